@@ -1,0 +1,49 @@
+/* Comparing, trimming and splitting views. */
+#include "base/text.h"
+
+#include "base/cursor.h"
+
+size_t text_find_last(struct text text, char byte) {
+    for (size_t i = text.length; i > 0; i--)
+        if (text.data[i - 1] == byte)
+            return i - 1;
+    return text.length;
+}
+
+bool text_equal_caseless(struct text a, struct text b) {
+    if (a.length != b.length)
+        return false;
+    for (size_t i = 0; i < a.length; i++)
+        if (ascii_lower(a.data[i]) != ascii_lower(b.data[i]))
+            return false;
+    return true;
+}
+
+bool text_starts_with_caseless(struct text text, struct text prefix) {
+    return text_equal_caseless(text_head(text, prefix.length), prefix);
+}
+
+int text_compare(struct text a, struct text b) {
+    size_t common = MIN(a.length, b.length);
+    int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
+struct text text_trim(struct text text) {
+    while (text.length && ascii_is_blank(text.data[0]))
+        text = text_skip(text, 1);
+    while (text.length && ascii_is_blank(text.data[text.length - 1]))
+        text.length--;
+    return text;
+}
+
+struct text text_split(struct text *rest, char separator) {
+    struct text part = text_head(*rest, text_find(*rest, separator));
+    *rest = text_skip(*rest, part.length + 1);
+    return part;
+}
+
+bool text_to_number(struct text text, uint64_t *number) {
+    struct cursor cursor = cursor_of(text);
+    return cursor_number(&cursor, number) && cursor_at_end(&cursor);
+}

@@ -1,0 +1,127 @@
+/*
+ * TLS without I/O: ciphertext in, plaintext and ciphertext out. This header is the whole seam to
+ * the TLS library. Contexts and ticket keys may be shared by threads; a session may not.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/problem.h"
+
+enum tls_version {
+    TLS_VERSION_1_2 = 1 << 0,
+    TLS_VERSION_1_3 = 1 << 1
+};
+
+/* What ALPN can name. As a set, the highest that both sides have is chosen. */
+enum tls_protocol {
+    TLS_PROTOCOL_NONE = 0,
+    TLS_PROTOCOL_HTTP1 = 1 << 0,
+    TLS_PROTOCOL_HTTP2 = 1 << 1,
+    TLS_PROTOCOL_HTTP3 = 1 << 2,
+};
+
+/* Keys for session tickets. They belong to the server, so that they outlive a configuration. */
+struct tls_ticket_keys;
+
+MUST_USE struct tls_ticket_keys *tls_ticket_keys_new(const struct memory *memory);
+void tls_ticket_keys_free(struct tls_ticket_keys *keys);
+
+/* PEM text, with the name (a path) that messages call it by. */
+struct tls_pem {
+    struct text text;
+    const char *name;
+};
+
+/* One site's identity and policy, or how to reach one upstream. Immutable once made. */
+struct tls_context;
+
+struct tls_server_options {
+    struct tls_pem certificate; /* The leaf, then its chain. */
+    struct tls_pem key;
+    unsigned versions;   /* A set of enum tls_version. */
+    const char *ciphers; /* For TLS 1.2, in OpenSSL's syntax; NULL for the default. */
+    const char *groups;  /* Names joined by colons, best first; NULL for the default. */
+    bool session_tickets;
+    /* The 48 or 80 bytes of each shared ticket key; the first seals. None: the server's own. */
+    const struct text *shared_ticket_keys;
+    size_t shared_ticket_key_count;
+    uint64_t session_lifetime;
+    bool reject_handshake; /* Refuses every handshake, and needs no certificate. */
+};
+
+struct tls_client_options {
+    unsigned versions;
+    bool verify;
+    struct tls_pem trusted;     /* Absent: the system's store. */
+    struct tls_pem certificate; /* Absent: none is presented. */
+    struct tls_pem key;
+};
+
+MUST_USE struct tls_context *tls_server_context_new(const struct memory *memory,
+                                                    const struct tls_server_options *options,
+                                                    struct problem *problem);
+MUST_USE struct tls_context *tls_client_context_new(const struct memory *memory,
+                                                    const struct tls_client_options *options,
+                                                    struct problem *problem);
+/* Sessions that use it keep what they need, so they may outlive this call. */
+void tls_context_free(struct tls_context *context);
+
+/* What a worker answers during its handshakes. It outlives its sessions. */
+struct tls_acceptor {
+    /* The context for a server name, which is empty without SNI, and the protocols to offer. */
+    const struct tls_context *(*select)(void *user, struct text server_name, unsigned *protocols);
+    struct tls_ticket_keys *ticket_keys;
+};
+
+struct tls_session;
+
+/* `first` is any context of the listener; `user` goes to the acceptor. */
+MUST_USE struct tls_session *tls_accept(const struct memory *memory,
+                                        const struct tls_context *first,
+                                        const struct tls_acceptor *acceptor, void *user);
+/* `name`, a host name or an IP address, is what SNI says and what the certificate must show. */
+MUST_USE struct tls_session *tls_connect(const struct memory *memory,
+                                         const struct tls_context *context, struct text name);
+void tls_session_free(struct tls_session *session);
+
+enum tls_status {
+    TLS_OPEN,
+    TLS_CLOSED, /* The peer sent close_notify. */
+    TLS_FAILED,
+};
+
+enum {
+    TLS_RECORD_SIZE = 16 * 1024,
+    /* What a record adds to its plaintext, at most. */
+    TLS_RECORD_OVERHEAD = 32,
+    /* A record that is part-read can add this much to what the next input decrypts to. */
+    TLS_READ_SLACK = TLS_RECORD_SIZE + 256,
+};
+
+/*
+ * Takes all of `input`, which may be empty (that starts a client's handshake). Appends plaintext
+ * to `plain`, which must have room for input.length + TLS_READ_SLACK, and what the peer must be
+ * sent (handshake, tickets, alerts, key updates) to `wire`, whatever the status. A `wire` that
+ * fills up fails the session. `now` drives the rotation of ticket keys.
+ */
+MUST_USE enum tls_status tls_receive(struct tls_session *session, struct text input, uint64_t now,
+                                     struct buffer *plain, struct buffer *wire);
+/* Appends all of `plain` to `wire` in full-sized records. Only for an established session. */
+MUST_USE bool tls_send(struct tls_session *session, struct text plain, struct buffer *wire);
+/* Appends close_notify. Receiving may go on. */
+void tls_close(struct tls_session *session, struct buffer *wire);
+
+bool tls_is_established(const struct tls_session *session);
+enum tls_protocol tls_chosen_protocol(const struct tls_session *session);
+/* Why the session failed, as a static string. */
+const char *tls_failure(const struct tls_session *session);
+
+/* The texts are valid for as long as the session. */
+struct tls_details {
+    struct text version; /* "TLSv1.3" */
+    struct text cipher;  /* As OpenSSL names it. */
+    struct text server_name;
+    bool resumed;
+};
+
+void tls_describe(const struct tls_session *session, struct tls_details *details);
