@@ -1,0 +1,77 @@
+# Each folder adds its files to `lib_sources`, and any system library to `lib_deps`.
+lib_sources = []
+
+subdir('base')
+
+feature_macros = configuration_data()
+feature_macros.set_quoted('PROJECT_VERSION', meson.project_version())
+foreach feature, enabled : features
+  feature_macros.set10('FEATURE_' + feature.to_upper(), enabled)
+endforeach
+configure_file(output: 'edge_features.h', configuration: feature_macros)
+
+# The objects keep their machine code too, so that the unit tests link without the optimiser.
+lto = get_option('lto') and optimised and not sanitized and cc.get_id() == 'gcc'
+lto = lto and not get_option('b_coverage')
+private_includes = [include_directories('.'), public_includes]
+
+internal_archive = static_library(
+  'edge_internal',
+  lib_sources,
+  c_args: lto ? ['-flto', '-ffat-lto-objects'] : [],
+  include_directories: private_includes,
+  dependencies: [bundled_headers, lib_deps],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# Every internal name, for unit tests and fuzzers.
+internal_dep = declare_dependency(
+  include_directories: private_includes,
+  link_with: [internal_archive, bundled_archives],
+  link_args: lto ? '-fno-lto' : [],
+  dependencies: [bundled_headers, lib_deps],
+)
+
+# Both libraries are made of one object, which holds our code and the bundled libraries and has no
+# global name but edge_*. So a host can link its own libev or wolfSSL, even statically.
+merged_object = custom_target(
+  input: [internal_archive, bundled_archives],
+  output: 'merged.o',
+  command: [
+    cc.cmd_array(),
+    '-r',
+    '-nostdlib',
+    lto ? ['-flto=auto', '-flinker-output=nolto-rel', '-fPIC', code_generation] : [],
+    ['-o', '@OUTPUT@'],
+    ['-Wl,--whole-archive', '@INPUT0@', '-Wl,--no-whole-archive'],
+    ['-Wl,--start-group', bundled_archives, '-Wl,--end-group'],
+  ],
+)
+sealed_object = custom_target(
+  input: merged_object,
+  output: 'edge.o',
+  command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=edge_*', '@INPUT@', '@OUTPUT@'],
+)
+
+libedge_static = static_library('edge', sealed_object, dependencies: lib_deps, install: true)
+libedge_shared = shared_library(
+  'edge',
+  sealed_object,
+  dependencies: lib_deps,
+  link_language: 'c',
+  version: meson.project_version(),
+  install: true,
+)
+
+import('pkgconfig').generate(
+  libedge_shared,
+  name: 'libedge',
+  filebase: 'libedge',
+  libraries_private: lib_deps,
+  description: 'An embeddable web server and reverse proxy',
+)
+
+# What a host sees: the public headers and the static library.
+libedge_dep = declare_dependency(include_directories: public_includes, link_with: libedge_static)
+meson.override_dependency('libedge', libedge_dep)

@@ -1,0 +1,124 @@
+project(
+  'libedge',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+optimised = get_option('optimization') not in ['plain', '0', 'g']
+sanitized = get_option('b_sanitize') != 'none'
+
+warnings = cc.get_supported_arguments(
+  '-Wconversion',
+  '-Wno-sign-conversion',
+  '-Wformat=2',
+  '-Wimplicit-fallthrough',
+  '-Wmissing-prototypes',
+  '-Wpointer-arith',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wundef',
+  '-Wvla',
+  '-Wwrite-strings',
+)
+code_generation = cc.get_supported_arguments(
+  '-fstack-protector-strong',
+  '-fstack-clash-protection',
+  '-ffunction-sections',
+  '-fdata-sections',
+)
+# Fortified calls need the optimiser, and would hide accesses from the sanitizers.
+if optimised and not sanitized
+  code_generation += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
+endif
+add_project_arguments(warnings, code_generation, language: 'c')
+add_project_link_arguments(
+  cc.get_supported_link_arguments(
+    '-Wl,-z,relro',
+    '-Wl,-z,now',
+    '-Wl,-z,noexecstack',
+    '-Wl,--gc-sections',
+  ),
+  language: 'c',
+)
+
+# Features, and the system's libraries. `lib_deps` is what a program that uses libedge links too.
+features = {
+  'tls': get_option('tls').allowed(),
+  'http2': get_option('http2').allowed(),
+  'http3': get_option('http3').require(
+    get_option('tls').allowed(),
+    error_message: 'HTTP/3 needs -Dtls=enabled',
+  ).allowed(),
+}
+lib_deps = [dependency('threads'), cc.find_library('m', required: false)]
+foreach feature, package : {
+  'gzip': 'zlib',
+  'isal': 'libisal',
+  'brotli': 'libbrotlienc',
+  'zstd': 'libzstd',
+}
+  wanted = get_option(feature)
+  if feature == 'isal'
+    wanted = wanted.require(features['gzip'], error_message: 'ISA-L needs -Dgzip=enabled')
+  endif
+  library = dependency(package, required: wanted, include_type: 'system')
+  features += {feature: library.found()}
+  lib_deps += library
+endforeach
+
+# The bundled libraries. Each overlay in subprojects/packagefiles only describes its library, so
+# that all of them are compiled here, in one way.
+bundled_headers = []
+bundled_archives = []
+foreach bundle : [
+  {'name': 'libev', 'wanted': true, 'packages': []},
+  {'name': 'llhttp', 'wanted': true, 'packages': ['libllhttp']},
+  {'name': 'nghttp2', 'wanted': features['http2'], 'packages': ['libnghttp2']},
+  {'name': 'nghttp3', 'wanted': features['http3'], 'packages': ['libnghttp3']},
+  {'name': 'wolfssl', 'wanted': features['tls'], 'packages': ['wolfssl']},
+  {'name': 'ngtcp2', 'wanted': features['http3'], 'packages': ['libngtcp2', 'libngtcp2_crypto_wolfssl']},
+]
+  name = bundle['name']
+  if not bundle['wanted']
+    continue
+  endif
+
+  if name in get_option('system_libraries')
+    # libev has no pkg-config file.
+    headers = name == 'libev' ? [cc.find_library('ev', has_headers: 'ev.h')] : []
+    foreach package : bundle['packages']
+      headers += dependency(package, include_type: 'system')
+    endforeach
+    lib_deps += headers
+  else
+    overlay = subproject(name)
+    headers = [overlay.get_variable('headers')]
+    bundled_headers += headers
+    bundled_archives += static_library(
+      'bundled_' + name,
+      overlay.get_variable('sources'),
+      c_args: ['-w', sanitized ? '-fno-sanitize=undefined' : [], overlay.get_variable('private_args')],
+      include_directories: overlay.get_variable('private_includes', []),
+      implicit_include_directories: false,
+      dependencies: name == 'ngtcp2' ? headers + wolfssl_headers : headers,
+      gnu_symbol_visibility: 'hidden',
+      pic: true,
+      override_options: ['c_std=gnu11', 'optimization=2', 'debug=false', 'werror=false'],
+    )
+  endif
+  if name == 'wolfssl'
+    wolfssl_headers = headers
+  endif
+endforeach
+
+subdir('include')
+subdir('lib')
+if get_option('tests')
+  subdir('tests')
+endif
+
+summary(features, section: 'Features', bool_yn: true)

@@ -1,0 +1,25 @@
+# nghttp2's library. libedge's meson.build compiles `sources`.
+project('nghttp2', 'c', version: '1.70.0', license: 'MIT')
+
+sources = files('lib/sfparse.c')
+foreach name : [
+  'alpn', 'buf', 'callbacks', 'debug', 'extpri', 'frame', 'hd', 'hd_huffman', 'hd_huffman_data',
+  'helper', 'http', 'map', 'mem', 'option', 'outbound_item', 'pq', 'priority_spec', 'queue',
+  'ratelim', 'rcbuf', 'session', 'stream', 'submit', 'time', 'version',
+]
+  sources += files('lib/nghttp2_@0@.c'.format(name))
+endforeach
+
+private_args = [
+  '-D_GNU_SOURCE',
+  '-DBUILDING_NGHTTP2',
+  '-DHAVE_ARPA_INET_H',
+  '-DHAVE_NETINET_IN_H',
+  # Its limits on resets and glitches refill by this clock.
+  '-DHAVE_CLOCK_GETTIME',
+  '-DHAVE_DECL_CLOCK_MONOTONIC=1',
+]
+headers = declare_dependency(
+  include_directories: include_directories('lib/includes', is_system: true),
+  compile_args: '-DNGHTTP2_STATICLIB',
+)

@@ -1,0 +1,38 @@
+# ngtcp2 and its glue for wolfSSL. libedge's meson.build compiles `sources`.
+project('ngtcp2', 'c', version: '1.24.0', license: 'MIT')
+
+cc = meson.get_compiler('c')
+
+sources = files('crypto/shared.c', 'crypto/wolfssl/wolfssl.c')
+foreach name : [
+  'acktr', 'addr', 'balloc', 'bbr', 'buf', 'callbacks', 'cc', 'cid', 'conn', 'conn_info', 'conv',
+  'crypto', 'dcidtr', 'err', 'fmt', 'frame_chain', 'gaptr', 'idtr', 'ksl', 'log', 'map', 'mem',
+  'objalloc', 'opl', 'path', 'pcg', 'pkt', 'pmtud', 'ppe', 'pq', 'pv', 'qlog', 'range',
+  'ratelim', 'ringbuf', 'rob', 'rst', 'rtb', 'settings', 'str', 'strm', 'transport_params',
+  'unreachable', 'vec', 'version', 'wf',
+]
+  sources += files('lib/ngtcp2_@0@.c'.format(name))
+endforeach
+
+private_args = ['-D_GNU_SOURCE', '-DBUILDING_NGTCP2']
+foreach header : ['arpa/inet.h', 'netinet/in.h', 'unistd.h', 'byteswap.h', 'endian.h', 'sys/endian.h']
+  if cc.has_header(header)
+    private_args += '-DHAVE_' + header.underscorify().to_upper()
+  endif
+endforeach
+foreach header, symbol : {'endian.h': 'be64toh', 'byteswap.h': 'bswap_64'}
+  found = cc.has_header_symbol(header, symbol, args: '-D_GNU_SOURCE')
+  private_args += '-DHAVE_DECL_@0@=@1@'.format(symbol.to_upper(), found.to_int())
+endforeach
+if host_machine.endian() == 'big'
+  private_args += '-DWORDS_BIGENDIAN'
+endif
+if cc.has_function('explicit_bzero')
+  private_args += '-DHAVE_EXPLICIT_BZERO'
+endif
+
+private_includes = include_directories('lib', 'crypto')
+headers = declare_dependency(
+  include_directories: include_directories('lib/includes', 'crypto/includes', is_system: true),
+  compile_args: '-DNGTCP2_STATICLIB',
+)

@@ -1,0 +1,121 @@
+/* What libedge builds of wolfSSL. The assembly includes this too, so it holds only macros. */
+#ifndef EDGE_WOLFSSL_USER_SETTINGS_H
+#define EDGE_WOLFSSL_USER_SETTINGS_H
+
+/* The platform. libedge does all I/O. */
+#define HAVE_PTHREAD
+#define HAVE_THREAD_LS
+#define HAVE_GMTIME_R
+#define HAVE_LIMITS_H
+#define WOLFSSL_HAVE_ATOMIC_H
+#define WOLFSSL_USER_IO
+#define WOLFSSL_USE_ALIGN
+#define WOLFSSL_IGNORE_FILE_WARN
+#define NO_WRITEV
+#ifdef __SIZEOF_INT128__
+#define HAVE___UINT128_T 1
+#endif
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+#define BIG_ENDIAN_ORDER
+#endif
+
+/* TLS 1.3, and TLS 1.2 with ECDHE and AEAD only. */
+#define WOLFSSL_TLS13
+#define NO_OLD_TLS
+#define WOLFSSL_AEAD_ONLY
+#define HAVE_TLS_EXTENSIONS
+#define HAVE_SUPPORTED_CURVES
+#define HAVE_EXTENDED_MASTER
+#define HAVE_SERVER_RENEGOTIATION_INFO
+#define HAVE_SNI
+#define HAVE_ALPN
+#define HAVE_SESSION_TICKET
+#define WOLFSSL_NO_DEF_TICKET_ENC_CB
+#define NO_PSK
+
+/* QUIC, and what ngtcp2's glue needs. Without AESGCM_STREAM it copies every packet. */
+#define WOLFSSL_QUIC
+#define OPENSSL_EXTRA
+#define HAVE_EX_DATA
+#define HAVE_AES_ECB
+#define WOLFSSL_AES_COUNTER
+#define WOLFSSL_AES_DIRECT
+#define WOLFSSL_AESGCM_STREAM
+/* The OpenSSL layer would pile errors up in a queue that nobody reads. */
+#define NO_ERROR_QUEUE
+
+/* Certificates. */
+#define WOLFSSL_ASN_TEMPLATE
+#define WOLFSSL_ALT_CERT_CHAINS
+#define WOLFSSL_IP_ALT_NAME
+#define WOLFSSL_HOSTNAME_VERIFY_ALT_NAME_ONLY
+#define WOLFSSL_SYS_CA_CERTS
+#define HAVE_CRL
+#define WOLFSSL_CERT_GEN
+#define WOLFSSL_CERT_REQ
+#define WOLFSSL_CERT_EXT
+#define WOLFSSL_ALT_NAMES
+#define WOLFSSL_KEY_GEN
+
+/* Ciphers and hashes. */
+#define HAVE_AESGCM
+#define GCM_TABLE_4BIT
+#define HAVE_CHACHA
+#define HAVE_POLY1305
+#define HAVE_ONE_TIME_AUTH
+#define HAVE_HKDF
+#define HAVE_HASHDRBG
+#define WOLFSSL_SHA384
+#define WOLFSSL_SHA512
+#define WOLFSSL_SHA3
+#define WOLFSSL_SHAKE128
+#define WOLFSSL_SHAKE256
+#define NO_DES3
+#define NO_MD4
+#define NO_MD5
+#define NO_RC4
+
+/* Key exchange and signatures. */
+#define HAVE_ECC
+#define ECC_USER_CURVES
+#define HAVE_ECC384
+#define ECC_SHAMIR
+#define ECC_TIMING_RESISTANT
+#define HAVE_CURVE25519
+#define HAVE_ED25519
+#define WC_RSA_PSS
+#define WC_RSA_BLINDING
+#define WOLFSSL_HAVE_MLKEM
+#define WOLFSSL_PQC_HYBRIDS
+#define WOLFSSL_TLS_NO_MLKEM_STANDALONE
+#define WOLFSSL_NO_ML_KEM_512
+#define WOLFSSL_NO_ML_KEM_1024
+#define NO_DH
+#define NO_DSA
+
+/* Constant-time arithmetic, with code of its own for each common key size. */
+#define WOLFSSL_SP_MATH_ALL
+#define WOLFSSL_HAVE_SP_RSA
+#define WOLFSSL_HAVE_SP_ECC
+#define WOLFSSL_SP_384
+#define WOLFSSL_SP_4096
+#define WOLFSSL_SP_LARGE_CODE
+#define SP_INT_BITS 4096
+
+#if defined(__x86_64__)
+#define WOLFSSL_X86_64_BUILD
+#define WOLFSSL_AESNI
+#define USE_INTEL_SPEEDUP
+#define WOLFSSL_SP_ASM
+#define WOLFSSL_SP_X86_64
+#define WOLFSSL_SP_X86_64_ASM
+#elif defined(__aarch64__)
+#define WOLFSSL_AARCH64_BUILD
+#define WOLFSSL_ARMASM
+#define WOLFSSL_AARCH64_NO_SQRDMLSH
+#define WOLFSSL_SP_ASM
+#define WOLFSSL_SP_ARM64
+#define WOLFSSL_SP_ARM64_ASM
+#endif
+
+#endif

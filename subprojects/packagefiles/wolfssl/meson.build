@@ -1,0 +1,53 @@
+# wolfSSL, as config/user_settings.h sets it up. libedge's meson.build compiles `sources`.
+project('wolfssl', 'c', version: '5.9.2', license: 'GPL-3.0-or-later')
+
+cc = meson.get_compiler('c')
+
+sources = []
+foreach name : ['crl', 'internal', 'keys', 'quic', 'ssl', 'tls', 'tls13', 'wolfio']
+  sources += files('src/@0@.c'.format(name))
+endforeach
+
+crypto = [
+  'aes.c', 'asn.c', 'chacha.c', 'chacha20_poly1305.c', 'coding.c', 'cpuid.c', 'curve25519.c',
+  'ecc.c', 'ed25519.c', 'error.c', 'fe_operations.c', 'ge_operations.c', 'hash.c', 'hmac.c',
+  'kdf.c', 'logging.c', 'memory.c', 'pkcs12.c', 'poly1305.c', 'pwdbased.c', 'random.c', 'rsa.c',
+  'sha.c', 'sha256.c', 'sha3.c', 'sha512.c', 'signature.c', 'sp_int.c', 'wc_encrypt.c',
+  'wc_mlkem.c', 'wc_mlkem_poly.c', 'wc_port.c', 'wolfmath.c',
+]
+public_args = ['-DWOLFSSL_USER_SETTINGS']
+private_args = ['-D_GNU_SOURCE', '-DBUILDING_WOLFSSL', '-fno-strict-aliasing', '-Wa,--noexecstack']
+
+# The assembly asks the CPU at run time what it can do.
+if host_machine.cpu_family() == 'x86_64'
+  crypto += [
+    'aes_asm.S', 'aes_gcm_asm.S', 'chacha_asm.S', 'fe_x25519_asm.S', 'poly1305_asm.S',
+    'sha256_asm.S', 'sha3_asm.S', 'sha512_asm.S', 'sp_x86_64.c', 'sp_x86_64_asm.S',
+    'wc_mlkem_asm.S',
+  ]
+  private_args += '-maes'
+elif host_machine.cpu_family() == 'aarch64'
+  crypto += 'sp_arm64.c'
+  foreach name : [
+    'aes-asm', 'chacha-asm', 'curve25519', 'mlkem-asm', 'poly1305-asm', 'sha256-asm', 'sha3-asm',
+    'sha512-asm',
+  ]
+    crypto += 'port/arm/armv8-@0@.S'.format(name)
+  endforeach
+  private_args += '-march=armv8-a+crypto'
+else
+  crypto += ['sp_c32.c', 'sp_c64.c']
+endif
+foreach name : crypto
+  sources += files('wolfcrypt/src' / name)
+endforeach
+
+if cc.has_header_symbol('sys/random.h', 'getrandom') and host_machine.system() == 'linux'
+  # Otherwise every handshake opens /dev/urandom.
+  private_args += '-DWOLFSSL_GETRANDOM'
+endif
+
+headers = declare_dependency(
+  include_directories: include_directories('config', '.', is_system: true),
+  compile_args: public_args,
+)
