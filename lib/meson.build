@@ -2,6 +2,7 @@
 lib_sources = []
 
 subdir('base')
+subdir('regex')
 
 feature_macros = configuration_data()
 feature_macros.set_quoted('PROJECT_VERSION', meson.project_version())

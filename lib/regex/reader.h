@@ -1,0 +1,30 @@
+/* Reading the small pieces of a pattern: byte sets, escapes and quantifiers. */
+#pragma once
+
+#include "base/cursor.h"
+#include "regex/syntax.h"
+
+struct reader {
+    struct cursor cursor;
+    size_t length; /* Of the whole pattern. */
+    bool caseless;
+    struct problem *problem;
+};
+
+static inline size_t reader_offset(const struct reader *reader) {
+    return reader->length - reader->cursor.rest.length;
+}
+
+static inline bool reader_refuse(struct reader *reader, size_t offset, const char *reason) {
+    problem_set(reader->problem, "%s at offset %zu", reason, offset);
+    return false;
+}
+
+struct byte_set byte_set_of_words(void);
+
+/* A literal, a dot, an escape or a bracketed class, into the node's `set` and `literal`. */
+MUST_USE bool reader_byte_set(struct reader *reader, struct node *node);
+
+bool reader_at_quantifier(const struct reader *reader);
+/* Where reader_at_quantifier holds: reads the node's `least`, `most` and `lazy`. */
+MUST_USE bool reader_quantifier(struct reader *reader, struct node *node);
