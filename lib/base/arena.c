@@ -46,9 +46,10 @@ void arena_release(struct arena *arena) {
 
 static void *alloc_from_new_chunk(struct arena *arena, size_t size) {
     size_t usual = arena->allocated < LARGEST_CHUNK / 2 ? SMALLEST_CHUNK : LARGEST_CHUNK;
-    size_t capacity = size > usual / 2 ? size : usual;
-    if (capacity > arena->limit - arena->allocated)
+    size_t left = arena->limit - arena->allocated;
+    if (size > left)
         return NULL;
+    size_t capacity = size > usual / 2 ? size : MIN(usual, left);
     struct arena_chunk *chunk = memory_alloc(arena->memory, sizeof *chunk + capacity);
     if (!chunk)
         return NULL;
