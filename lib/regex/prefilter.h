@@ -32,9 +32,21 @@ void prefilter_build(struct prefilter *prefilter, const struct compiled *compile
 void prefilter_choose_literal(struct prefilter *prefilter, const struct node *root);
 bool prefilter_finds_literal(const struct prefilter *prefilter, struct text subject);
 
+/* For a subject of less than a word. A mask is zero past the head. */
+static inline bool head_word_admits(const struct head_word *head, struct text subject) {
+    const unsigned char *mask = (const unsigned char *)&head->mask;
+    const unsigned char *value = (const unsigned char *)&head->value;
+    for (size_t i = 0; i < subject.length; i++)
+        if (((unsigned char)subject.data[i] & mask[i]) != value[i])
+            return false;
+    return true;
+}
+
 static inline bool prefilter_passes_head(const struct prefilter *prefilter, struct text subject) {
-    if (subject.length < prefilter->head_size)
-        return subject.length >= prefilter->shortest;
+    if (subject.length < prefilter->shortest)
+        return false;
+    if (subject.length < sizeof(uint64_t))
+        return head_word_admits(prefilter->head, subject);
     const struct head_word *head = prefilter->head;
     for (size_t offset = 0; offset < prefilter->head_size; offset += sizeof(uint64_t), head++) {
         uint64_t word;
@@ -42,5 +54,5 @@ static inline bool prefilter_passes_head(const struct prefilter *prefilter, stru
         if ((word & head->mask) != head->value)
             return false;
     }
-    return subject.length >= prefilter->shortest;
+    return true;
 }

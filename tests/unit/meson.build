@@ -1,8 +1,11 @@
+cmocka = dependency('cmocka', include_type: 'system')
+
 # Each folder adds `'name': files(...)` to `unit_tests`, and each entry becomes a cmocka program.
 unit_tests = {}
 
+subdir('base')
+subdir('regex')
 
-cmocka = dependency('cmocka', include_type: 'system')
 foreach name, sources : unit_tests
   program = executable(name, sources, dependencies: [internal_dep, cmocka])
   test(name, program, suite: 'unit', timeout: 120)
