@@ -115,6 +115,12 @@ foreach bundle : [
   endif
 endforeach
 
+re2c = generator(
+  find_program('re2c'),
+  output: '@BASENAME@.c',
+  arguments: ['-W', '-Werror', '--no-generation-date', '--no-version', '-o', '@OUTPUT@', '@INPUT@'],
+)
+
 subdir('include')
 subdir('lib')
 if get_option('tests')

@@ -3,6 +3,10 @@ lib_sources = []
 
 subdir('base')
 subdir('regex')
+subdir('http')
+subdir('proto/h1')
+subdir('io')
+subdir('loop')
 
 feature_macros = configuration_data()
 feature_macros.set_quoted('PROJECT_VERSION', meson.project_version())

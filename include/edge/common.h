@@ -1,0 +1,80 @@
+/*
+ * The rules that every call follows.
+ *
+ * Scopes. A configuration is a tree: the server, its sites, and their locations, which may nest.
+ * A scope inherits each setting that it doesn't make itself, in whatever order the calls came.
+ *
+ * Options. They travel in structs that start with their own size, which the EDGE_* macros fill
+ * in; without the macros, zero the struct and set `size`. The library copies them, strings
+ * included. A field left zero or NULL is inherited, or takes its default. Calling an edge_set_*
+ * function again on one scope replaces the fields that it names and extends the lists. Fields
+ * called `reserved` must be NULL.
+ *
+ * Templates. Where a field is called a template, `$name` and `${name}` stand for a variable, `$1`
+ * to `$9` for a group of the last regex that matched, and `$$` for a dollar sign.
+ *
+ * Errors. Calls return EDGE_OK or a negative code, or NULL in place of a handle, and
+ * edge_server_error() has the message. A server remembers a failed configuration call and refuses
+ * to start, so it is enough to check edge_run(). A NULL server or scope is an error, not a crash.
+ *
+ * Threads. Only edge_stop() may be called while another call on the same server is under way.
+ */
+#ifndef EDGE_COMMON_H
+#define EDGE_COMMON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define EDGE_API __attribute__((visibility("default")))
+#else
+#define EDGE_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct edge_server edge_server;
+
+/* The server's own scope, a site, a location or an upstream. It lives as long as its server. */
+typedef struct edge_scope edge_scope;
+
+enum {
+    EDGE_OK = 0,
+    EDGE_ERROR_INVALID = -1, /* An argument, or the configuration as a whole, is wrong. */
+    EDGE_ERROR_MEMORY = -2,
+    EDGE_ERROR_STATE = -3,  /* The server is running. */
+    EDGE_ERROR_SYSTEM = -4, /* The system refused something, such as a port. */
+};
+
+/* EDGE_ON, EDGE_OFF, or zero to inherit. Numbers take EDGE_OFF where their comment says so. */
+typedef int64_t edge_switch;
+
+enum {
+    EDGE_ON = 1,
+    EDGE_OFF = -1
+};
+
+/* Where a call comes from, such as a line of a config file. Diagnostics hand it back. */
+typedef struct edge_origin {
+    size_t size;
+    const char *file;
+    int64_t line;   /* From 1. */
+    int64_t column; /* From 1; zero if unknown. */
+} edge_origin;
+
+#define EDGE_OPTIONS(type, ...) (&(const type){.size = sizeof(type), __VA_ARGS__})
+#define EDGE_ORIGIN(...) EDGE_OPTIONS(edge_origin, __VA_ARGS__)
+
+/* A list of strings is an array that ends with NULL. */
+#define EDGE_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The version of the library that is linked, such as "1.2.3". */
+EDGE_API const char *edge_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * libedge: a web server and reverse proxy as a library. Include this header alone; the others
+ * hold the reference by topic, and common.h the rules that every call follows.
+ */
+#ifndef EDGE_EDGE_H
+#define EDGE_EDGE_H
+
+#include "common.h"
+#include "files.h"
+#include "http.h"
+#include "proxy.h"
+#include "routing.h"
+#include "server.h"
+#include "tls.h"
+
+#endif

@@ -1,0 +1,69 @@
+/* HTTP towards clients: limits, timeouts, protocol choices and added headers. */
+#ifndef EDGE_HTTP_H
+#define EDGE_HTTP_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A head is read before its site is known, so the listener's default site sets its limits. */
+typedef struct edge_limits_options {
+    size_t size;
+    const edge_origin *origin;
+    int64_t head_bytes;      /* Past it: 414 or 431. Default 16 KiB. */
+    int64_t head_line_bytes; /* The target, or one field. Default: as `head_bytes`. */
+    int64_t head_fields;     /* Past it: 431. Default 100. */
+    int64_t body_bytes;      /* Past it: 413. EDGE_OFF for no limit. Default 64 MiB. */
+} edge_limits_options;
+
+#define EDGE_LIMITS(...) EDGE_OPTIONS(edge_limits_options, __VA_ARGS__)
+
+EDGE_API int edge_set_limits(edge_scope *scope, const edge_limits_options *options);
+
+typedef struct edge_timeouts_options {
+    size_t size;
+    const edge_origin *origin;
+    int64_t keepalive_ms; /* Between requests. EDGE_OFF closes after each. Default 75 s. */
+    int64_t head_ms;      /* For a whole head, and a handshake before it. Default 30 s. */
+    int64_t body_ms;      /* With no byte of the request's body. Default 60 s. */
+    int64_t send_ms;      /* With no byte of the response taken. Default 60 s. */
+} edge_timeouts_options;
+
+#define EDGE_TIMEOUTS(...) EDGE_OPTIONS(edge_timeouts_options, __VA_ARGS__)
+
+EDGE_API int edge_set_timeouts(edge_scope *scope, const edge_timeouts_options *options);
+
+typedef struct edge_http_options {
+    size_t size;
+    const edge_origin *origin;
+    /* Keep request headers with "_" in their names, which apps confuse with "-". Default off. */
+    edge_switch underscores_in_headers;
+    /* Put the scheme, host and port before a redirect to a path. Default off. */
+    edge_switch absolute_redirects;
+} edge_http_options;
+
+#define EDGE_HTTP(...) EDGE_OPTIONS(edge_http_options, __VA_ARGS__)
+
+EDGE_API int edge_set_http(edge_scope *scope, const edge_http_options *options);
+
+typedef struct edge_header_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *name;
+    const char *value; /* A template. If it comes to nothing, no header is added. */
+    /* Only on 200, 201, 204, 206, 301, 302, 303, 304, 307 and 308. Default: on every response. */
+    edge_switch successful_only;
+} edge_header_options;
+
+#define EDGE_HEADER(...) EDGE_OPTIONS(edge_header_options, __VA_ARGS__)
+
+/* Adds a header to responses. A scope that adds any inherits none. */
+EDGE_API int edge_header_add(edge_scope *scope, const edge_header_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

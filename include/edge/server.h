@@ -1,0 +1,98 @@
+/* A server's life: create it, configure it, check it, run it, stop it and free it. */
+#ifndef EDGE_SERVER_H
+#define EDGE_SERVER_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    EDGE_LOG_ERROR = 1,
+    EDGE_LOG_WARNING,
+    EDGE_LOG_INFO,
+    EDGE_LOG_DEBUG
+};
+
+typedef struct edge_log_record {
+    size_t size;
+    const char *message; /* One line, with no control characters. Valid during the call. */
+    int64_t level;
+} edge_log_record;
+
+/* Called on the workers' threads, possibly at the same time. It should not block. */
+typedef void edge_log_sink(void *user, const edge_log_record *record);
+
+enum {
+    EDGE_WORKER_PER_CORE = -1
+};
+
+typedef struct edge_server_options {
+    size_t size;
+    const edge_origin *origin;
+    edge_log_sink *log; /* Default: the library says nothing. */
+    void *log_user;
+    const char *base_directory; /* Where relative paths start. Default: the working directory. */
+    const void *reserved;
+    int64_t log_level;              /* The least severe to pass on. Default EDGE_LOG_INFO. */
+    int64_t workers;                /* Threads that serve, or EDGE_WORKER_PER_CORE. Default 1. */
+    int64_t connections_per_worker; /* More are closed as they arrive. Default 10,000. */
+    int64_t file_threads;           /* Threads that wait for the disk. Default 4. */
+    int64_t shutdown_timeout_ms;    /* How long requests get to finish. Default 10 s. */
+} edge_server_options;
+
+#define EDGE_SERVER(...) EDGE_OPTIONS(edge_server_options, __VA_ARGS__)
+
+/* `options` may be NULL. Returns NULL only when out of memory. */
+EDGE_API edge_server *edge_server_new(const edge_server_options *options);
+
+/* Sets more of the options that edge_server_new() takes. */
+EDGE_API int edge_server_configure(edge_server *server, const edge_server_options *options);
+
+/* The root of the scope tree: every site inherits what is set here. */
+EDGE_API edge_scope *edge_server_scope(edge_server *server);
+
+/*
+ * One line on the first failed configuration call, or else on why edge_check() or edge_run()
+ * last failed; "" if nothing has. Valid until the next call on this server.
+ */
+EDGE_API const char *edge_server_error(const edge_server *server);
+
+typedef struct edge_diagnostic {
+    size_t size;
+    const edge_origin *origin; /* NULL if the call had none. */
+    const char *message;
+    const void *reserved;
+    int64_t level; /* EDGE_LOG_ERROR, or a milder level for what doesn't fail the check. */
+} edge_diagnostic;
+
+typedef void edge_diagnostic_sink(void *user, const edge_diagnostic *diagnostic);
+
+/*
+ * Does all that edge_run() would, short of binding and serving, and tells `report`, which may be
+ * NULL, of each fault: up to 100, failed configuration calls first.
+ */
+EDGE_API int edge_check(edge_server *server, edge_diagnostic_sink *report, void *user);
+
+/*
+ * Binds the listeners and serves until edge_stop(). The first worker is the calling thread. The
+ * configuration can't change meanwhile; afterwards it can, and the server can run again.
+ */
+EDGE_API int edge_run(edge_server *server);
+
+/*
+ * Asks edge_run() to stop accepting, finish the requests under way and return; a second call cuts
+ * them short. Safe from any thread and from a signal handler. If the server isn't running, its
+ * next run is the one that stops.
+ */
+EDGE_API int edge_stop(edge_server *server);
+
+/* The server must not be running. NULL is allowed. */
+EDGE_API void edge_server_free(edge_server *server);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

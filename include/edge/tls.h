@@ -1,0 +1,45 @@
+/* TLS towards clients. The name that a client asks for chooses the site whose settings apply. */
+#ifndef EDGE_TLS_H
+#define EDGE_TLS_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    EDGE_TLS_1_2 = 1 << 0,
+    EDGE_TLS_1_3 = 1 << 1
+};
+
+typedef struct edge_tls_options {
+    size_t size;
+    const edge_origin *origin;
+    /* A PEM file: the certificate, then its chain. Without one, the listener's default site's. */
+    const char *certificate;
+    const char *key;     /* A PEM file: P-256, P-384, Ed25519, or RSA of 2048 to 4096 bits. */
+    const char *ciphers; /* For TLS 1.2, in OpenSSL's syntax. Only ECDHE with AEAD is offered. */
+    const char *groups;  /* Key exchanges, best first, such as "X25519:prime256v1". */
+    /*
+     * Files of 48 or 80 random bytes, for machines that resume each other's sessions. The first
+     * seals new tickets. Default: random keys that the server rotates.
+     */
+    const char *const *ticket_key_files;
+    const void *reserved;
+    int64_t versions;             /* EDGE_TLS_* values, or-ed. Default EDGE_TLS_1_3. */
+    edge_switch session_tickets;  /* Default on. */
+    int64_t session_timeout_ms;   /* How long a ticket is good for. Default 5 minutes. */
+    edge_switch reject_handshake; /* Refuse clients that ask for this site. Default off. */
+} edge_tls_options;
+
+#define EDGE_TLS(...) EDGE_OPTIONS(edge_tls_options, __VA_ARGS__)
+
+/* For a site, or on the server's scope for all. Files are read by edge_check() and edge_run(). */
+EDGE_API int edge_set_tls(edge_scope *scope, const edge_tls_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,109 @@
+/* Checking, finding and removing header fields. */
+#include "http/field.h"
+
+/* Room for a typical head, so that most messages allocate once. */
+enum {
+    FIRST_CAPACITY = 12
+};
+
+bool field_is_hop_by_hop(enum field_id id) {
+    switch (id) {
+    case FIELD_CONNECTION:
+    case FIELD_CONTENT_LENGTH:
+    case FIELD_HTTP2_SETTINGS:
+    case FIELD_KEEP_ALIVE:
+    case FIELD_PROXY_CONNECTION:
+    case FIELD_TE:
+    case FIELD_TRAILER:
+    case FIELD_TRANSFER_ENCODING:
+    case FIELD_UPGRADE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool field_name_is_valid(struct text name) {
+    for (size_t i = 0; i < name.length; i++)
+        if (!ascii_is_alphanumeric(name.data[i]) &&
+            !text_contains(TEXT("-_!#$%&'*+.^`|~"), name.data[i]))
+            return false;
+    return name.length > 0;
+}
+
+bool field_value_is_valid(struct text value) {
+    for (size_t i = 0; i < value.length; i++) {
+        unsigned char byte = (unsigned char)value.data[i];
+        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
+            return false;
+    }
+    return true;
+}
+
+static int fold(char c) {
+    return c == '_' ? '-' : ascii_lower(c);
+}
+
+bool field_names_match(struct text a, struct text b) {
+    if (a.length != b.length)
+        return false;
+    for (size_t i = 0; i < a.length; i++)
+        if (fold(a.data[i]) != fold(b.data[i]))
+            return false;
+    return true;
+}
+
+bool fields_add(struct fields *fields, struct arena *arena, struct field field) {
+    if (fields->capacity == 0) {
+        fields->items = arena_alloc(arena, FIRST_CAPACITY * sizeof *fields->items);
+        if (!fields->items)
+            return false;
+        fields->capacity = FIRST_CAPACITY;
+    }
+    return VECTOR_PUSH(arena, fields, field);
+}
+
+struct text fields_get(const struct fields *fields, enum field_id id) {
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id == id)
+            return field->value;
+    return TEXT_NONE;
+}
+
+size_t fields_count(const struct fields *fields, enum field_id id) {
+    size_t count = 0;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        count += field->id == id;
+    return count;
+}
+
+bool fields_have_token(const struct fields *fields, enum field_id id, struct text token) {
+    VECTOR_FOR_EACH (const struct field, field, fields) {
+        struct text rest = field->id == id ? field->value : TEXT_NONE;
+        while (rest.length)
+            if (text_equal_caseless(text_trim(text_split(&rest, ',')), token))
+                return true;
+    }
+    return false;
+}
+
+void fields_remove(struct fields *fields, enum field_id id) {
+    uint32_t kept = 0;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id != id)
+            fields->items[kept++] = *field;
+    fields->count = kept;
+}
+
+void fields_remove_if(struct fields *fields, bool (*unwanted)(const struct field *field)) {
+    uint32_t kept = 0;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (!unwanted(field))
+            fields->items[kept++] = *field;
+    fields->count = kept;
+}
+
+bool field_is_end_to_end(const struct field *field, const struct fields *fields) {
+    return !field_is_hop_by_hop(field->id) &&
+           !fields_have_token(fields, FIELD_CONNECTION, field->name);
+}

@@ -1,0 +1,78 @@
+/* Header fields, in the order and spelling that they came in. */
+#pragma once
+
+#include "base/vector.h"
+
+/* The names that the library acts on, recognised once so that nothing compares them again. */
+enum field_id {
+    FIELD_OTHER,
+    FIELD_ACCEPT_ENCODING,
+    FIELD_ACCEPT_RANGES,
+    FIELD_ALT_SVC,
+    FIELD_AUTHORIZATION,
+    FIELD_CACHE_CONTROL,
+    FIELD_CONNECTION,
+    FIELD_CONTENT_ENCODING,
+    FIELD_CONTENT_LENGTH,
+    FIELD_CONTENT_RANGE,
+    FIELD_CONTENT_TYPE,
+    FIELD_COOKIE,
+    FIELD_DATE,
+    FIELD_ETAG,
+    FIELD_EXPECT,
+    FIELD_HOST,
+    FIELD_HTTP2_SETTINGS,
+    FIELD_IF_MATCH,
+    FIELD_IF_MODIFIED_SINCE,
+    FIELD_IF_NONE_MATCH,
+    FIELD_IF_RANGE,
+    FIELD_IF_UNMODIFIED_SINCE,
+    FIELD_KEEP_ALIVE,
+    FIELD_LAST_MODIFIED,
+    FIELD_LOCATION,
+    FIELD_PROXY_CONNECTION,
+    FIELD_RANGE,
+    FIELD_SERVER,
+    FIELD_TE,
+    FIELD_TRAILER,
+    FIELD_TRANSFER_ENCODING,
+    FIELD_UPGRADE,
+    FIELD_VARY,
+    FIELD_WWW_AUTHENTICATE,
+    FIELD_X_FORWARDED_FOR,
+    FIELD_X_FORWARDED_HOST,
+    FIELD_X_FORWARDED_PROTO,
+    FIELD_X_REAL_IP,
+};
+
+struct field {
+    struct text name;
+    struct text value;
+    enum field_id id;
+};
+
+struct fields {
+    struct field *items;
+    uint32_t count, capacity;
+};
+
+enum field_id field_identify(struct text name);
+/* Whether the field is about one connection, or frames a message on it, so is never relayed. */
+bool field_is_hop_by_hop(enum field_id id);
+bool field_name_is_valid(struct text name);
+/* No control bytes but tabs. */
+bool field_value_is_valid(struct text value);
+/* Ignores case, and takes "_" for "-" as CGI-style applications do. */
+bool field_names_match(struct text a, struct text b);
+
+/* Neither text is copied. */
+MUST_USE bool fields_add(struct fields *fields, struct arena *arena, struct field field);
+/* The first such field's value, or absent. */
+struct text fields_get(const struct fields *fields, enum field_id id);
+size_t fields_count(const struct fields *fields, enum field_id id);
+/* Whether any such field's comma-separated list has the token, in any case. */
+bool fields_have_token(const struct fields *fields, enum field_id id, struct text token);
+void fields_remove(struct fields *fields, enum field_id id);
+void fields_remove_if(struct fields *fields, bool (*unwanted)(const struct field *field));
+/* Whether a proxy may pass it on: not hop-by-hop, by its nature or by a Connection field's word. */
+bool field_is_end_to_end(const struct field *field, const struct fields *fields);

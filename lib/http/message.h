@@ -1,0 +1,63 @@
+/* Requests and responses as every HTTP version has them. Their texts belong to an arena. */
+#pragma once
+
+#include "http/field.h"
+
+enum http_version {
+    HTTP_1_0,
+    HTTP_1_1,
+    HTTP_2,
+    HTTP_3
+};
+
+enum method {
+    METHOD_OTHER,
+    METHOD_GET,
+    METHOD_HEAD,
+    METHOD_POST,
+    METHOD_CONNECT
+};
+
+#define LENGTH_UNKNOWN UINT64_MAX
+
+struct request {
+    enum http_version version;
+    enum method method;
+    struct text method_name;
+    struct text target;    /* The path and query, as sent. */
+    struct text authority; /* As sent; absent only on HTTP/1.0. */
+    struct text upgrade;   /* The protocols that the client would switch to, or absent. */
+    struct fields fields;  /* All that were sent, with the cookies in one. */
+    uint64_t body_length;  /* Zero when there is no body. */
+    bool expects_continue;
+};
+
+struct response {
+    int status;
+    struct text reason;   /* An upstream's own phrase, or absent. */
+    struct text upgrade;  /* With 101, the protocol switched to. */
+    struct fields fields; /* Towards a client, none is hop-by-hop: its version frames the body. */
+    uint64_t body_length; /* For HEAD, what GET would have had. */
+};
+
+struct head_limits {
+    size_t bytes;
+    size_t line_bytes;
+    size_t fields;
+};
+
+void request_set_method(struct request *request, struct text name);
+bool request_is_idempotent(const struct request *request);
+/* "HTTP/1.1", "HTTP/2.0" and so on. */
+struct text http_version_name(enum http_version version);
+
+/* Empty for an unknown status. */
+struct text status_reason(int status);
+
+static inline bool status_allows_body(int status) {
+    return status >= 200 && status != 204 && status != 304;
+}
+
+static inline bool status_is_redirect(int status) {
+    return (status >= 301 && status <= 303) || status == 307 || status == 308;
+}

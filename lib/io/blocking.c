@@ -1,0 +1,55 @@
+/* Reading whole files and resolving names while a configuration loads. */
+#include "io/posix.h"
+
+#include "io/blocking.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <unistd.h>
+
+static int read_to_end(int file, struct buffer *contents) {
+    char bytes[4 * KIB];
+    ptrdiff_t count;
+    while (!contents->failed && (count = read(file, bytes, sizeof bytes)) > 0)
+        buffer_append(contents, (struct text){bytes, (size_t)count});
+    memory_wipe(bytes, sizeof bytes);
+    if (contents->failed)
+        return contents->limit - contents->length < sizeof bytes ? -EFBIG : -ENOMEM;
+    return count < 0 ? posix_error() : 0;
+}
+
+int blocking_read_file(const char *path, struct buffer *contents) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (file < 0)
+        return posix_error();
+    int result = read_to_end(file, contents);
+    close(file);
+    return result;
+}
+
+static bool is_among(const struct address *address, const struct address *others, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (address_equal(address, &others[i]))
+            return true;
+    return false;
+}
+
+size_t blocking_resolve(const char *name, struct address *addresses, size_t capacity,
+                        struct problem *problem) {
+    struct addrinfo *answers;
+    int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &answers);
+    if (error) {
+        problem_set(problem, "can't resolve \"%s\": %s", name, gai_strerror(error));
+        return 0;
+    }
+    size_t count = 0;
+    for (struct addrinfo *answer = answers; answer && count < capacity; answer = answer->ai_next) {
+        struct native_address native = {0};
+        memcpy(&native.ipv6, answer->ai_addr, MIN(answer->ai_addrlen, sizeof native.ipv6));
+        struct address address = native_to_address(&native);
+        if (!is_among(&address, addresses, count))
+            addresses[count++] = address;
+    }
+    freeaddrinfo(answers);
+    return count;
+}

@@ -1,0 +1,145 @@
+/* Readiness through libev. It only reports: the order of work is the scheduler's business. */
+#include "io/posix.h"
+
+#include "io/libev_backend.h"
+#include "io/system.h"
+
+#include <assert.h>
+#include <ev.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+struct libev_io {
+    struct io io;
+    const struct memory *memory;
+    struct ev_loop *loop;
+    ev_timer alarm;
+    uint64_t alarm_deadline;
+    /* Our own pipe, because ev_async aborts the process when descriptors have run out. */
+    int wake_pipe[2];
+    ev_io wake_watcher;
+};
+
+static_assert(sizeof(ev_io) <= sizeof(((struct io_watch *)0)->backend), "ev_io must fit a watch");
+
+static struct libev_io *libev_of(struct io *io) {
+    return CONTAINER_OF(io, struct libev_io, io);
+}
+
+static void on_ready(struct ev_loop *loop, ev_io *watcher, int events) {
+    (void)loop;
+    struct io_watch *watch = CONTAINER_OF(watcher, struct io_watch, backend);
+    watch->ready(watch,
+                 (events & EV_READ ? IO_READABLE : 0U) | (events & EV_WRITE ? IO_WRITABLE : 0U));
+}
+
+static void libev_watch(struct io *io, struct io_watch *watch, unsigned events) {
+    struct ev_loop *loop = libev_of(io)->loop;
+    ev_io *watcher = (ev_io *)(void *)watch->backend;
+    int mask = (events & IO_READABLE ? EV_READ : 0) | (events & IO_WRITABLE ? EV_WRITE : 0);
+    if (watch->wanted)
+        ev_io_stop(loop, watcher);
+    watch->wanted = events;
+    if (!events)
+        return;
+    /* Only a new descriptor is initialised: that always costs an epoll_ctl, and a change may not.
+     */
+    if (ev_cb(watcher))
+        ev_io_modify(watcher, mask);
+    else
+        ev_io_init(watcher, on_ready, watch->descriptor, mask);
+    ev_io_start(loop, watcher);
+}
+
+static void on_alarm(struct ev_loop *loop, ev_timer *alarm, int events) {
+    (void)loop;
+    (void)events;
+    CONTAINER_OF(alarm, struct libev_io, alarm)->alarm_deadline = NEVER;
+}
+
+static void set_alarm(struct libev_io *self, uint64_t deadline) {
+    ev_timer_stop(self->loop, &self->alarm);
+    self->alarm_deadline = deadline;
+    if (deadline == NEVER)
+        return;
+    uint64_t now = system_now(&self->io);
+    ev_now_update(self->loop);
+    ev_timer_set(&self->alarm, deadline > now ? (double)(deadline - now) / (double)SECOND : 0, 0);
+    ev_timer_start(self->loop, &self->alarm);
+}
+
+static void libev_wait(struct io *io, uint64_t deadline) {
+    struct libev_io *self = libev_of(io);
+    if (deadline != 0 && deadline != self->alarm_deadline)
+        set_alarm(self, deadline);
+    ev_run(self->loop, deadline == 0 ? EVRUN_NOWAIT : EVRUN_ONCE);
+}
+
+static void on_wake(struct ev_loop *loop, ev_io *watcher, int events) {
+    (void)loop;
+    (void)events;
+    char bytes[256];
+    ptrdiff_t ignored = read(watcher->fd, bytes, sizeof bytes);
+    (void)ignored;
+}
+
+static void libev_wake(struct io *io) {
+    int saved_errno = errno;
+    ptrdiff_t ignored = write(libev_of(io)->wake_pipe[1], "", 1); /* A full pipe wakes too. */
+    (void)ignored;
+    errno = saved_errno;
+}
+
+static void libev_destroy(struct io *io) {
+    struct libev_io *self = libev_of(io);
+    if (self->loop)
+        ev_loop_destroy(self->loop);
+    close(self->wake_pipe[0]);
+    close(self->wake_pipe[1]);
+    memory_free(self->memory, self);
+}
+
+static const struct io_backend libev_backend = {
+    .destroy = libev_destroy,
+    .watch = libev_watch,
+    .wait = libev_wait,
+    .wake = libev_wake,
+    SYSTEM_BACKEND_CALLS,
+};
+
+static bool open_pipe(int ends[2]) {
+#if LINUX_FAST_PATHS
+    return pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0;
+#else
+    if (pipe(ends) < 0)
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        fcntl(ends[i], F_SETFD, FD_CLOEXEC);
+        fcntl(ends[i], F_SETFL, O_NONBLOCK);
+    }
+    return true;
+#endif
+}
+
+static struct io *libev_create(void *user, const struct memory *memory) {
+    (void)user;
+    struct libev_io *self = memory_zalloc(memory, sizeof *self);
+    if (!self || !open_pipe(self->wake_pipe)) {
+        memory_free(memory, self);
+        return NULL;
+    }
+    self->io.backend = &libev_backend;
+    self->memory = memory;
+    self->alarm_deadline = NEVER;
+    self->loop = ev_loop_new(EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+    if (!self->loop) {
+        libev_destroy(&self->io);
+        return NULL;
+    }
+    ev_timer_init(&self->alarm, on_alarm, 0, 0);
+    ev_io_init(&self->wake_watcher, on_wake, self->wake_pipe[0], EV_READ);
+    ev_io_start(self->loop, &self->wake_watcher);
+    return &self->io;
+}
+
+const struct io_factory libev_factory = {.create = libev_create};

@@ -1,0 +1,44 @@
+/* What this folder's files share. It comes first in each, since it selects the system's API. */
+#pragma once
+
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT: the C library chose this name. */
+#endif
+
+/* Defining POSIX_FALLBACKS builds Linux as any other POSIX system would be. */
+#if defined(__linux__) && !defined(POSIX_FALLBACKS)
+#define LINUX_FAST_PATHS 1
+#else
+#define LINUX_FAST_PATHS 0
+#endif
+
+#include "io/io.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+struct native_address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_in6 ipv6;
+        struct sockaddr_un local;
+    };
+    socklen_t length;
+};
+
+MUST_USE bool native_from_endpoint(struct native_address *native, const struct endpoint *endpoint);
+/* An IPv4-mapped address comes out as IPv4. */
+struct address native_to_address(const struct native_address *native);
+
+/* errno, as backends return it. */
+static inline int posix_error(void) {
+    return errno == EWOULDBLOCK ? IO_AGAIN : -errno;
+}
+
+/* A non-blocking, close-on-exec socket. */
+int posix_socket(int family, int type);
+int posix_set_option(int socket, int level, int name, int value);
+/* Closes the descriptor and returns the error that was pending. */
+int posix_close_failed(int descriptor);

@@ -1,0 +1,29 @@
+/* The operating system's sockets, clocks and randomness: what real backends have in common. */
+#pragma once
+
+#include "io/io.h"
+
+uint64_t system_now(struct io *io);
+uint64_t system_wall_time(struct io *io);
+bool system_random(struct io *io, void *bytes, size_t count);
+
+int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *sockets,
+                  size_t count);
+int system_probe(struct io *io, const struct endpoint *endpoint);
+void system_unlisten(struct io *io, const struct endpoint *endpoint);
+int system_accept(struct io *io, int listener, struct address *peer);
+int system_connect(struct io *io, const struct endpoint *endpoint);
+int system_connect_result(struct io *io, int socket);
+
+ptrdiff_t system_read(struct io *io, int socket, char *bytes, size_t size);
+ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, size_t count);
+void system_end_writing(struct io *io, int socket);
+void system_close(struct io *io, int socket, bool reset);
+
+/* Their entries in a struct io_backend. */
+#define SYSTEM_BACKEND_CALLS                                                                     \
+    .now = system_now, .wall_time = system_wall_time, .random = system_random,                   \
+    .listen = system_listen, .probe = system_probe, .unlisten = system_unlisten,                 \
+    .accept = system_accept, .connect = system_connect, .connect_result = system_connect_result, \
+    .read = system_read, .write = system_write, .end_writing = system_end_writing,               \
+    .close = system_close

@@ -1,0 +1,120 @@
+/* Threads, locks and signal masks on pthreads. */
+#include "io/posix.h"
+
+#include "io/thread.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+
+/* musl's default of 128 KiB is too small for a handshake; the pages cost nothing until used. */
+#define STACK_SIZE (1 * MIB)
+
+static_assert(sizeof(pthread_mutex_t) <= sizeof(struct mutex), "a mutex must fit");
+static_assert(sizeof(pthread_cond_t) <= sizeof(struct condition), "a condition must fit");
+static_assert(sizeof(pthread_t) <= sizeof(((struct thread *)0)->storage), "a thread must fit");
+
+bool mutex_init(struct mutex *mutex) {
+    return pthread_mutex_init((void *)mutex, NULL) == 0;
+}
+
+void mutex_destroy(struct mutex *mutex) {
+    pthread_mutex_destroy((void *)mutex);
+}
+
+void mutex_lock(struct mutex *mutex) {
+    pthread_mutex_lock((void *)mutex);
+}
+
+void mutex_unlock(struct mutex *mutex) {
+    pthread_mutex_unlock((void *)mutex);
+}
+
+bool condition_init(struct condition *condition) {
+    return pthread_cond_init((void *)condition, NULL) == 0;
+}
+
+void condition_destroy(struct condition *condition) {
+    pthread_cond_destroy((void *)condition);
+}
+
+void condition_wait(struct condition *condition, struct mutex *mutex) {
+    pthread_cond_wait((void *)condition, (void *)mutex);
+}
+
+void condition_wake_one(struct condition *condition) {
+    pthread_cond_signal((void *)condition);
+}
+
+void condition_wake_all(struct condition *condition) {
+    pthread_cond_broadcast((void *)condition);
+}
+
+static void *thread_main(void *argument) {
+    struct thread *thread = argument;
+    thread->run(thread->user);
+    return NULL;
+}
+
+int thread_start(struct thread *thread, void (*run)(void *user), void *user) {
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error)
+        return -error;
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    thread->run = run;
+    thread->user = user;
+
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    error = pthread_create((void *)thread->storage, &attributes, thread_main, thread);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pthread_attr_destroy(&attributes);
+    return -error;
+}
+
+void thread_join(struct thread *thread) {
+    pthread_t handle;
+    memcpy(&handle, thread->storage, sizeof handle);
+    pthread_join(handle, NULL);
+}
+
+void thread_yield(void) {
+    sched_yield();
+}
+
+static bool sigpipe_is_pending(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
+}
+
+void thread_run_without_sigpipe(void (*run)(void *user), void *user) {
+    sigset_t only_sigpipe;
+    sigset_t previous;
+    sigemptyset(&only_sigpipe);
+    sigaddset(&only_sigpipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &only_sigpipe, &previous);
+    bool was_the_hosts = sigpipe_is_pending();
+
+    run(user);
+
+    int consumed;
+    if (!was_the_hosts && sigpipe_is_pending())
+        sigwait(&only_sigpipe, &consumed);
+    if (sigismember(&previous, SIGPIPE) != 1)
+        pthread_sigmask(SIG_UNBLOCK, &only_sigpipe, NULL);
+}
+
+size_t thread_core_count(void) {
+#if LINUX_FAST_PATHS
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return (size_t)CPU_COUNT(&allowed);
+#endif
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 0 ? (size_t)online : 1;
+}

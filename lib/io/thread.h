@@ -1,0 +1,43 @@
+/* Threads and locks. The storage is opaque so that no other folder sees a system header. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mutex {
+    uint64_t storage[8];
+};
+
+struct condition {
+    uint64_t storage[8];
+};
+
+struct thread {
+    uint64_t storage[2];
+    void (*run)(void *user);
+    void *user;
+};
+
+MUST_USE bool mutex_init(struct mutex *mutex);
+void mutex_destroy(struct mutex *mutex);
+void mutex_lock(struct mutex *mutex);
+void mutex_unlock(struct mutex *mutex);
+
+MUST_USE bool condition_init(struct condition *condition);
+void condition_destroy(struct condition *condition);
+void condition_wait(struct condition *condition, struct mutex *mutex);
+void condition_wake_one(struct condition *condition);
+void condition_wake_all(struct condition *condition);
+
+/* The thread has every signal blocked, so the host's handlers never run on it. Negated errno. */
+MUST_USE int thread_start(struct thread *thread, void (*run)(void *user), void *user);
+void thread_join(struct thread *thread);
+void thread_yield(void);
+
+/* Runs a function on the host's thread, keeping from the host any SIGPIPE that it causes. */
+void thread_run_without_sigpipe(void (*run)(void *user), void *user);
+
+/* The cores that this process may use. */
+size_t thread_core_count(void);

@@ -1,0 +1,76 @@
+/* Opening, watching and closing a channel. */
+#include "loop/channel.h"
+
+void channel_want(struct channel *channel, unsigned event, bool wanted) {
+    unsigned others = channel->watch.wanted & ~event;
+    io_watch(channel->loop->io, &channel->watch, wanted ? others | event : others);
+}
+
+static void on_ready(struct io_watch *watch, unsigned events) {
+    struct channel *channel = CONTAINER_OF(watch, struct channel, watch);
+    /*
+     * Interest in reading stays on between requests, which saves two system calls on each. It is
+     * dropped only when the owner has let an earlier event pass: that is backpressure.
+     */
+    if ((events & IO_READABLE) && channel->readable && !link_is_listed(&channel->task.link))
+        channel_want(channel, IO_READABLE, false);
+    if (events & IO_READABLE)
+        channel->readable = true;
+    if (events & IO_WRITABLE)
+        channel->writable = true;
+
+    if (channel->heavy)
+        loop_schedule_heavy(channel->loop, &channel->task);
+    else
+        loop_schedule(channel->loop, &channel->task);
+}
+
+void channel_open(struct channel *channel, struct loop *loop, int socket, struct tls_session *tls,
+                  void (*run)(struct task *task)) {
+    *channel = (struct channel){
+        .watch = {.ready = on_ready, .descriptor = socket},
+        .task.run = run,
+        .loop = loop,
+        .tls = tls,
+        .writable = true,
+        .heavy = tls != NULL,
+    };
+    channel_want(channel, IO_READABLE, true);
+}
+
+int channel_connect(struct channel *channel, struct loop *loop, const struct endpoint *endpoint,
+                    void (*run)(struct task *task)) {
+    int socket = loop->io->backend->connect(loop->io, endpoint);
+    if (socket < 0)
+        return socket;
+    channel_open(channel, loop, socket, NULL, run);
+    channel->connecting = true;
+    channel->writable = false;
+    channel_want(channel, IO_WRITABLE, true);
+    return 0;
+}
+
+enum channel_status channel_check_connected(struct channel *channel) {
+    if (!channel->connecting)
+        return CHANNEL_READY;
+    if (!channel->writable)
+        return CHANNEL_WAIT;
+    struct io *io = channel->loop->io;
+    channel_want(channel, IO_WRITABLE, false);
+    channel->read_error = (int16_t)io->backend->connect_result(io, channel->watch.descriptor);
+    if (channel->read_error)
+        return CHANNEL_FAILED;
+    channel->connecting = false;
+    return CHANNEL_READY;
+}
+
+void channel_close(struct channel *channel, bool reset) {
+    struct loop *loop = channel->loop;
+    io_watch(loop->io, &channel->watch, 0);
+    loop->io->backend->close(loop->io, channel->watch.descriptor, reset);
+    task_cancel(&channel->task);
+    if (channel->tls)
+        tls_session_free(channel->tls);
+    slice_release(&channel->unread);
+    slice_queue_release(&channel->unsent, loop->memory);
+}

@@ -1,0 +1,78 @@
+/*
+ * A stream socket, with or without TLS, to a client or an upstream. It holds memory only for
+ * bytes that its owner hasn't consumed or its peer hasn't taken, and schedules `task` whenever
+ * either may have changed.
+ */
+#pragma once
+
+#include "base/slice_queue.h"
+#include "loop/loop.h"
+#include "proto/tls/tls.h"
+
+struct channel {
+    struct io_watch watch;
+    struct task task;
+    struct loop *loop;
+    struct tls_session *tls; /* Owned; NULL for plain text. */
+    struct slice unread;
+    struct slice_queue unsent;
+    /* Negated errno values. They are apart because an answer can be read after a failed write. */
+    int16_t read_error;
+    int16_t write_error;
+    bool readable : 1;
+    bool writable : 1;
+    bool connecting : 1;
+    bool heavy : 1;     /* The next input costs a signature. */
+    bool ended : 1;     /* The peer will send no more. */
+    bool truncated : 1; /* It ended a TLS stream without close_notify. */
+    bool ending : 1;    /* We will send no more than is queued. */
+};
+
+enum channel_status {
+    CHANNEL_READY,
+    CHANNEL_WAIT,
+    CHANNEL_END,
+    CHANNEL_FAILED
+};
+
+/* Takes over a connected socket, and `tls` if that isn't NULL. */
+void channel_open(struct channel *channel, struct loop *loop, int socket, struct tls_session *tls,
+                  void (*run)(struct task *task));
+/* Returns zero or a negated errno value; only after zero does the channel need closing. */
+MUST_USE int channel_connect(struct channel *channel, struct loop *loop,
+                             const struct endpoint *endpoint, void (*run)(struct task *task));
+/* READY once connected. */
+MUST_USE enum channel_status channel_check_connected(struct channel *channel);
+/* With `reset` the peer sees an error, and loses what it hasn't yet received. */
+void channel_close(struct channel *channel, bool reset);
+
+/* The bytes not yet consumed, reading the socket once if there are none. Drives the handshake. */
+MUST_USE enum channel_status channel_peek(struct channel *channel, struct text *bytes);
+/* Must follow each successful peek before the task returns, even with a count of zero. */
+void channel_consume(struct channel *channel, size_t count);
+
+/* Makes a slice of a part of what was peeked, which outlives channel_consume(). */
+MUST_USE bool channel_keep(const struct channel *channel, struct text part, struct slice *kept);
+
+/*
+ * Takes all of the slices, and leaves the caller its references: what the socket has no room for
+ * is queued. Writers keep that bounded by holding back while the channel is blocked.
+ */
+MUST_USE bool channel_write(struct channel *channel, const struct slice *slices, size_t count);
+/* Sends what is queued, and says whether any of it went. Failure shows in `write_error`. */
+bool channel_flush(struct channel *channel);
+/* Sends the end of the stream after whatever is queued. */
+void channel_end_writing(struct channel *channel);
+
+static inline bool channel_is_blocked(const struct channel *channel) {
+    return channel->unsent.count != 0;
+}
+
+/* Whether file slices may be written. */
+static inline bool channel_takes_files(const struct channel *channel) {
+    return channel->tls == NULL;
+}
+
+/* For the channel's own files: writes bytes that need no more encrypting. */
+MUST_USE bool channel_write_raw(struct channel *channel, const struct slice *slices, size_t count);
+void channel_want(struct channel *channel, unsigned event, bool wanted);

@@ -1,0 +1,101 @@
+/* A channel's input: one read into a page, decrypted if need be. */
+#include "loop/channel.h"
+
+/* A peer that makes us answer TLS messages, and doesn't read the answers, is cut off here. */
+#define MOST_UNSENT_WHILE_ANSWERING (256 * KIB)
+
+static size_t read_socket(struct channel *channel, char *bytes, size_t size) {
+    struct io *io = channel->loop->io;
+    ptrdiff_t count = io->backend->read(io, channel->watch.descriptor, bytes, size);
+    if (count == 0) {
+        channel->ended = true;
+        channel->truncated = channel->tls != NULL;
+    } else if (count < 0 && count != IO_AGAIN) {
+        channel->read_error = (int16_t)count;
+    }
+    /* A short read has drained the socket; asking again would only cost a system call. */
+    channel->readable = count == (ptrdiff_t)size;
+    return count > 0 ? (size_t)count : 0;
+}
+
+static void answer_tls(struct channel *channel, struct text answer) {
+    struct slice slice = slice_borrow(answer);
+    channel->heavy = false;
+    if (channel->unsent.bytes > MOST_UNSENT_WHILE_ANSWERING)
+        channel->read_error = -ENOBUFS;
+    else if (!channel->ending && !channel_write_raw(channel, &slice, 1))
+        channel->read_error = channel->write_error;
+}
+
+static size_t decrypt(struct channel *channel, struct text records, struct page *page) {
+    struct loop *loop = channel->loop;
+    struct buffer plain = buffer_over(page->bytes, sizeof page->bytes);
+    buffer_clear(&loop->records);
+    enum tls_status status = tls_receive(channel->tls, records, loop->now, &plain, &loop->records);
+    if (loop->records.length)
+        answer_tls(channel, buffer_text(&loop->records));
+    if (status == TLS_CLOSED)
+        channel->ended = true;
+    if (status == TLS_FAILED)
+        channel->read_error = -EPROTO;
+    return plain.length;
+}
+
+static size_t read_encrypted(struct channel *channel, struct page *page) {
+    struct page *records = pages_take(&channel->loop->pages);
+    if (!records) {
+        channel->read_error = -ENOMEM;
+        return 0;
+    }
+    size_t count = read_socket(channel, records->bytes, PAGE_BYTES - TLS_READ_SLACK);
+    if (count)
+        count = decrypt(channel, (struct text){records->bytes, count}, page);
+    block_release(&records->block);
+    return count;
+}
+
+static void fill(struct channel *channel) {
+    struct page *page = pages_take(&channel->loop->pages);
+    if (!page) {
+        channel->read_error = -ENOMEM;
+        return;
+    }
+    size_t count = channel->tls ? read_encrypted(channel, page)
+                                : read_socket(channel, page->bytes, sizeof page->bytes);
+    if (count)
+        channel->unread = slice_share(&page->block, (struct text){page->bytes, count});
+    block_release(&page->block);
+
+    if (channel->ended || channel->read_error)
+        channel_want(channel, IO_READABLE, false);
+    else if (!channel->readable || !count)
+        channel_want(channel, IO_READABLE, true);
+}
+
+enum channel_status channel_peek(struct channel *channel, struct text *bytes) {
+    if (!channel->unread.length && channel->readable && !channel->ended && !channel->read_error)
+        fill(channel);
+    *bytes = slice_text(&channel->unread);
+    if (bytes->length)
+        return CHANNEL_READY;
+    if (channel->read_error)
+        return CHANNEL_FAILED;
+    return channel->ended ? CHANNEL_END : CHANNEL_WAIT;
+}
+
+void channel_consume(struct channel *channel, size_t count) {
+    slice_advance(&channel->unread, count);
+    if (channel->unread.length && slice_unpin(&channel->unread))
+        return;
+    if (channel->unread.length)
+        channel->read_error = -ENOMEM;
+    slice_release(&channel->unread);
+}
+
+bool channel_keep(const struct channel *channel, struct text part, struct slice *kept) {
+    *kept = slice_share(channel->unread.owner, part);
+    if (slice_unpin(kept))
+        return true;
+    slice_release(kept);
+    return false;
+}

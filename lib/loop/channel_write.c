@@ -1,0 +1,115 @@
+/* A channel's output: encrypted if need be, written at once, and queued only if that blocks. */
+#include "loop/channel.h"
+
+static bool fail(struct channel *channel, int error) {
+    channel->write_error = (int16_t)error;
+    slice_queue_release(&channel->unsent, channel->loop->memory);
+    channel_want(channel, IO_WRITABLE, false);
+    return false;
+}
+
+static size_t write_socket(struct channel *channel, const struct slice *slices, size_t count) {
+    struct io *io = channel->loop->io;
+    ptrdiff_t sent = io->backend->write(io, channel->watch.descriptor, slices, count);
+    if (sent < 0 && sent != IO_AGAIN)
+        fail(channel, (int)sent);
+    return sent > 0 ? (size_t)sent : 0;
+}
+
+static void wait_for_room(struct channel *channel) {
+    channel->writable = false;
+    channel_want(channel, IO_WRITABLE, true);
+}
+
+static bool queue_after(struct channel *channel, const struct slice *slices, size_t count,
+                        size_t sent) {
+    for (size_t i = 0; i < count; i++) {
+        struct slice rest = slices[i];
+        slice_advance(&rest, sent);
+        sent -= slices[i].length - rest.length;
+        if (rest.length && !slice_queue_push(&channel->unsent, channel->loop->memory, &rest))
+            return fail(channel, -ENOMEM);
+    }
+    if (channel_is_blocked(channel))
+        wait_for_room(channel);
+    return true;
+}
+
+bool channel_write_raw(struct channel *channel, const struct slice *slices, size_t count) {
+    if (channel->write_error)
+        return false;
+    size_t sent = channel_is_blocked(channel) ? 0 : write_socket(channel, slices, count);
+    return !channel->write_error && queue_after(channel, slices, count, sent);
+}
+
+/* Small pieces are gathered in `partial`, since each record has a fixed cost at both ends. */
+static bool encrypt_piece(struct channel *channel, struct text piece, bool last,
+                          struct buffer *partial) {
+    struct buffer *records = &channel->loop->records;
+    if (partial->length) {
+        struct text topping = text_head(piece, partial->limit - partial->length);
+        buffer_append(partial, topping);
+        piece = text_skip(piece, topping.length);
+        if (partial->length < partial->limit && !last)
+            return true;
+        if (!tls_send(channel->tls, buffer_text(partial), records))
+            return false;
+        buffer_clear(partial);
+    }
+    size_t direct = last ? piece.length : piece.length - piece.length % TLS_RECORD_SIZE;
+    buffer_append(partial, text_skip(piece, direct));
+    return direct == 0 || tls_send(channel->tls, text_head(piece, direct), records);
+}
+
+static bool write_records(struct channel *channel) {
+    struct slice records = slice_borrow(buffer_text(&channel->loop->records));
+    return records.length == 0 || channel_write_raw(channel, &records, 1);
+}
+
+bool channel_write(struct channel *channel, const struct slice *slices, size_t count) {
+    if (!channel->tls)
+        return channel_write_raw(channel, slices, count);
+    char storage[TLS_RECORD_SIZE];
+    struct buffer partial = buffer_over(storage, sizeof storage);
+    buffer_clear(&channel->loop->records);
+    for (size_t i = 0; i < count; i++)
+        if (!encrypt_piece(channel, slice_text(&slices[i]), i + 1 == count, &partial))
+            return fail(channel, -EPROTO);
+    return write_records(channel);
+}
+
+static void send_end(struct channel *channel) {
+    struct io *io = channel->loop->io;
+    io->backend->end_writing(io, channel->watch.descriptor);
+}
+
+bool channel_flush(struct channel *channel) {
+    if (!channel_is_blocked(channel) || !channel->writable)
+        return false;
+    struct slice_queue *unsent = &channel->unsent;
+    size_t sent = write_socket(channel, slice_queue_front(unsent), unsent->count);
+    slice_queue_drop(unsent, sent);
+    if (channel_is_blocked(channel)) {
+        wait_for_room(channel);
+        return sent != 0;
+    }
+    slice_queue_release(unsent, channel->loop->memory);
+    channel_want(channel, IO_WRITABLE, false);
+    if (channel->ending)
+        send_end(channel);
+    return sent != 0;
+}
+
+void channel_end_writing(struct channel *channel) {
+    if (channel->ending)
+        return;
+    channel->ending = true;
+    if (channel->tls && tls_is_established(channel->tls)) {
+        buffer_clear(&channel->loop->records);
+        tls_close(channel->tls, &channel->loop->records);
+        if (!write_records(channel))
+            return;
+    }
+    if (!channel_is_blocked(channel))
+        send_end(channel);
+}

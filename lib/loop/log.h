@@ -1,0 +1,15 @@
+/* The library's only way to say anything: lines handed to the host's sink. */
+#pragma once
+
+#include "base/compiler.h"
+
+#include <edge/server.h>
+
+struct log {
+    edge_log_sink *sink;
+    void *user;
+    int64_t level;
+};
+
+/* `level` is an EDGE_LOG_* value. Control bytes in the arguments can't break the line. */
+PRINTF_LIKE(3, 4) void log_write(const struct log *log, int level, const char *format, ...);

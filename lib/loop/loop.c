@@ -1,0 +1,95 @@
+/* The turn: poll, expire timers, run tasks, and a ration of heavy ones. */
+#include "loop/loop.h"
+
+#include <stdatomic.h>
+
+enum {
+    /* Tasks may schedule each other for ever; past this many, sockets and timers get a look. */
+    TASKS_PER_TURN = 1024,
+    /* With nobody else waiting, a few handshakes in a row save polls and delay no one for long. */
+    HEAVY_TASKS_WHEN_ALONE = 4,
+};
+
+/* Above the largest head that can be configured, and above any one write with its TLS framing. */
+#define SCRATCH_LIMIT (4 * MIB)
+
+bool loop_init(struct loop *loop, struct io *io, const struct memory *memory) {
+    *loop = (struct loop){
+        .io = io,
+        .memory = memory,
+        .pages.memory = memory,
+        .scratch = buffer_growing(NULL, 0, memory, SCRATCH_LIMIT),
+        .records = buffer_growing(NULL, 0, memory, SCRATCH_LIMIT),
+    };
+    if (!mutex_init(&loop->mailbox_lock)) {
+        io->backend->destroy(io);
+        return false;
+    }
+    list_init(&loop->ready);
+    list_init(&loop->deferred);
+    list_init(&loop->heavy);
+    list_init(&loop->mailbox);
+    loop_update_time(loop);
+    return true;
+}
+
+void loop_release(struct loop *loop) {
+    buffer_release(&loop->scratch);
+    buffer_release(&loop->records);
+    pages_release(&loop->pages);
+    mutex_destroy(&loop->mailbox_lock);
+    loop->io->backend->destroy(loop->io);
+}
+
+void loop_update_time(struct loop *loop) {
+    loop->now = loop->io->backend->now(loop->io);
+}
+
+void loop_post(struct loop *loop, struct task *task) {
+    /* The wake is inside the lock, since the loop may be released as soon as it has the task. */
+    mutex_lock(&loop->mailbox_lock);
+    list_append(&loop->mailbox, &task->link);
+    if (!atomic_exchange(&loop->has_mail, true))
+        loop->io->backend->wake(loop->io);
+    mutex_unlock(&loop->mailbox_lock);
+}
+
+static void make_ready(struct loop *loop, struct link *queue) {
+    for (struct link *link; (link = list_pop(queue));)
+        list_append(&loop->ready, link);
+}
+
+static void collect_mail(struct loop *loop) {
+    if (!atomic_load(&loop->has_mail))
+        return;
+    mutex_lock(&loop->mailbox_lock);
+    atomic_store(&loop->has_mail, false);
+    make_ready(loop, &loop->mailbox);
+    mutex_unlock(&loop->mailbox_lock);
+}
+
+static size_t run_tasks(struct link *queue, size_t most) {
+    size_t count = 0;
+    for (struct link *link; count < most && (link = list_pop(queue)); count++) {
+        struct task *task = CONTAINER_OF(link, struct task, link);
+        task->run(task);
+    }
+    return count;
+}
+
+static bool has_work(const struct loop *loop) {
+    return !list_is_empty(&loop->ready) || !list_is_empty(&loop->deferred) ||
+           !list_is_empty(&loop->heavy);
+}
+
+void loop_turn(struct loop *loop, uint64_t deadline) {
+    deadline = has_work(loop) ? 0 : MIN(deadline, timers_next(&loop->timers));
+    loop->io->backend->wait(loop->io, deadline);
+    loop_update_time(loop);
+    collect_mail(loop);
+    timers_expire(&loop->timers, loop->now);
+    make_ready(loop, &loop->deferred);
+
+    size_t light = run_tasks(&loop->ready, TASKS_PER_TURN);
+    run_tasks(&loop->heavy, light ? 1 : HEAVY_TASKS_WHEN_ALONE);
+}

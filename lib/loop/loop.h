@@ -1,0 +1,81 @@
+/*
+ * One worker's scheduler: a first-in-first-out queue of tasks, timers, and the buffers that its
+ * tasks share. Events and timers only schedule tasks, so no code is ever re-entered.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "io/io.h"
+#include "io/thread.h"
+#include "loop/log.h"
+#include "loop/pages.h"
+#include "loop/timer.h"
+
+/* A task does a bounded amount of work, and defers itself if there is more. */
+struct task {
+    struct link link;
+    void (*run)(struct task *task);
+};
+
+struct loop {
+    struct io *io;
+    const struct memory *memory;
+    struct log log;
+    uint64_t now; /* As of the start of the turn, or of loop_update_time(). */
+    struct timers timers;
+
+    struct link ready;
+    struct link deferred;
+    struct link heavy;
+
+    struct mutex mailbox_lock;
+    struct link mailbox;
+    _Atomic bool has_mail;
+
+    struct pages pages;
+    /* For composing output. Whoever uses one clears it first, and keeps nothing in it. */
+    struct buffer scratch;
+    struct buffer records; /* The channels' own, for TLS. */
+};
+
+/* The loop owns `io` from here on, even if this fails. */
+MUST_USE bool loop_init(struct loop *loop, struct io *io, const struct memory *memory);
+void loop_release(struct loop *loop);
+
+/* Waits for something to do, until `deadline` at the latest, and does a bounded share of it. */
+void loop_turn(struct loop *loop, uint64_t deadline);
+void loop_update_time(struct loop *loop);
+
+/* A task that is already waiting in any queue keeps its place. */
+static inline void task_enqueue(struct link *queue, struct task *task) {
+    if (!link_is_listed(&task->link))
+        list_append(queue, &task->link);
+}
+
+/* Runs the task after those that are ready now. */
+static inline void loop_schedule(struct loop *loop, struct task *task) {
+    task_enqueue(&loop->ready, task);
+}
+
+/* Runs the task once the sockets have been polled again. */
+static inline void loop_defer(struct loop *loop, struct task *task) {
+    task_enqueue(&loop->deferred, task);
+}
+
+/* For public-key work, which is rationed so that established clients keep their share. */
+static inline void loop_schedule_heavy(struct loop *loop, struct task *task) {
+    task_enqueue(&loop->heavy, task);
+}
+
+/* Needed before a task is freed. Not for one that was posted and hasn't run. */
+static inline void task_cancel(struct task *task) {
+    link_remove(&task->link);
+}
+
+/* Schedules a task from another thread, which must not touch it afterwards. */
+void loop_post(struct loop *loop, struct task *task);
+
+static inline uint64_t loop_after_ms(const struct loop *loop, int64_t milliseconds) {
+    return loop->now + (uint64_t)milliseconds * MILLISECOND;
+}

@@ -1,0 +1,5 @@
+lib_sources += files(
+  'parser.c',
+  'rules.c',
+  'writer.c',
+)

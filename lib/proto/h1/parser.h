@@ -1,0 +1,78 @@
+/* Reads one HTTP/1 message from bytes that may be split anywhere. */
+#pragma once
+
+#include "http/message.h"
+
+#include <llhttp.h>
+
+enum h1_framing {
+    H1_NO_BODY,
+    H1_LENGTH,
+    H1_CHUNKED,
+    H1_UNTIL_CLOSE
+};
+
+enum h1_result {
+    H1_MORE,
+    H1_DONE,
+    H1_INVALID
+};
+
+/* A text that arrives in pieces. */
+struct h1_token {
+    char *data;
+    size_t length;
+    size_t capacity;
+};
+
+struct h1_parser {
+    llhttp_t llhttp;
+    struct arena *arena;
+    struct head_limits limits;
+    struct request *request; /* One of the two. */
+    struct response *response;
+    struct fields *fields;
+
+    struct h1_token token;
+    struct text field_name;
+    size_t overhead; /* Bytes that aren't body, counted against the head's limit. */
+    struct text chunk;
+    bool target_is_whole;
+    bool head_is_whole;
+
+    /* Known once the head is whole. */
+    enum h1_framing framing;
+    uint64_t remaining; /* With H1_LENGTH. */
+    bool keep_alive;
+    bool body_is_whole;
+    bool answers_head;
+
+    /* After H1_INVALID. */
+    int error_status; /* What a client should be told. */
+    const char *error;
+};
+
+/* The message, which starts zeroed, is filled in with texts from the arena. */
+void h1_begin_request(struct h1_parser *parser, struct arena *arena, struct head_limits limits,
+                      struct request *request);
+/* An interim response is a message of its own. The fields are left as they were sent. */
+void h1_begin_response(struct h1_parser *parser, struct arena *arena, struct head_limits limits,
+                       struct response *response, bool answers_head);
+
+/* Takes bytes off `input`, and none beyond the end of the head. */
+MUST_USE enum h1_result h1_parse_head(struct h1_parser *parser, struct text *input);
+
+/*
+ * Takes bytes off `input`, none beyond the end of the message, and points `data` at up to `limit`
+ * bytes of the body among them. Trailers are checked and dropped.
+ */
+MUST_USE enum h1_result h1_parse_body(struct h1_parser *parser, struct text *input, size_t limit,
+                                      struct text *data);
+
+/* After a 101, all that follows is the body. */
+void h1_switch_protocols(struct h1_parser *parser);
+
+/* For this folder: the rules that llhttp leaves to us. Each returns false through h1_refuse(). */
+MUST_USE bool h1_finish_request_head(struct h1_parser *parser);
+MUST_USE bool h1_finish_response_head(struct h1_parser *parser);
+bool h1_refuse(struct h1_parser *parser, int status, const char *reason);

@@ -1,0 +1,130 @@
+/* What makes a parsed head acceptable, and how its body is framed (RFC 9112). */
+#include "proto/h1/parser.h"
+
+#include "base/cursor.h"
+
+/* A length that large is a mistake or an attack, and would overflow a file offset. */
+#define LONGEST_BODY ((uint64_t)INT64_MAX)
+
+static bool is_http_1_0(const struct h1_parser *parser) {
+    return parser->llhttp.http_minor == 0;
+}
+
+static bool check_version(struct h1_parser *parser) {
+    if (parser->llhttp.http_major != 1)
+        return h1_refuse(parser, 505, "the version is not HTTP/1.0 or HTTP/1.1");
+    const struct fields *fields = parser->fields;
+    parser->keep_alive =
+        !fields_have_token(fields, FIELD_CONNECTION, TEXT("close")) &&
+        (!is_http_1_0(parser) || fields_have_token(fields, FIELD_CONNECTION, TEXT("keep-alive")));
+    return true;
+}
+
+/* Anything but one plain length or one lone "chunked" could be read two ways. */
+static bool read_framing(struct h1_parser *parser, enum h1_framing otherwise) {
+    const struct fields *fields = parser->fields;
+    struct text coding = fields_get(fields, FIELD_TRANSFER_ENCODING);
+    struct text length = fields_get(fields, FIELD_CONTENT_LENGTH);
+    parser->framing = coding.data ? H1_CHUNKED : length.data ? H1_LENGTH : otherwise;
+    if (coding.data) {
+        if (length.data || is_http_1_0(parser) || fields_count(fields, FIELD_TRANSFER_ENCODING) > 1)
+            return h1_refuse(parser, 400, "the body's framing is ambiguous");
+        if (!text_equal_caseless(coding, TEXT("chunked")))
+            return h1_refuse(parser, 501, "the transfer coding is not a lone \"chunked\"");
+        if (!(parser->llhttp.flags & F_CHUNKED))
+            return h1_refuse(parser, 400, "the transfer coding is malformed");
+    } else if (length.data) {
+        if (fields_count(fields, FIELD_CONTENT_LENGTH) > 1 ||
+            !text_to_number(length, &parser->remaining) || parser->remaining > LONGEST_BODY)
+            return h1_refuse(parser, 400, "Content-Length is invalid");
+        if (parser->remaining == 0)
+            parser->framing = H1_NO_BODY;
+    }
+    return true;
+}
+
+static uint64_t body_length(const struct h1_parser *parser) {
+    return parser->framing == H1_CHUNKED || parser->framing == H1_UNTIL_CLOSE ? LENGTH_UNKNOWN
+                                                                              : parser->remaining;
+}
+
+static bool is_in_authority(int byte) {
+    return byte != '/' && byte != '?';
+}
+
+/* The authority of "http://host/path" wins over Host. */
+static bool read_absolute_target(struct h1_parser *parser, struct request *request) {
+    struct text rest = request->target;
+    struct text scheme = text_split(&rest, ':');
+    struct cursor cursor = cursor_of(rest);
+    if ((!text_equal_caseless(scheme, TEXT("http")) &&
+         !text_equal_caseless(scheme, TEXT("https"))) ||
+        !cursor_accept_text(&cursor, TEXT("//")))
+        return h1_refuse(parser, 400, "the target is neither a path nor an HTTP URL");
+    request->authority = cursor_take_while(&cursor, is_in_authority);
+    request->target = cursor_peek(&cursor) == '/'
+                          ? cursor.rest
+                          : arena_join(parser->arena, TEXT("/"), cursor.rest);
+    return request->target.data || h1_refuse(parser, 503, "out of memory");
+}
+
+static bool read_authority(struct h1_parser *parser, struct request *request) {
+    size_t hosts = fields_count(&request->fields, FIELD_HOST);
+    if (hosts > 1 || (hosts == 0 && !is_http_1_0(parser)))
+        return h1_refuse(parser, 400, "there must be one Host");
+    request->authority = fields_get(&request->fields, FIELD_HOST);
+    if (text_starts_with(request->target, TEXT("/")) || text_equal(request->target, TEXT("*")) ||
+        request->method == METHOD_CONNECT)
+        return true;
+    return read_absolute_target(parser, request);
+}
+
+static struct text read_upgrade(const struct h1_parser *parser) {
+    if (is_http_1_0(parser) ||
+        !fields_have_token(parser->fields, FIELD_CONNECTION, TEXT("upgrade")))
+        return TEXT_NONE;
+    return fields_get(parser->fields, FIELD_UPGRADE);
+}
+
+bool h1_finish_request_head(struct h1_parser *parser) {
+    struct request *request = parser->request;
+    request_set_method(request, text_of(llhttp_method_name(parser->llhttp.method)));
+    if (!check_version(parser))
+        return false;
+    request->version = is_http_1_0(parser) ? HTTP_1_0 : HTTP_1_1;
+    if (!read_framing(parser, H1_NO_BODY) || !read_authority(parser, request))
+        return false;
+    request->body_length = body_length(parser);
+    request->expects_continue =
+        request->body_length && !is_http_1_0(parser) &&
+        fields_have_token(&request->fields, FIELD_EXPECT, TEXT("100-continue"));
+    /* With a body, the two ends could disagree about where the new protocol starts. */
+    if (request->body_length == 0)
+        request->upgrade = read_upgrade(parser);
+    /* What follows a refused CONNECT may be tunnel bytes. */
+    parser->keep_alive = parser->keep_alive && request->method != METHOD_CONNECT;
+    return true;
+}
+
+bool h1_finish_response_head(struct h1_parser *parser) {
+    struct response *response = parser->response;
+    response->status = parser->llhttp.status_code;
+    if (response->status < 100 || !field_value_is_valid(response->reason))
+        return h1_refuse(parser, 400, "the status line is invalid");
+    if (!check_version(parser) || !read_framing(parser, H1_UNTIL_CLOSE))
+        return false;
+    response->body_length = body_length(parser);
+    if (response->status == 101)
+        response->upgrade = fields_get(&response->fields, FIELD_UPGRADE);
+
+    /* A 204 that declares a body may go on to send it, where the next response should be. */
+    if (response->status == 204 && parser->framing != H1_NO_BODY &&
+        parser->framing != H1_UNTIL_CLOSE)
+        parser->keep_alive = false;
+    if (parser->answers_head || !status_allows_body(response->status)) {
+        parser->framing = H1_NO_BODY;
+        parser->remaining = 0;
+    }
+    parser->keep_alive = parser->keep_alive && parser->framing != H1_UNTIL_CLOSE;
+    return true;
+}

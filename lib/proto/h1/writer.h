@@ -1,0 +1,23 @@
+/* Writes HTTP/1.1 heads afresh from a message, and frames chunks. */
+#pragma once
+
+#include "base/buffer.h"
+#include "proto/h1/parser.h"
+
+/* What the writer adds to a message's own fields. */
+struct h1_delivery {
+    enum h1_framing framing; /* H1_LENGTH states the message's length, even with no body. */
+    bool close;
+    bool announce_keep_alive; /* An HTTP/1.0 client has to be told. */
+};
+
+/* Host comes from the request's authority; its fields must hold none, and none hop-by-hop. */
+void h1_write_request_head(const struct request *request, struct h1_delivery delivery,
+                           struct buffer *out);
+void h1_write_response_head(const struct response *response, struct h1_delivery delivery,
+                            struct buffer *out);
+
+/* What goes before `size` bytes of a chunked body; never for zero. */
+void h1_write_chunk_start(size_t size, struct buffer *out);
+/* What goes after them, if there were any, and the end of the body if this is it. */
+struct text h1_chunk_end(size_t size, bool last);
