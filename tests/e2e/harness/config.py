@@ -1,0 +1,54 @@
+"""Config snippets: their placeholders, their missing outer blocks, and what they listen on."""
+
+import re
+
+from .settings import VERSIONS
+
+NGINX_FRAME = """daemon off; master_process off; pid {name}.pid; error_log stderr; events {{}}
+http {{
+    access_log off; default_type text/plain; client_body_temp_path nginx-temp;
+    proxy_temp_path nginx-temp; fastcgi_temp_path nginx-temp; scgi_temp_path nginx-temp;
+    uwsgi_temp_path nginx-temp;
+{config}
+}}
+"""
+
+
+def placeholders(endpoint, folder, certificate):
+    plain, secure = (f"127.0.0.1:{port}" for port in (endpoint.http_port, endpoint.https_port))
+    listeners = f"listen {plain}; listen {secure} ssl;"
+    if "h3" in VERSIONS:
+        listeners += f" listen {secure} quic;"
+    return {
+        "listen": f"{listeners} {certificate.directives}",
+        "listeners": listeners,
+        "http_port": endpoint.http_port,
+        "https_port": endpoint.https_port,
+        "folder": folder,
+        "cert": certificate.cert,
+        "key": certificate.key,
+        "ca": endpoint.ca_path,
+    }
+
+
+def fill(text, values):
+    """Replaces each @name@. nginx's syntax already has a use for $ and for braces."""
+    return re.sub(r"@(\w+)@", lambda match: str(values[match[1]]), text)
+
+
+def with_server(snippet):
+    """A snippet without a server block is the inside of one."""
+    if re.search(r"(?<![\w$])server\s*\{", snippet):
+        return snippet
+    return f"server {{ @listen@\n{snippet}\n}}\n"
+
+
+def listeners(config):
+    """The ("tcp" | "udp", port) or ("unix", path) of each listen directive."""
+    found = set()
+    for address, options in re.findall(r"(?:^|[;{])\s*listen\s+([^\s;]+)([^;]*)", config, re.M):
+        if address.startswith("unix:"):
+            found.add(("unix", address.removeprefix("unix:")))
+        elif port := re.search(r"(?:^|:)(\d+)$", address):
+            found.add(("udp" if {"quic", "udp"} & set(options.split()) else "tcp", int(port[1])))
+    return found
