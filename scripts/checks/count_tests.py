@@ -1,0 +1,41 @@
+"""Usage: count_tests.py COMMAND...
+
+Runs `meson test -C BUILD` or pytest, then prints "N passed, N failed" from its JUnit report.
+Each cmocka case counts, and a skipped test counts as failed.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def count(report: Path) -> tuple[int, int]:
+    passed = failed = 0
+    for case in ElementTree.parse(report).iter("testcase"):
+        good = len(re.findall(r"^\[ +OK \]", "".join(case.itertext()), re.MULTILINE))
+        bad = any(part.tag in ("error", "failure", "skipped") for part in case)
+        bad = bad or "[  SKIPPED ]" in "".join(case.itertext())
+        passed += good or not bad
+        failed += bad
+    return passed, failed
+
+
+def main(command: list[str]) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        if command[0] == "meson":
+            report = Path(command[command.index("-C") + 1]) / "meson-logs/testlog.junit.xml"
+            report.unlink(missing_ok=True)
+        else:
+            report = Path(folder) / "report.xml"
+            command.append(f"--junit-xml={report}")
+        status = subprocess.run(command, check=False).returncode
+        passed, failed = count(report) if report.exists() else (0, 1)
+    print(f"{passed} passed, {failed} failed")
+    return status or int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

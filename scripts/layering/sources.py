@@ -1,0 +1,85 @@
+"""Rules about what source files include and name."""
+
+import graphlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
+COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*")', re.DOTALL)
+WOLFSSL = re.compile(r"wolfssl|wolfcrypt|\bwc_", re.IGNORECASE)
+WOLFSSL_FOLDERS = ("lib/proto/tls", "lib/proto/quic")
+POSIX_HEADER = re.compile(
+    r"(arpa|asm|linux|net|netinet|sys)/.*|(aio|alloca|dirent|dlfcn|endian|ev|fcntl|fnmatch|ftw"
+    r"|getopt|glob|grp|iconv|ifaddrs|langinfo|libgen|malloc|mqueue|netdb|poll|pthread|pwd|regex"
+    r"|resolv|sched|search|semaphore|spawn|strings|syslog|termios|unistd|utime|wordexp)\.h"
+)
+
+
+def source_files(root: Path, *folders: str) -> list[Path]:
+    found = (path for folder in folders for path in (root / folder).rglob("*"))
+    return sorted(path for path in found if path.suffix in (".c", ".h", ".cpp", ".re"))
+
+
+def code(path: Path) -> str:
+    """A file's text without its comments."""
+    return COMMENT_OR_STRING.sub(lambda match: match[1] or " ", path.read_text())
+
+
+def includes(path: Path) -> list[str]:
+    return INCLUDE.findall(code(path))
+
+
+def layer(path: Path) -> str:
+    """The folder that a path relative to the root counts under: lib/base, lib/proto/h1, cli."""
+    folders = path.parent.parts
+    depth = 3 if folders[:2] == ("lib", "proto") else 2 if folders[:1] == ("lib",) else 1
+    return "/".join(folders[:depth])
+
+
+def included_files(root: Path, path: Path) -> Iterator[Path]:
+    """The project's own files that a file includes, relative to the root."""
+    for name in includes(path):
+        candidates = (folder / name for folder in (path.parent, root / "lib", root / "include"))
+        if found := next((file.resolve() for file in candidates if file.is_file()), None):
+            yield found.relative_to(root.resolve())
+
+
+def include_cycles(root: Path) -> Iterator[str]:
+    edges: dict[tuple[str, str], str] = {}
+    graph: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter()
+    for path in source_files(root, "lib"):
+        source = path.relative_to(root)
+        for target in included_files(root, path):
+            if layer(source) != layer(target):
+                edges[layer(source), layer(target)] = f"{source} includes {target}"
+                graph.add(layer(target), layer(source))
+    try:
+        graph.prepare()
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        yield from (edges[step] for step in zip(cycle, cycle[1:]))
+
+
+def private_includes(root: Path) -> Iterator[str]:
+    for path in source_files(root, "cli", "examples"):
+        source = path.relative_to(root)
+        for target in included_files(root, path):
+            if layer(target) not in ("include", layer(source)):
+                yield f"{source} includes {target}"
+
+
+def wolfssl_mentions(root: Path) -> Iterator[str]:
+    for path in source_files(root, "cli", "examples", "include", "lib"):
+        source = path.relative_to(root)
+        if layer(source) not in WOLFSSL_FOLDERS and (found := WOLFSSL.search(code(path))):
+            yield f"{source} names {found[0]}"
+
+
+def posix_includes(root: Path) -> Iterator[str]:
+    for path in source_files(root, "lib"):
+        source = path.relative_to(root)
+        for name in includes(path):
+            is_ours = (path.parent / name).is_file() or (root / "lib" / name).is_file()
+            if layer(source) != "lib/io" and POSIX_HEADER.fullmatch(name) and not is_ours:
+                yield f"{source} includes {name}"
