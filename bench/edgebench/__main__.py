@@ -1,0 +1,108 @@
+"""Measures edge-cli beside nginx and HAProxy. Exits with 1 if a row is behind or can't be run."""
+
+import argparse
+import fnmatch
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import content, measure, report
+from .machine import SOURCE, BenchError, Machine, describe, prepare
+from .rows import ROWS, SCALINGS, Row, Scaling
+from .servers import can_serve
+
+SERVERS = ["edge", "nginx", "haproxy"]
+# Enough for a cache of every file of the site.
+DESCRIPTORS = 65536
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    add = parser.add_argument
+    add("patterns", nargs="*", default=["*"], metavar="ROW", help="names or globs (default: all)")
+    add("--list", action="store_true", help="print the names of the rows")
+    add("--rounds", type=int, default=5, help="measured rounds of each row (default: 5)")
+    add("--seconds", type=float, default=0.35, help="of each server in a round (default: 0.35)")
+    add("--build", type=Path, help="a finished build to measure (default: make build/)")
+    add("--against", type=Path, metavar="BUILD", help="pair with this build, not with the peers")
+    add("--servers", default=",".join(SERVERS), help="the first is judged (default: %(default)s)")
+    add("--profile", choices=SERVERS, help="run perf on this server, for one row")
+    arguments = parser.parse_args()
+
+    known: list[Row | Scaling] = [*ROWS, *SCALINGS]
+    chosen = {
+        each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
+    }
+    if unmatched := [pattern for pattern, names in chosen.items() if not names]:
+        parser.error(f"no row matches {unmatched[0]}; see --list")
+    arguments.rows = [row for row in known if any(row.name in names for names in chosen.values())]
+    arguments.servers = arguments.servers.split(",")
+    if len(set(arguments.servers)) < 2 or not set(arguments.servers) <= set(SERVERS):
+        parser.error(f"--servers takes two or more of {','.join(SERVERS)}")
+    if arguments.rounds < 2 or arguments.seconds < 0.05:
+        parser.error("a spread needs at least 2 rounds, of at least 0.05 seconds")
+    if arguments.against:
+        arguments.servers = ["edge", "other"]
+    if arguments.profile:
+        arguments.servers = [arguments.profile]
+        if len(arguments.rows) != 1 or not isinstance(arguments.rows[0], Row):
+            parser.error("--profile takes exactly one row, and none of the linear-* ones")
+    return arguments
+
+
+def measure_rows(
+    machine: Machine, names: list[str], rows: list[Row | Scaling], schedule: measure.Schedule
+) -> bool:
+    """Prints the tables, and says whether every row is good."""
+    results, growths, errors = [], {}, []
+    for row in rows:
+        print(f"measuring {row.name}", file=sys.stderr)
+        try:
+            if isinstance(row, Scaling):
+                growths[row.name] = measure.growth(machine, names[0], row, schedule)
+            elif len(able := [name for name in names if can_serve(name, row)]) < 2:
+                raise BenchError("only one of the servers can do this row")
+            else:
+                results.append(measure.compare(machine, able, row, schedule))
+        except BenchError as error:
+            errors.append(f"{row.name} was not measured: {error}")
+    sections = [*errors, "\n".join(describe(machine, names))]
+    sections += [report.comparisons(results, names)] if results else []
+    sections += [report.scalings(growths)] if growths else []
+    print("\n\n".join(sections))
+    behind = any(result.is_behind() for result in results)
+    return not errors and not behind and all(map(report.is_linear, growths.values()))
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.list:
+        print("\n".join(row.name for row in arguments.rows))
+        return 0
+    if "edge" in arguments.servers and not arguments.build:
+        subprocess.run([SOURCE / "scripts/build"], stdout=sys.stderr, check=True)
+    builds = {"edge": arguments.build or SOURCE / "build"}
+    builds |= {"other": arguments.against} if arguments.against else {}
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, DESCRIPTORS), most))
+
+    with tempfile.TemporaryDirectory(prefix="edge-bench-") as folder:
+        machine = prepare(Path(folder), builds)
+        for program in (machine.programs[name] for name in arguments.servers):
+            if not program.is_file():
+                raise BenchError(f"there is no {program}")
+        content.write_site(machine.folder)
+        if arguments.profile:
+            seconds = arguments.rounds * arguments.seconds
+            measure.profile(machine, arguments.profile, arguments.rows[0], seconds)
+            return 0
+        schedule = measure.Schedule(arguments.rounds, arguments.seconds)
+        return 0 if measure_rows(machine, arguments.servers, arguments.rows, schedule) else 1
+
+
+try:
+    sys.exit(main())
+except (BenchError, subprocess.CalledProcessError) as failure:
+    sys.exit(f"bench/run: {failure}")

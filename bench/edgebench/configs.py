@@ -1,0 +1,111 @@
+"""Each server's config for a row. Paths are relative to the run's folder."""
+
+from .content import HELLO, MANY_FILES
+from .rows import Row, Setup
+
+CIPHER = "TLS_AES_128_GCM_SHA256"
+GROUP = "X25519"
+# No connection is retired during a round.
+KEEP_ALIVE = "keepalive_requests 1000000000;"
+
+UPSTREAM = Row(
+    "upstream", "http1", Setup(f'root site; location = / {{ return 200 "{HELLO.decode()}"; }}')
+)
+
+
+def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> str:
+    kind = {"http1": "", "https": "ssl", "h2": "ssl", "h3": "quic"}[row.protocol]
+    certificate = "ssl_certificate cert.pem; ssl_certificate_key key.pem;" if kind else ""
+    return f"""server {{
+        listen 127.0.0.1:{port} {kind} {listen_options};
+        {certificate}
+        {row.setup.shared}
+        {extra}
+    }}"""
+
+
+def upstream_block(row: Row, port: int, extra: str = "") -> str:
+    block = f"upstream backend {{ server 127.0.0.1:{port}; keepalive 256; {extra} }}"
+    return block if row.setup.needs_upstream else ""
+
+
+def edge(row: Row, port: int, upstream_port: int) -> str:
+    return f"""worker_processes 1;
+http {{
+    access_log off;
+    {KEEP_ALIVE}
+    {upstream_block(row, upstream_port)}
+    {server_block(row, port, row.setup.edge)}
+}}
+"""
+
+
+def nginx(row: Row, port: int, upstream_port: int) -> str:
+    temporary = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
+    # sendfile can't serve what must be encrypted or compressed first.
+    sendfile = "on" if row.protocol == "http1" else "off"
+    listen_options = "reuseport" if row.protocol == "h3" else "backlog=4096"
+    return f"""daemon off;
+master_process off;
+pid nginx-{port}.pid;
+error_log stderr warn;
+pcre_jit on;
+events {{ worker_connections 4096; }}
+http {{
+    access_log off;
+    log_not_found off;
+    server_tokens off;
+    {KEEP_ALIVE}
+    {" ".join(f"{name}_temp_path temporary;" for name in temporary)}
+    types {{ text/html html; application/octet-stream bin; }}
+    sendfile {sendfile};
+    tcp_nopush on;
+    output_buffers 2 128k;
+    open_file_cache max={2 * MANY_FILES} inactive=10m;
+    open_file_cache_valid 10m;
+    open_file_cache_errors on;
+    proxy_buffer_size 16k;
+    proxy_buffers 16 64k;
+    proxy_max_temp_file_size 0;
+    ssl_protocols TLSv1.3;
+    ssl_conf_command Ciphersuites {CIPHER};
+    ssl_ecdh_curve {GROUP};
+    ssl_session_cache shared:sessions:10m;
+    http2 {"on" if row.protocol == "h2" else "off"};
+    http2_chunk_size 16k;
+    http3_stream_buffer_size 1m;
+    quic_gso on;
+    {upstream_block(row, upstream_port, KEEP_ALIVE)}
+    {server_block(row, port, row.setup.nginx, listen_options)}
+}}
+"""
+
+
+def haproxy(row: Row, port: int, upstream_port: int) -> str:
+    tls = "ssl crt @/identity alpn"
+    bind = {
+        "http1": f"127.0.0.1:{port}",
+        "https": f"127.0.0.1:{port} {tls} http/1.1",
+        "h2": f"127.0.0.1:{port} {tls} h2",
+        "h3": f"quic4@127.0.0.1:{port} {tls} h3",
+    }[row.protocol]
+    return f"""global
+    nbthread 1
+    maxconn 4096
+    ssl-default-bind-options ssl-min-ver TLSv1.3
+    ssl-default-bind-ciphersuites {CIPHER}
+    ssl-default-bind-curves {GROUP}
+crt-store
+    load crt cert.pem key key.pem alias identity
+defaults
+    mode http
+    timeout connect 5s
+    timeout client 60s
+    timeout server 60s
+    http-reuse always
+frontend front
+    bind {bind}
+    {row.setup.haproxy}
+backend backend
+    server one 127.0.0.1:{upstream_port}
+"""

@@ -1,0 +1,111 @@
+"""One round of load on one server: wrk for HTTP/1, h2load for HTTP/2 and HTTP/3.
+
+Requests and CPU time are counted over the same span, which starts after connections are set up.
+"""
+
+import os
+import pty
+import re
+import signal
+import struct
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .configs import CIPHER, GROUP
+from .machine import BenchError, Machine, pinned
+from .rows import Row
+from .servers import Server
+
+# Time for every handshake of a row, and for congestion windows to open.
+WARM_UP_SECONDS = 0.15
+# A generator ends itself this long after it should have been stopped.
+GRACE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    requests: float
+    seconds: float
+    cpu_seconds: float
+
+    @property
+    def rate(self) -> float:
+        return self.requests / self.seconds
+
+    @property
+    def cost(self) -> float:
+        """Microseconds of the server's CPU per request."""
+        return 1e6 * self.cpu_seconds / self.requests
+
+    @property
+    def utilisation(self) -> float:
+        return self.cpu_seconds / self.seconds
+
+
+def run(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
+    generator = run_wrk if row.protocol in ("http1", "https") else run_h2load
+    sample = generator(machine, server, row, seconds)
+    if sample.requests == 0:
+        raise BenchError(f"{server.name} answered nothing in a round")
+    return sample
+
+
+def header_options(row: Row) -> list[str]:
+    return [part for header in row.headers for part in ("-H", header)]
+
+
+def h2load_options(row: Row) -> list[str]:
+    tls = [f"--alpn-list={row.protocol}", f"--groups={GROUP}", f"--tls13-ciphers={CIPHER}"]
+    return [*tls, *header_options(row)]
+
+
+def run_wrk(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
+    counter = machine.folder / "counter"
+    counter.write_bytes(bytes(8))
+
+    def read() -> tuple[float, float, float]:
+        return struct.unpack("d", counter.read_bytes())[0], time.monotonic(), server.cpu_seconds()
+
+    options = ["-t1", f"-c{row.connections}", f"-d{int(seconds) + GRACE_SECONDS}"]
+    options += [*header_options(row), "-s", str(Path(__file__).with_name("count.lua"))]
+    options += [server.url(row), "--", str(counter), row.path, str(row.choices)]
+    command = pinned(machine.load_core, "wrk", *options)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
+        while read()[0] <= row.connections and wrk.poll() is None:
+            time.sleep(0.01)
+        time.sleep(WARM_UP_SECONDS)
+        before = read()
+        time.sleep(seconds)
+        after = read()
+        wrk.send_signal(signal.SIGINT)
+        output = wrk.communicate()[0]
+
+    result = re.search(r"^result (\d+) (\d+) 0$", output, re.MULTILINE)
+    if not result or result[2] != (result[1] if row.status >= 400 else "0"):
+        raise BenchError(f"requests to {server.name} failed under load:\n{output}")
+    return Sample(*(end - start for start, end in zip(before, after)))
+
+
+def run_h2load(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
+    options = [f"-c{row.connections}", f"-m{row.streams}", f"-D{seconds * 1000:.0f}ms"]
+    options += [f"--warm-up-time={WARM_UP_SECONDS * 1000:.0f}ms", *h2load_options(row)]
+    command = pinned(machine.load_core, machine.programs["h2load"], *options, server.url(row))
+    # On a terminal h2load prints each line at once, and two of them mark the measured span.
+    reader, writer = pty.openpty()
+    marks, output = [], ""
+    with subprocess.Popen(command, stdout=writer, stderr=writer), open(reader) as lines:
+        os.close(writer)
+        try:
+            for line in lines:
+                if line.startswith("Main benchmark duration is"):
+                    marks.append((time.monotonic(), server.cpu_seconds()))
+                output += line
+        except OSError:
+            pass  # A terminal ends with EIO.
+
+    result = re.search(r"(\d+) succeeded, 0 failed, 0 errored, 0 timeout", output)
+    if not result or len(marks) != 2:
+        raise BenchError(f"requests to {server.name} failed under load:\n{output}")
+    return Sample(int(result[1]), *(end - start for start, end in zip(*marks)))

@@ -1,0 +1,115 @@
+"""Rounds in rotating order, and the paired ratios that come of them."""
+
+import statistics
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from . import gate, load, servers
+from .load import Sample
+from .machine import SOURCE, Machine
+from .rows import Row, Scaling
+from .servers import Server
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Ratio:
+    median: float
+    # The distance between the quartiles.
+    spread: float
+
+    @classmethod
+    def paired(cls, above: Sequence[float], below: Sequence[float]) -> "Ratio":
+        ratios = [top / bottom for top, bottom in zip(above, below, strict=True)]
+        lower, median, upper = statistics.quantiles(ratios, method="inclusive")
+        return cls(median, upper - lower)
+
+    def __str__(self) -> str:
+        return f"{self.median:.2f} ± {self.spread:.2f}"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Samples and body sizes by server. The first server is the one being judged."""
+
+    row: Row
+    samples: dict[str, list[Sample]]
+    sizes: dict[str, int]
+
+    def cost_ratio(self) -> tuple[str, Ratio]:
+        """The cheapest other server, and its CPU per request divided by the first's."""
+        (_, ours), *others = ((name, [s.cost for s in each]) for name, each in self.samples.items())
+        ratios = ((name, Ratio.paired(theirs, ours)) for name, theirs in others)
+        return min(ratios, key=lambda pair: pair[1].median)
+
+    def rate_ratio(self) -> Ratio:
+        """The first server's requests per second divided by the fastest other's."""
+        ours, *others = ([sample.rate for sample in each] for each in self.samples.values())
+        return min((Ratio.paired(ours, theirs) for theirs in others), key=lambda r: r.median)
+
+    def is_behind(self) -> bool:
+        _, ratio = self.cost_ratio()
+        return ratio.median + ratio.spread < 1
+
+
+def rotate(
+    machine: Machine, entrants: list[tuple[Server, Row]], schedule: Schedule
+) -> list[list[Sample]]:
+    """The samples of each entrant. A first round, which fills caches and pools, is dropped."""
+    samples: list[list[Sample]] = [[] for _ in entrants]
+    for turn in range(schedule.rounds + 1):
+        for step in range(len(entrants)):
+            index = (turn + step) % len(entrants)
+            samples[index].append(load.run(machine, *entrants[index], schedule.seconds))
+    return [each[1:] for each in samples]
+
+
+def compare(machine: Machine, names: list[str], row: Row, schedule: Schedule) -> Result:
+    with servers.start_all(machine, names, row) as running:
+        sizes = {server.name: gate.check(machine, server, row) for server in running}
+        samples = rotate(machine, [(server, row) for server in running], schedule)
+    return Result(row, dict(zip(names, samples)), sizes)
+
+
+def growth(machine: Machine, name: str, scaling: Scaling, schedule: Schedule) -> Ratio:
+    """CPU per request of the large load, divided by that of the small."""
+    with servers.start_all(machine, [name], scaling.small) as (server,):
+        entrants = [(server, scaling.large), (server, scaling.small)]
+        for entrant in entrants:
+            gate.check(machine, *entrant)
+        large, small = rotate(machine, entrants, schedule)
+    return Ratio.paired([sample.cost for sample in large], [sample.cost for sample in small])
+
+
+def profile(machine: Machine, name: str, row: Row, seconds: float) -> None:
+    """Prints where a server spends its time on a row, and keeps the recording."""
+    path = SOURCE / f"bench/results/{row.name}-{name}.perf"
+    path.parent.mkdir(exist_ok=True)
+    with servers.start_all(machine, [name], row) as (server,):
+        gate.check(machine, server, row)
+        record = ["perf", "record", "--quiet", "-g", "-o", str(path), "-p", str(server.pid)]
+        with subprocess.Popen([*record, "--", "sleep", str(seconds)]):
+            sample = load.run(machine, server, row, seconds)
+    report = [
+        "perf",
+        "report",
+        "--stdio",
+        "--quiet",
+        "--no-children",
+        "-g",
+        "none",
+        "-i",
+        str(path),
+    ]
+    for keys in ("dso", "dso,symbol"):
+        text = subprocess.check_output(
+            [*report, "--percent-limit=0.4", f"--sort={keys}"], text=True
+        )
+        print("\n".join(line.rstrip() for line in text.splitlines() if line), end="\n\n")
+    print(f"{sample.rate:,.0f} requests/s, {sample.cost:.1f} µs each. More: perf report -i {path}")

@@ -1,0 +1,158 @@
+"""What is measured. To add a row, add a line to ROWS, and a Setup if none fits."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from .content import FILES, HELLO, MANY_FILES, MISSING, MODIFIED_TEXT
+
+Protocol = Literal["http1", "https", "h2", "h3"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Directives of the server block for edge-cli and nginx, and those for only one of them.
+
+    `haproxy` is the lines of its frontend, or None where it can't do the job.
+    """
+
+    shared: str
+    edge: str = ""
+    nginx: str = ""
+    haproxy: str | None = None
+    needs_upstream: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    protocol: Protocol
+    setup: Setup
+    # With `choices`, each request puts a random number below it in place of %d. HTTP/1 only.
+    path: str = "/"
+    choices: int = 0
+    headers: tuple[str, ...] = ()
+    connections: int = 64
+    streams: int = 1
+    # The right answer. The body, once decoded, is by default the file at `path`.
+    status: int = 200
+    body: bytes | None = None
+    coding: str = ""
+    # The aim for the better peer's CPU per request divided by ours.
+    target: float = 1.0
+
+    @property
+    def first_path(self) -> str:
+        return self.path % 0 if self.choices else self.path
+
+    @property
+    def expected_body(self) -> bytes:
+        return FILES.get(self.first_path, HELLO) if self.body is None else self.body
+
+
+FIXED = Setup(
+    f'location / {{ return 200 "{HELLO.decode()}"; }}',
+    haproxy=f'http-request return status 200 content-type text/plain string "{HELLO.decode()}"',
+)
+STATIC = Setup("root site;")
+MANY = Setup("root site;", edge=f"open_file_cache max={2 * MANY_FILES};")
+NOT_FOUND = Setup(
+    f"""root site; location / {{ try_files $uri @missing; }}
+    location @missing {{ return 404 "{MISSING.decode()}"; }}"""
+)
+PROXY = Setup(
+    "location / { proxy_pass http://backend; }",
+    nginx='proxy_http_version 1.1; proxy_set_header Connection "";',
+    haproxy="default_backend backend",
+    needs_upstream=True,
+)
+PATTERNS = [f"^/api/v[0-9]+/service{number}/([a-z]+)/[0-9]+$" for number in range(200)]
+REGEXES = Setup(
+    "\n".join(f'location ~ {each} {{ return 200 "{HELLO.decode()}"; }}' for each in PATTERNS),
+    haproxy="\n".join(f"{FIXED.haproxy} if {{ path_reg '{each}' }}" for each in PATTERNS),
+)
+PRECOMPRESSED = Setup("root site; gzip_static on;")
+GZIP = "gzip on; gzip_comp_level 1;"
+GZIP_CACHED = Setup(f"root site; {GZIP}", edge="compression_cache 16m;")
+GZIP_UNCACHED = Setup(f"root site; {GZIP}", edge="compression_cache off;")
+GZIP_PROXY = replace(
+    PROXY,
+    shared=f"{GZIP} {PROXY.shared}",
+    haproxy=f"compression algo gzip\ncompression type text/html\n{PROXY.haproxy}",
+)
+
+
+def gzip_row(name: str, setup: Setup, target: float = 1.0) -> Row:
+    accept = ("Accept-Encoding: gzip",)
+    return Row(name, "http1", setup, "/text.html", headers=accept, coding="gzip", target=target)
+
+
+UNCHANGED = (f"If-Modified-Since: {MODIFIED_TEXT}",)
+
+ROWS = [
+    Row("fixed", "http1", FIXED, target=1.15),
+    Row("file-1k", "http1", STATIC, "/1k.bin"),
+    Row("file-10k", "http1", STATIC, "/10k.bin", target=1.05),
+    Row("file-100k", "http1", STATIC, "/100k.bin"),
+    Row("file-1m", "http1", STATIC, "/1m.bin", connections=16),
+    Row("file-random-4k", "http1", MANY, "/many/%d.bin", choices=MANY_FILES),
+    Row("file-304", "http1", STATIC, "/10k.bin", headers=UNCHANGED, status=304, body=b""),
+    Row("file-404", "http1", NOT_FOUND, "/absent.bin", status=404, body=MISSING),
+    Row("proxy", "http1", PROXY, target=1.05),
+    Row("regex-200", "http1", REGEXES, "/api/v2/service199/items/12345"),
+    gzip_row("precompressed", PRECOMPRESSED),
+    gzip_row("gzip-static-cached", GZIP_CACHED),
+    gzip_row("gzip-static-uncached", GZIP_UNCACHED),
+    gzip_row("gzip-proxy", GZIP_PROXY, target=1.5),
+    Row("tls-fixed", "https", FIXED, target=1.3),
+    Row("tls-file-10k", "https", STATIC, "/10k.bin", target=1.3),
+    Row("tls-file-1m", "https", STATIC, "/1m.bin", connections=16, target=1.3),
+    Row("tls-proxy", "https", PROXY),
+    Row("h2-fixed", "h2", FIXED, connections=16, streams=10, target=2.5),
+    Row("h2-file-10k", "h2", STATIC, "/10k.bin", connections=16, streams=4),
+    Row("h2-file-1m", "h2", STATIC, "/1m.bin", connections=8),
+    Row("h2-proxy", "h2", PROXY, connections=16, streams=4, target=1.5),
+    Row("h3-fixed", "h3", FIXED, connections=16, streams=10, target=1.3),
+    Row("h3-fixed-64x1", "h3", FIXED, connections=64, target=1.3),
+    Row("h3-fixed-4x16", "h3", FIXED, connections=4, streams=16),
+    Row("h3-file-10k", "h3", STATIC, "/10k.bin", connections=16, streams=4, target=1.3),
+    Row("h3-file-1m", "h3", STATIC, "/1m.bin", connections=8, target=1.3),
+    Row("h3-proxy", "h3", PROXY, connections=16, streams=4, target=1.3),
+]
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Two loads on one config. The large may cost at most GROWTH times as much as the small."""
+
+    name: str
+    small: Row
+    large: Row
+
+
+GROWTH = 10
+# The longer path still fits a request line of 8 KiB.
+SHORT_PATH = 700
+
+
+def regex_scalings(name: str, pattern: str, captures_all: bool = False) -> list[Scaling]:
+    setup = Setup(f'location ~ "{pattern}" {{ return 200 "$1"; }} {FIXED.shared}')
+
+    def row(length: int, matches: bool) -> Row:
+        text = "a" * length
+        if matches:
+            return Row(
+                name, "http1", setup, f"/{text}", body=text.encode() if captures_all else b"a"
+            )
+        return Row(name, "http1", setup, f"/{text}!")
+
+    return [
+        Scaling(f"linear-{name}-{outcome}", row(SHORT_PATH, hit), row(SHORT_PATH * GROWTH, hit))
+        for outcome, hit in (("match", True), ("fail", False))
+    ]
+
+
+SCALINGS = [
+    *regex_scalings("alternation", "^/(a|aa)+$"),
+    *regex_scalings("nested", "^/(a+)+$", captures_all=True),
+    *regex_scalings("wildcards", "^/(.*a){8}$"),
+]

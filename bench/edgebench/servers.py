@@ -1,0 +1,87 @@
+"""Starts a server for one row, on one core, and reads its CPU time."""
+
+import contextlib
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import configs
+from .machine import BenchError, Machine, pinned
+from .rows import Row
+
+START_SECONDS = 10
+STOP_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    pid: int
+    port: int
+
+    def url(self, row: Row) -> str:
+        scheme = "http" if row.protocol == "http1" else "https"
+        return f"{scheme}://127.0.0.1:{self.port}{row.first_path}"
+
+    def cpu_seconds(self) -> float:
+        """User and kernel time of all its threads, on the clock of clock_getcpuclockid."""
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+
+def can_serve(name: str, row: Row) -> bool:
+    return name != "haproxy" or row.setup.haproxy is not None
+
+
+def free_port(row: Row) -> int:
+    with socket.socket(
+        type=socket.SOCK_DGRAM if row.protocol == "h3" else socket.SOCK_STREAM
+    ) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def is_listening(row: Row, port: int) -> bool:
+    table, state = ("udp", "07") if row.protocol == "h3" else ("tcp", "0A")
+    return f":{port:04X} 00000000:0000 {state}" in Path(f"/proc/net/{table}").read_text()
+
+
+@contextlib.contextmanager
+def start(machine: Machine, name: str, row: Row, core: int, upstream_port: int) -> Iterator[Server]:
+    port = free_port(row)
+    config, log = (machine.folder / f"{name}-{port}.{suffix}" for suffix in ("conf", "log"))
+    write, options = {
+        "nginx": (configs.nginx, ["-e", "stderr", "-p", str(machine.folder), "-c"]),
+        "haproxy": (configs.haproxy, ["-db", "-f"]),
+    }.get(name, (configs.edge, ["-c"]))
+    config.write_text(write(row, port, upstream_port))
+    command = pinned(core, machine.programs[name], *options, config)
+    with log.open("w") as output:
+        process = subprocess.Popen(command, cwd=machine.folder, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        while not is_listening(row, port):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise BenchError(f"{name} did not start: {log.read_text().strip()}")
+            time.sleep(0.01)
+        yield Server(name, process.pid, port)
+    finally:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_SECONDS)
+        process.kill()
+        process.wait()
+
+
+@contextlib.contextmanager
+def start_all(machine: Machine, names: list[str], row: Row) -> Iterator[list[Server]]:
+    """The named servers, on the server's core, and on another their upstream if they need one."""
+    with contextlib.ExitStack() as stack:
+        port = 1
+        if row.setup.needs_upstream:
+            upstream = start(machine, "nginx", configs.UPSTREAM, machine.upstream_core, port)
+            port = stack.enter_context(upstream).port
+        core = machine.server_core
+        yield [stack.enter_context(start(machine, name, row, core, port)) for name in names]
