@@ -9,7 +9,7 @@
 
 static int read_to_end(int file, struct buffer *contents) {
     char bytes[4 * KIB];
-    ptrdiff_t count;
+    ptrdiff_t count = 0;
     while (!contents->failed && (count = read(file, bytes, sizeof bytes)) > 0)
         buffer_append(contents, (struct text){bytes, (size_t)count});
     memory_wipe(bytes, sizeof bytes);
