@@ -7,6 +7,8 @@ CIPHER = "TLS_AES_128_GCM_SHA256"
 GROUP = "X25519"
 # No connection is retired during a round.
 KEEP_ALIVE = "keepalive_requests 1000000000;"
+# Up to here nginx is cheaper with a read and a write than with sendfile.
+SMALL_FILE = 16 << 10
 
 UPSTREAM = Row(
     "upstream", "http1", Setup(f'root site; location = / {{ return 200 "{HELLO.decode()}"; }}')
@@ -42,8 +44,8 @@ http {{
 
 def nginx(row: Row, port: int, upstream_port: int) -> str:
     temporary = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
-    # sendfile can't serve what must be encrypted or compressed first.
-    sendfile = "on" if row.protocol == "http1" else "off"
+    is_large = len(row.expected_body) > SMALL_FILE or row is UPSTREAM
+    sendfile = "on" if row.protocol == "http1" and is_large else "off"
     listen_options = "reuseport" if row.protocol == "h3" else "backlog=4096"
     return f"""daemon off;
 master_process off;
