@@ -15,8 +15,15 @@ check() {
     else
         failed=$((failed + 1))
         failures+=("$name")
-        return 1
     fi
+}
+
+# require NAME COMMAND...: a step that the checks need. Only its failure counts, and ends the run.
+require() {
+    local before=$passed
+    check "$@"
+    ((passed > before)) || finish
+    passed=$before
 }
 
 # suite NAME COMMAND...: adds the counts on the command's last line. A command that fails without

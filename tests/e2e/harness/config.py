@@ -6,7 +6,7 @@ from .settings import VERSIONS
 
 NGINX_FRAME = """daemon off; master_process off; pid {name}.pid; error_log stderr; events {{}}
 http {{
-    access_log off; default_type text/plain; client_body_temp_path nginx-temp;
+    access_log off; http2 on; client_body_temp_path nginx-temp;
     proxy_temp_path nginx-temp; fastcgi_temp_path nginx-temp; scgi_temp_path nginx-temp;
     uwsgi_temp_path nginx-temp;
 {config}

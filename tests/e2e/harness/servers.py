@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import os
 import re
-import shutil
 import signal
 import subprocess
 
@@ -13,7 +12,7 @@ from .client import Client
 from .ports import is_listening
 from .process import descriptors, rss, wait_until
 from .raw import Raw
-from .settings import EDGE_CLI, TIMEOUT
+from .settings import EDGE_CLI, TIMEOUT, peer
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 DEFAULT_NAMES = ("localhost", "127.0.0.1", "::1", "example.test", "a.test", "b.test")
@@ -113,12 +112,10 @@ class Launcher:
         return self._serve([*prefix, EDGE_CLI, *args], text, env, endpoint, values)
 
     def nginx(self, snippet, endpoint=None, **values):
-        """Starts the system's nginx on the same kind of snippet, inside an http block."""
-        program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-        assert program, "nginx is not installed; run scripts/setup test"
+        """Starts nginx on the same kind of snippet, inside an http block."""
         name = f"nginx-{len(self._servers)}"
         text = configs.NGINX_FRAME.format(name=name, config=configs.with_server(snippet))
-        argv = [program, "-p", self._folder, "-e", "stderr"]
+        argv = [peer("nginx"), "-p", self._folder, "-e", "stderr"]
         return self._serve(argv, text, None, endpoint, values)
 
     def program(self, argv, listens=None, env=None, endpoint=None, **values):

@@ -18,6 +18,6 @@ TIMEOUT = 15
 
 @functools.cache
 def peer(name):
-    """The path of a program from scripts/peers: curl, gtlsclient or python3."""
+    """The path of a program from scripts/peers: curl, gtlsclient, nginx or python3."""
     found = subprocess.run([SOURCE / "scripts/peers", "test"], stdout=subprocess.PIPE, check=True)
     return Path(found.stdout.decode().strip()) / name
