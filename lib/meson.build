@@ -7,6 +7,7 @@ subdir('http')
 subdir('proto/h1')
 subdir('io')
 subdir('loop')
+subdir('config')
 
 feature_macros = configuration_data()
 feature_macros.set_quoted('PROJECT_VERSION', meson.project_version())

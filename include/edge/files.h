@@ -8,6 +8,12 @@
 extern "C" {
 #endif
 
+enum {
+    EDGE_SYMLINKS_FOLLOW = 1,
+    EDGE_SYMLINKS_REFUSE,     /* A path with a symbolic link in it gets 403. */
+    EDGE_SYMLINKS_SAME_OWNER, /* So does one whose link and target have different owners. */
+};
+
 typedef struct edge_files_options {
     size_t size;
     const edge_origin *origin;
@@ -20,6 +26,14 @@ typedef struct edge_files_options {
     const char *const *index; /* Templates for a directory's page. Default "index.html". */
     /* For unknown extensions. Default "application/octet-stream", or "text/plain" for a reply. */
     const char *default_type;
+    /*
+     * Codings whose files stand in for the original, preferred first: "br" (.br), "zstd" (.zst)
+     * and "gzip" (.gz). Default none, which an empty list restores.
+     */
+    const char *const *precompressed;
+    /* A template for a start of the path that `symlinks` doesn't examine. Default: none. */
+    const char *symlinks_from;
+    int64_t symlinks;          /* An EDGE_SYMLINKS_* value. Default EDGE_SYMLINKS_FOLLOW. */
     edge_switch inherit_types; /* Off: this scope knows only its own types. Not inherited. */
 } edge_files_options;
 
@@ -38,6 +52,35 @@ typedef struct edge_type_options {
 
 /* Adds to the inherited types, which start as the web's common ones, or overrides one. */
 EDGE_API int edge_type_add(edge_scope *scope, const edge_type_options *options);
+
+typedef struct edge_try_files_options {
+    size_t size;
+    const edge_origin *origin;
+    /* Templates for paths under the root. One that ends in "/" has to be a directory. */
+    const char *const *paths;
+    /* When none exists: a template for a URI that is routed afresh, "@name", or "=404". */
+    const char *fallback;
+} edge_try_files_options;
+
+#define EDGE_TRY_FILES(...) EDGE_OPTIONS(edge_try_files_options, __VA_ARGS__)
+
+/* The first path that exists becomes the request's, for this scope's handler. Not inherited. */
+EDGE_API int edge_try_files(edge_scope *scope, const edge_try_files_options *options);
+
+/* Each worker has one cache, as large and as long-lived as any scope asks for. */
+typedef struct edge_file_cache_options {
+    size_t size;
+    const edge_origin *origin;
+    /* Open files and failed lookups. EDGE_OFF: this scope doesn't use the cache. Default 1000. */
+    int64_t entries;
+    int64_t valid_ms;    /* How long a change on disk may go unseen, or EDGE_OFF. Default 1 s. */
+    int64_t inactive_ms; /* Unused for this long, an entry is dropped. Default 60 s. */
+    edge_switch errors;  /* Remember that a path is missing or forbidden. Default on. */
+} edge_file_cache_options;
+
+#define EDGE_FILE_CACHE(...) EDGE_OPTIONS(edge_file_cache_options, __VA_ARGS__)
+
+EDGE_API int edge_set_file_cache(edge_scope *scope, const edge_file_cache_options *options);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'coding.c',
   'date.c',
   'field.c',
   'media_types.c',

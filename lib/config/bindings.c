@@ -1,0 +1,175 @@
+/* Listeners and site names: which sites stand behind each address. */
+#include "config/place.h"
+
+/* The kernel lowers it to its own cap. */
+enum {
+    DEFAULT_BACKLOG = 4096
+};
+
+static bool check_listen(const void *given, struct problem *problem) {
+    const edge_listen_options *options = given;
+    struct place place;
+    if (!options->address)
+        return problem_set(problem, "`address` is missing; it is like \"127.0.0.1:8080\"");
+    if (options->default_site == EDGE_ON && !options->site)
+        return problem_set(problem, "`default_site` goes with `site`");
+    return place_parse(text_of(options->address), true, &place, problem);
+}
+
+#define OPTIONS_TYPE edge_listen_options
+static const struct option listen_options[] = {
+    OPTION(address, STRING),
+    OPTION(site, POINTER),
+    OPTION(tls, SWITCH),
+    OPTION(default_site, SWITCH),
+    OPTION_RANGE(backlog, NUMBER, 1, INT32_MAX),
+};
+const struct schema listen_schema = {
+    SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE, listen_options),
+    .check = check_listen,
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_site_options
+static const struct option site_options[] = {
+    OPTION(names, LIST),
+    OPTION(root, STRING),
+    OPTION(certificate, STRING),
+    OPTION(key, STRING),
+};
+const struct schema site_schema = {SCHEMA(edge_site_add, SCOPE_SERVER, site_options)};
+#undef OPTIONS_TYPE
+
+static bool check_site_name(const void *given, struct problem *problem) {
+    const edge_site_name_options *options = given;
+    if (!options->name)
+        return problem_set(problem, "`name` is missing");
+    struct text name = text_of(options->name);
+    struct text rest = text_skip(name, text_starts_with(name, TEXT("*.")));
+    if (text_contains(rest, '*') || text_equal(rest, TEXT(".")) || text_contains(rest, '/') ||
+        text_contains(rest, ' ') || text_starts_with(name, TEXT("~")))
+        return problem_set(problem, "\"%s\" is not a name such as example.com or *.example.com",
+                           options->name);
+    return true;
+}
+
+#define OPTIONS_TYPE edge_site_name_options
+static const struct option site_name_options[] = {
+    OPTION(name, STRING),
+    OPTION(reserved, RESERVED),
+    OPTION(any_depth, SWITCH),
+};
+const struct schema site_name_schema = {
+    SCHEMA(edge_site_name_add, SCOPE_SITE, site_name_options),
+    .check = check_site_name,
+};
+#undef OPTIONS_TYPE
+
+static void claim_name(struct compiler *compiler, struct table *names, struct text name,
+                       const void *value, const edge_site_name_options *options,
+                       const struct binding *binding) {
+    const void *holder = table_find(names, name);
+    if (!holder)
+        compile_put(compiler, names, name, value);
+    else if (holder != value && name.length)
+        compile_warning(compiler, options->origin, "an earlier site on %s has the name \"%s\"",
+                        binding->name.data, options->name);
+}
+
+static void add_name(struct compiler *compiler, struct binding *binding, const struct site *site,
+                     const edge_site_name_options *options) {
+    struct text name = compile_lower(compiler, text_of(options->name));
+    name.length -= text_ends_with(name, TEXT("."));
+    bool starred = text_starts_with(name, TEXT("*"));
+    bool dotted = text_starts_with(name, TEXT("."));
+    if (!starred)
+        claim_name(compiler, &binding->exact_names, text_skip(name, dotted), site, options,
+                   binding);
+    if (!starred && !dotted)
+        return;
+    struct wildcard_name *wildcard = COMPILE_NEW(compiler, struct wildcard_name);
+    if (!wildcard)
+        return;
+    *wildcard = (struct wildcard_name){site, options->any_depth == EDGE_ON};
+    claim_name(compiler, &binding->wildcard_names, text_skip(name, starred), wildcard, options,
+               binding);
+}
+
+static struct binding *binding_for(struct compiler *compiler, struct endpoint endpoint,
+                                   struct text name, const edge_origin *origin) {
+    struct binding *binding = table_find(&compiler->bindings, name);
+    if (binding)
+        return binding;
+    binding = COMPILE_NEW(compiler, struct binding);
+    if (!binding)
+        return NULL;
+    *binding = (struct binding){
+        .endpoint = endpoint, .name = name, .origin = origin, .backlog = DEFAULT_BACKLOG};
+    bool added = compile_table(compiler, &binding->exact_names) &&
+                 compile_table(compiler, &binding->wildcard_names) &&
+                 compile_put(compiler, &compiler->bindings, name, binding) &&
+                 COMPILE_PUSH(compiler, &compiler->snapshot->bindings, binding);
+    return added ? binding : NULL;
+}
+
+static void apply_listen(struct compiler *compiler, struct binding *binding,
+                         const struct site *site, const edge_listen_options *options) {
+    binding->tls = binding->tls || options->tls == EDGE_ON;
+    if (options->backlog)
+        binding->backlog = (int)options->backlog;
+    if (options->default_site == EDGE_ON && binding->default_was_chosen &&
+        binding->default_site != site)
+        compile_error(compiler, options->origin, "%s has a default site already",
+                      binding->name.data);
+    if (options->default_site == EDGE_ON || !binding->default_site)
+        binding->default_site = site;
+    binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
+}
+
+static void bind_site(struct compiler *compiler, const struct edge_scope *source,
+                      const struct site *site, const edge_listen_options *options) {
+    struct place place;
+    struct problem problem;
+    struct named_endpoints found = {0};
+    if (place_parse(text_of(options->address), true, &place, &problem))
+        compile_place(compiler, &place, options->origin, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        struct binding *binding =
+            binding_for(compiler, found.endpoints[i], found.names[i], options->origin);
+        if (!binding)
+            return;
+        apply_listen(compiler, binding, site, options);
+        FOR_EACH_CALL (call, source, &site_name_schema)
+            add_name(compiler, binding, site, call->options);
+        if (!call_find(source->first_call, &site_name_schema))
+            add_name(compiler, binding, site, EDGE_SITE_NAME(.name = ""));
+    }
+}
+
+void compile_bindings(struct compiler *compiler, const struct edge_scope *source,
+                      const struct site *site) {
+    const struct edge_scope *owner =
+        call_find(source->first_call, &listen_schema) ? source : source->parent;
+    FOR_EACH_CALL (call, owner, &listen_schema)
+        bind_site(compiler, source, site, call->options);
+    /* After a failed call, a missing listener is probably that call's and no news. */
+    if (call_find(owner->first_call, &listen_schema) || compiler->report->errors)
+        return;
+    if (site->name.length)
+        compile_error(compiler, site->scope.origin, "the site \"%s\" has no address to listen on",
+                      site->name.data);
+    else
+        compile_error(compiler, site->scope.origin, "there is no address to listen on");
+}
+
+void check_bindings(struct compiler *compiler) {
+    if (compiler->report->errors)
+        return;
+    for (size_t i = 0; i < compiler->snapshot->bindings.count; i++) {
+        const struct binding *binding = compiler->snapshot->bindings.items[i];
+        if (binding->tls && !binding->default_site->tls)
+            compile_error(compiler, binding->origin,
+                          "%s is a TLS listener, so its default site needs a certificate and a key",
+                          binding->name.data);
+    }
+}

@@ -1,0 +1,18 @@
+/* The schemas of the calls that add something, each defined beside the code that compiles it. */
+#pragma once
+
+#include "config/schema.h"
+
+extern const struct schema listen_schema;
+extern const struct schema site_schema;
+extern const struct schema site_name_schema;
+extern const struct schema location_schema;
+extern const struct schema rewrite_schema;
+extern const struct schema return_schema;
+extern const struct schema header_schema;
+extern const struct schema type_schema;
+extern const struct schema try_files_schema;
+extern const struct schema proxy_pass_schema;
+extern const struct schema proxy_header_schema;
+extern const struct schema upstream_schema;
+extern const struct schema upstream_server_schema;

@@ -1,0 +1,105 @@
+/* The compiler's tools: diagnostics, checked allocation, and files. */
+#include "config/compiler.h"
+
+#include "io/blocking.h"
+#include "io/error.h"
+
+#include <errno.h>
+
+bool compile_problem(struct compiler *compiler, const edge_origin *origin,
+                     const struct problem *problem) {
+    report_error(compiler->report, problem_status(problem), origin, problem->message);
+    return false;
+}
+
+bool compile_error(struct compiler *compiler, const edge_origin *origin, const char *format, ...) {
+    struct problem problem;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&problem, format, arguments);
+    va_end(arguments);
+    return compile_problem(compiler, origin, &problem);
+}
+
+void compile_warning(struct compiler *compiler, const edge_origin *origin, const char *format,
+                     ...) {
+    struct problem problem;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&problem, format, arguments);
+    va_end(arguments);
+    report_warning(compiler->report, origin, problem.message);
+}
+
+bool compile_out_of_memory(struct compiler *compiler) {
+    struct problem problem;
+    problem_out_of_memory(&problem);
+    return compile_problem(compiler, NULL, &problem);
+}
+
+void *compile_array(struct compiler *compiler, size_t count, size_t size) {
+    void *array = arena_array(compiler->arena, count, size);
+    if (!array)
+        compile_out_of_memory(compiler);
+    return array;
+}
+
+static struct text checked(struct compiler *compiler, struct text allocated) {
+    if (!allocated.data)
+        compile_out_of_memory(compiler);
+    return allocated;
+}
+
+struct text compile_keep(struct compiler *compiler, struct text text) {
+    return checked(compiler, arena_copy(compiler->arena, text));
+}
+
+struct text compile_lower(struct compiler *compiler, struct text text) {
+    return checked(compiler, arena_copy_lower(compiler->arena, text));
+}
+
+static void release_table(void *table) {
+    table_release(table);
+}
+
+bool compile_table(struct compiler *compiler, struct table *table) {
+    table_init(table, compiler->arena->memory, 0);
+    return arena_on_release(compiler->arena, release_table, table) ||
+           compile_out_of_memory(compiler);
+}
+
+bool compile_put(struct compiler *compiler, struct table *table, struct text key,
+                 const void *value) {
+    return table_put(table, key, (void *)value) || compile_out_of_memory(compiler);
+}
+
+const char *compile_path(struct compiler *compiler, const char *path) {
+    if (path[0] == '/')
+        return path;
+    struct text base = compiler->snapshot->base_directory;
+    return checked(compiler, arena_join(compiler->arena, base, text_of(path))).data;
+}
+
+bool compile_read_file(struct compiler *compiler, const char *path, size_t limit,
+                       const edge_origin *origin, struct buffer *contents) {
+    /* Room for any key at once, since growing would leave a copy behind that can't be wiped. */
+    enum {
+        KEY_ROOM = 16 * 1024
+    };
+    *contents = buffer_growing(NULL, 0, compiler->arena->memory, limit);
+    const char *whole_path = compile_path(compiler, path);
+    if (!whole_path)
+        return false;
+    int error = buffer_reserve(contents, MIN(limit, KEY_ROOM))
+                    ? blocking_read_file(whole_path, contents)
+                    : -ENOMEM;
+    if (error == -ENOMEM)
+        return compile_out_of_memory(compiler);
+    return error == 0 || compile_error(compiler, origin, "can't read \"%s\": %s", whole_path,
+                                       io_error(error).text);
+}
+
+void compile_forget_file(struct buffer *contents) {
+    memory_wipe(contents->data, contents->length);
+    buffer_release(contents);
+}

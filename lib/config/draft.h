@@ -1,0 +1,86 @@
+/*
+ * A configuration as the host gave it: a tree of scopes, each with the calls made on it, checked
+ * and copied but not interpreted. It only ever grows, so snapshots can point into it.
+ */
+#pragma once
+
+#include "base/vector.h"
+#include "config/report.h"
+#include "config/schema.h"
+
+struct call {
+    const struct schema *schema;
+    const void *options;
+    struct call *next;
+};
+
+struct edge_scope {
+    struct draft *draft;
+    enum scope_kind kind;
+    unsigned depth;
+    const void *options; /* Those of the call that added it. */
+    struct edge_scope *parent;
+    struct edge_scope *first_child, *last_child, *next_sibling;
+    struct call *first_call, *last_call;
+};
+
+struct failed_call {
+    int status;
+    const edge_origin *origin;
+    const char *message;
+};
+
+struct draft {
+    struct memory memory;
+    struct arena arena;
+    _Atomic unsigned references;
+    _Atomic bool frozen; /* While its server runs. */
+    struct edge_scope root;
+    struct edge_scope *default_site;
+    const char *last_origin_file;
+
+    struct report failures; /* Its status is the sticky one. */
+    VECTOR(struct failed_call) failed_calls;
+};
+
+MUST_USE struct draft *draft_new(const struct memory *memory);
+struct draft *draft_retain(struct draft *draft);
+void draft_release(struct draft *draft);
+
+/* Records a call on a scope, which may be NULL. Returns an EDGE_* code. */
+int draft_call(struct edge_scope *scope, const struct schema *schema, const void *given);
+
+/* The two halves of draft_call(), for calls that name their scope in their options. */
+MUST_USE void *draft_accept(struct draft *draft, const struct schema *schema, const void *given,
+                            int *status);
+int draft_record(struct edge_scope *scope, const struct schema *schema, const void *accepted);
+
+MUST_USE struct edge_scope *draft_add_scope(struct edge_scope *parent, enum scope_kind kind,
+                                            const struct schema *schema, const void *accepted);
+MUST_USE struct edge_scope *draft_default_site(struct draft *draft);
+
+/* Makes an error stick, and returns its code. */
+int draft_fail(struct draft *draft, const edge_origin *origin, const struct problem *problem);
+void draft_replay_failures(const struct draft *draft, struct report *report);
+
+/* The first call of a kind at or after `call`, or NULL. */
+const struct call *call_find(const struct call *call, const struct schema *schema);
+
+#define FOR_EACH_CALL(call, scope, schema)                                       \
+    for (const struct call *call = call_find((scope)->first_call, schema); call; \
+         call = call_find(call->next, schema))
+
+#define FOR_EACH_CHILD(child, scope) \
+    for (const struct edge_scope *child = (scope)->first_child; child; child = child->next_sibling)
+
+static inline const edge_origin *options_origin(const void *options) {
+    const edge_origin *origin = NULL;
+    if (options)
+        memcpy(&origin, (const char *)options + offsetof(struct options_header, origin),
+               sizeof(const edge_origin *));
+    return origin;
+}
+
+/* The origin of the call that gave a topic's field the value that it has in this scope. */
+const edge_origin *draft_origin_of(const struct edge_scope *scope, const struct schema *schema,
+                                   size_t offset);

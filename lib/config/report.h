@@ -1,0 +1,31 @@
+/* Collects what is wrong with a configuration: the first fault, and each one for a listener. */
+#pragma once
+
+#include "base/problem.h"
+
+#include <edge/server.h>
+
+/* Past this, further faults are mostly the same one again. */
+enum {
+    MOST_DIAGNOSTICS = 100
+};
+
+struct report {
+    edge_diagnostic_sink *sink; /* May be NULL. */
+    void *user;
+    size_t errors;
+    size_t remarks;
+    int status;           /* EDGE_OK until the first error. */
+    struct problem first; /* With its origin in front. */
+};
+
+void report_error(struct report *report, int status, const edge_origin *origin,
+                  const char *message);
+void report_warning(struct report *report, const edge_origin *origin, const char *message);
+
+static inline int problem_status(const struct problem *problem) {
+    return problem->out_of_memory ? EDGE_ERROR_MEMORY : EDGE_ERROR_INVALID;
+}
+
+/* "file:line:column: message", or as much of that as is known. */
+void describe_with_origin(struct problem *line, const edge_origin *origin, const char *message);

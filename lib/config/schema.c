@@ -1,0 +1,147 @@
+/* Reading options structs through their schemas. */
+#include "config/schema.h"
+
+#include <inttypes.h>
+
+/* Bounds that only a wrong pointer or a missing NULL would pass. */
+enum {
+    LARGEST_STRUCT = 4096,
+    LONGEST_LIST = 100000
+};
+
+static size_t width_of(const struct option *option) {
+    return option->kind >= OPTION_SWITCH ? sizeof(int64_t) : sizeof(void *);
+}
+
+static bool is_zero(const char *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (bytes[i])
+            return false;
+    return true;
+}
+
+static void copy_option(const struct option *option, void *target, const void *source) {
+    memcpy((char *)target + option->offset, (const char *)source + option->offset,
+           width_of(option));
+}
+
+bool option_is_set(const struct option *option, const void *options) {
+    return !is_zero((const char *)options + option->offset, width_of(option));
+}
+
+size_t string_list_length(const char *const *list) {
+    size_t length = 0;
+    while (list && length <= LONGEST_LIST && list[length])
+        length++;
+    return length;
+}
+
+bool options_resize(void *copy, size_t size, const void *given, struct problem *problem) {
+    if (!given)
+        return problem_set(problem, "the options are NULL");
+    size_t given_size = *(const size_t *)given;
+    if (given_size == 0 || given_size > LARGEST_STRUCT || given_size % sizeof(void *) != 0)
+        return problem_set(problem, "`size` is %zu; set it to the struct's sizeof", given_size);
+    if (given_size > size && !is_zero((const char *)given + size, given_size - size))
+        return problem_set(problem, "the options set a field that this version of libedge lacks");
+    memset(copy, 0, size);
+    memcpy(copy, given, MIN(size, given_size));
+    *(size_t *)copy = size;
+    return true;
+}
+
+static bool adopt_string(const char **string, struct arena *arena, struct problem *problem) {
+    *string = arena_copy(arena, text_of(*string)).data;
+    return *string || problem_out_of_memory(problem);
+}
+
+static const char **join_lists(const char *const *first, const char *const *second,
+                               struct arena *arena) {
+    size_t first_length = string_list_length(first);
+    size_t length = first_length + string_list_length(second);
+    const char **joined = arena_array(arena, length + 1, sizeof *joined);
+    for (size_t i = 0; joined && i < length; i++)
+        joined[i] = i < first_length ? first[i] : second[i - first_length];
+    return joined;
+}
+
+static bool adopt_list(const struct option *option, const char *const **list, struct arena *arena,
+                       struct problem *problem) {
+    if (string_list_length(*list) > LONGEST_LIST)
+        return problem_set(problem, "`%s` has over %d entries", option->name, LONGEST_LIST);
+    const char **copy = join_lists(*list, NULL, arena);
+    if (!copy)
+        return problem_out_of_memory(problem);
+    *list = copy;
+    for (; *copy; copy++)
+        if (!adopt_string(copy, arena, problem))
+            return false;
+    return true;
+}
+
+static bool check_number(const struct option *option, int64_t number, struct problem *problem) {
+    if (number == EDGE_OFF && option->kind != OPTION_NUMBER)
+        return true;
+    if (option->kind == OPTION_SWITCH)
+        return number == EDGE_ON ||
+               problem_set(problem, "`%s` must be EDGE_ON, EDGE_OFF or zero", option->name);
+    if (number >= option->least && number <= option->most)
+        return true;
+    return problem_set(problem, "`%s` is %" PRId64 "; it must be from %" PRId64 " to %" PRId64,
+                       option->name, number, option->least, option->most);
+}
+
+static bool adopt_option(const struct option *option, void *field, struct arena *arena,
+                         struct problem *problem) {
+    switch (option->kind) {
+    case OPTION_STRING:
+        return adopt_string(field, arena, problem);
+    case OPTION_LIST:
+        return adopt_list(option, field, arena, problem);
+    case OPTION_POINTER:
+        return true;
+    case OPTION_RESERVED:
+        return problem_set(problem, "`%s` must be NULL", option->name);
+    default:
+        return check_number(option, *(int64_t *)field, problem);
+    }
+}
+
+bool options_adopt(const struct schema *schema, void *options, struct arena *arena,
+                   struct problem *problem) {
+    for (size_t i = 0; i < schema->option_count; i++) {
+        const struct option *option = &schema->options[i];
+        if (option_is_set(option, options) &&
+            !adopt_option(option, (char *)options + option->offset, arena, problem))
+            return false;
+    }
+    return !schema->check || schema->check(options, problem);
+}
+
+static bool extend_list(const struct option *option, void *target, const void *source,
+                        struct arena *arena) {
+    const char *const **list = (void *)((char *)target + option->offset);
+    const char *const *const *more = (const void *)((const char *)source + option->offset);
+    *list = join_lists(*list, *more, arena);
+    return *list != NULL;
+}
+
+bool options_overlay(const struct schema *schema, void *target, const void *source,
+                     struct arena *arena) {
+    for (size_t i = 0; i < schema->option_count; i++) {
+        const struct option *option = &schema->options[i];
+        if (!option_is_set(option, source))
+            continue;
+        if (option->kind != OPTION_LIST || !option_is_set(option, target))
+            copy_option(option, target, source);
+        else if (!extend_list(option, target, source, arena))
+            return false;
+    }
+    return true;
+}
+
+void options_inherit(const struct schema *schema, void *target, const void *parent) {
+    for (size_t i = 0; i < schema->option_count; i++)
+        if (!option_is_set(&schema->options[i], target))
+            copy_option(&schema->options[i], target, parent);
+}

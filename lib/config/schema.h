@@ -1,0 +1,75 @@
+/* Describes a public options struct, so that one piece of code checks, copies and inherits all. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/problem.h"
+
+#include <edge/edge.h>
+
+enum scope_kind {
+    SCOPE_SERVER = 1 << 0,
+    SCOPE_SITE = 1 << 1,
+    SCOPE_LOCATION = 1 << 2,
+    SCOPE_UPSTREAM = 1 << 3,
+    SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPE_LOCATION,
+};
+
+enum option_kind {
+    OPTION_STRING,
+    OPTION_LIST,
+    OPTION_POINTER, /* Kept as it is. */
+    OPTION_RESERVED,
+    OPTION_SWITCH,
+    OPTION_NUMBER,
+    OPTION_NUMBER_OR_OFF,
+};
+
+struct option {
+    const char *name;
+    size_t offset;
+    enum option_kind kind;
+    int64_t least, most; /* For numbers. */
+};
+
+struct schema {
+    const char *function; /* The call that takes it, for messages. */
+    size_t size;
+    unsigned scopes;
+    const struct option *options;
+    size_t option_count;
+    /* Optional: what can be told from this call alone. */
+    bool (*check)(const void *options, struct problem *problem);
+    const void *defaults; /* For the topics that are inherited. */
+};
+
+/* Each needs OPTIONS_TYPE to name the struct. */
+#define OPTION(name, kind) \
+    { #name, offsetof(OPTIONS_TYPE, name), OPTION_##kind, 0, 0 }
+#define OPTION_RANGE(name, kind, least, most) \
+    { #name, offsetof(OPTIONS_TYPE, name), OPTION_##kind, least, most }
+/* Ten years: longer than anyone means, and far from overflowing in nanoseconds. */
+#define OPTION_MILLISECONDS(name, kind) OPTION_RANGE(name, kind, 1, INT64_C(315360000000))
+#define SCHEMA(function_name, allowed_scopes, option_array)                               \
+    .function = #function_name, .size = sizeof(OPTIONS_TYPE), .scopes = (allowed_scopes), \
+    .options = (option_array), .option_count = COUNT_OF(option_array)
+
+/* How every options struct starts. */
+struct options_header {
+    size_t size;
+    const edge_origin *origin;
+};
+
+/* Copies a struct of any release's size into one of ours. Fails if it uses what we don't know. */
+MUST_USE bool options_resize(void *copy, size_t size, const void *given, struct problem *problem);
+/* Checks resized options, and moves the strings that they point at into the arena. */
+MUST_USE bool options_adopt(const struct schema *schema, void *options, struct arena *arena,
+                            struct problem *problem);
+
+bool option_is_set(const struct option *option, const void *options);
+/* Copies the fields that are set. Lists that both have are joined. */
+MUST_USE bool options_overlay(const struct schema *schema, void *target, const void *source,
+                              struct arena *arena);
+/* Fills in the fields that aren't set. */
+void options_inherit(const struct schema *schema, void *target, const void *parent);
+
+size_t string_list_length(const char *const *list);

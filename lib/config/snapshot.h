@@ -1,0 +1,188 @@
+/*
+ * A configuration, compiled and immutable. Workers share it without locks; a request keeps the one
+ * that it began with. Whatever must outlive a configuration lives elsewhere.
+ */
+#pragma once
+
+#include "base/address.h"
+#include "base/table.h"
+#include "config/prefix_tree.h"
+#include "config/report.h"
+#include "config/template.h"
+#include "config/topics.h"
+#include "http/coding.h"
+#include "http/message.h"
+
+struct draft;
+
+struct rewrite {
+    const struct pattern *pattern;
+    const struct template *path;  /* For a redirect, the whole URL. */
+    const struct template *query; /* NULL if the replacement has none. */
+    bool keeps_query;
+    int then;
+    int redirect_status; /* Zero for a rule that doesn't redirect. */
+};
+
+enum {
+    STATUS_HANG_UP = 444
+};
+
+struct reply {
+    int status;
+    const struct template *body; /* Either may be NULL. */
+    const struct template *redirect;
+};
+
+struct header_rule {
+    struct text name;
+    enum field_id id;
+    const struct template *value;
+    bool successful_only;
+};
+
+struct header_rules {
+    struct header_rule *items;
+    uint32_t count, capacity;
+};
+
+struct templates {
+    const struct template **items;
+    uint32_t count, capacity;
+};
+
+struct document_root {
+    const struct template *directory;
+    struct text alias_prefix; /* What an alias replaces; absent for a root. */
+    bool replaces_path;       /* An alias in a regex location. */
+};
+
+struct media_types {
+    struct table by_extension;
+    const struct media_types *inherited;
+};
+
+struct try_files {
+    struct templates paths;
+    int status; /* The fallback is one of these three. */
+    const struct scope *named;
+    const struct template *path;
+    const struct template *query;
+};
+
+/* What a scope needs to serve files. */
+struct file_settings {
+    const struct document_root *root; /* May be NULL. */
+    struct templates index;
+    const struct media_types *types;
+    const struct template *symlinks_from;
+    struct codings precompressed;
+};
+
+struct upstream_server {
+    struct endpoint endpoint;
+    struct text name; /* The endpoint in writing: its identity across snapshots. */
+};
+
+struct upstream {
+    struct text name;
+    size_t index; /* Among the snapshot's upstreams. */
+    VECTOR(struct upstream_server) servers;
+    const edge_pool_options *pool;
+};
+
+struct proxy_pass {
+    const struct upstream *upstream;
+    struct text host;           /* As the URL has it. */
+    const struct template *uri; /* NULL if the URL has none. */
+};
+
+enum match_kind {
+    MATCH_NONE,
+    MATCH_EXACT,
+    MATCH_PREFIX,
+    MATCH_REGEX,
+    MATCH_NAME
+};
+
+struct regex_location {
+    const struct regex *regex; /* Here too, so that a miss touches no other memory. */
+    const struct scope *scope;
+};
+
+struct locations {
+    struct prefix_node paths;
+    VECTOR(struct regex_location) regexes;
+};
+
+/* The server's scope, a site's or a location's, with all that it inherits resolved. */
+struct scope {
+    const edge_origin *origin;
+    struct settings settings;
+
+    enum match_kind match;
+    struct text match_text;
+    const struct pattern *pattern;
+    bool skips_regexes;
+    bool internal;
+    struct locations *locations; /* NULL if it has none inside. */
+
+    VECTOR(struct rewrite) rewrites;
+    const struct reply *reply;
+    const struct try_files *try_files;
+    const struct proxy_pass *proxy_pass;
+
+    const struct file_settings *files;
+    struct header_rules response_headers;
+    struct header_rules proxy_headers;
+};
+
+struct site {
+    struct scope scope;
+    struct text name; /* The first, or empty. */
+    struct table *named_locations;
+    const struct tls_context *tls; /* NULL if it has no certificate. */
+};
+
+struct wildcard_name {
+    const struct site *site;
+    bool any_depth;
+};
+
+/* An address that is listened on, and the sites behind it. */
+struct binding {
+    struct endpoint endpoint;
+    struct text name;
+    const edge_origin *origin;
+    int backlog;
+    bool tls;
+    bool default_was_chosen;
+    const struct site *default_site;
+    struct table exact_names;    /* To struct site. */
+    struct table wildcard_names; /* From ".example.com" to struct wildcard_name. */
+};
+
+struct snapshot {
+    struct draft *draft;
+    struct arena arena;
+    _Atomic unsigned references;
+
+    struct scope root;
+    struct text base_directory; /* Empty, or ending in a slash. */
+    VECTOR(struct binding *) bindings;
+    size_t slot_count;
+    size_t upstream_count;
+    size_t file_cache_entries;
+    int64_t file_cache_inactive_ms;
+};
+
+/* Reads the files that the draft names. NULL if the report has any error afterwards. */
+MUST_USE struct snapshot *snapshot_compile(struct draft *draft, struct report *report);
+struct snapshot *snapshot_retain(struct snapshot *snapshot);
+void snapshot_release(struct snapshot *snapshot);
+
+/* `host` is in lower case. Never NULL. */
+const struct site *binding_find_site(const struct binding *binding, struct text host);
+struct head_limits binding_head_limits(const struct binding *binding);
+/* By the extension of the path's last segment; absent if unknown. */
+struct text media_type_of(const struct media_types *types, struct text path);

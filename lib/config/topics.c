@@ -1,0 +1,82 @@
+/* The ranges and defaults of the server's own settings, and of HTTP and TLS towards clients. */
+#include "config/topics.h"
+
+#define OPTIONS_TYPE edge_server_options
+static const struct option server_options[] = {
+    OPTION(log, POINTER),
+    OPTION(log_user, POINTER),
+    OPTION(base_directory, STRING),
+    OPTION(reserved, RESERVED),
+    OPTION_RANGE(log_level, NUMBER, EDGE_LOG_ERROR, EDGE_LOG_DEBUG),
+    OPTION_RANGE(workers, NUMBER_OR_OFF, 1, MOST_WORKERS),
+    OPTION_RANGE(connections_per_worker, NUMBER, 1, INT32_MAX),
+    OPTION_RANGE(file_threads, NUMBER, 1, 256),
+    OPTION_MILLISECONDS(shutdown_timeout_ms, NUMBER),
+};
+const struct schema server_schema = {
+    SCHEMA(edge_server_configure, SCOPE_SERVER, server_options),
+    .defaults =
+        EDGE_SERVER(.log_level = EDGE_LOG_INFO, .workers = 1, .connections_per_worker = 10000,
+                    .file_threads = 4, .shutdown_timeout_ms = 10000),
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_limits_options
+static const struct option limits_options[] = {
+    OPTION_RANGE(head_bytes, NUMBER, 256, 1 << 20),
+    OPTION_RANGE(head_line_bytes, NUMBER, 64, 1 << 20),
+    OPTION_RANGE(head_fields, NUMBER, 1, 1000),
+    OPTION_RANGE(body_bytes, NUMBER_OR_OFF, 1, INT64_MAX),
+};
+const struct schema limits_schema = {
+    SCHEMA(edge_set_limits, SCOPES_HTTP, limits_options),
+    .defaults = EDGE_LIMITS(.head_bytes = 16 << 10, .head_line_bytes = 1 << 20, .head_fields = 100,
+                            .body_bytes = 64 << 20),
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_timeouts_options
+static const struct option timeouts_options[] = {
+    OPTION_MILLISECONDS(keepalive_ms, NUMBER_OR_OFF),
+    OPTION_MILLISECONDS(head_ms, NUMBER),
+    OPTION_MILLISECONDS(body_ms, NUMBER),
+    OPTION_MILLISECONDS(send_ms, NUMBER),
+};
+const struct schema timeouts_schema = {
+    SCHEMA(edge_set_timeouts, SCOPES_HTTP, timeouts_options),
+    .defaults =
+        EDGE_TIMEOUTS(.keepalive_ms = 75000, .head_ms = 30000, .body_ms = 60000, .send_ms = 60000),
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_http_options
+static const struct option http_options[] = {
+    OPTION(underscores_in_headers, SWITCH),
+    OPTION(absolute_redirects, SWITCH),
+};
+const struct schema http_schema = {
+    SCHEMA(edge_set_http, SCOPES_HTTP, http_options),
+    .defaults = EDGE_HTTP(.underscores_in_headers = EDGE_OFF, .absolute_redirects = EDGE_OFF),
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_tls_options
+static const struct option tls_options[] = {
+    OPTION(certificate, STRING),
+    OPTION(key, STRING),
+    OPTION(ciphers, STRING),
+    OPTION(groups, STRING),
+    OPTION(ticket_key_files, LIST),
+    OPTION(reserved, RESERVED),
+    OPTION_RANGE(versions, NUMBER, 1, EDGE_TLS_1_2 | EDGE_TLS_1_3),
+    OPTION(session_tickets, SWITCH),
+    /* RFC 8446 allows a ticket seven days. */
+    OPTION_RANGE(session_timeout_ms, NUMBER, 1000, 7 * 86400 * 1000),
+    OPTION(reject_handshake, SWITCH),
+};
+const struct schema tls_schema = {
+    SCHEMA(edge_set_tls, SCOPE_SERVER | SCOPE_SITE, tls_options),
+    .defaults = EDGE_TLS(.versions = EDGE_TLS_1_3, .session_tickets = EDGE_ON,
+                         .session_timeout_ms = 300000, .reject_handshake = EDGE_OFF),
+};
+#undef OPTIONS_TYPE

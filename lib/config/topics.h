@@ -1,0 +1,29 @@
+/* The settings that scopes inherit field by field. Each topic is one public options struct. */
+#pragma once
+
+#include "config/schema.h"
+
+/* Each has an edge_NAME_options, a NAME_schema, and a member of struct settings. */
+#define FOR_EACH_TOPIC(X) \
+    X(server)             \
+    X(limits)             \
+    X(timeouts)           \
+    X(http)               \
+    X(tls)                \
+    X(files)              \
+    X(file_cache)         \
+    X(proxy)              \
+    X(pool)
+
+#define DECLARE_TOPIC_SCHEMA(name) extern const struct schema name##_schema;
+FOR_EACH_TOPIC(DECLARE_TOPIC_SCHEMA)
+
+/* A scope's settings, with every default filled in. Scopes that change nothing share them. */
+struct settings {
+#define DECLARE_TOPIC_MEMBER(name) const edge_##name##_options *name;
+    FOR_EACH_TOPIC(DECLARE_TOPIC_MEMBER)
+};
+
+enum {
+    MOST_WORKERS = 256
+};

@@ -1,0 +1,68 @@
+/* The variables' names. */
+#include "config/variable.h"
+
+struct named_variable {
+    const char *name;
+    enum variable variable;
+};
+
+static const struct named_variable singles[] = {
+    {"args", VARIABLE_ARGS},
+    {"binary_remote_addr", VARIABLE_BINARY_REMOTE_ADDR},
+    {"document_root", VARIABLE_DOCUMENT_ROOT},
+    {"document_uri", VARIABLE_URI},
+    {"host", VARIABLE_HOST},
+    {"https", VARIABLE_HTTPS},
+    {"is_args", VARIABLE_IS_ARGS},
+    {"proxy_add_x_forwarded_for", VARIABLE_PROXY_ADD_X_FORWARDED_FOR},
+    {"proxy_host", VARIABLE_PROXY_HOST},
+    {"query_string", VARIABLE_ARGS},
+    {"remote_addr", VARIABLE_REMOTE_ADDR},
+    {"remote_port", VARIABLE_REMOTE_PORT},
+    {"request_id", VARIABLE_REQUEST_ID},
+    {"request_method", VARIABLE_REQUEST_METHOD},
+    {"request_uri", VARIABLE_REQUEST_URI},
+    {"scheme", VARIABLE_SCHEME},
+    {"server_name", VARIABLE_SERVER_NAME},
+    {"server_port", VARIABLE_SERVER_PORT},
+    {"server_protocol", VARIABLE_SERVER_PROTOCOL},
+    {"ssl_cipher", VARIABLE_SSL_CIPHER},
+    {"ssl_protocol", VARIABLE_SSL_PROTOCOL},
+    {"ssl_server_name", VARIABLE_SSL_SERVER_NAME},
+    {"ssl_session_reused", VARIABLE_SSL_SESSION_REUSED},
+    {"status", VARIABLE_STATUS},
+    {"uri", VARIABLE_URI},
+};
+
+static const struct named_variable families[] = {
+    {"arg_", VARIABLE_ARG},
+    {"cookie_", VARIABLE_COOKIE},
+    {"http_", VARIABLE_HTTP},
+    {"sent_http_", VARIABLE_SENT_HTTP},
+    {"upstream_http_", VARIABLE_UPSTREAM_HTTP},
+};
+
+bool variable_find(struct text name, enum variable *variable, struct text *member) {
+    *member = TEXT_NONE;
+    for (size_t i = 0; i < COUNT_OF(singles); i++) {
+        if (text_equal(name, text_of(singles[i].name))) {
+            *variable = singles[i].variable;
+            return true;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        struct text prefix = text_of(families[i].name);
+        if (name.length > prefix.length && text_starts_with(name, prefix)) {
+            *variable = families[i].variable;
+            *member = text_skip(name, prefix.length);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool variable_is_reserved(struct text name) {
+    enum variable variable;
+    struct text member;
+    return variable_find(name, &variable, &member) && !member.data;
+}

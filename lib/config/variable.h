@@ -1,0 +1,42 @@
+/* The variables that templates can name. The exchange gives them their values. */
+#pragma once
+
+#include "base/text.h"
+
+enum variable {
+    VARIABLE_ARGS,
+    VARIABLE_BINARY_REMOTE_ADDR,
+    VARIABLE_DOCUMENT_ROOT,
+    VARIABLE_HOST,
+    VARIABLE_HTTPS,
+    VARIABLE_IS_ARGS,
+    VARIABLE_PROXY_ADD_X_FORWARDED_FOR,
+    VARIABLE_PROXY_HOST,
+    VARIABLE_REMOTE_ADDR,
+    VARIABLE_REMOTE_PORT,
+    VARIABLE_REQUEST_ID,
+    VARIABLE_REQUEST_METHOD,
+    VARIABLE_REQUEST_URI,
+    VARIABLE_SCHEME,
+    VARIABLE_SERVER_NAME,
+    VARIABLE_SERVER_PORT,
+    VARIABLE_SERVER_PROTOCOL,
+    VARIABLE_SSL_CIPHER,
+    VARIABLE_SSL_PROTOCOL,
+    VARIABLE_SSL_SERVER_NAME,
+    VARIABLE_SSL_SESSION_REUSED,
+    VARIABLE_STATUS,
+    VARIABLE_URI,
+
+    /* Families, such as $http_NAME. */
+    VARIABLE_ARG,
+    VARIABLE_COOKIE,
+    VARIABLE_HTTP,
+    VARIABLE_SENT_HTTP,
+    VARIABLE_UPSTREAM_HTTP,
+};
+
+/* `name` is in lower case. For a family, `member` is what follows its prefix. */
+MUST_USE bool variable_find(struct text name, enum variable *variable, struct text *member);
+/* Whether the name is a variable in its own right, so that nothing else can be called that. */
+bool variable_is_reserved(struct text name);
