@@ -2,6 +2,7 @@
 lib_sources = []
 
 subdir('base')
+subdir('proto/tls')
 subdir('regex')
 subdir('http')
 subdir('proto/h1')

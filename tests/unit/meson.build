@@ -5,6 +5,7 @@ unit_tests = {}
 
 subdir('base')
 subdir('regex')
+subdir('tls')
 
 foreach name, sources : unit_tests
   program = executable(name, sources, dependencies: [internal_dep, cmocka])

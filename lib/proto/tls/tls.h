@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/duration.h"
 #include "base/problem.h"
 
 enum tls_version {
@@ -19,6 +20,9 @@ enum tls_protocol {
     TLS_PROTOCOL_HTTP2 = 1 << 1,
     TLS_PROTOCOL_HTTP3 = 1 << 2,
 };
+
+/* RFC 8446, 4.6.1. */
+#define TLS_SESSION_LIFETIME_LIMIT (SECOND * 3600 * 24 * 7)
 
 /* Keys for session tickets. They belong to the server, so that they outlive a configuration. */
 struct tls_ticket_keys;
@@ -38,19 +42,22 @@ struct tls_context;
 struct tls_server_options {
     struct tls_pem certificate; /* The leaf, then its chain. */
     struct tls_pem key;
-    unsigned versions;   /* A set of enum tls_version. */
+    unsigned versions;   /* A set of enum tls_version; empty for TLS 1.3 alone. */
     const char *ciphers; /* For TLS 1.2, in OpenSSL's syntax; NULL for the default. */
     const char *groups;  /* Names joined by colons, best first; NULL for the default. */
     bool session_tickets;
     /* The 48 or 80 bytes of each shared ticket key; the first seals. None: the server's own. */
     const struct text *shared_ticket_keys;
     size_t shared_ticket_key_count;
-    uint64_t session_lifetime;
+    uint64_t session_lifetime; /* Zero for the default; at most TLS_SESSION_LIFETIME_LIMIT. */
+    /* Present: every client must show a certificate that these CAs signed, and none resumes. */
+    struct tls_pem client_authorities;
     bool reject_handshake; /* Refuses every handshake, and needs no certificate. */
 };
 
 struct tls_client_options {
-    unsigned versions;
+    unsigned versions;  /* Empty for TLS 1.3 alone. */
+    unsigned protocols; /* What ALPN offers: a set of enum tls_protocol. */
     bool verify;
     struct tls_pem trusted;     /* Absent: the system's store. */
     struct tls_pem certificate; /* Absent: none is presented. */
@@ -68,14 +75,18 @@ void tls_context_free(struct tls_context *context);
 
 /* What a worker answers during its handshakes. It outlives its sessions. */
 struct tls_acceptor {
-    /* The context for a server name, which is empty without SNI, and the protocols to offer. */
+    /*
+     * The context for a server name, and the protocols to offer (none: ALPN is ignored). The name
+     * is visible ASCII in lower case, and empty without SNI. It is called once, before anything is
+     * negotiated, so all of the context's policy applies. A NULL result refuses the handshake.
+     */
     const struct tls_context *(*select)(void *user, struct text server_name, unsigned *protocols);
-    struct tls_ticket_keys *ticket_keys;
+    struct tls_ticket_keys *ticket_keys; /* NULL: only contexts with shared keys issue tickets. */
 };
 
 struct tls_session;
 
-/* `first` is any context of the listener; `user` goes to the acceptor. */
+/* `first` serves if the acceptor has no `select`, and else may be NULL. `user` goes to `select`. */
 MUST_USE struct tls_session *tls_accept(const struct memory *memory,
                                         const struct tls_context *first,
                                         const struct tls_acceptor *acceptor, void *user);
@@ -83,6 +94,18 @@ MUST_USE struct tls_session *tls_accept(const struct memory *memory,
 MUST_USE struct tls_session *tls_connect(const struct memory *memory,
                                          const struct tls_context *context, struct text name);
 void tls_session_free(struct tls_session *session);
+
+/* What lets a client resume. It never changes, so threads may share it. */
+struct tls_ticket;
+
+/*
+ * The server's latest ticket, or NULL. In TLS 1.3 it arrives soon after the handshake; copy it
+ * before tls_close. A ticket fixes the TLS version, so drop one whose handshake fails.
+ */
+MUST_USE struct tls_ticket *tls_copy_ticket(const struct tls_session *session);
+/* Call it before the first tls_receive. A ticket of another context or name is ignored. */
+void tls_offer_ticket(struct tls_session *session, const struct tls_ticket *ticket);
+void tls_ticket_free(struct tls_ticket *ticket);
 
 enum tls_status {
     TLS_OPEN,
@@ -92,8 +115,8 @@ enum tls_status {
 
 enum {
     TLS_RECORD_SIZE = 16 * 1024,
-    /* What a record adds to its plaintext, at most. */
-    TLS_RECORD_OVERHEAD = 32,
+    /* What a record adds to its plaintext, at most, counting a key update that falls due. */
+    TLS_RECORD_OVERHEAD = 64,
     /* A record that is part-read can add this much to what the next input decrypts to. */
     TLS_READ_SLACK = TLS_RECORD_SIZE + 256,
 };
@@ -102,11 +125,15 @@ enum {
  * Takes all of `input`, which may be empty (that starts a client's handshake). Appends plaintext
  * to `plain`, which must have room for input.length + TLS_READ_SLACK, and what the peer must be
  * sent (handshake, tickets, alerts, key updates) to `wire`, whatever the status. A `wire` that
- * fills up fails the session. `now` drives the rotation of ticket keys.
+ * fills up fails the session. `now` drives the rotation of ticket keys. TLS_CLOSED and TLS_FAILED
+ * are final. An end of input while TLS_OPEN means that the stream may have been cut short.
  */
 MUST_USE enum tls_status tls_receive(struct tls_session *session, struct text input, uint64_t now,
                                      struct buffer *plain, struct buffer *wire);
-/* Appends all of `plain` to `wire` in full-sized records. Only for an established session. */
+/*
+ * Appends all of `plain` to `wire` in full-sized records. Only for an established session that
+ * has neither failed nor been closed by us. A `wire` that fills up fails the session.
+ */
 MUST_USE bool tls_send(struct tls_session *session, struct text plain, struct buffer *wire);
 /* Appends close_notify. Receiving may go on. */
 void tls_close(struct tls_session *session, struct buffer *wire);
@@ -118,9 +145,10 @@ const char *tls_failure(const struct tls_session *session);
 
 /* The texts are valid for as long as the session. */
 struct tls_details {
-    struct text version; /* "TLSv1.3" */
-    struct text cipher;  /* As OpenSSL names it. */
-    struct text server_name;
+    struct text version;     /* "TLSv1.3" */
+    struct text cipher;      /* As OpenSSL names it. */
+    struct text group;       /* The key exchange, as in "X25519"; empty if there was none. */
+    struct text server_name; /* As the client spelt it. */
     bool resumed;
 };
 

@@ -32,6 +32,8 @@
 #define HAVE_SESSION_TICKET
 #define WOLFSSL_NO_DEF_TICKET_ENC_CB
 #define NO_PSK
+/* Sessions resume by ticket alone, but tickets do not build without a cache. It stays empty. */
+#define MICRO_SESSION_CACHE
 
 /* QUIC, and what ngtcp2's glue needs. Without AESGCM_STREAM it copies every packet. */
 #define WOLFSSL_QUIC
@@ -79,6 +81,7 @@
 #define HAVE_ECC
 #define ECC_USER_CURVES
 #define HAVE_ECC384
+#define HAVE_ECC521
 #define ECC_SHAMIR
 #define ECC_TIMING_RESISTANT
 #define HAVE_CURVE25519
@@ -98,6 +101,7 @@
 #define WOLFSSL_HAVE_SP_RSA
 #define WOLFSSL_HAVE_SP_ECC
 #define WOLFSSL_SP_384
+#define WOLFSSL_SP_521
 #define WOLFSSL_SP_4096
 #define WOLFSSL_SP_LARGE_CODE
 #define SP_INT_BITS 4096

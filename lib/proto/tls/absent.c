@@ -1,0 +1,120 @@
+/* tls.h for a build without TLS. No context can be made, so no session ever exists. */
+#include "proto/tls/tls.h"
+
+static const char reason[] = "this build has no TLS; build it with -Dtls=enabled";
+
+/* A server makes its keys before it knows whether it will need them, so this much succeeds. */
+struct tls_ticket_keys {
+    const struct memory *memory;
+};
+
+struct tls_ticket_keys *tls_ticket_keys_new(const struct memory *memory) {
+    struct tls_ticket_keys *keys = memory_alloc(memory, sizeof *keys);
+    if (keys)
+        keys->memory = memory;
+    return keys;
+}
+
+void tls_ticket_keys_free(struct tls_ticket_keys *keys) {
+    if (keys)
+        memory_free(keys->memory, keys);
+}
+
+struct tls_context *tls_server_context_new(const struct memory *memory,
+                                           const struct tls_server_options *options,
+                                           struct problem *problem) {
+    (void)memory;
+    (void)options;
+    problem_set(problem, "%s", reason);
+    return NULL;
+}
+
+struct tls_context *tls_client_context_new(const struct memory *memory,
+                                           const struct tls_client_options *options,
+                                           struct problem *problem) {
+    (void)memory;
+    (void)options;
+    problem_set(problem, "%s", reason);
+    return NULL;
+}
+
+void tls_context_free(struct tls_context *context) {
+    (void)context;
+}
+
+struct tls_session *tls_accept(const struct memory *memory, const struct tls_context *first,
+                               const struct tls_acceptor *acceptor, void *user) {
+    (void)memory;
+    (void)first;
+    (void)acceptor;
+    (void)user;
+    return NULL;
+}
+
+struct tls_session *tls_connect(const struct memory *memory, const struct tls_context *context,
+                                struct text name) {
+    (void)memory;
+    (void)context;
+    (void)name;
+    return NULL;
+}
+
+void tls_session_free(struct tls_session *session) {
+    (void)session;
+}
+
+struct tls_ticket *tls_copy_ticket(const struct tls_session *session) {
+    (void)session;
+    return NULL;
+}
+
+void tls_offer_ticket(struct tls_session *session, const struct tls_ticket *ticket) {
+    (void)session;
+    (void)ticket;
+}
+
+void tls_ticket_free(struct tls_ticket *ticket) {
+    (void)ticket;
+}
+
+enum tls_status tls_receive(struct tls_session *session, struct text input, uint64_t now,
+                            struct buffer *plain, struct buffer *wire) {
+    (void)session;
+    (void)input;
+    (void)now;
+    (void)plain;
+    (void)wire;
+    return TLS_FAILED;
+}
+
+bool tls_send(struct tls_session *session, struct text plain, struct buffer *wire) {
+    (void)session;
+    (void)plain;
+    (void)wire;
+    return false;
+}
+
+void tls_close(struct tls_session *session, struct buffer *wire) {
+    (void)session;
+    (void)wire;
+}
+
+bool tls_is_established(const struct tls_session *session) {
+    (void)session;
+    return false;
+}
+
+enum tls_protocol tls_chosen_protocol(const struct tls_session *session) {
+    (void)session;
+    return TLS_PROTOCOL_NONE;
+}
+
+const char *tls_failure(const struct tls_session *session) {
+    (void)session;
+    return reason;
+}
+
+void tls_describe(const struct tls_session *session, struct tls_details *details) {
+    (void)session;
+    *details = (struct tls_details){0};
+}

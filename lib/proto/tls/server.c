@@ -1,0 +1,111 @@
+/* Starts a server's handshake: reads the hello, chooses the site and the protocol. */
+#include "proto/tls/protocols.h"
+#include "proto/tls/session.h"
+
+struct tls_session *tls_accept(const struct memory *memory, const struct tls_context *first,
+                               const struct tls_acceptor *acceptor, void *user) {
+    struct tls_session *session = session_new(memory, acceptor->select ? NULL : first);
+    if (!session)
+        return NULL;
+    session->acceptor = acceptor;
+    session->user = user;
+    return session;
+}
+
+static enum alert refuse(struct tls_session *session, enum alert alert, const char *reason) {
+    session_fail(session, reason);
+    return alert;
+}
+
+/* Returns the protocols to offer. */
+static unsigned select_context(struct tls_session *session, struct text name) {
+    if (!session->acceptor->select)
+        return 0;
+    char lower[SERVER_NAME_LIMIT];
+    for (size_t i = 0; i < name.length; i++)
+        lower[i] = ascii_lower(name.data[i]);
+
+    unsigned protocols = 0;
+    session->context = context_retain(
+        session->acceptor->select(session->user, (struct text){lower, name.length}, &protocols));
+    return protocols;
+}
+
+/* wolfSSL is told our choices as if they were all that it could choose, and confirms them. */
+static bool open_library(struct tls_session *session, struct text name, struct text protocol) {
+    if (!session_open_library(session))
+        return false;
+    WOLFSSL *library = session->library;
+    if (!tickets_are_possible(session)) {
+        /* Each applies to one version, and fails harmlessly for the other. */
+        (void)wolfSSL_NoTicketTLSv12(library);
+        (void)wolfSSL_no_ticket_TLSv13(library);
+    }
+    if (name.data && wolfSSL_UseSNI(library, WOLFSSL_SNI_HOST_NAME, name.data,
+                                    (unsigned short)name.length) != WOLFSSL_SUCCESS)
+        return false;
+    return !protocol.data ||
+           wolfSSL_UseALPN(library, (char *)protocol.data, (unsigned)protocol.length,
+                           WOLFSSL_ALPN_FAILED_ON_MISMATCH) == WOLFSSL_SUCCESS;
+}
+
+enum alert server_begin(struct tls_session *session, struct text hello_message) {
+    struct hello hello;
+    if (!hello_parse(hello_message, &hello))
+        return refuse(session, ALERT_DECODE_ERROR, "the client's hello is malformed");
+    if (!session_set_name(session, hello.server_name))
+        return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
+
+    unsigned protocols = select_context(session, hello.server_name);
+    if (!session->context || !session->context->library)
+        return refuse(session, ALERT_UNRECOGNIZED_NAME, "handshakes for this name are rejected");
+
+    struct text protocol = protocols_choose(protocols, hello.protocols);
+    if (protocols && hello.protocols.data && !protocol.data)
+        return refuse(session, ALERT_NO_APPLICATION_PROTOCOL,
+                      "the client offers no protocol that is served here");
+    session->protocol = protocol_named(protocol);
+
+    if (!open_library(session, hello.server_name, protocol))
+        return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
+    return ALERT_NONE;
+}
+
+static enum alert act_on(struct tls_session *session, enum hello_progress progress) {
+    switch (progress) {
+    case HELLO_INCOMPLETE:
+        return ALERT_NONE;
+    case HELLO_COMPLETE:
+        return server_begin(session,
+                            text_skip(buffer_text(&session->reader.record), RECORD_HEADER_SIZE));
+    case HELLO_NOT_TLS:
+        return refuse(session, ALERT_NONE, "the client does not speak TLS");
+    case HELLO_MALFORMED:
+        return refuse(session, ALERT_DECODE_ERROR, "the client's hello is malformed");
+    case HELLO_TOO_LARGE:
+        return refuse(session, ALERT_DECODE_ERROR, "the client's hello is larger than 16 KiB");
+    case HELLO_OUT_OF_MEMORY:
+        break;
+    }
+    return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
+}
+
+static void write_fatal_alert(enum alert alert, struct buffer *wire) {
+    /* A record of type alert, version 1.2 and two bytes, of which the first says fatal. */
+    buffer_append(wire, TEXT("\x15\x03\x03\x00\x02\x02"));
+    buffer_append_byte(wire, (char)alert);
+}
+
+struct text server_receive_hello(struct tls_session *session, struct text input) {
+    enum hello_progress progress = hello_reader_take(&session->reader, &input);
+    if (progress == HELLO_INCOMPLETE)
+        return input;
+
+    enum alert alert = act_on(session, progress);
+    if (alert != ALERT_NONE)
+        write_fatal_alert(alert, session->wire);
+    if (session->status == TLS_OPEN)
+        session_handshake(session, buffer_text(&session->reader.record));
+    hello_reader_release(&session->reader);
+    return input;
+}

@@ -1,0 +1,74 @@
+/* The inside of a session, shared by the two roles and by wolfSSL's callbacks. */
+#pragma once
+
+#include "proto/tls/context.h"
+#include "proto/tls/hello.h"
+
+/* Those that we send ourselves, before wolfSSL has the connection. */
+enum alert {
+    ALERT_NONE = 0,
+    ALERT_DECODE_ERROR = 50,
+    ALERT_INTERNAL_ERROR = 80,
+    ALERT_UNRECOGNIZED_NAME = 112,
+    ALERT_NO_APPLICATION_PROTOCOL = 120,
+};
+
+struct tls_session {
+    WOLFSSL *library; /* A server has none until it has read the hello. */
+
+    /* What wolfSSL's callbacks work on, during a call. */
+    struct text input;
+    struct buffer *wire;
+    uint64_t now;
+
+    enum tls_status status;
+    enum tls_protocol protocol;
+    bool established;
+    bool close_sent;
+    bool resumed;
+    /* Static strings. wolfSSL forgets what it negotiated once both sides have closed. */
+    const char *version;
+    const char *cipher;
+    const char *group;
+    const char *failure;
+
+    const struct memory *memory;
+    struct tls_context *context;
+    char *name; /* The server's, or NULL. */
+
+    /* A server's. */
+    const struct tls_acceptor *acceptor;
+    void *user;
+    struct hello_reader reader;
+};
+
+MUST_USE struct tls_session *session_new(const struct memory *memory,
+                                         const struct tls_context *context);
+MUST_USE bool session_set_name(struct tls_session *session, struct text name);
+/* Makes `library` from the session's context. */
+MUST_USE bool session_open_library(struct tls_session *session);
+/* Keeps the first reason that it is given. */
+void session_fail(struct tls_session *session, const char *reason);
+/* Hands wolfSSL ciphertext for as far as the handshake wants it, and returns the rest. */
+struct text session_handshake(struct tls_session *session, struct text input);
+/* wolfSSL's I/O callbacks. */
+int session_pull(WOLFSSL *library, char *data, int size, void *user);
+int session_push(WOLFSSL *library, char *data, int size, void *user);
+
+/*
+ * Chooses the context and the protocol for a hello, and makes `library`. This knows no records, so
+ * it suits QUIC too. If it fails the session, it returns the alert that the client is due.
+ */
+MUST_USE enum alert server_begin(struct tls_session *session, struct text hello_message);
+/* Takes the hello's records, begins when it is whole, and returns the rest of the input. */
+struct text server_receive_hello(struct tls_session *session, struct text input);
+
+bool tickets_are_possible(const struct tls_session *session);
+/* wolfSSL's ticket callback. */
+int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME_SZ],
+                    unsigned char salt[WOLFSSL_TICKET_IV_SZ],
+                    unsigned char tag[WOLFSSL_TICKET_MAC_SZ], int sealing, unsigned char *body,
+                    int length, int *new_length, void *unused);
+
+/* A static string for one of wolfSSL's errors. */
+const char *failure_explain(WOLFSSL *library, int error);

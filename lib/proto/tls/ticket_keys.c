@@ -1,0 +1,95 @@
+/* Makes, rotates and erases ticket keys. All workers share them, under a lock that is brief. */
+#include "proto/tls/ticket_keys.h"
+
+/* A stolen key opens the tickets of this long a time. */
+#define ROTATION_PERIOD (SECOND * 3600)
+
+/* Enough that a slot comes round again only when its last ticket has expired. */
+#define SLOT_COUNT ((size_t)(TLS_SESSION_LIFETIME_LIMIT / ROTATION_PERIOD) + 2)
+
+struct slot {
+    struct ticket_key key;
+    uint64_t opens_until;
+};
+
+struct tls_ticket_keys {
+    const struct memory *memory;
+    wolfSSL_Mutex lock;
+    size_t current;
+    uint64_t seals_until;
+    struct slot slots[SLOT_COUNT];
+};
+
+bool ticket_key_import(struct ticket_key *key, struct text bytes) {
+    static const uint8_t zero_name[sizeof key->name];
+    if (bytes.length != 48 && bytes.length != 80)
+        return false;
+    *key = (struct ticket_key){0};
+    memcpy(key->name, bytes.data, sizeof key->name);
+    memcpy(key->secret, bytes.data + sizeof key->name, bytes.length - sizeof key->name);
+    /* wolfSSL fails every handshake whose ticket has this name. */
+    return memcmp(key->name, zero_name, sizeof zero_name) != 0;
+}
+
+struct tls_ticket_keys *tls_ticket_keys_new(const struct memory *memory) {
+    struct tls_ticket_keys *keys = memory_zalloc(memory, sizeof *keys);
+    if (!keys)
+        return NULL;
+    if (wc_InitMutex(&keys->lock) != 0) {
+        memory_free(memory, keys);
+        return NULL;
+    }
+    keys->memory = memory;
+    return keys;
+}
+
+void tls_ticket_keys_free(struct tls_ticket_keys *keys) {
+    if (!keys)
+        return;
+    wc_FreeMutex(&keys->lock);
+    memory_wipe(keys->slots, sizeof keys->slots);
+    memory_free(keys->memory, keys);
+}
+
+static bool rotate(struct tls_ticket_keys *keys, WC_RNG *random, uint64_t now) {
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        if (keys->slots[i].opens_until <= now)
+            memory_wipe(&keys->slots[i], sizeof keys->slots[i]);
+    }
+    size_t next = (keys->current + 1) % SLOT_COUNT;
+    struct ticket_key *key = &keys->slots[next].key;
+    if (wc_RNG_GenerateBlock(random, (byte *)key, sizeof *key) != 0)
+        return false;
+    keys->current = next;
+    keys->seals_until = now + ROTATION_PERIOD;
+    return true;
+}
+
+bool ticket_keys_current(struct tls_ticket_keys *keys, WC_RNG *random, uint64_t now,
+                         uint64_t lifetime, struct ticket_key *key) {
+    if (wc_LockMutex(&keys->lock) != 0)
+        return false;
+    bool ready = now < keys->seals_until || rotate(keys, random, now);
+    if (ready) {
+        struct slot *slot = &keys->slots[keys->current];
+        slot->opens_until = MAX(slot->opens_until, now + lifetime);
+        *key = slot->key;
+    }
+    wc_UnLockMutex(&keys->lock);
+    return ready;
+}
+
+bool ticket_keys_find(struct tls_ticket_keys *keys, const uint8_t *name, uint64_t now,
+                      struct ticket_key *key) {
+    if (wc_LockMutex(&keys->lock) != 0)
+        return false;
+    bool found = false;
+    for (size_t age = 0; age < SLOT_COUNT && !found; age++) {
+        const struct slot *slot = &keys->slots[(keys->current + SLOT_COUNT - age) % SLOT_COUNT];
+        found = now < slot->opens_until && memcmp(slot->key.name, name, sizeof key->name) == 0;
+        if (found)
+            *key = slot->key;
+    }
+    wc_UnLockMutex(&keys->lock);
+    return found;
+}

@@ -1,0 +1,100 @@
+/*
+ * Seals and opens session tickets. Each ticket has a key of its own, derived from the ticket key,
+ * a random salt, the server name and the protocol. So a ticket opens only for the name that it was
+ * issued under, and a shared key can seal any number of them without repeating a nonce.
+ */
+#include "proto/tls/session.h"
+
+static const byte nonce[CHACHA20_POLY1305_AEAD_IV_SIZE];
+
+struct sealed_ticket {
+    uint8_t *key_name;
+    uint8_t *salt;
+    uint8_t *tag;
+    uint8_t *body; /* Encrypted and decrypted in place. */
+    word32 length;
+};
+
+/* What a call must wipe when it is done. */
+struct secrets {
+    struct ticket_key key;
+    byte derived[CHACHA20_POLY1305_AEAD_KEYSIZE];
+};
+
+static bool derive(const struct tls_session *session, const uint8_t *salt,
+                   struct secrets *secrets) {
+    char storage[1 + SERVER_NAME_LIMIT];
+    struct buffer binding = buffer_over(storage, sizeof storage);
+    buffer_append_byte(&binding, (char)session->protocol);
+    buffer_append(&binding, text_of(session->name));
+    return !binding.failed &&
+           wc_HKDF(WC_SHA256, secrets->key.secret, sizeof secrets->key.secret, salt,
+                   WOLFSSL_TICKET_IV_SZ, (const byte *)binding.data, (word32)binding.length,
+                   secrets->derived, sizeof secrets->derived) == 0;
+}
+
+static bool find_sealing_key(const struct tls_session *session, WC_RNG *random,
+                             struct ticket_key *key) {
+    const struct tls_context *context = session->context;
+    if (context->shared_key_count == 0)
+        return ticket_keys_current(session->acceptor->ticket_keys, random, session->now,
+                                   context->session_lifetime, key);
+    *key = context->shared_keys[0];
+    return true;
+}
+
+static bool find_opening_key(const struct tls_session *session, const uint8_t *name,
+                             struct ticket_key *key) {
+    const struct tls_context *context = session->context;
+    if (context->shared_key_count == 0)
+        return ticket_keys_find(session->acceptor->ticket_keys, name, session->now, key);
+    for (size_t i = 0; i < context->shared_key_count; i++) {
+        *key = context->shared_keys[i];
+        if (memcmp(key->name, name, sizeof key->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool seal_ticket(const struct tls_session *session, const struct sealed_ticket *ticket,
+                        struct secrets *secrets) {
+    WC_RNG *random = wolfSSL_GetRNG(session->library);
+    if (!random || !find_sealing_key(session, random, &secrets->key) ||
+        wc_RNG_GenerateBlock(random, ticket->salt, WOLFSSL_TICKET_IV_SZ) != 0 ||
+        !derive(session, ticket->salt, secrets))
+        return false;
+    memcpy(ticket->key_name, secrets->key.name, sizeof secrets->key.name);
+    memset(ticket->tag, 0, WOLFSSL_TICKET_MAC_SZ);
+    return wc_ChaCha20Poly1305_Encrypt(secrets->derived, nonce, NULL, 0, ticket->body,
+                                       ticket->length, ticket->body, ticket->tag) == 0;
+}
+
+static bool open_ticket(const struct tls_session *session, const struct sealed_ticket *ticket,
+                        struct secrets *secrets) {
+    return find_opening_key(session, ticket->key_name, &secrets->key) &&
+           derive(session, ticket->salt, secrets) &&
+           wc_ChaCha20Poly1305_Decrypt(secrets->derived, nonce, NULL, 0, ticket->body,
+                                       ticket->length, ticket->tag, ticket->body) == 0;
+}
+
+bool tickets_are_possible(const struct tls_session *session) {
+    const struct tls_context *context = session->context;
+    return context->session_tickets &&
+           (context->shared_key_count > 0 || session->acceptor->ticket_keys);
+}
+
+int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME_SZ],
+                    unsigned char salt[WOLFSSL_TICKET_IV_SZ],
+                    unsigned char tag[WOLFSSL_TICKET_MAC_SZ], int sealing, unsigned char *body,
+                    int length, int *new_length, void *unused) {
+    (void)unused;
+    const struct tls_session *session = wolfSSL_GetIOReadCtx(library);
+    struct sealed_ticket ticket = {key_name, salt, tag, body, (word32)length};
+    struct secrets secrets;
+    bool done =
+        tickets_are_possible(session) && (sealing ? seal_ticket(session, &ticket, &secrets)
+                                                  : open_ticket(session, &ticket, &secrets));
+    memory_wipe(&secrets, sizeof secrets);
+    *new_length = length;
+    return done ? WOLFSSL_TICKET_RET_OK : WOLFSSL_TICKET_RET_REJECT;
+}
