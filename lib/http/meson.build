@@ -2,6 +2,7 @@ lib_sources += files(
   'coding.c',
   'date.c',
   'field.c',
+  'field_section.c',
   'media_types.c',
   'message.c',
   'path.c',

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', include_type: 'system')
 unit_tests = {}
 
 subdir('base')
+subdir('http')
 subdir('regex')
 subdir('tls')
 

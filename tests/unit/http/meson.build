@@ -1,0 +1,1 @@
+unit_tests += {'http_field_section': files('field_section_test.c')}
