@@ -9,6 +9,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* With one priority, libev's own empty version of this draws a warning from clang. */
+#if EV_MINPRI == EV_MAXPRI
+#undef ev_set_priority
+#define ev_set_priority(watcher, priority) ((void)0)
+#endif
+
 struct libev_io {
     struct io io;
     const struct memory *memory;
