@@ -19,6 +19,11 @@ static bool refuse(struct field_section *section, int status, const char *reason
     return false;
 }
 
+static bool refuse_as_malformed(struct field_section *section, const char *reason) {
+    section->malformed = section->malformed || !section->error;
+    return refuse(section, 400, reason);
+}
+
 static bool refuse_for_memory(struct field_section *section) {
     return refuse(section, 503, "out of memory");
 }
@@ -46,14 +51,15 @@ static bool check_value(struct field_section *section, struct text value) {
     bool padded = value.length &&
                   (ascii_is_blank(value.data[0]) || ascii_is_blank(value.data[value.length - 1]));
     return (!padded && field_value_is_valid(value)) ||
-           refuse(section, 400, "a field's value has a control byte, or a blank at either end");
+           refuse_as_malformed(section,
+                               "a field's value has a control byte, or a blank at either end");
 }
 
 static bool check_name(struct field_section *section, struct text name) {
     bool valid = field_name_is_valid(name);
     for (size_t i = 0; valid && i < name.length; i++)
         valid = ascii_lower(name.data[i]) == name.data[i];
-    return valid || refuse(section, 400, "a field's name is not a lowercase token");
+    return valid || refuse_as_malformed(section, "a field's name is not a lowercase token");
 }
 
 static struct text *place_of_pseudo(struct field_section *section, struct text name) {
@@ -71,7 +77,7 @@ static struct text *place_of_pseudo(struct field_section *section, struct text n
 static bool add_pseudo(struct field_section *section, struct text name, struct text value) {
     struct text *place = place_of_pseudo(section, name);
     if (!place || place->data || section->count)
-        return refuse(section, 400, "a pseudo-header is unknown, repeated or late");
+        return refuse_as_malformed(section, "a pseudo-header is unknown, repeated or late");
     *place = arena_copy(section->arena, value);
     if (!place->data)
         return refuse_for_memory(section);
@@ -112,7 +118,7 @@ static bool join_cookie(struct field_section *section, struct text cookie) {
 static bool add_regular(struct field_section *section, struct text name, struct text value) {
     enum field_id id = field_identify(name);
     if (is_about_the_connection(id, value))
-        return refuse(section, 400, "a field is specific to HTTP/1 connections");
+        return refuse_as_malformed(section, "a field is specific to HTTP/1 connections");
     if (id == FIELD_COOKIE && section->cookies)
         return join_cookie(section, value);
     if (!count_field(section))
@@ -149,6 +155,8 @@ static bool is_ascii(struct text text) {
 
 static bool check_target(struct field_section *section) {
     const struct request *request = section->request;
+    if (!section->scheme.length || !request->target.length)
+        return refuse_as_malformed(section, ":scheme or :path is missing");
     if (!text_equal_caseless(section->scheme, TEXT("https")) &&
         !text_equal_caseless(section->scheme, TEXT("http")))
         return refuse(section, 400, ":scheme is neither http nor https");
@@ -161,14 +169,15 @@ static bool check_target(struct field_section *section) {
 static bool read_method_and_target(struct field_section *section) {
     struct request *request = section->request;
     if (!field_name_is_valid(request->method_name))
-        return refuse(section, 400, ":method is not a token");
+        return refuse_as_malformed(section, ":method is not a token");
     if (section->protocol.data) {
         if (request->method != METHOD_CONNECT || !field_name_is_valid(section->protocol))
-            return refuse(section, 400, ":protocol must be a token, and needs CONNECT");
+            return refuse_as_malformed(section, ":protocol must be a token, and needs CONNECT");
         request->upgrade = section->protocol;
     } else if (request->method == METHOD_CONNECT) {
         if (section->scheme.data || request->target.data || !request->authority.data)
-            return refuse(section, 400, "CONNECT takes :authority, and no :scheme or :path");
+            return refuse_as_malformed(section,
+                                       "CONNECT takes :authority, and no :scheme or :path");
         request->target = request->authority;
         return true;
     }
@@ -199,9 +208,9 @@ static bool read_body_length(struct field_section *section, bool ended) {
     if (stated.data && request->method != METHOD_CONNECT) {
         if (fields_count(&request->fields, FIELD_CONTENT_LENGTH) > 1 ||
             !text_to_number(stated, &length) || length > LONGEST_BODY)
-            return refuse(section, 400, "Content-Length is invalid");
+            return refuse_as_malformed(section, "Content-Length is invalid");
         if (ended && length)
-            return refuse(section, 400, "Content-Length promises a body that was not sent");
+            return refuse_as_malformed(section, "Content-Length promises a body that was not sent");
     }
     request->body_length = length;
     request->expects_continue =

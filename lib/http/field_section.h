@@ -19,6 +19,7 @@ struct field_section {
     /* After a refusal. */
     int error_status; /* What the client should be told. */
     const char *error;
+    bool malformed; /* It breaks the protocol itself, which calls for a reset and no answer. */
 };
 
 /* The request starts zeroed but for its version, and is filled in with copies from the arena. */

@@ -5,6 +5,7 @@ unit_tests = {}
 
 subdir('base')
 subdir('http')
+subdir('h2')
 subdir('regex')
 subdir('tls')
 

@@ -94,7 +94,7 @@ static void unusual_but_valid_heads_are_accepted(void **state) {
     assert_status(TEXT(GET "|host=A.test|content-length=0|x="), 0);
 }
 
-static void malformed_heads_get_400(void **state) {
+static void bad_heads_get_400(void **state) {
     (void)state;
     static const struct text lists[] = {
         TEXT_INIT(GET "|x=a\rb"),
@@ -131,6 +131,17 @@ static void malformed_heads_get_400(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         assert_status(lists[i], 400);
+}
+
+static void only_a_breach_of_the_protocol_is_malformed(void **state) {
+    (void)state;
+    struct head head;
+    assert_int_equal(read_with(&head, &memory_system, TEXT(GET "|X=a"), true), 400);
+    assert_true(head.section.malformed);
+    arena_release(&head.arena);
+    assert_int_equal(read_with(&head, &memory_system, TEXT(GET "|host=b.test"), true), 400);
+    assert_false(head.section.malformed);
+    arena_release(&head.arena);
 }
 
 #define FORTY "0123456789012345678901234567890123456789"
@@ -172,7 +183,8 @@ int main(void) {
         cmocka_unit_test(a_body_has_the_stated_length_or_an_unknown_one),
         cmocka_unit_test(extended_connect_names_its_protocol),
         cmocka_unit_test(unusual_but_valid_heads_are_accepted),
-        cmocka_unit_test(malformed_heads_get_400),
+        cmocka_unit_test(bad_heads_get_400),
+        cmocka_unit_test(only_a_breach_of_the_protocol_is_malformed),
         cmocka_unit_test(limits_count_decoded_bytes_and_fields),
         cmocka_unit_test(trailers_are_checked_and_never_merged),
         cmocka_unit_test(running_out_of_memory_gives_503),

@@ -1,0 +1,258 @@
+/* Frames responses, and shares each batch of output among the streams. */
+#include "proto/h2/private.h"
+
+enum {
+    /* Enough to amortise a write, and little enough that other connections soon get a turn. */
+    BATCH_BYTES = 256 << 10,
+    /* What one stream may put in a batch. */
+    LARGEST_SHARE = 64 << 10,
+    /* A tiny window must not turn into as many tiny reads of a file. */
+    SMALLEST_SHARE = 4 << 10,
+    /* Below this, copying is cheaper than another vector for the kernel to gather. */
+    SMALLEST_SHARED_PAYLOAD = 1 << 10,
+    FRAME_HEADER = 9,
+    /* Most heads are listed on the stack. */
+    USUAL_FIELDS = 32,
+    LONGEST_NUMBER = 20,
+};
+
+static void slice_frames(struct h2_output *output) {
+    size_t length = output->frames->length - output->frames_sliced;
+    if (length)
+        output->slices[output->count++] = (struct slice){.length = length};
+    output->frames_sliced += length;
+}
+
+/* A payload needs two slices, and the frames after it a third. */
+static bool is_full(const struct h2_output *output) {
+    return output->count + 3 > H2_OUTPUT_SLICES || output->frames->failed ||
+           output->frames->length + output->shared_bytes >= BATCH_BYTES;
+}
+
+static nghttp2_ssize on_read(nghttp2_session *nghttp2, int32_t id, uint8_t *unused, size_t most,
+                             uint32_t *flags, nghttp2_data_source *source, void *user) {
+    (void)nghttp2, (void)id, (void)unused, (void)user;
+    struct h2_stream *stream = source->ptr;
+    stream->deferred = !stream->unsent.length && !stream->has_last;
+    if (stream->deferred)
+        return NGHTTP2_ERR_DEFERRED;
+    *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+    if (stream->has_last && stream->unsent.length <= most)
+        *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return (nghttp2_ssize)MIN(most, stream->unsent.length);
+}
+
+static int on_send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t *header,
+                        size_t length, nghttp2_data_source *source, void *user) {
+    (void)nghttp2, (void)frame;
+    struct h2_session *session = user;
+    struct h2_output *output = session->output;
+    struct slice payload = slice_cut(&((struct h2_stream *)source->ptr)->unsent, length);
+    session->body_sent += length;
+    buffer_append(output->frames, (struct text){(const char *)header, FRAME_HEADER});
+    if (length < SMALLEST_SHARED_PAYLOAD) {
+        buffer_append(output->frames, slice_text(&payload));
+        slice_release(&payload);
+    } else {
+        slice_frames(output);
+        output->slices[output->count++] = payload;
+        output->shared_bytes += length;
+    }
+    return is_full(output) ? NGHTTP2_ERR_PAUSE : 0;
+}
+
+static void submit_reset(struct h2_session *session, const struct h2_stream *stream) {
+    h2_check(session,
+             nghttp2_submit_rst_stream(session->nghttp2, 0, stream->id, stream->reset_code));
+}
+
+void h2_reset(struct h2_session *session, struct h2_stream *stream, enum h2_error code) {
+    if (stream->resetting || session->broken)
+        return;
+    stream->resetting = true;
+    stream->reset_code = code;
+    link_remove(&stream->waiting);
+    slice_release(&stream->unsent);
+    stream->has_last = false;
+    if (!stream->head_is_queued)
+        submit_reset(session, stream);
+}
+
+static void after_sending(struct h2_session *session, struct h2_stream *stream, bool ended) {
+    stream->head_is_queued = false;
+    stream->response_ended = ended;
+    if (stream->resetting)
+        submit_reset(session, stream);
+    else if (ended && !stream->request_ended)
+        h2_reset(session, stream, H2_NO_ERROR); /* RFC 9113, 8.1: the rest isn't wanted. */
+}
+
+static bool is_interim(const nghttp2_frame *frame) {
+    return frame->hd.type == NGHTTP2_HEADERS && frame->headers.nva[0].value[0] == '1';
+}
+
+static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *user) {
+    (void)nghttp2;
+    struct h2_session *session = user;
+    bool ended = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code && !session->error)
+        session->error = nghttp2_http2_strerror(frame->goaway.error_code);
+    if (frame->hd.type == NGHTTP2_DATA ? !ended
+                                       : frame->hd.type != NGHTTP2_HEADERS || is_interim(frame))
+        return 0;
+    struct h2_stream *stream = h2_find_stream(session, frame->hd.stream_id);
+    if (stream)
+        after_sending(session, stream, ended);
+    return 0;
+}
+
+static int on_frame_dropped(nghttp2_session *nghttp2, const nghttp2_frame *frame, int error,
+                            void *user) {
+    (void)nghttp2, (void)error;
+    struct h2_stream *stream = h2_find_stream(user, frame->hd.stream_id);
+    if (stream && frame->hd.type == NGHTTP2_HEADERS) {
+        h2_reset(user, stream, H2_INTERNAL_ERROR);
+        after_sending(user, stream, false);
+    }
+    return 0;
+}
+
+void h2_set_output_callbacks(nghttp2_session_callbacks *callbacks) {
+    nghttp2_session_callbacks_set_send_data_callback(callbacks, on_send_data);
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_dropped);
+}
+
+/* The buffer may move as it grows, so its slices get their addresses last. */
+static void place_frames(struct h2_output *output) {
+    const char *next = output->frames->data;
+    slice_frames(output);
+    for (size_t i = 0; i < output->count; i++) {
+        if (output->slices[i].owner)
+            continue;
+        output->slices[i].data = next;
+        next += output->slices[i].length;
+    }
+}
+
+bool h2_produce(struct h2_session *session, struct buffer *frames, struct h2_output *output) {
+    buffer_clear(frames);
+    output->frames = frames;
+    output->count = output->shared_bytes = output->frames_sliced = 0;
+    session->output = output;
+    while (!session->broken && !is_full(output)) {
+        const uint8_t *bytes;
+        nghttp2_ssize length = nghttp2_session_mem_send2(session->nghttp2, &bytes);
+        if (!h2_check(session, length) || length == 0)
+            break;
+        buffer_append(frames, (struct text){(const char *)bytes, (size_t)length});
+    }
+    session->output = NULL;
+    if (frames->failed) {
+        h2_check(session, NGHTTP2_ERR_NOMEM);
+        h2_output_release(output);
+        return false;
+    }
+    bool more = is_full(output);
+    place_frames(output);
+    return more;
+}
+
+void h2_output_release(struct h2_output *output) {
+    for (size_t i = 0; i < output->count; i++)
+        slice_release(&output->slices[i]);
+    output->count = 0;
+}
+
+static nghttp2_nv field_of(struct text name, struct text value) {
+    return (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.length, value.length, 0};
+}
+
+static struct text number_text(char storage[LONGEST_NUMBER], uint64_t number) {
+    struct buffer digits = buffer_over(storage, LONGEST_NUMBER);
+    buffer_append_number(&digits, number);
+    return buffer_text(&digits);
+}
+
+/* nghttp2 copies the fields, and puts their names in lower case. */
+static int submit_head(struct h2_session *session, struct h2_stream *stream,
+                       const struct response *response, bool last, nghttp2_nv *list) {
+    char status[LONGEST_NUMBER];
+    char length[LONGEST_NUMBER];
+    size_t count = 0;
+    list[count++] = field_of(TEXT(":status"), number_text(status, (uint64_t)response->status));
+    VECTOR_FOR_EACH (const struct field, field, &response->fields)
+        list[count++] = field_of(field->name, text_trim(field->value));
+    if (response->body_length != LENGTH_UNKNOWN && status_allows_body(response->status))
+        list[count++] =
+            field_of(TEXT("content-length"), number_text(length, response->body_length));
+    if (response->status < 200)
+        return nghttp2_submit_headers(session->nghttp2, 0, stream->id, NULL, list, count, NULL);
+    nghttp2_data_provider2 body = {.source.ptr = stream, .read_callback = on_read};
+    return nghttp2_submit_response2(session->nghttp2, stream->id, list, count, last ? NULL : &body);
+}
+
+bool h2_send_head(struct h2_session *session, struct h2_stream *stream,
+                  const struct response *response, bool last) {
+    if (stream->resetting || session->broken)
+        return false;
+    nghttp2_nv usual[USUAL_FIELDS];
+    size_t most = (size_t)response->fields.count + 2;
+    nghttp2_nv *list =
+        most <= USUAL_FIELDS ? usual : memory_array(session->memory, most, sizeof *list);
+    bool sent = list && h2_check(session, submit_head(session, stream, response, last, list));
+    if (list != usual)
+        memory_free(session->memory, list);
+    stream->head_is_queued = sent && response->status >= 200;
+    return sent;
+}
+
+static int32_t window_of(const struct h2_session *session, const struct h2_stream *stream) {
+    return nghttp2_session_get_stream_remote_window_size(session->nghttp2, stream->id);
+}
+
+bool h2_is_stalled(const struct h2_session *session, const struct h2_stream *stream) {
+    return window_of(session, stream) <= 0;
+}
+
+static size_t room_of(const struct h2_session *session, const struct h2_stream *stream) {
+    int64_t shared = nghttp2_session_get_remote_window_size(session->nghttp2);
+    shared = MIN(shared, BATCH_BYTES) - (int64_t)session->promised;
+    if (stream->unsent.length || shared <= 0)
+        return 0;
+    int64_t own = window_of(session, stream);
+    return own <= 0 ? 0 : (size_t)MIN(MAX(MIN(own, shared), SMALLEST_SHARE), LARGEST_SHARE);
+}
+
+size_t h2_room(struct h2_session *session, struct h2_stream *stream) {
+    if (stream->resetting || session->broken)
+        return 0;
+    size_t room = room_of(session, stream);
+    if (!room && !link_is_listed(&stream->waiting))
+        list_append(&session->waiting, &stream->waiting);
+    return room;
+}
+
+void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct slice slice,
+                  bool last) {
+    slice_release(&stream->unsent);
+    stream->unsent = slice;
+    stream->has_last = last;
+    session->promised += slice.length;
+    if (stream->deferred)
+        h2_check(session, nghttp2_session_resume_data(session->nghttp2, stream->id));
+    stream->deferred = false;
+}
+
+/* Those who then find the batch full queue up again in the same order, ahead of those who filled
+ * it. */
+void h2_invite_writers(struct h2_session *session) {
+    session->promised = 0;
+    LIST_FOR_EACH_SAFE (link, &session->waiting) {
+        struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, waiting);
+        if (session->broken || !room_of(session, stream))
+            continue;
+        link_remove(link);
+        session->events->writable(stream);
+    }
+}

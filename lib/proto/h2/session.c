@@ -1,0 +1,148 @@
+/* A session's beginning and end, and its budget of resets. */
+#include "proto/h2/private.h"
+
+#include "base/duration.h"
+
+enum {
+    /* Beyond cancelling every open stream at once, as a browser does when it leaves a page. */
+    SPARE_RESETS = 200,
+    /* Far more than a person causes. Each answered stream earns one back too. */
+    RESETS_PER_SECOND = 50,
+    /* Streams' windows bound the memory; this one only has to stay out of their way. */
+    CONNECTION_WINDOW = 16 << 20,
+    /* Above the largest head that an upstream can be allowed. */
+    LARGEST_RESPONSE_HEAD = 4 << 20,
+};
+
+static void *on_malloc(size_t size, void *memory) {
+    return memory_alloc(memory, MAX(size, 1));
+}
+
+static void on_free(void *pointer, void *memory) {
+    memory_free(memory, pointer);
+}
+
+static void *on_calloc(size_t count, size_t size, void *memory) {
+    return memory_array(memory, MAX(count, 1), MAX(size, 1));
+}
+
+static void *on_realloc(void *pointer, size_t size, void *memory) {
+    return memory_resize(memory, pointer, MAX(size, 1));
+}
+
+bool h2_check(struct h2_session *session, nghttp2_ssize result) {
+    if (result < 0 && nghttp2_is_fatal((int)result)) {
+        session->broken = true;
+        session->error = session->error ? session->error : nghttp2_strerror((int)result);
+    }
+    return result >= 0;
+}
+
+static void set_options(const struct h2_session *session, nghttp2_option *options) {
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    /* Its checks drop some bad fields silently, and leave no way to answer the others. */
+    nghttp2_option_set_no_http_messaging(options, 1);
+    nghttp2_option_set_max_send_header_block_length(options, LARGEST_RESPONSE_HEAD);
+    /* We keep these two limits ourselves, to end the connection with the right code. */
+    nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+    nghttp2_option_set_max_outbound_ack(options, SIZE_MAX);
+    /* Ours comes first, but doesn't see the frames of a head that is being skipped. */
+    nghttp2_option_set_max_continuations(options, h2_most_continuations(session) + 1);
+}
+
+static bool create(struct h2_session *session) {
+    nghttp2_mem allocator = {(void *)session->memory, on_malloc, on_free, on_calloc, on_realloc};
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
+    bool created =
+        nghttp2_session_callbacks_new(&callbacks) == 0 && nghttp2_option_new(&options) == 0;
+    if (created) {
+        h2_set_input_callbacks(callbacks);
+        h2_set_output_callbacks(callbacks);
+        set_options(session, options);
+        nghttp2_session *made = NULL;
+        created = nghttp2_session_server_new3(&made, callbacks, session, options, &allocator) == 0;
+        session->nghttp2 = created ? made : NULL;
+    }
+    nghttp2_option_del(options);
+    nghttp2_session_callbacks_del(callbacks);
+    return created;
+}
+
+static bool send_settings(struct h2_session *session) {
+    nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, session->limits.streams},
+        {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
+    };
+    return nghttp2_submit_settings(session->nghttp2, 0, settings, COUNT_OF(settings)) == 0 &&
+           nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW) == 0;
+}
+
+static uint32_t most_resets(const struct h2_session *session) {
+    return session->limits.streams + SPARE_RESETS;
+}
+
+bool h2_session_init(struct h2_session *session, const struct memory *memory,
+                     const struct h2_events *events, struct h2_limits limits) {
+    *session = (struct h2_session){.memory = memory, .events = events, .limits = limits};
+    session->resets_left = most_resets(session);
+    list_init(&session->streams);
+    list_init(&session->waiting);
+    return create(session) && send_settings(session);
+}
+
+static void refund_resets(struct h2_session *session, uint64_t count) {
+    session->resets_left = (uint32_t)MIN(session->resets_left + count, most_resets(session));
+}
+
+void h2_charge_reset(struct h2_session *session) {
+    uint64_t seconds = (session->now - session->resets_refilled_at) / SECOND;
+    session->resets_refilled_at += seconds * SECOND;
+    refund_resets(session, seconds * RESETS_PER_SECOND);
+    if (session->resets_left)
+        session->resets_left--;
+    else
+        h2_terminate(session, H2_ENHANCE_YOUR_CALM, "too many streams were reset");
+}
+
+void h2_close_stream(struct h2_session *session, struct h2_stream *stream) {
+    link_remove(&stream->link);
+    link_remove(&stream->waiting);
+    slice_release(&stream->unsent);
+    session->widened_streams -= stream->widened;
+    if (session->decoding == stream)
+        session->decoding = NULL;
+    refund_resets(session, stream->response_ended);
+    session->events->closed(stream, stream->response_ended);
+}
+
+void h2_stream_release(struct h2_session *session) {
+    session->held_streams--;
+}
+
+void h2_session_release(struct h2_session *session) {
+    for (struct link *link; (link = list_pop(&session->streams));)
+        h2_close_stream(session, CONTAINER_OF(link, struct h2_stream, link));
+    nghttp2_session_del(session->nghttp2);
+    session->nghttp2 = NULL;
+}
+
+void h2_drain(struct h2_session *session) {
+    if (!session->draining && !session->broken)
+        h2_check(session, nghttp2_submit_goaway(session->nghttp2, 0, session->last_accepted,
+                                                H2_NO_ERROR, NULL, 0));
+    session->draining = true;
+}
+
+void h2_terminate(struct h2_session *session, enum h2_error code, const char *reason) {
+    session->draining = true;
+    session->error = session->error ? session->error : reason;
+    if (!session->broken)
+        h2_check(session, nghttp2_session_terminate_session2(session->nghttp2,
+                                                             session->last_accepted, code));
+}
+
+bool h2_is_finished(const struct h2_session *session) {
+    return session->broken || (!nghttp2_session_want_read(session->nghttp2) &&
+                               !nghttp2_session_want_write(session->nghttp2));
+}

@@ -1,0 +1,142 @@
+/*
+ * The server's side of an HTTP/2 connection, without I/O: bytes in, events and bytes out. It keeps
+ * the rules of framing and flow control; what a request's fields mean is its owner's business.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "base/slice.h"
+#include "http/message.h"
+
+/* What a client sends first. */
+#define H2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+enum h2_error {
+    H2_NO_ERROR = 0x0,
+    H2_PROTOCOL_ERROR = 0x1,
+    H2_INTERNAL_ERROR = 0x2,
+    H2_REFUSED_STREAM = 0x7,
+    H2_CANCEL = 0x8,
+    H2_ENHANCE_YOUR_CALM = 0xb,
+};
+
+/* Its owner supplies it, zeroed. */
+struct h2_stream {
+    struct link link;    /* Among the open streams. */
+    struct link waiting; /* Among those that want room. */
+    struct slice unsent;
+    int32_t id;
+    enum h2_error reset_code;
+    bool has_head : 1;
+    bool request_ended : 1;
+    bool widened : 1;
+    bool head_is_queued : 1;
+    bool deferred : 1; /* nghttp2 has asked for data, and found none. */
+    bool has_last : 1;
+    bool response_ended : 1;
+    bool resetting : 1;
+};
+
+struct h2_session;
+
+/* They may call any function here but h2_receive(), h2_produce() and h2_session_release(). */
+struct h2_events {
+    /* NULL refuses the stream. It counts against the limit until h2_stream_release(). */
+    struct h2_stream *(*open)(struct h2_session *session);
+    /* Unchecked. After `head`, these are trailers. */
+    void (*field)(struct h2_stream *stream, struct text name, struct text value);
+    void (*head)(struct h2_stream *stream, bool ended);
+    /* The peer may send more as these bytes are given to h2_consume(). */
+    void (*data)(struct h2_stream *stream, struct text bytes);
+    void (*end)(struct h2_stream *stream);
+    /* After h2_room() gave nothing. */
+    void (*writable)(struct h2_stream *stream);
+    /* The last event. Only h2_stream_release() may follow. */
+    void (*closed)(struct h2_stream *stream, bool answered);
+};
+
+struct h2_limits {
+    uint32_t streams;
+    size_t head_bytes;
+};
+
+struct h2_session {
+    struct nghttp2_session *nghttp2;
+    const struct memory *memory;
+    const struct h2_events *events;
+    struct h2_limits limits;
+    uint64_t now;
+
+    struct link streams;
+    struct link waiting;
+    struct h2_stream *decoding; /* The one whose fields are arriving. */
+    struct h2_output *output;   /* During h2_produce(). */
+    uint32_t held_streams;      /* Opened and not yet released. */
+    uint32_t widened_streams;
+    uint32_t continuations;
+    int32_t last_accepted;
+    size_t promised;    /* Body bytes taken for the next batch. */
+    uint64_t body_sent; /* In all. */
+
+    uint32_t resets_left;
+    uint64_t resets_refilled_at;
+
+    bool draining;
+    bool broken;       /* nghttp2 must not be asked for more. */
+    const char *error; /* Why we ended the connection, if the peer was at fault. */
+};
+
+enum {
+    /* As many as one system call gathers. */
+    H2_OUTPUT_SLICES = 64
+};
+
+/* One write's worth. Slices with no owner point into `frames`. */
+struct h2_output {
+    struct buffer *frames;
+    struct slice slices[H2_OUTPUT_SLICES];
+    size_t count;
+    size_t shared_bytes;
+    size_t frames_sliced;
+};
+
+/* The session must not move. It needs releasing even if this fails. */
+MUST_USE bool h2_session_init(struct h2_session *session, const struct memory *memory,
+                              const struct h2_events *events, struct h2_limits limits);
+/* Open streams get their `closed` event. */
+void h2_session_release(struct h2_session *session);
+
+/* Takes all of the input. */
+void h2_receive(struct h2_session *session, struct text input, uint64_t now);
+/*
+ * Fills `output` with a bounded batch, composed in `frames`, and says whether more may be ready.
+ * The session's queue stays bounded if this is never called. Needs h2_output_release().
+ */
+bool h2_produce(struct h2_session *session, struct buffer *frames, struct h2_output *output);
+void h2_output_release(struct h2_output *output);
+/* Says that the batch has been taken, so that streams may fill the next. */
+void h2_invite_writers(struct h2_session *session);
+
+/* Sends GOAWAY, and lets the open streams finish. */
+void h2_drain(struct h2_session *session);
+/* Sends GOAWAY, and nothing else. `reason` is static, or NULL if nobody is at fault. */
+void h2_terminate(struct h2_session *session, enum h2_error code, const char *reason);
+/* Whether nothing is left to read or to write. */
+bool h2_is_finished(const struct h2_session *session);
+
+void h2_consume(struct h2_session *session, struct h2_stream *stream, size_t count);
+/* An interim head too. Content-Length is added from `body_length`, where the status allows. */
+MUST_USE bool h2_send_head(struct h2_session *session, struct h2_stream *stream,
+                           const struct response *response, bool last);
+/* How much body to offer now. */
+size_t h2_room(struct h2_session *session, struct h2_stream *stream);
+/* Once after each h2_room() that gave any. Takes over a slice of memory that has an owner. */
+void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct slice slice,
+                  bool last);
+/* Whether it is the stream's own window that holds it back. */
+bool h2_is_stalled(const struct h2_session *session, const struct h2_stream *stream);
+/* A head that was sent already goes out first. */
+void h2_reset(struct h2_session *session, struct h2_stream *stream, enum h2_error code);
+/* Says that a closed stream's work has ended too. */
+void h2_stream_release(struct h2_session *session);

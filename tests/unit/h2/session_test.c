@@ -1,0 +1,274 @@
+/* The HTTP/2 core against hand-written frames. */
+#include "peer.h"
+
+#include "base/duration.h"
+
+static const struct response ok = {.status = 200, .body_length = LENGTH_UNKNOWN};
+static const char full_frame[16 * KIB];
+
+static int start(void **state) {
+    *state = test_malloc(sizeof(struct peer));
+    return peer_start(*state, &memory_system) ? 0 : -1;
+}
+
+static int finish(void **state) {
+    h2_session_release(&((struct peer *)*state)->session);
+    test_free(*state);
+    return 0;
+}
+
+static const char *send_body(struct peer *peer, struct record *record, size_t size, bool last) {
+    struct slice slice;
+    char *bytes = slice_alloc(&slice, &memory_system, size);
+    assert_non_null(bytes);
+    memset(bytes, 'x', size);
+    h2_send_body(&peer->session, &record->stream, slice, last);
+    return bytes;
+}
+
+static struct record *answer(struct peer *peer, uint32_t id) {
+    struct record *record = send_request(peer, id, END_STREAM);
+    assert_true(h2_send_head(&peer->session, &record->stream, &ok, false));
+    return record;
+}
+
+static void a_body_goes_out_without_being_copied(void **state) {
+    struct peer *peer = *state;
+    struct record *record = answer(peer, 1);
+    assert_int_equal(record->fields, 3);
+    assert_true(h2_room(&peer->session, &record->stream) >= 40000);
+    const char *bytes = send_body(peer, record, 40000, true);
+    read_output(peer);
+    assert_ptr_equal(peer->first_shared, bytes);
+    assert_int_equal(record->body, 40000);
+    assert_true(record->body_ended && record->closed && record->answered && !record->was_reset);
+}
+
+static void a_spent_window_stops_only_its_own_stream(void **state) {
+    struct peer *peer = *state;
+    send_number(peer, WINDOW_UPDATE, 0, 1 << 20);
+    struct record *stalled = answer(peer, 1);
+    send_body(peer, stalled, h2_room(&peer->session, &stalled->stream), false);
+    read_output(peer);
+    assert_int_equal(stalled->body, 65535);
+    assert_int_equal(h2_room(&peer->session, &stalled->stream), 0);
+    assert_true(h2_is_stalled(&peer->session, &stalled->stream));
+
+    struct record *other = answer(peer, 3);
+    send_body(peer, other, 10, true);
+    read_output(peer);
+    assert_true(other->answered);
+    assert_int_equal(stalled->invitations, 0);
+
+    send_number(peer, WINDOW_UPDATE, 1, 1);
+    read_output(peer);
+    assert_int_equal(stalled->invitations, 1);
+}
+
+static void one_batch_bounds_what_all_streams_may_offer(void **state) {
+    struct peer *peer = *state;
+    send_number(peer, WINDOW_UPDATE, 0, 1 << 30);
+    size_t offered = 0;
+    struct record *record = NULL;
+    for (uint32_t id = 1; id < 2 * STREAM_LIMIT; id += 2) {
+        record = answer(peer, id);
+        size_t room = h2_room(&peer->session, &record->stream);
+        if (room)
+            send_body(peer, record, room, false);
+        offered += room;
+    }
+    assert_in_range(offered, 256 * KIB, 260 * KIB);
+    read_output(peer);
+    assert_int_equal(record->invitations, 1);
+}
+
+static void a_stream_gets_credit_only_as_its_body_is_consumed(void **state) {
+    struct peer *peer = *state;
+    struct record *record = send_request(peer, 1, 0);
+    for (int i = 0; i < 3; i++)
+        send_frame(peer, DATA, 0, 1, (struct text){full_frame, sizeof full_frame});
+    read_output(peer);
+    assert_int_equal(record->received, 48 * KIB);
+    assert_int_equal(record->credit, 0);
+    assert_true(peer->connection.credit > (size_t)STREAM_LIMIT * 64 * KIB);
+    h2_consume(&peer->session, &record->stream, 48 * KIB);
+    read_output(peer);
+    assert_true(record->credit >= 48 * KIB);
+}
+
+static void an_early_answer_ends_the_upload_without_an_error(void **state) {
+    struct peer *peer = *state;
+    struct record *record = send_request(peer, 1, 0);
+    assert_true(
+        h2_send_head(&peer->session, &record->stream, &(struct response){.status = 100}, false));
+    assert_true(h2_send_head(&peer->session, &record->stream, &ok, false));
+    send_body(peer, record, 5, true);
+    read_output(peer);
+    assert_int_equal(record->heads, 2);
+    assert_true(record->body_ended && record->answered && record->was_reset);
+    assert_int_equal(record->reset_code, H2_NO_ERROR);
+}
+
+static void an_abort_follows_the_head_and_is_no_clean_end(void **state) {
+    struct peer *peer = *state;
+    struct record *record = answer(peer, 1);
+    h2_reset(&peer->session, &record->stream, H2_INTERNAL_ERROR);
+    read_output(peer);
+    assert_int_equal(record->heads, 1);
+    assert_int_equal(record->reset_code, H2_INTERNAL_ERROR);
+    assert_true(record->closed && !record->answered && !record->body_ended);
+}
+
+static void trailers_must_end_the_stream(void **state) {
+    struct peer *peer = *state;
+    struct record *record = send_request(peer, 1, 0);
+    send_request(peer, 1, 0);
+    read_output(peer);
+    assert_int_equal(record->reset_code, H2_PROTOCOL_ERROR);
+}
+
+static void streams_over_the_limit_are_refused(void **state) {
+    struct peer *peer = *state;
+    for (uint32_t id = 1; id <= 2 * STREAM_LIMIT + 1; id += 2)
+        send_request(peer, id, END_STREAM);
+    read_output(peer);
+    assert_int_equal(peer->opened, STREAM_LIMIT);
+    assert_int_equal(record_of(peer, 2 * STREAM_LIMIT + 1)->reset_code, H2_REFUSED_STREAM);
+}
+
+static uint32_t open_and_cancel(struct peer *peer, uint32_t id, size_t count) {
+    for (size_t i = 0; i < count; i++, id += 2) {
+        send_request(peer, id, END_STREAM);
+        send_number(peer, RST_STREAM, id, H2_CANCEL);
+    }
+    read_output(peer);
+    return id;
+}
+
+static void a_reset_stream_counts_until_its_work_is_freed(void **state) {
+    struct peer *peer = *state;
+    peer->keeps_work = true;
+    uint32_t id = open_and_cancel(peer, 1, STREAM_LIMIT + 3);
+    assert_int_equal(peer->opened, STREAM_LIMIT);
+    h2_stream_release(&peer->session);
+    send_request(peer, id, END_STREAM);
+    assert_int_equal(peer->opened, STREAM_LIMIT + 1);
+}
+
+static void assert_calmed(struct peer *peer) {
+    read_output(peer);
+    assert_int_equal(peer->goaway_code, H2_ENHANCE_YOUR_CALM);
+    assert_true(h2_is_finished(&peer->session));
+    assert_non_null(peer->session.error);
+}
+
+static void resets_are_allowed_at_a_human_rate_and_no_faster(void **state) {
+    struct peer *peer = *state;
+    uint32_t id = 1;
+    for (int i = 0; i < 20; i++, peer->now += SECOND)
+        id = open_and_cancel(peer, id, 50);
+    assert_int_equal(peer->goaway_code, NO_GOAWAY);
+    open_and_cancel(peer, id, 1000);
+    assert_calmed(peer);
+    assert_true(peer->opened < 1300);
+}
+
+static void provoked_resets_count_too(void **state) {
+    struct peer *peer = *state;
+    for (uint32_t id = 1; id < 1000; id += 2) {
+        send_request(peer, id, 0);
+        send_request(peer, id, 0);
+        read_output(peer);
+    }
+    assert_calmed(peer);
+}
+
+static void unread_replies_are_bounded(void **state) {
+    struct peer *peer = *state;
+    for (int i = 0; i < 5000; i++)
+        send_frame(peer, PING, 0, 0, TEXT("12345678"));
+    assert_calmed(peer);
+    assert_true(peer->frames[PING] < 1100);
+}
+
+static void pings_whose_replies_are_read_are_all_answered(void **state) {
+    struct peer *peer = *state;
+    for (int i = 0; i < 2000; i++) {
+        send_frame(peer, PING, 0, 0, TEXT("12345678"));
+        read_output(peer);
+    }
+    assert_int_equal(peer->frames[PING], 2000);
+}
+
+static void endless_continuations_end_the_connection(void **state) {
+    struct peer *peer = *state;
+    send_frame(peer, HEADERS, 0, 1, TEXT("\x82"));
+    for (int i = 0; i < 20; i++)
+        send_frame(peer, CONTINUATION, 0, 1, TEXT(""));
+    assert_calmed(peer);
+}
+
+static void draining_finishes_open_streams_and_starts_none(void **state) {
+    struct peer *peer = *state;
+    struct record *record = answer(peer, 1);
+    h2_drain(&peer->session);
+    send_request(peer, 3, END_STREAM);
+    read_output(peer);
+    assert_int_equal(peer->opened, 1);
+    assert_int_equal(peer->goaway_code, H2_NO_ERROR);
+    assert_int_equal(peer->goaway_last, 1);
+    assert_false(h2_is_finished(&peer->session));
+    send_body(peer, record, 0, true);
+    read_output(peer);
+    assert_true(record->answered && h2_is_finished(&peer->session));
+}
+
+static bool serve_one(struct peer *peer, const struct memory *memory) {
+    if (!peer_start(peer, memory))
+        return false;
+    struct record *record = send_request(peer, 1, END_STREAM);
+    if (!peer->opened || !h2_send_head(&peer->session, &record->stream, &ok, false))
+        return false;
+    send_body(peer, record, 5000, true);
+    read_output(peer);
+    return record->body_ended;
+}
+
+static void each_allocation_may_fail(void **state) {
+    (void)state;
+    size_t budget = 0;
+    for (bool served = false; !served; budget++) {
+        struct peer peer;
+        size_t allowed = budget;
+        struct memory memory = memory_allowing(&allowed);
+        served = serve_one(&peer, &memory);
+        h2_session_release(&peer.session);
+        assert_int_equal(peer.session.held_streams, 0);
+        assert_true(budget < 100);
+    }
+    assert_true(budget > 5);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(a_body_goes_out_without_being_copied),
+        TEST(a_spent_window_stops_only_its_own_stream),
+        TEST(one_batch_bounds_what_all_streams_may_offer),
+        TEST(a_stream_gets_credit_only_as_its_body_is_consumed),
+        TEST(an_early_answer_ends_the_upload_without_an_error),
+        TEST(an_abort_follows_the_head_and_is_no_clean_end),
+        TEST(trailers_must_end_the_stream),
+        TEST(streams_over_the_limit_are_refused),
+        TEST(a_reset_stream_counts_until_its_work_is_freed),
+        TEST(resets_are_allowed_at_a_human_rate_and_no_faster),
+        TEST(provoked_resets_count_too),
+        TEST(unread_replies_are_bounded),
+        TEST(pings_whose_replies_are_read_are_all_answered),
+        TEST(endless_continuations_end_the_connection),
+        TEST(draining_finishes_open_streams_and_starts_none),
+        cmocka_unit_test(each_allocation_may_fail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
