@@ -16,6 +16,7 @@ typedef struct edge_limits_options {
     int64_t head_line_bytes; /* The target, or one field. Default: as `head_bytes`. */
     int64_t head_fields;     /* Past it: 431. Default 100. */
     int64_t body_bytes;      /* Past it: 413. EDGE_OFF for no limit. Default 64 MiB. */
+    int64_t http2_streams;   /* Open at once on one connection. Default 128. */
 } edge_limits_options;
 
 #define EDGE_LIMITS(...) EDGE_OPTIONS(edge_limits_options, __VA_ARGS__)
@@ -42,6 +43,11 @@ typedef struct edge_http_options {
     edge_switch underscores_in_headers;
     /* Put the scheme, host and port before a redirect to a path. Default off. */
     edge_switch absolute_redirects;
+    /*
+     * For a server or a site. Default: on over TLS. When it is on for a plain listener's default
+     * site, clients may also start there with HTTP/2, by prior knowledge.
+     */
+    edge_switch http2;
 } edge_http_options;
 
 #define EDGE_HTTP(...) EDGE_OPTIONS(edge_http_options, __VA_ARGS__)

@@ -20,6 +20,7 @@ typedef struct edge_listen_options {
     edge_switch tls;  /* It holds for the address if any of the address's listeners sets it. */
     edge_switch default_site; /* `site` gets requests for unknown names. Default: the first. */
     int64_t backlog;          /* Default 4096, or the system's cap. */
+    edge_switch http2;        /* Take HTTP/2 without TLS too, for sites that don't turn it off. */
 } edge_listen_options;
 
 #define EDGE_LISTEN(...) EDGE_OPTIONS(edge_listen_options, __VA_ARGS__)

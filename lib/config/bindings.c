@@ -13,7 +13,8 @@ static bool check_listen(const void *given, struct problem *problem) {
         return problem_set(problem, "`address` is missing; it is like \"127.0.0.1:8080\"");
     if (options->default_site == EDGE_ON && !options->site)
         return problem_set(problem, "`default_site` goes with `site`");
-    return place_parse(text_of(options->address), true, &place, problem);
+    return check_http2(options->http2, problem) &&
+           place_parse(text_of(options->address), true, &place, problem);
 }
 
 #define OPTIONS_TYPE edge_listen_options
@@ -23,6 +24,7 @@ static const struct option listen_options[] = {
     OPTION(tls, SWITCH),
     OPTION(default_site, SWITCH),
     OPTION_RANGE(backlog, NUMBER, 1, INT32_MAX),
+    OPTION(http2, SWITCH),
 };
 const struct schema listen_schema = {
     SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE, listen_options),
@@ -115,6 +117,7 @@ static struct binding *binding_for(struct compiler *compiler, struct endpoint en
 static void apply_listen(struct compiler *compiler, struct binding *binding,
                          const struct site *site, const edge_listen_options *options) {
     binding->tls = binding->tls || options->tls == EDGE_ON;
+    binding->http2 = binding->http2 || options->http2 == EDGE_ON;
     if (options->backlog)
         binding->backlog = (int)options->backlog;
     if (options->default_site == EDGE_ON && binding->default_was_chosen &&

@@ -2,6 +2,7 @@
 #include "config/snapshot.h"
 
 #include "config/draft.h"
+#include "edge_features.h"
 
 #include <stdatomic.h>
 
@@ -40,6 +41,11 @@ const struct site *binding_find_site(const struct binding *binding, struct text 
     if (!site && binding->wildcard_names.count)
         site = find_by_wildcard(binding, host);
     return site ? site : binding->default_site;
+}
+
+bool binding_offers_http2(const struct binding *binding, const struct site *site) {
+    edge_switch choice = site->scope.settings.http->http2;
+    return FEATURE_HTTP2 && (choice ? choice == EDGE_ON : binding->tls || binding->http2);
 }
 
 struct head_limits binding_head_limits(const struct binding *binding) {

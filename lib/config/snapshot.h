@@ -156,6 +156,7 @@ struct binding {
     const edge_origin *origin;
     int backlog;
     bool tls;
+    bool http2; /* Asked for by a listener. */
     bool default_was_chosen;
     const struct site *default_site;
     struct table exact_names;    /* To struct site. */
@@ -183,6 +184,7 @@ void snapshot_release(struct snapshot *snapshot);
 
 /* `host` is in lower case. Never NULL. */
 const struct site *binding_find_site(const struct binding *binding, struct text host);
+bool binding_offers_http2(const struct binding *binding, const struct site *site);
 struct head_limits binding_head_limits(const struct binding *binding);
 /* By the extension of the path's last segment; absent if unknown. */
 struct text media_type_of(const struct media_types *types, struct text path);

@@ -1,6 +1,8 @@
 /* The ranges and defaults of the server's own settings, and of HTTP and TLS towards clients. */
 #include "config/topics.h"
 
+#include "edge_features.h"
+
 #define OPTIONS_TYPE edge_server_options
 static const struct option server_options[] = {
     OPTION(log, POINTER),
@@ -27,11 +29,12 @@ static const struct option limits_options[] = {
     OPTION_RANGE(head_line_bytes, NUMBER, 64, 1 << 20),
     OPTION_RANGE(head_fields, NUMBER, 1, 1000),
     OPTION_RANGE(body_bytes, NUMBER_OR_OFF, 1, INT64_MAX),
+    OPTION_RANGE(http2_streams, NUMBER, 1, 10000),
 };
 const struct schema limits_schema = {
     SCHEMA(edge_set_limits, SCOPES_HTTP, limits_options),
     .defaults = EDGE_LIMITS(.head_bytes = 16 << 10, .head_line_bytes = 1 << 20, .head_fields = 100,
-                            .body_bytes = 64 << 20),
+                            .body_bytes = 64 << 20, .http2_streams = 128),
 };
 #undef OPTIONS_TYPE
 
@@ -49,13 +52,24 @@ const struct schema timeouts_schema = {
 };
 #undef OPTIONS_TYPE
 
+bool check_http2(edge_switch http2, struct problem *problem) {
+    return FEATURE_HTTP2 || http2 != EDGE_ON ||
+           problem_set(problem, "`http2` needs a libedge that is built with -Dhttp2=enabled");
+}
+
+static bool check_http(const void *given, struct problem *problem) {
+    return check_http2(((const edge_http_options *)given)->http2, problem);
+}
+
 #define OPTIONS_TYPE edge_http_options
 static const struct option http_options[] = {
     OPTION(underscores_in_headers, SWITCH),
     OPTION(absolute_redirects, SWITCH),
+    OPTION(http2, SWITCH),
 };
 const struct schema http_schema = {
     SCHEMA(edge_set_http, SCOPES_HTTP, http_options),
+    .check = check_http,
     .defaults = EDGE_HTTP(.underscores_in_headers = EDGE_OFF, .absolute_redirects = EDGE_OFF),
 };
 #undef OPTIONS_TYPE

@@ -27,3 +27,6 @@ struct settings {
 enum {
     MOST_WORKERS = 256
 };
+
+/* Refuses the switch in a build without HTTP/2. */
+MUST_USE bool check_http2(edge_switch http2, struct problem *problem);
