@@ -123,6 +123,7 @@ re2c = generator(
 
 subdir('include')
 subdir('lib')
+subdir('cli')
 if get_option('tests')
   subdir('tests')
 endif

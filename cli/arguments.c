@@ -1,0 +1,141 @@
+/* Reading the command line. Short flags are nginx's, and combine as its do. */
+#include "arguments.h"
+
+#include "reader/pool.h"
+
+#include <stdio.h>
+
+const char usage[] =
+    "Usage: edge-cli [OPTIONS] [-c FILE]\n"
+    "       edge-cli [OPTIONS] serve DIR [--listen ADDRESS]\n"
+    "       edge-cli [OPTIONS] proxy URL [--listen ADDRESS]\n"
+    "\n"
+    "  -c FILE            the config, in nginx's syntax (default: edge.conf)\n"
+    "  -t                 check the config, report every problem, and exit\n"
+    "  -T                 the same, and print the config with the files that it includes\n"
+    "  -q                 with -t or -T, report errors only\n"
+    "  -p DIR             where relative paths start (default: the config's folder)\n"
+    "  -e FILE            the log, unless the config has error_log (default: stderr)\n"
+    "  -g DIRECTIVES      directives to read before the config\n"
+    "  --listen ADDRESS   for serve and proxy; may repeat (default: 127.0.0.1:8080)\n"
+    "  --list-directives  print each directive, what becomes of it, and its contexts\n"
+    "  -v, --version      print the version\n"
+    "  -h, --help         print this\n";
+
+PRINTF_LIKE(1, 2) static bool complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("edge-cli: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("; see edge-cli --help\n", stderr);
+    va_end(arguments);
+    return false;
+}
+
+static bool *switch_for(struct arguments *arguments, char letter) {
+    switch (letter) {
+    case 'h':
+    case '?':
+        return &arguments->help;
+    case 'v':
+    case 'V':
+        return &arguments->version;
+    case 't':
+        return &arguments->test;
+    case 'T':
+        return &arguments->dump;
+    case 'q':
+        return &arguments->quiet;
+    default:
+        return NULL;
+    }
+}
+
+static const char **value_for(struct arguments *arguments, char letter) {
+    switch (letter) {
+    case 'c':
+        return &arguments->config_file;
+    case 'p':
+        return &arguments->prefix;
+    case 'e':
+        return &arguments->error_log;
+    case 'g':
+        return &arguments->directives;
+    default:
+        return NULL;
+    }
+}
+
+/* `rest` is the words that haven't been read. */
+static const char *take_word(char ***rest) {
+    return **rest ? *(*rest)++ : NULL;
+}
+
+static bool parse_letters(const char *letters, char ***rest, struct arguments *arguments) {
+    for (bool *flag; (flag = switch_for(arguments, *letters)); letters++)
+        *flag = true;
+    if (!*letters)
+        return true;
+    const char **value = value_for(arguments, *letters);
+    if (!value)
+        return complain("unknown option -%c", *letters);
+    if (*value)
+        return complain("-%c is given twice", *letters);
+    *value = letters[1] ? letters + 1 : take_word(rest);
+    return *value || complain("-%c needs a value", *letters);
+}
+
+static bool add_listen(const char *address, struct arguments *arguments) {
+    if (!address)
+        return complain("--listen needs an address");
+    if (arguments->listen_count == MOST_LISTEN_FLAGS)
+        return complain("--listen can be given %d times at most", MOST_LISTEN_FLAGS);
+    arguments->listen[arguments->listen_count++] = address;
+    return true;
+}
+
+static bool parse_long(const char *word, char ***rest, struct arguments *arguments) {
+    const char *address = after_prefix(word, "--listen=");
+    if (address || equal(word, "--listen"))
+        return add_listen(address ? address : take_word(rest), arguments);
+    bool *flag = equal(word, "--help")              ? &arguments->help
+                 : equal(word, "--version")         ? &arguments->version
+                 : equal(word, "--list-directives") ? &arguments->list_directives
+                                                    : NULL;
+    if (!flag)
+        return complain("unknown option %s", word);
+    *flag = true;
+    return true;
+}
+
+static bool parse_operand(const char *word, struct arguments *arguments) {
+    if (arguments->operand)
+        return complain("unexpected argument \"%s\"", word);
+    if (!arguments->command && !equal(word, "serve") && !equal(word, "proxy"))
+        return complain("unknown command \"%s\" (a config file goes after -c)", word);
+    *(arguments->command ? &arguments->operand : &arguments->command) = word;
+    return true;
+}
+
+static bool check_combination(const struct arguments *arguments) {
+    const char *command = arguments->command;
+    if (!command)
+        return !arguments->listen_count || complain("--listen goes with serve or proxy");
+    if (arguments->config_file)
+        return complain("%s takes no config file", command);
+    return arguments->operand ||
+           complain("%s needs a %s", command, equal(command, "serve") ? "directory" : "URL");
+}
+
+bool arguments_parse(char **words, struct arguments *arguments) {
+    *arguments = (struct arguments){0};
+    take_word(&words);
+    for (const char *word; (word = take_word(&words));) {
+        bool parsed = after_prefix(word, "--")    ? parse_long(word, &words, arguments)
+                      : word[0] == '-' && word[1] ? parse_letters(word + 1, &words, arguments)
+                                                  : parse_operand(word, arguments);
+        if (!parsed)
+            return false;
+    }
+    return arguments->help || check_combination(arguments);
+}

@@ -1,0 +1,35 @@
+/* The command line. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Whoever needs more has outgrown `serve` and `proxy`. */
+enum {
+    MOST_LISTEN_FLAGS = 16
+};
+
+struct arguments {
+    bool help;
+    bool version;
+    bool list_directives;
+    bool test;
+    bool dump;
+    bool quiet;
+    const char *config_file;
+    const char *prefix;
+    const char *error_log;
+    const char *directives;
+    const char *command; /* "serve", "proxy", or NULL for a config file. */
+    const char *operand;
+    const char *listen[MOST_LISTEN_FLAGS];
+    size_t listen_count;
+};
+
+extern const char usage[];
+
+/* Prints one line and returns false if the command line is wrong. */
+bool arguments_parse(char **words, struct arguments *arguments);
+
+#endif

@@ -1,0 +1,31 @@
+/* Every topic's directives, found by name, and the names that are refused. */
+#ifndef CLI_DIRECTIVES_TABLE_H
+#define CLI_DIRECTIVES_TABLE_H
+
+#include "directives/directive.h"
+
+const struct table *table_new(struct pool *pool);
+
+/* The row for one of `contexts`; failing that, another of this name; failing that, NULL. */
+const struct directive *table_find(const struct table *table, const char *name, unsigned contexts);
+
+/* All the contexts that a name has a row for. */
+unsigned table_contexts(const struct table *table, const char *name);
+
+/* The known name that `name` is probably a slip for, or NULL. */
+const char *table_nearest(const struct table *table, const char *name);
+
+/* A line for each row and each unsupported name: the name, what becomes of it, its contexts. */
+void table_print(const struct table *table, struct pool *pool, FILE *output);
+
+/* Such as "http, server". */
+const char *describe_contexts(struct pool *pool, unsigned contexts);
+
+/* nginx's directives that have no row yet. The list ends with NULL. */
+extern const char *const unsupported_names[];
+bool is_unsupported(const char *name);
+
+/* The name of the nginx module that a directive belongs to, if edge-cli has no such thing. */
+const char *foreign_module_of(const char *name);
+
+#endif

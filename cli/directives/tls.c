@@ -1,0 +1,43 @@
+/* TLS towards clients. */
+#include "directives/values.h"
+
+SCOPE_SETTER(tls)
+
+static bool parse_protocols(const struct use *use, const struct word *first, union value *value) {
+    static const struct keyword protocols[] = {
+        {"TLSv1.3", EDGE_TLS_1_3},
+        {"TLSv1.2", EDGE_TLS_1_2},
+        {"TLSv1.1", 0},
+        {"TLSv1", 0},
+        {"SSLv3", 0},
+        {"SSLv2", 0},
+        {NULL, 0},
+    };
+    value->number = 0;
+    for (const struct word *word = first; word < first + use->count; word++) {
+        int64_t version;
+        if (!parse_keyword(use, word, protocols, &version))
+            return false;
+        if (!version)
+            warn(use, word, "%s is not offered: the oldest version is TLSv1.2", word->text);
+        value->number |= version;
+    }
+    return value->number || refuse(use, first, "\"ssl_protocols\" needs TLSv1.2 or TLSv1.3");
+}
+
+static const struct directive rows[] = {
+    {"ssl_certificate", IN_SITES, TAKES(1), .repeats_in_nginx = true,
+     FIELD(tls, certificate, parse_file_name)},
+    {"ssl_certificate_key", IN_SITES, TAKES(1), .repeats_in_nginx = true,
+     FIELD(tls, key, parse_file_name)},
+    {"ssl_protocols", IN_SITES, TAKES(1, MANY), .repeats_in_nginx = true,
+     FIELD(tls, versions, parse_protocols)},
+    {"ssl_ciphers", IN_SITES, TAKES(1), FIELD(tls, ciphers, parse_string)},
+    {"ssl_ecdh_curve", IN_SITES, TAKES(1), FIELD(tls, groups, parse_string)},
+    {"ssl_session_tickets", IN_SITES, TAKES(1), FIELD(tls, session_tickets, parse_switch)},
+    {"ssl_session_ticket_key", IN_SITES, TAKES(1), .repeats = true,
+     FIELD(tls, ticket_key_files, parse_strings)},
+    {"ssl_session_timeout", IN_SITES, TAKES(1), FIELD(tls, session_timeout_ms, parse_time)},
+    {"ssl_reject_handshake", IN_SITES, TAKES(1), FIELD(tls, reject_handshake, parse_switch)},
+};
+const struct topic tls_topic = {rows, COUNT_OF(rows)};

@@ -1,0 +1,86 @@
+/* The steps from sources to a server, and the defaults in which a config differs from the API. */
+#include "directives/table.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    NGINX_KEEPALIVE_REQUESTS = 1000
+};
+
+struct config *config_new(void) {
+    struct config *config = calloc(1, sizeof *config);
+    edge_server *server = edge_server_new(NULL);
+    if (!config || !server)
+        exit_out_of_memory();
+    config->server = server;
+    config->sources.pool = &config->pool;
+    config->diagnostics.sources = &config->sources;
+    config->table = table_new(&config->pool);
+    return config;
+}
+
+void config_free(struct config *config) {
+    edge_server_free(config->server);
+    pool_release(&config->pool);
+    free(config);
+}
+
+/* So that $document_root and messages name a whole path. */
+static const char *absolute_directory(struct config *config) {
+    char storage[PATH_MAX];
+    const char *working = getcwd(storage, sizeof storage);
+    const char *directory = config->directory ? config->directory : "";
+    return pool_format(&config->pool, "%s", path_join(&config->pool, working, directory));
+}
+
+/* A directive at the same level replaces these, being a later call. */
+static void set_nginx_defaults(struct config *config) {
+    edge_server_configure(config->server, EDGE_SERVER(.base_directory = absolute_directory(config),
+                                                      .workers = EDGE_WORKER_PER_CORE));
+    edge_scope *scope = edge_server_scope(config->server);
+    edge_set_files(scope, EDGE_FILES(.root = "html", .default_type = "text/plain"));
+    edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
+    edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));
+    edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF));
+}
+
+static const struct statement *parse(struct config *config) {
+    struct statement *first = NULL;
+    struct parser parser = {.pool = &config->pool,
+                            .sources = &config->sources,
+                            .diagnostics = &config->diagnostics,
+                            .directory = config->directory,
+                            .tail = &first};
+    /* Includes add sources behind this one. */
+    const struct source *last = config->sources.last;
+    const struct source *source = config->sources.first;
+    while ((config->is_whole = parse_source(&parser, source)) && source != last)
+        source = source->next;
+    return first;
+}
+
+void config_translate(struct config *config) {
+    const char *name = config->sources.last->name;
+    set_nginx_defaults(config);
+    /* `events` and `http` are optional, so the top level stands for both. */
+    struct block top = {.config = config,
+                        .contexts = IN_MAIN | IN_EVENTS | IN_HTTP,
+                        .scope = edge_server_scope(config->server)};
+    apply_statements(&top, parse(config));
+    if (config->site_count > 0)
+        return;
+    config->is_whole = false;
+    if (!config_has_errors(config))
+        diagnose(&config->diagnostics, SEVERITY_ERROR, NO_POSITION,
+                 "\"%s\" has no server block, so there is nothing to serve", name);
+}
+
+void config_check(struct config *config) {
+    if (!config->is_whole)
+        return;
+    int status = edge_check(config->server, diagnose_from_library, &config->diagnostics);
+    if (status != EDGE_OK && !config_has_errors(config))
+        diagnose_from_line(&config->diagnostics, edge_server_error(config->server));
+}

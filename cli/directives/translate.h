@@ -1,0 +1,37 @@
+/* A config, from its text to a configured server. */
+#ifndef CLI_DIRECTIVES_TRANSLATE_H
+#define CLI_DIRECTIVES_TRANSLATE_H
+
+#include "reader/parser.h"
+
+struct config {
+    struct pool pool;
+    struct sources sources;
+    struct diagnostics diagnostics;
+    const struct table *table;
+    const char *directory; /* Where relative paths start; NULL for the working directory. */
+
+    edge_server *server;
+    size_t site_count;
+    bool is_whole; /* If not, the library's check would only report the parts that are missing. */
+
+    /* What concerns the process, and so isn't the library's. */
+    const char *log_path; /* NULL for standard error. */
+    struct position log_position;
+    int64_t descriptor_limit; /* Zero: as many as the system allows. */
+};
+
+struct config *config_new(void);
+void config_free(struct config *config);
+
+/* Reads the sources that the config has so far, in order, and configures its server. */
+void config_translate(struct config *config);
+
+/* Adds the library's diagnostics to the reader's. */
+void config_check(struct config *config);
+
+static inline bool config_has_errors(const struct config *config) {
+    return config->diagnostics.counts[SEVERITY_ERROR] > 0;
+}
+
+#endif

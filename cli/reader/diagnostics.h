@@ -1,0 +1,55 @@
+/* What is wrong with a config, or worth knowing: collected, and then shown in the files' order. */
+#ifndef CLI_READER_DIAGNOSTICS_H
+#define CLI_READER_DIAGNOSTICS_H
+
+#include "reader/source.h"
+
+#include <edge/edge.h>
+
+enum severity {
+    SEVERITY_ERROR,
+    SEVERITY_WARNING,
+    SEVERITY_NOTE,
+    SEVERITY_COUNT
+};
+
+/* For each severity. Nobody reads more, and the library stops at the same number. */
+enum {
+    MOST_DIAGNOSTICS = 100
+};
+
+struct diagnostic {
+    enum severity severity;
+    struct position position;
+    const char *message;
+};
+
+struct diagnostics {
+    struct sources *sources;
+    struct diagnostic items[SEVERITY_COUNT * MOST_DIAGNOSTICS];
+    size_t count;
+    size_t counts[SEVERITY_COUNT];
+};
+
+#define NO_POSITION ((struct position){0})
+
+/* A repeat is dropped: the same message at the same place, or for a note at any place. */
+void diagnose(struct diagnostics *diagnostics, enum severity severity, struct position position,
+              const char *format, ...) PRINTF_LIKE(4, 5);
+void diagnose_list(struct diagnostics *diagnostics, enum severity severity,
+                   struct position position, const char *format, va_list arguments)
+    PRINTF_LIKE(4, 0);
+
+/* An edge_diagnostic_sink, whose `user` is a struct diagnostics. */
+void diagnose_from_library(void *user, const edge_diagnostic *diagnostic);
+
+/* Takes edge_server_error()'s line, which may start with a position. */
+void diagnose_from_line(struct diagnostics *diagnostics, const char *line);
+
+/* "FILE:LINE:COLUMN: ", or "" where there is no position to show. */
+const char *position_prefix(struct pool *pool, struct position position);
+
+/* Prints those that are at least as severe as `mildest`. */
+void diagnostics_print(const struct diagnostics *diagnostics, enum severity mildest, FILE *output);
+
+#endif

@@ -1,0 +1,21 @@
+/* Showing the place in a source that a diagnostic is about. */
+#ifndef CLI_READER_EXCERPT_H
+#define CLI_READER_EXCERPT_H
+
+#include "reader/source.h"
+
+/* The position's line, and under it a caret. */
+void excerpt_print(struct position position, FILE *output);
+
+/*
+ * A library call has one origin for all of a directive's arguments. If `message` names a variable,
+ * or quotes a text, that stands between `position` and the directive's end, this is where it is.
+ */
+struct position excerpt_narrow(struct position position, const char *message);
+
+/* Keeps a config's bytes from driving the terminal or forging a line. */
+static inline char printable(char byte) {
+    return ((unsigned char)byte < ' ' && byte != '\t') || byte == '\x7F' ? (char)'?' : byte;
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The syntax tree of a config, with its includes and environment variables already put in. */
+#ifndef CLI_READER_PARSER_H
+#define CLI_READER_PARSER_H
+
+#include "reader/diagnostics.h"
+
+struct word {
+    const char *text;
+    /* For the API's templates: the same, but a "$" from the environment is written "$$". */
+    const char *template;
+    struct position position;
+};
+
+struct statement {
+    struct word name;
+    const struct word *arguments;
+    size_t count;
+    bool has_block;
+    struct statement *children;
+    struct statement *next;
+};
+
+#define FOR_EACH_STATEMENT(item, first) \
+    for (const struct statement *item = (first); item; item = item->next)
+
+/* For blocks and for includes, each of which the parser recurses into. */
+enum {
+    DEEPEST_NESTING = 32
+};
+
+struct parser {
+    struct pool *pool;
+    struct sources *sources;
+    struct diagnostics *diagnostics;
+    const char *directory; /* Where relative includes start; NULL for the working directory. */
+
+    struct statement **tail; /* Where the next statement is linked. */
+    struct builder words;    /* Of the statement that is being read. */
+    const struct source *open_sources[DEEPEST_NESTING + 1];
+    size_t open_source_count;
+    size_t block_depth;
+    size_t bytes;
+    size_t word_count;
+};
+
+/*
+ * Links a source's statements at `parser->tail`. False means that reading had to stop, so that the
+ * tree is only the config's start; after milder errors it goes on without the faulty statement.
+ */
+bool parse_source(struct parser *parser, const struct source *source);
+
+/* Reports an error, and returns false. */
+bool parser_fail(struct parser *parser, struct position position, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+/* Reads the files that an `include` names, in its place. Returns as parse_source() does. */
+bool parse_include(struct parser *parser, const struct statement *include);
+
+/* Replaces ${env:NAME} and ${env:NAME:-default}, or reports why it can't. */
+bool expand_environment(struct parser *parser, struct word *word);
+
+#endif

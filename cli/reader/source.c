@@ -1,0 +1,118 @@
+/* Reading config files, and evening out the ways that editors save them. */
+#include "reader/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static size_t bucket_of(const char *name) {
+    uint32_t hash = 2166136261U; /* FNV-1a */
+    for (; *name; name++)
+        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    return hash % SOURCE_BUCKETS;
+}
+
+const struct source *source_find(const struct sources *sources, const char *name) {
+    const struct source *source = sources->buckets[bucket_of(name)];
+    while (source && !equal(source->name, name))
+        source = source->next_in_bucket;
+    return source;
+}
+
+/* A lone CR ends a line only where no LF does; elsewhere it is a blank, as in nginx. */
+static size_t unify_line_ends(char *text) {
+    bool has_line_feeds = strchr(text, '\n') != NULL;
+    char *end = text;
+    for (const char *byte = text; *byte; byte++) {
+        if (*byte == '\r' && !has_line_feeds)
+            *end++ = '\n';
+        else if (*byte != '\r' || byte[1] != '\n')
+            *end++ = *byte;
+    }
+    *end = '\0';
+    return (size_t)(end - text);
+}
+
+struct source *source_add(struct sources *sources, const char *name, const char *text) {
+    const char *after_mark = after_prefix(text, "\xEF\xBB\xBF");
+    text = after_mark ? after_mark : text;
+    char *copy = pool_copy(sources->pool, text, strlen(text));
+    struct source **bucket = &sources->buckets[bucket_of(name)];
+    struct source *source = pool_allocate(sources->pool, sizeof *source);
+    *source = (struct source){.name = pool_copy(sources->pool, name, strlen(name)),
+                              .text = copy,
+                              .length = unify_line_ends(copy),
+                              .index = sources->last ? sources->last->index + 1 : 0,
+                              .next_in_bucket = *bucket};
+    *bucket = source;
+    *(sources->last ? &sources->last->next : &sources->first) = source;
+    sources->last = source;
+    return source;
+}
+
+/* These two return what is wrong, or NULL. */
+static const char *check_encoding(const struct builder *contents) {
+    const char *text = contents->data;
+    if (after_prefix(text, "\xFF\xFE") || after_prefix(text, "\xFE\xFF") ||
+        (contents->length >= 2 && !text[0] != !text[1]))
+        return "it is in UTF-16 or UTF-32; save it as UTF-8";
+    if (strlen(text) != contents->length)
+        return "it has a NUL byte, so it isn't UTF-8 text";
+    return NULL;
+}
+
+static const char *read_contents(int file, struct builder *contents, struct stat *status) {
+    static const char too_large[] = "a config can be 64 MiB at most";
+    if (fstat(file, status) != 0)
+        return strerror(errno);
+    if (status->st_size > LARGEST_CONFIG)
+        return too_large;
+    for (ssize_t count = 1; count != 0;) {
+        char bytes[16 * 1024];
+        count = read(file, bytes, sizeof bytes);
+        if (count < 0)
+            return strerror(errno);
+        builder_add(contents, bytes, (size_t)count);
+        if (contents->length > LARGEST_CONFIG)
+            return too_large;
+    }
+    return check_encoding(contents);
+}
+
+const struct source *source_read(struct sources *sources, const char *path, const char **reason) {
+    const struct source *known = source_find(sources, path);
+    if (known)
+        return known;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        *reason = strerror(errno);
+        return NULL;
+    }
+    struct builder contents = {0};
+    struct stat status;
+    *reason = read_contents(file, &contents, &status);
+    close(file);
+    struct source *source = *reason ? NULL : source_add(sources, path, contents.data);
+    builder_release(&contents);
+    if (!source)
+        return NULL;
+    source->device = status.st_dev;
+    source->inode = status.st_ino;
+    return source;
+}
+
+void sources_print(const struct sources *sources, FILE *output) {
+    for (const struct source *source = sources->first; source; source = source->next) {
+        bool ends_line = source->length == 0 || source->text[source->length - 1] == '\n';
+        fprintf(output, "# configuration file %s:\n%s%s\n", source->name, source->text,
+                ends_line ? "" : "\n");
+    }
+}
+
+const char *path_join(struct pool *pool, const char *directory, const char *path) {
+    if (!directory || !directory[0] || path[0] == '/')
+        return path;
+    bool has_slash = directory[strlen(directory) - 1] == '/';
+    return pool_format(pool, "%s%s%s", directory, has_slash ? "" : "/", path);
+}

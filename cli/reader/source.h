@@ -1,0 +1,56 @@
+/* The texts that make up a config, each read once and kept for diagnostics and for -T. */
+#ifndef CLI_READER_SOURCE_H
+#define CLI_READER_SOURCE_H
+
+#include "reader/pool.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+enum {
+    LARGEST_CONFIG = 64 * 1024 * 1024,
+    /* Chains stay short with a file for each of 10,000 sites. */
+    SOURCE_BUCKETS = 4096,
+};
+
+struct source {
+    const char *name;
+    const char *text; /* With no BOM, no NUL before its end, and LF for line ends. */
+    size_t length;
+    size_t index;
+    dev_t device;
+    ino_t inode;
+    bool generated; /* The user never saw this text, so a position in it would say nothing. */
+    struct source *next;
+    struct source *next_in_bucket;
+};
+
+/* Lines and columns count from 1, and columns count characters. No source means no position. */
+struct position {
+    const struct source *source;
+    uint32_t line;
+    uint32_t column;
+};
+
+struct sources {
+    struct pool *pool;
+    struct source *first;
+    struct source *last;
+    struct source *buckets[SOURCE_BUCKETS];
+};
+
+/* On failure, returns NULL and sets `reason`. */
+const struct source *source_read(struct sources *sources, const char *path, const char **reason);
+struct source *source_add(struct sources *sources, const char *name, const char *text);
+const struct source *source_find(const struct sources *sources, const char *name);
+void sources_print(const struct sources *sources, FILE *output);
+
+/* `path`, started at `directory` if it is relative. `directory` may be NULL. */
+const char *path_join(struct pool *pool, const char *directory, const char *path);
+
+static inline bool starts_character(char byte) {
+    return ((unsigned char)byte & 0xC0) != 0x80;
+}
+
+#endif

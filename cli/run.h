@@ -1,0 +1,13 @@
+/* Serving a config as a process: the log, descriptor limits and signals. */
+#ifndef CLI_RUN_H
+#define CLI_RUN_H
+
+#include "directives/translate.h"
+
+/* Serves until a signal stops it. A failure is left among the config's diagnostics. */
+void run_server(struct config *config);
+
+/* Adds what would stop run_server() before it binds to the diagnostics, and changes nothing. */
+void check_server(struct config *config);
+
+#endif
