@@ -123,7 +123,6 @@ re2c = generator(
 
 subdir('include')
 subdir('lib')
-subdir('cli')
 if get_option('tests')
   subdir('tests')
 endif

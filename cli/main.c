@@ -74,7 +74,7 @@ static bool act(const struct arguments *arguments) {
     else if (arguments->version)
         printf("edge-cli %s\n", edge_version());
     else if (arguments->list_directives)
-        table_print(config->table, &config->pool, stdout);
+        directives_print(config->table, &config->pool, stdout);
     else if (arguments->test || arguments->dump)
         test(config, arguments);
     else

@@ -54,7 +54,7 @@ static bool check_name(const struct use *use) {
     if (module)
         return refuse(use, name, "\"%s\" is not supported: edge-cli has no %s module", name->text,
                       module);
-    const char *nearest = table_nearest(use->config->table, name->text);
+    const char *nearest = directives_nearest(use->config->table, name->text);
     if (nearest)
         return refuse(use, name, "unknown directive \"%s\"; did you mean \"%s\"?", name->text,
                       nearest);
@@ -65,7 +65,7 @@ static bool check_context(const struct use *use) {
     const struct word *name = &use->statement->name;
     if (use->directive->contexts & use->block->contexts)
         return true;
-    unsigned contexts = table_contexts(use->config->table, name->text);
+    unsigned contexts = directives_contexts(use->config->table, name->text);
     return refuse(use, name, "\"%s\" is %s here; it belongs in: %s", name->text,
                   is_unsupported(name->text) ? "not supported" : "not allowed",
                   describe_contexts(&use->config->pool, contexts));
@@ -77,7 +77,7 @@ static const struct word *find_swallowed_directive(const struct use *use) {
         const struct word *word = &use->arguments[i];
         const struct word *previous = i ? word - 1 : &use->statement->name;
         if (word->position.line > previous->position.line &&
-            (table_contexts(use->config->table, word->text) || is_unsupported(word->text)))
+            (directives_contexts(use->config->table, word->text) || is_unsupported(word->text)))
             return word;
     }
     return NULL;
@@ -145,7 +145,7 @@ static void apply_statement(struct block *block, const struct statement *stateme
         .config = block->config,
         .block = block,
         .scope = block->scope,
-        .directive = table_find(block->config->table, name->text, block->contexts),
+        .directive = directives_find(block->config->table, name->text, block->contexts),
         .statement = statement,
         .arguments = statement->arguments,
         .count = statement->count,

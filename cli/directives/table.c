@@ -24,7 +24,7 @@ enum {
     LONGEST_NAME = 63
 };
 
-struct table {
+struct directive_table {
     size_t count;
     const struct directive *rows[];
 };
@@ -36,11 +36,12 @@ static int compare_rows(const void *left, const void *right) {
     return order ? order : (int)first->contexts - (int)second->contexts;
 }
 
-const struct table *table_new(struct pool *pool) {
+const struct directive_table *directives_new(struct pool *pool) {
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(topics); i++)
         count += topics[i]->count;
-    struct table *table = pool_allocate(pool, sizeof *table + count * sizeof *table->rows);
+    struct directive_table *table =
+        pool_allocate(pool, sizeof *table + count * sizeof *table->rows);
     for (size_t i = 0; i < COUNT_OF(topics); i++)
         for (size_t row = 0; row < topics[i]->count; row++)
             table->rows[table->count++] = &topics[i]->rows[row];
@@ -48,7 +49,7 @@ const struct table *table_new(struct pool *pool) {
     return table;
 }
 
-static size_t first_not_before(const struct table *table, const char *name) {
+static size_t first_not_before(const struct directive_table *table, const char *name) {
     size_t low = 0;
     for (size_t high = table->count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -60,11 +61,12 @@ static size_t first_not_before(const struct table *table, const char *name) {
     return low;
 }
 
-static bool has_name(const struct table *table, size_t index, const char *name) {
+static bool has_name(const struct directive_table *table, size_t index, const char *name) {
     return index < table->count && equal(table->rows[index]->name, name);
 }
 
-const struct directive *table_find(const struct table *table, const char *name, unsigned contexts) {
+const struct directive *directives_find(const struct directive_table *table, const char *name,
+                                        unsigned contexts) {
     const struct directive *found = NULL;
     for (size_t i = first_not_before(table, name); has_name(table, i, name); i++)
         if (!found || table->rows[i]->contexts & contexts)
@@ -72,7 +74,7 @@ const struct directive *table_find(const struct table *table, const char *name, 
     return found;
 }
 
-unsigned table_contexts(const struct table *table, const char *name) {
+unsigned directives_contexts(const struct directive_table *table, const char *name) {
     unsigned contexts = 0;
     for (size_t i = first_not_before(table, name); has_name(table, i, name); i++)
         contexts |= table->rows[i]->contexts;
@@ -111,7 +113,7 @@ static void consider(struct nearest *nearest, const char *written, const char *k
         *nearest = (struct nearest){known, found};
 }
 
-const char *table_nearest(const struct table *table, const char *name) {
+const char *directives_nearest(const struct directive_table *table, const char *name) {
     size_t length = strlen(name);
     if (length > LONGEST_NAME)
         return NULL;
@@ -137,7 +139,7 @@ const char *describe_contexts(struct pool *pool, unsigned contexts) {
     return builder_finish(&text, pool);
 }
 
-void table_print(const struct table *table, struct pool *pool, FILE *output) {
+void directives_print(const struct directive_table *table, struct pool *pool, FILE *output) {
     static const char *const effects[] = {"applied", "no effect", "warning"};
     for (size_t i = 0; i < table->count; i++) {
         const struct directive *row = table->rows[i];

@@ -4,19 +4,20 @@
 
 #include "directives/directive.h"
 
-const struct table *table_new(struct pool *pool);
+const struct directive_table *directives_new(struct pool *pool);
 
 /* The row for one of `contexts`; failing that, another of this name; failing that, NULL. */
-const struct directive *table_find(const struct table *table, const char *name, unsigned contexts);
+const struct directive *directives_find(const struct directive_table *table, const char *name,
+                                        unsigned contexts);
 
 /* All the contexts that a name has a row for. */
-unsigned table_contexts(const struct table *table, const char *name);
+unsigned directives_contexts(const struct directive_table *table, const char *name);
 
 /* The known name that `name` is probably a slip for, or NULL. */
-const char *table_nearest(const struct table *table, const char *name);
+const char *directives_nearest(const struct directive_table *table, const char *name);
 
 /* A line for each row and each unsupported name: the name, what becomes of it, its contexts. */
-void table_print(const struct table *table, struct pool *pool, FILE *output);
+void directives_print(const struct directive_table *table, struct pool *pool, FILE *output);
 
 /* Such as "http, server". */
 const char *describe_contexts(struct pool *pool, unsigned contexts);

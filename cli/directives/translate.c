@@ -17,7 +17,7 @@ struct config *config_new(void) {
     config->server = server;
     config->sources.pool = &config->pool;
     config->diagnostics.sources = &config->sources;
-    config->table = table_new(&config->pool);
+    config->table = directives_new(&config->pool);
     return config;
 }
 

@@ -8,7 +8,7 @@ struct config {
     struct pool pool;
     struct sources sources;
     struct diagnostics diagnostics;
-    const struct table *table;
+    const struct directive_table *table;
     const char *directory; /* Where relative paths start; NULL for the working directory. */
 
     edge_server *server;

@@ -15,7 +15,9 @@ struct position excerpt_narrow(struct position position, const char *message);
 
 /* Keeps a config's bytes from driving the terminal or forging a line. */
 static inline char printable(char byte) {
-    return ((unsigned char)byte < ' ' && byte != '\t') || byte == '\x7F' ? (char)'?' : byte;
+    if (((unsigned char)byte < ' ' && byte != '\t') || byte == '\x7F')
+        return '?';
+    return byte;
 }
 
 #endif

@@ -90,7 +90,8 @@ const struct source *source_read(struct sources *sources, const char *path, cons
         return NULL;
     }
     struct builder contents = {0};
-    struct stat status;
+    builder_add_string(&contents, "");
+    struct stat status = {0};
     *reason = read_contents(file, &contents, &status);
     close(file);
     struct source *source = *reason ? NULL : source_add(sources, path, contents.data);

@@ -20,7 +20,7 @@ typedef struct edge_tls_options {
     const char *certificate;
     const char *key;     /* A PEM file: P-256, P-384, Ed25519, or RSA of 2048 to 4096 bits. */
     const char *ciphers; /* For TLS 1.2, in OpenSSL's syntax. Only ECDHE with AEAD is offered. */
-    const char *groups;  /* Key exchanges, best first, such as "X25519:prime256v1". */
+    const char *groups;  /* Key exchanges, best first, such as "X25519:prime256v1"; or "auto". */
     /*
      * Files of 48 or 80 random bytes, for machines that resume each other's sessions. The first
      * seals new tickets. Default: random keys that the server rotates.

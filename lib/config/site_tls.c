@@ -73,7 +73,7 @@ static const struct tls_context *make_context(struct compiler *compiler,
         .versions = (settings->versions & EDGE_TLS_1_2 ? TLS_VERSION_1_2 : 0U) |
                     (settings->versions & EDGE_TLS_1_3 ? TLS_VERSION_1_3 : 0U),
         .ciphers = settings->ciphers,
-        .groups = settings->groups,
+        .groups = text_equal(text_of(settings->groups), TEXT("auto")) ? NULL : settings->groups,
         .session_tickets = settings->session_tickets == EDGE_ON,
         .shared_ticket_keys = files->ticket_key_texts,
         .shared_ticket_key_count = files->ticket_key_count,
