@@ -123,6 +123,10 @@ re2c = generator(
 
 subdir('include')
 subdir('lib')
+subdir('cli')
+if get_option('examples')
+  subdir('examples')
+endif
 if get_option('tests')
   subdir('tests')
 endif

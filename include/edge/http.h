@@ -16,7 +16,9 @@ typedef struct edge_limits_options {
     int64_t head_line_bytes; /* The target, or one field. Default: as `head_bytes`. */
     int64_t head_fields;     /* Past it: 431. Default 100. */
     int64_t body_bytes;      /* Past it: 413. EDGE_OFF for no limit. Default 64 MiB. */
-    int64_t http2_streams;   /* Open at once on one connection. Default 128. */
+    /* The connection is then ended gracefully. Default EDGE_OFF, for no limit. */
+    int64_t requests_per_connection;
+    int64_t http2_streams; /* Open at once on one connection. Default 128. */
 } edge_limits_options;
 
 #define EDGE_LIMITS(...) EDGE_OPTIONS(edge_limits_options, __VA_ARGS__)

@@ -29,12 +29,14 @@ static const struct option limits_options[] = {
     OPTION_RANGE(head_line_bytes, NUMBER, 64, 1 << 20),
     OPTION_RANGE(head_fields, NUMBER, 1, 1000),
     OPTION_RANGE(body_bytes, NUMBER_OR_OFF, 1, INT64_MAX),
+    OPTION_RANGE(requests_per_connection, NUMBER_OR_OFF, 1, INT64_MAX),
     OPTION_RANGE(http2_streams, NUMBER, 1, 10000),
 };
 const struct schema limits_schema = {
     SCHEMA(edge_set_limits, SCOPES_HTTP, limits_options),
     .defaults = EDGE_LIMITS(.head_bytes = 16 << 10, .head_line_bytes = 1 << 20, .head_fields = 100,
-                            .body_bytes = 64 << 20, .http2_streams = 128),
+                            .body_bytes = 64 << 20, .requests_per_connection = EDGE_OFF,
+                            .http2_streams = 128),
 };
 #undef OPTIONS_TYPE
 

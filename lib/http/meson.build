@@ -1,5 +1,6 @@
 lib_sources += files(
   'coding.c',
+  'conditional.c',
   'date.c',
   'field.c',
   'field_section.c',

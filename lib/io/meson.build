@@ -2,6 +2,8 @@ lib_sources += files(
   'blocking.c',
   'clock.c',
   'error.c',
+  'file_open.c',
+  'file_read.c',
   'libev_backend.c',
   'native_address.c',
   'socket_open.c',

@@ -61,6 +61,8 @@ MUST_USE bool channel_keep(const struct channel *channel, struct text part, stru
 MUST_USE bool channel_write(struct channel *channel, const struct slice *slices, size_t count);
 /* Sends what is queued, and says whether any of it went. Failure shows in `write_error`. */
 bool channel_flush(struct channel *channel);
+/* Closes a channel that isn't blocked, saying goodbye first where TLS has a way to. */
+void channel_close_cleanly(struct channel *channel);
 /* Sends the end of the stream after whatever is queued. */
 void channel_end_writing(struct channel *channel);
 

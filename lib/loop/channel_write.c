@@ -100,16 +100,21 @@ bool channel_flush(struct channel *channel) {
     return sent != 0;
 }
 
+static bool send_close_notify(struct channel *channel) {
+    if (channel->ending || !channel->tls || !tls_is_established(channel->tls))
+        return true;
+    buffer_clear(&channel->loop->records);
+    tls_close(channel->tls, &channel->loop->records);
+    return write_records(channel);
+}
+
+void channel_close_cleanly(struct channel *channel) {
+    send_close_notify(channel);
+    channel_close(channel, false);
+}
+
 void channel_end_writing(struct channel *channel) {
-    if (channel->ending)
-        return;
-    channel->ending = true;
-    if (channel->tls && tls_is_established(channel->tls)) {
-        buffer_clear(&channel->loop->records);
-        tls_close(channel->tls, &channel->loop->records);
-        if (!write_records(channel))
-            return;
-    }
-    if (!channel_is_blocked(channel))
+    if (!channel->ending && send_close_notify(channel) && !channel_is_blocked(channel))
         send_end(channel);
+    channel->ending = true;
 }

@@ -29,6 +29,7 @@ struct loop {
     struct link deferred;
     struct link heavy;
 
+    size_t jobs; /* Out on other threads. The loop must outlive them. */
     struct mutex mailbox_lock;
     struct link mailbox;
     _Atomic bool has_mail;

@@ -4,6 +4,8 @@ lib_sources += files(
   'channel_write.c',
   'log.c',
   'loop.c',
+  'offload.c',
   'pages.c',
+  'stall.c',
   'timer.c',
 )

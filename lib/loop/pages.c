@@ -7,6 +7,9 @@ enum {
     MOST_SPARES = 8
 };
 
+/* So a slice never holds more than four times its size. */
+#define SMALLEST_ON_A_PAGE (PAGE_BYTES / 4)
+
 static void return_page(struct block *block) {
     struct page *page = CONTAINER_OF(block, struct page, block);
     struct pages *pool = page->pool;
@@ -34,13 +37,24 @@ struct page *pages_take(struct pages *pool) {
     return page;
 }
 
+char *pages_slice(struct pages *pool, size_t size, struct slice *slice) {
+    if (size < SMALLEST_ON_A_PAGE)
+        return slice_alloc(slice, pool->memory, size);
+    struct page *page = pages_take(pool);
+    if (!page)
+        return NULL;
+    *slice = (struct slice){&page->block, {page->bytes}, MIN(size, PAGE_BYTES)};
+    return page->bytes;
+}
+
 void pages_release(struct pages *pool) {
     while (pool->spares)
         memory_free(pool->memory, pages_take(pool));
 }
 
 bool slice_unpin(struct slice *slice) {
-    if (!slice->owner || slice->owner->destroy != return_page || slice->length >= PAGE_BYTES / 4)
+    if (!slice->owner || slice->owner->destroy != return_page ||
+        slice->length >= SMALLEST_ON_A_PAGE)
         return true;
     struct slice copy = {0};
     const struct memory *memory = CONTAINER_OF(slice->owner, struct page, block)->pool->memory;

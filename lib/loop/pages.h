@@ -21,6 +21,8 @@ struct pages {
 
 /* The caller holds the page's one reference. */
 MUST_USE struct page *pages_take(struct pages *pool);
+/* Makes a slice of up to `size` new bytes, on a page if they deserve one, and returns them. */
+MUST_USE char *pages_slice(struct pages *pool, size_t size, struct slice *slice);
 void pages_release(struct pages *pool);
 
 /* Moves a slice that would pin a page far larger than itself into a block of its own size. */

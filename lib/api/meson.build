@@ -1,0 +1,5 @@
+lib_sources += files(
+  'scopes.c',
+  'server.c',
+  'settings.c',
+)

@@ -1,0 +1,72 @@
+/* The exported calls on a scope. Each is recorded, and means something when the draft compiles. */
+#include "config/calls.h"
+#include "config/draft.h"
+#include "config/topics.h"
+
+int edge_set_limits(edge_scope *scope, const edge_limits_options *options) {
+    return draft_call(scope, &limits_schema, options);
+}
+
+int edge_set_timeouts(edge_scope *scope, const edge_timeouts_options *options) {
+    return draft_call(scope, &timeouts_schema, options);
+}
+
+int edge_set_http(edge_scope *scope, const edge_http_options *options) {
+    return draft_call(scope, &http_schema, options);
+}
+
+int edge_set_tls(edge_scope *scope, const edge_tls_options *options) {
+    return draft_call(scope, &tls_schema, options);
+}
+
+int edge_set_files(edge_scope *scope, const edge_files_options *options) {
+    return draft_call(scope, &files_schema, options);
+}
+
+int edge_set_file_cache(edge_scope *scope, const edge_file_cache_options *options) {
+    return draft_call(scope, &file_cache_schema, options);
+}
+
+int edge_set_proxy(edge_scope *scope, const edge_proxy_options *options) {
+    return draft_call(scope, &proxy_schema, options);
+}
+
+int edge_set_pool(edge_scope *scope, const edge_pool_options *options) {
+    return draft_call(scope, &pool_schema, options);
+}
+
+int edge_site_name_add(edge_scope *site, const edge_site_name_options *options) {
+    return draft_call(site, &site_name_schema, options);
+}
+
+int edge_rewrite_add(edge_scope *scope, const edge_rewrite_options *options) {
+    return draft_call(scope, &rewrite_schema, options);
+}
+
+int edge_return(edge_scope *scope, const edge_return_options *options) {
+    return draft_call(scope, &return_schema, options);
+}
+
+int edge_header_add(edge_scope *scope, const edge_header_options *options) {
+    return draft_call(scope, &header_schema, options);
+}
+
+int edge_type_add(edge_scope *scope, const edge_type_options *options) {
+    return draft_call(scope, &type_schema, options);
+}
+
+int edge_try_files(edge_scope *scope, const edge_try_files_options *options) {
+    return draft_call(scope, &try_files_schema, options);
+}
+
+int edge_proxy_pass(edge_scope *location, const edge_proxy_pass_options *options) {
+    return draft_call(location, &proxy_pass_schema, options);
+}
+
+int edge_proxy_header_add(edge_scope *scope, const edge_proxy_header_options *options) {
+    return draft_call(scope, &proxy_header_schema, options);
+}
+
+int edge_upstream_server_add(edge_scope *upstream, const edge_upstream_server_options *options) {
+    return draft_call(upstream, &upstream_server_schema, options);
+}

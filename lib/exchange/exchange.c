@@ -1,0 +1,64 @@
+/* An exchange's lifetime, its request body and its log lines. */
+#include "exchange/exchange.h"
+
+/* Room for heads in both directions, every rewrite and every expanded header, several times over.
+ */
+#define ARENA_ALLOWANCE (1 * MIB)
+enum {
+    ARENA_PER_HEAD_BYTE = 16,
+    LONGEST_LOGGED_TARGET = 200
+};
+
+void exchange_begin(struct exchange *exchange, const struct arrival *arrival, struct task *task,
+                    void *storage, size_t storage_size) {
+    const struct site *site = arrival->binding->default_site;
+    *exchange =
+        (struct exchange){.arrival = *arrival, .task = task, .site = site, .scope = &site->scope};
+    block_retain(&arrival->lease->block);
+    size_t head_bytes = (size_t)site->scope.settings.limits->head_bytes;
+    arena_init(&exchange->arena, arrival->services->loop->memory,
+               ARENA_ALLOWANCE + ARENA_PER_HEAD_BYTE * head_bytes);
+    arena_seed(&exchange->arena, storage, storage_size);
+}
+
+void exchange_end(struct exchange *exchange) {
+    arena_release(&exchange->arena);
+    block_release(&exchange->arrival.lease->block);
+}
+
+bool exchange_body_is_too_large(const struct exchange *exchange, uint64_t length) {
+    int64_t limit = exchange_settings(exchange)->limits->body_bytes;
+    return limit != EDGE_OFF && length != LENGTH_UNKNOWN && length > (uint64_t)limit;
+}
+
+enum body_status exchange_pull_request(struct exchange *exchange, size_t limit,
+                                       struct slice *slice) {
+    enum body_status status =
+        body_pull(exchange->request_body, (struct demand){.limit = limit}, slice);
+    exchange->request_bytes += slice->length;
+    if (exchange->response.status == 101 ||
+        !exchange_body_is_too_large(exchange, exchange->request_bytes))
+        return status;
+    slice_release(slice);
+    exchange->request_failure = 413;
+    return BODY_FAILED;
+}
+
+void exchange_log(const struct exchange *exchange, int level, const char *format, ...) {
+    const struct log *log = &exchange_loop(exchange)->log;
+    if (!log->sink || level > log->level)
+        return;
+    struct problem what;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&what, format, arguments);
+    va_end(arguments);
+
+    char storage[ADDRESS_TEXT_SIZE];
+    struct buffer client = buffer_over(storage, sizeof storage);
+    address_write_ip(&exchange->arrival.peer, &client);
+    log_write(log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
+              TEXT_ARGUMENTS(buffer_text(&client)), TEXT_ARGUMENTS(exchange->host),
+              TEXT_ARGUMENTS(exchange->request.method_name),
+              TEXT_ARGUMENTS(text_head(exchange->request.target, LONGEST_LOGGED_TARGET)));
+}

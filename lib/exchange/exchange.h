@@ -1,0 +1,111 @@
+/*
+ * One request and its response, on any HTTP version. A protocol's driver owns it and runs it from
+ * one task; whatever it waits for schedules that task, and calls nothing.
+ */
+#pragma once
+
+#include "exchange/body.h"
+#include "exchange/services.h"
+
+/* Text that knows whether it has been percent-decoded, so that it is encoded exactly once. */
+struct value {
+    struct text text;
+    bool decoded;
+    const char *raw_marks; /* In a decoded text: NULL, or non-zero for each byte that is not. */
+};
+
+/* What a driver knows about the connection that a request came on. */
+struct arrival {
+    struct services *services;
+    struct lease *lease;
+    const struct binding *binding;
+    struct address peer;
+    struct address local;
+    const struct tls_session *tls; /* NULL in plain text. */
+};
+
+/* What the pipeline does after one of its phases. */
+enum step {
+    STEP_NEXT,
+    STEP_WAIT,     /* Runs the phase again when the task is next scheduled. */
+    STEP_RESPOND,  /* The response is set. */
+    STEP_RELOCATE, /* The path has changed: chooses a location again. */
+    STEP_RESTART,  /* So has the whole URI: starts again from the site's rules. */
+    STEP_ENTER,    /* The scope has been set: goes on from its rules. */
+    STEP_ABORT,    /* Gives no response. */
+};
+
+struct exchange {
+    struct arena arena;
+    struct arrival arrival;
+    struct task *task;
+
+    /* From the driver. */
+    struct request request;
+    struct body *request_body; /* Read through exchange_pull_request(). */
+    uint64_t request_bytes;
+    int request_failure; /* The status that a failed request body deserves. */
+
+    /* Where the request has got to. */
+    int phase;
+    const struct site *site;
+    const struct scope *scope;
+    struct text host;  /* In lower case and without a port; empty if there was none. */
+    struct value path; /* Normalised. */
+    struct text query; /* Raw; absent if there is none. */
+    int reroutes;
+    bool target_is_current; /* The request's target still means `path` and `query`. */
+    bool internal;          /* It has been rewritten, so may reach internal locations. */
+    bool left_location;     /* A rule with "break" changed the path under the location. */
+
+    /* Variables. */
+    struct value captured; /* The subject of the last regex that matched. */
+    struct regex_span *groups;
+    size_t group_count;
+    struct value *slots;
+    struct text request_id;
+    const struct fields *upstream_fields;
+
+    /* The handlers'. */
+    struct file_lookups *lookups;
+    struct text found_path;                  /* In the file system, from try_files. */
+    void *handler;                           /* The state of the phase that is waiting. */
+    void (*pump)(struct exchange *exchange); /* While set, is called each time the task runs. */
+
+    /* For the driver. */
+    struct response response;
+    struct body *response_body; /* NULL when none is to be sent. */
+    int response_failure;       /* The status to send if that fails before anything has been. */
+};
+
+/* `storage` is the arena's first memory. The exchange holds the lease until it ends. */
+void exchange_begin(struct exchange *exchange, const struct arrival *arrival, struct task *task,
+                    void *storage, size_t storage_size);
+/* At any point; whatever the exchange was waiting for is cancelled. */
+void exchange_end(struct exchange *exchange);
+
+/* Enough that a usual request and its response need no allocation of their own. */
+enum {
+    EXCHANGE_STORAGE = 3072
+};
+
+static inline struct loop *exchange_loop(const struct exchange *exchange) {
+    return exchange->arrival.services->loop;
+}
+
+static inline const struct settings *exchange_settings(const struct exchange *exchange) {
+    return &exchange->scope->settings;
+}
+
+static inline struct text exchange_scheme(const struct exchange *exchange) {
+    return exchange->arrival.tls ? TEXT("https") : TEXT("http");
+}
+
+/* Pulls within the body limit. After a 101 the body is all that the client goes on to send. */
+MUST_USE enum body_status exchange_pull_request(struct exchange *exchange, size_t limit,
+                                                struct slice *slice);
+bool exchange_body_is_too_large(const struct exchange *exchange, uint64_t length);
+
+/* Logs a line that names the client and the request. */
+PRINTF_LIKE(3, 4)
+void exchange_log(const struct exchange *exchange, int level, const char *format, ...);

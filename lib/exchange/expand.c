@@ -1,0 +1,127 @@
+/* Expanding templates. */
+#include "exchange/variables.h"
+
+/* What variables may add to a text: a whole default head, with every byte escaped. */
+#define MOST_ADDED_BYTES (64 * KIB)
+
+void composition_begin(struct composition *composition, struct exchange *exchange,
+                       size_t own_bytes) {
+    composition->exchange = exchange;
+    composition->text = buffer_growing(composition->storage, sizeof composition->storage,
+                                       exchange->arena.memory, own_bytes + MOST_ADDED_BYTES);
+}
+
+struct text composition_end(struct composition *composition) {
+    struct text kept = composition->text.failed ? TEXT_NONE
+                                                : arena_copy(&composition->exchange->arena,
+                                                             buffer_text(&composition->text));
+    buffer_release(&composition->text);
+    return kept;
+}
+
+void compose_query(struct composition *composition, struct text query) {
+    if (query.length)
+        buffer_append_byte(&composition->text, '?');
+    buffer_append(&composition->text, query);
+}
+
+struct value value_slice(struct value value, size_t start, size_t end) {
+    value.text = text_skip(text_head(value.text, end), start);
+    value.raw_marks = value.raw_marks && value.text.length ? value.raw_marks + start : NULL;
+    return value;
+}
+
+static bool is_raw_at(struct value value, size_t index) {
+    return !value.decoded || (value.raw_marks && value.raw_marks[index]);
+}
+
+void value_encode(struct value value, enum uri_part part, struct buffer *out) {
+    for (size_t start = 0, end = 0; start < value.text.length; start = end) {
+        bool raw = is_raw_at(value, start);
+        end = value.raw_marks ? start : value.text.length;
+        while (end < value.text.length && is_raw_at(value, end) == raw)
+            end++;
+        uri_encode(value_slice(value, start, end).text, raw ? URI_RAW : part, out);
+    }
+}
+
+static void write_value(struct value value, enum context context, struct buffer *out) {
+    if (context == CONTEXT_PLAIN || (context == CONTEXT_HEADER && !value.decoded)) {
+        buffer_append(out, value.text);
+        return;
+    }
+    bool in_query = context == CONTEXT_QUERY || text_contains(buffer_text(out), '?');
+    value_encode(value, in_query ? URI_QUERY : URI_PATH, out);
+}
+
+struct text template_expand(struct exchange *exchange, const struct template *template,
+                            enum context context) {
+    struct text literal = template_literal(template);
+    bool is_uri = context == CONTEXT_URI || context == CONTEXT_QUERY;
+    if (literal.data && !is_uri)
+        return literal;
+    struct composition result;
+    composition_begin(&result, exchange, template->source.length);
+    VECTOR_FOR_EACH (const struct template_part, part, &template->parts) {
+        struct value value;
+        if (variable_value(exchange, part, &value))
+            write_value(value, context, &result.text);
+        else
+            result.text.failed = true;
+    }
+    return composition_end(&result);
+}
+
+struct value template_expand_path(struct exchange *exchange, const struct template *template) {
+    struct composition path;
+    struct composition marks;
+    composition_begin(&path, exchange, template->source.length);
+    composition_begin(&marks, exchange, template->source.length);
+    VECTOR_FOR_EACH (const struct template_part, part, &template->parts) {
+        struct value value = {0};
+        if (!variable_value(exchange, part, &value))
+            path.text.failed = true;
+        value.decoded = value.decoded || part->kind == PART_LITERAL;
+        buffer_append(&path.text, value.text);
+        for (size_t i = 0; i < value.text.length; i++)
+            buffer_append_byte(&marks.text, (char)is_raw_at(value, i));
+    }
+    struct text kept_marks = composition_end(&marks);
+    struct value value = {composition_end(&path), true, kept_marks.data};
+    if (!kept_marks.data)
+        value.text = TEXT_NONE;
+    if (!text_contains(kept_marks, 1))
+        value.raw_marks = NULL;
+    return value;
+}
+
+static bool set_named_groups(struct exchange *exchange, const struct pattern *pattern) {
+    if (!exchange->slots)
+        exchange->slots =
+            arena_array(&exchange->arena, exchange->arrival.lease->snapshot->slot_count,
+                        sizeof *exchange->slots);
+    if (!exchange->slots)
+        return false;
+    for (size_t group = 1; group < pattern->group_count; group++) {
+        struct regex_span span = exchange->groups[group];
+        if (pattern->slots[group])
+            exchange->slots[pattern->slots[group]->index] =
+                value_slice(exchange->captured, span.start, span.end);
+    }
+    return true;
+}
+
+enum regex_result pattern_match(struct exchange *exchange, const struct pattern *pattern,
+                                struct value subject) {
+    if (!exchange->groups)
+        exchange->groups = arena_alloc(&exchange->arena, REGEX_GROUPS * sizeof *exchange->groups);
+    if (!exchange->groups)
+        return REGEX_FAILED;
+    enum regex_result result = regex_match(pattern->regex, exchange->arrival.services->regex,
+                                           subject.text, exchange->groups);
+    if (result != REGEX_MATCH)
+        return result;
+    exchange->captured = subject;
+    exchange->group_count = pattern->group_count;
+    return !pattern->slots || set_named_groups(exchange, pattern) ? REGEX_MATCH : REGEX_FAILED;
+}

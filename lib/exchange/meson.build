@@ -1,0 +1,9 @@
+lib_sources += files(
+  'exchange.c',
+  'expand.c',
+  'h1_body.c',
+  'path.c',
+  'respond.c',
+  'services.c',
+  'variables.c',
+)

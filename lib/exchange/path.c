@@ -1,0 +1,104 @@
+/* Paths from clients and from rewrites. */
+#include "exchange/path.h"
+
+#include "exchange/variables.h"
+
+int exchange_read_target(struct exchange *exchange) {
+    struct text target = exchange->request.target;
+    if (!uri_target_is_valid(target))
+        return 400;
+    struct text raw = text_head(target, text_find(target, '?'));
+    exchange->query = raw.length < target.length ? text_skip(target, raw.length + 1) : TEXT_NONE;
+    exchange->path = (struct value){.text = raw, .decoded = true};
+    exchange->target_is_current = true;
+    if (uri_path_is_plain(raw))
+        return 0;
+
+    exchange->path.text = TEXT_NONE;
+    struct buffer decoded = buffer_over(arena_alloc(&exchange->arena, raw.length), raw.length);
+    if (!decoded.data)
+        return 503;
+    if (!uri_decode(raw, &decoded))
+        return 400;
+    struct path_edit edit = {.bytes = decoded.data, .length = decoded.length};
+    if (!uri_normalize(&edit, 1))
+        return 400;
+    exchange->path.text = (struct text){edit.bytes, edit.length};
+    /* An upstream might resolve dots differently, or take "//name" for a host. */
+    exchange->target_is_current = !edit.had_dots && !text_starts_with(raw, TEXT("//"));
+    return 0;
+}
+
+static void set_path(struct exchange *exchange, struct value path) {
+    exchange->path = path;
+    exchange->target_is_current = false;
+    exchange->internal = true;
+    exchange->found_path = TEXT_NONE;
+}
+
+/* $request_uri can bring a query into a path, and that is no place to resolve dots. */
+static size_t find_raw_query(const struct path_edit *path) {
+    for (size_t i = 0; path->marks && i < path->length; i++)
+        if (path->marks[i] && path->bytes[i] == '?')
+            return i;
+    return path->length;
+}
+
+static bool normalize_before_query(struct path_edit *path, size_t floor) {
+    size_t query = find_raw_query(path);
+    size_t query_length = path->length - query;
+    path->length = query;
+    if (!uri_normalize(path, floor))
+        return false;
+    if (!path->marks)
+        return true;
+    if (uri_climbs(text_skip((struct text){path->bytes, path->length}, floor)))
+        return false;
+    memmove(path->bytes + path->length, path->bytes + query, query_length);
+    memmove(path->marks + path->length, path->marks + query, query_length);
+    path->length += query_length;
+    return true;
+}
+
+/* A copy that can be edited, starting with a slash whether or not the value does. */
+static bool copy_rooted(struct exchange *exchange, struct value value, struct path_edit *edit) {
+    size_t added = !text_starts_with(value.text, TEXT("/"));
+    struct text marks = {value.raw_marks, value.text.length};
+    *edit = (struct path_edit){
+        .bytes = (char *)arena_join(&exchange->arena, text_head(TEXT("/"), added), value.text).data,
+        .length = added + value.text.length,
+    };
+    if (marks.data)
+        edit->marks =
+            (char *)arena_join(&exchange->arena, text_head(TEXT("\0"), added), marks).data;
+    return edit->bytes && (edit->marks || !marks.data);
+}
+
+int exchange_rewrite_path(struct exchange *exchange, const struct template *template) {
+    struct value expanded = template_expand_path(exchange, template);
+    struct path_edit edit;
+    if (!expanded.text.data || !copy_rooted(exchange, expanded, &edit))
+        return 500;
+    struct text directory = template_directory(template);
+    bool confined = text_starts_with(directory, TEXT("/")) && uri_path_is_plain(directory) &&
+                    !template_literal(template).data;
+    if (text_contains(expanded.text, '\0') ||
+        !normalize_before_query(&edit, confined ? directory.length : 1))
+        return 400;
+    set_path(exchange, (struct value){{edit.bytes, edit.length}, true, edit.marks});
+    return 0;
+}
+
+int exchange_append_to_path(struct exchange *exchange, struct text name) {
+    struct value path = {arena_join(&exchange->arena, exchange->path.text, name), true, NULL};
+    if (!path.text.data)
+        return 500;
+    if (exchange->path.raw_marks) {
+        char *marks = arena_zalloc(&exchange->arena, path.text.length);
+        if (!marks)
+            return 500;
+        path.raw_marks = memcpy(marks, exchange->path.raw_marks, exchange->path.text.length);
+    }
+    set_path(exchange, path);
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* Giving an exchange its path. Each returns zero, or the status that the request then deserves. */
+#pragma once
+
+#include "exchange/exchange.h"
+
+/* Decodes the request's target once, and normalises it. */
+MUST_USE int exchange_read_target(struct exchange *exchange);
+
+/*
+ * Replaces the path with a template's expansion, normalised. What its variables hold can't lead
+ * out of the directory that the template spells out.
+ */
+MUST_USE int exchange_rewrite_path(struct exchange *exchange, const struct template *template);
+/* For a path made of parts that are normalised already. */
+MUST_USE int exchange_append_to_path(struct exchange *exchange, struct text name);

@@ -1,0 +1,112 @@
+/* Responses from memory: fixed bodies, error pages and redirects. */
+#include "exchange/respond.h"
+
+#include "exchange/variables.h"
+#include "http/uri.h"
+
+struct memory_body {
+    struct body body;
+    struct slice rest;
+};
+
+static enum body_status pull_memory(struct body *body, struct demand demand, struct slice *slice) {
+    struct memory_body *self = CONTAINER_OF(body, struct memory_body, body);
+    *slice = slice_cut(&self->rest, demand.limit);
+    return self->rest.length ? BODY_MORE : BODY_LAST;
+}
+
+static void release_memory_body(void *object) {
+    slice_release(&((struct memory_body *)object)->rest);
+}
+
+enum step respond_with(struct exchange *exchange, int status, struct text type,
+                       struct slice content) {
+    exchange->response.status = status;
+    exchange->response.body_length = content.length;
+    exchange->response_body = NULL;
+    struct memory_body *body = arena_alloc(&exchange->arena, sizeof *body);
+    if (!body) {
+        slice_release(&content);
+        return STEP_ABORT;
+    }
+    *body = (struct memory_body){{pull_memory}, content};
+    if (!arena_on_release(&exchange->arena, release_memory_body, body) ||
+        (type.length && status_allows_body(status) &&
+         !respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), type)))
+        return STEP_ABORT;
+    if (content.length)
+        exchange->response_body = &body->body;
+    return STEP_RESPOND;
+}
+
+static void write_status(int status, struct buffer *out) {
+    buffer_append_number(out, (uint64_t)status);
+    buffer_append_byte(out, ' ');
+    buffer_append(out, status_reason(status));
+}
+
+enum step respond_with_page(struct exchange *exchange, int status) {
+    enum {
+        PAGE_SIZE = 160
+    };
+    char *storage = arena_alloc(&exchange->arena, PAGE_SIZE);
+    if (!storage)
+        return STEP_ABORT;
+    struct buffer page = buffer_over(storage, PAGE_SIZE);
+    buffer_append(&page, TEXT("<!doctype html>\n<title>"));
+    write_status(status, &page);
+    buffer_append(&page, TEXT("</title>\n<h1>"));
+    write_status(status, &page);
+    buffer_append(&page, TEXT("</h1>\n"));
+    return respond_with(exchange, status, TEXT("text/html"), slice_borrow(buffer_text(&page)));
+}
+
+enum step respond_error(struct exchange *exchange, int status) {
+    exchange->response = (struct response){0};
+    exchange->response_failure = 0;
+    return status == STATUS_HANG_UP ? STEP_ABORT : respond_with_page(exchange, status);
+}
+
+static void write_origin(const struct exchange *exchange, struct buffer *out) {
+    buffer_append(out, exchange_scheme(exchange));
+    buffer_append(out, TEXT("://"));
+    buffer_append(out, exchange->host);
+    uint16_t port = exchange->arrival.local.port;
+    if (port != 0 && port != (exchange->arrival.tls ? 443 : 80)) {
+        buffer_append_byte(out, ':');
+        buffer_append_number(out, port);
+    }
+}
+
+static struct text locate_on_site(struct exchange *exchange, struct text path) {
+    /* A browser would read "//host" and "/\host" as another site. */
+    while (path.length && (path.data[0] == '/' || path.data[0] == '\\'))
+        path = text_skip(path, 1);
+    char storage[300];
+    struct buffer start = buffer_over(storage, sizeof storage);
+    if (exchange_settings(exchange)->http->absolute_redirects == EDGE_ON && exchange->host.length)
+        write_origin(exchange, &start);
+    buffer_append_byte(&start, '/');
+    return start.failed ? TEXT_NONE : arena_join(&exchange->arena, buffer_text(&start), path);
+}
+
+bool respond_set_location(struct exchange *exchange, struct text location) {
+    if (text_starts_with(location, TEXT("/")))
+        location = locate_on_site(exchange, location);
+    return location.data && respond_field(exchange, FIELD_LOCATION, TEXT("Location"), location);
+}
+
+enum step respond_redirect(struct exchange *exchange, int status, struct text location) {
+    return respond_set_location(exchange, location) ? respond_with_page(exchange, status)
+                                                    : respond_error(exchange, 500);
+}
+
+enum step respond_add_slash(struct exchange *exchange) {
+    struct composition location;
+    composition_begin(&location, exchange, 0);
+    value_encode(exchange->path, URI_PATH, &location.text);
+    buffer_append_byte(&location.text, '/');
+    compose_query(&location, exchange->query);
+    struct text text = composition_end(&location);
+    return text.data ? respond_redirect(exchange, 301, text) : respond_error(exchange, 500);
+}

@@ -1,0 +1,24 @@
+/* Setting a response that the server makes itself. Those that give a step never fail. */
+#pragma once
+
+#include "exchange/exchange.h"
+
+/* Neither text is copied. */
+MUST_USE static inline bool respond_field(struct exchange *exchange, enum field_id id,
+                                          struct text name, struct text value) {
+    return fields_add(&exchange->response.fields, &exchange->arena,
+                      (struct field){name, value, id});
+}
+
+/* Keeps the fields that have been set. The caller hands over its reference to `content`. */
+enum step respond_with(struct exchange *exchange, int status, struct text type,
+                       struct slice content);
+/* With the built-in page, keeping the fields that have been set. */
+enum step respond_with_page(struct exchange *exchange, int status);
+/* With the built-in page, in place of whatever has been set. */
+enum step respond_error(struct exchange *exchange, int status);
+/* `location` is a URL, or a path on this site. */
+enum step respond_redirect(struct exchange *exchange, int status, struct text location);
+MUST_USE bool respond_set_location(struct exchange *exchange, struct text location);
+/* To the request's own path with a slash added. */
+enum step respond_add_slash(struct exchange *exchange);

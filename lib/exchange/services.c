@@ -1,0 +1,30 @@
+/* The date, and leases on snapshots. */
+#include "exchange/services.h"
+
+struct text services_date(struct services *services) {
+    struct loop *loop = services->loop;
+    if (loop->now >= services->date_expires) {
+        uint64_t wall = loop->io->backend->wall_time(loop->io);
+        struct buffer date = buffer_over(services->date, sizeof services->date);
+        http_date_write((int64_t)(wall / SECOND), &date);
+        services->date_expires = loop->now + SECOND - wall % SECOND;
+    }
+    return (struct text){services->date, sizeof services->date};
+}
+
+static void end_lease(struct block *block) {
+    struct lease *lease = CONTAINER_OF(block, struct lease, block);
+    snapshot_release(lease->snapshot);
+    memory_free(lease->memory, lease);
+}
+
+struct lease *lease_new(const struct memory *memory, struct snapshot *snapshot) {
+    struct lease *lease =
+        memory_zalloc(memory, sizeof *lease + snapshot->upstream_count * sizeof *lease->turns);
+    if (!lease)
+        return NULL;
+    lease->block = (struct block){end_lease, 1, BLOCK_IN_MEMORY};
+    lease->snapshot = snapshot_retain(snapshot);
+    lease->memory = memory;
+    return lease;
+}

@@ -1,0 +1,33 @@
+/* What a worker provides to its exchanges. None of it is shared with another worker. */
+#pragma once
+
+#include "config/snapshot.h"
+#include "http/date.h"
+#include "loop/loop.h"
+
+struct services {
+    struct loop *loop;
+    struct regex_scratch *regex;
+    struct pools *pools;
+    struct file_cache *file_cache;
+    struct offload *file_threads; /* The server's. */
+
+    char date[HTTP_DATE_LENGTH];
+    uint64_t date_expires;
+};
+
+/* The value of a Date header. The bytes change as time passes, and their number doesn't. */
+struct text services_date(struct services *services);
+
+/*
+ * A worker's hold on a snapshot. Its count isn't atomic, so taking a reference touches no memory
+ * that another worker does; and as a block it lets slices point into the snapshot.
+ */
+struct lease {
+    struct block block;
+    struct snapshot *snapshot;
+    const struct memory *memory;
+    size_t turns[]; /* For each upstream, whose turn it is. */
+};
+
+MUST_USE struct lease *lease_new(const struct memory *memory, struct snapshot *snapshot);

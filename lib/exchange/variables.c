@@ -1,0 +1,201 @@
+/* The value of each variable. Within this file an absent text means that memory ran out. */
+#include "exchange/variables.h"
+
+#include "proto/tls/tls.h"
+
+static struct text or_empty(struct text text) {
+    return text.data ? text : TEXT("");
+}
+
+static struct text number_text(struct exchange *exchange, uint64_t number) {
+    char storage[24];
+    struct buffer digits = buffer_over(storage, sizeof storage);
+    if (number)
+        buffer_append_number(&digits, number);
+    return arena_copy(&exchange->arena, buffer_text(&digits));
+}
+
+struct text exchange_client_ip(struct exchange *exchange) {
+    char storage[ADDRESS_TEXT_SIZE];
+    struct buffer ip = buffer_over(storage, sizeof storage);
+    address_write_ip(&exchange->arrival.peer, &ip);
+    return arena_copy(&exchange->arena, buffer_text(&ip));
+}
+
+/* All the fields of one name, as one list. */
+static void compose_fields(struct composition *list, const struct fields *fields,
+                           struct text name) {
+    struct text separator = field_identify(name) == FIELD_COOKIE ? TEXT("; ") : TEXT(", ");
+    VECTOR_FOR_EACH (const struct field, field, fields) {
+        if (!field->value.length || !field_names_match(field->name, name))
+            continue;
+        if (list->text.length)
+            buffer_append(&list->text, separator);
+        buffer_append(&list->text, field->value);
+    }
+}
+
+static struct text field_text(struct exchange *exchange, const struct fields *fields,
+                              struct text name) {
+    struct composition list;
+    composition_begin(&list, exchange, 0);
+    if (fields)
+        compose_fields(&list, fields, name);
+    return composition_end(&list);
+}
+
+struct text exchange_forwarded_for(struct exchange *exchange) {
+    const struct fields *fields = &exchange->request.fields;
+    struct composition list;
+    composition_begin(&list, exchange, 0);
+    if (!fields_have_token(fields, FIELD_CONNECTION, TEXT("X-Forwarded-For")))
+        compose_fields(&list, fields, TEXT("X-Forwarded-For"));
+    if (list.text.length)
+        buffer_append(&list.text, TEXT(", "));
+    address_write_ip(&exchange->arrival.peer, &list.text);
+    return composition_end(&list);
+}
+
+struct text exchange_document_root(struct exchange *exchange) {
+    struct text root =
+        template_expand(exchange, exchange->scope->files->root->directory, CONTEXT_PLAIN);
+    struct text base = exchange->arrival.lease->snapshot->base_directory;
+    if (!root.data || !base.length || text_starts_with(root, TEXT("/")))
+        return root;
+    return arena_join(&exchange->arena, base, root);
+}
+
+struct text exchange_random_hex(struct exchange *exchange) {
+    struct io *io = exchange_loop(exchange)->io;
+    char random[16];
+    char storage[2 * sizeof random];
+    struct buffer digits = buffer_over(storage, sizeof storage);
+    if (!io->backend->random(io, random, sizeof random))
+        return TEXT_NONE;
+    buffer_append_hex(&digits, (struct text){random, sizeof random});
+    return arena_copy(&exchange->arena, buffer_text(&digits));
+}
+
+static struct text request_id(struct exchange *exchange) {
+    if (!exchange->request_id.data)
+        exchange->request_id = exchange_random_hex(exchange);
+    return exchange->request_id;
+}
+
+static struct text cookie(const struct exchange *exchange, struct text name) {
+    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields) {
+        struct text value =
+            field->id == FIELD_COOKIE ? uri_find_pair(field->value, ';', name) : TEXT_NONE;
+        if (value.data)
+            return value;
+    }
+    return TEXT("");
+}
+
+static struct text request_field(struct exchange *exchange, struct text name) {
+    if (text_equal(name, TEXT("host")))
+        return or_empty(exchange->request.authority);
+    return field_text(exchange, &exchange->request.fields, name);
+}
+
+static struct text response_field(struct exchange *exchange, struct text name) {
+    const struct response *response = &exchange->response;
+    if (!text_equal(name, TEXT("content_length")))
+        return field_text(exchange, &response->fields, name);
+    if (!status_allows_body(response->status) || response->body_length == LENGTH_UNKNOWN)
+        return TEXT("");
+    return response->body_length ? number_text(exchange, response->body_length) : TEXT("0");
+}
+
+static struct text tls_text(const struct exchange *exchange, enum variable variable) {
+    if (!exchange->arrival.tls)
+        return TEXT("");
+    struct tls_details details;
+    tls_describe(exchange->arrival.tls, &details);
+    if (variable == VARIABLE_SSL_SESSION_REUSED)
+        return details.resumed ? TEXT("r") : TEXT(".");
+    return or_empty(variable == VARIABLE_SSL_CIPHER     ? details.cipher
+                    : variable == VARIABLE_SSL_PROTOCOL ? details.version
+                                                        : details.server_name);
+}
+
+static struct text raw_text(struct exchange *exchange, enum variable variable, struct text member) {
+    const struct request *request = &exchange->request;
+    const struct scope *scope = exchange->scope;
+    switch (variable) {
+    case VARIABLE_ARGS:
+        return or_empty(exchange->query);
+    case VARIABLE_BINARY_REMOTE_ADDR:
+        return address_ip_bytes(&exchange->arrival.peer);
+    case VARIABLE_DOCUMENT_ROOT:
+        return scope->files->root ? exchange_document_root(exchange) : TEXT("");
+    case VARIABLE_HOST:
+        return exchange->host.length ? exchange->host : exchange->site->name;
+    case VARIABLE_HTTPS:
+        return exchange->arrival.tls ? TEXT("on") : TEXT("");
+    case VARIABLE_IS_ARGS:
+        return exchange->query.length ? TEXT("?") : TEXT("");
+    case VARIABLE_PROXY_ADD_X_FORWARDED_FOR:
+        return exchange_forwarded_for(exchange);
+    case VARIABLE_PROXY_HOST:
+        return scope->proxy_pass ? scope->proxy_pass->host : TEXT("");
+    case VARIABLE_REMOTE_ADDR:
+        return exchange_client_ip(exchange);
+    case VARIABLE_REMOTE_PORT:
+        return number_text(exchange, exchange->arrival.peer.port);
+    case VARIABLE_REQUEST_ID:
+        return request_id(exchange);
+    case VARIABLE_REQUEST_METHOD:
+        return or_empty(request->method_name);
+    case VARIABLE_REQUEST_URI:
+        return or_empty(request->target);
+    case VARIABLE_SCHEME:
+        return exchange_scheme(exchange);
+    case VARIABLE_SERVER_NAME:
+        return exchange->site->name;
+    case VARIABLE_SERVER_PORT:
+        return number_text(exchange, exchange->arrival.local.port);
+    case VARIABLE_SERVER_PROTOCOL:
+        return http_version_name(request->version);
+    case VARIABLE_SSL_CIPHER:
+    case VARIABLE_SSL_PROTOCOL:
+    case VARIABLE_SSL_SERVER_NAME:
+    case VARIABLE_SSL_SESSION_REUSED:
+        return tls_text(exchange, variable);
+    case VARIABLE_STATUS:
+        return number_text(exchange, (uint64_t)exchange->response.status);
+    case VARIABLE_URI:
+        return or_empty(exchange->path.text);
+    case VARIABLE_ARG:
+        return or_empty(uri_find_pair(exchange->query, '&', member));
+    case VARIABLE_COOKIE:
+        return cookie(exchange, member);
+    case VARIABLE_HTTP:
+        return request_field(exchange, member);
+    case VARIABLE_SENT_HTTP:
+        return response_field(exchange, member);
+    case VARIABLE_UPSTREAM_HTTP:
+        return field_text(exchange, exchange->upstream_fields, member);
+    }
+    return TEXT_NONE;
+}
+
+bool variable_value(struct exchange *exchange, const struct template_part *part,
+                    struct value *value) {
+    *value = (struct value){.text = TEXT("")};
+    if (part->kind == PART_LITERAL) {
+        value->text = part->text;
+    } else if (part->kind == PART_GROUP) {
+        if (part->group < exchange->group_count)
+            *value = value_slice(exchange->captured, exchange->groups[part->group].start,
+                                 exchange->groups[part->group].end);
+    } else if (part->slot && part->slot->defined) {
+        if (exchange->slots && exchange->slots[part->slot->index].text.data)
+            *value = exchange->slots[part->slot->index];
+    } else if (part->variable == VARIABLE_URI && exchange->path.text.data) {
+        *value = exchange->path;
+    } else {
+        value->text = raw_text(exchange, part->variable, part->text);
+    }
+    return value->text.data != NULL;
+}

@@ -1,0 +1,53 @@
+/* Variables' values, and templates expanded with each value encoded for where it goes. */
+#pragma once
+
+#include "exchange/exchange.h"
+#include "http/uri.h"
+
+/* A text that is built up and then moved into the exchange's arena. */
+struct composition {
+    struct exchange *exchange;
+    struct buffer text;
+    char storage[512];
+};
+
+/* It may grow to 64 KiB more than `own_bytes`. It must not be moved, and must be ended. */
+void composition_begin(struct composition *composition, struct exchange *exchange,
+                       size_t own_bytes);
+/* Absent if anything didn't fit. */
+MUST_USE struct text composition_end(struct composition *composition);
+/* Adds "?" and the query, unless that is empty. */
+void compose_query(struct composition *composition, struct text query);
+
+enum context {
+    CONTEXT_PLAIN,  /* Bodies, file paths and comparisons: nothing is encoded. */
+    CONTEXT_HEADER, /* Decoded text is encoded. */
+    CONTEXT_URI,    /* So is what raw text has that a URI can't. */
+    CONTEXT_QUERY,  /* A URI, after its "?". */
+};
+
+/* Absent if the result is too long, or memory is out. */
+MUST_USE struct text template_expand(struct exchange *exchange, const struct template *template,
+                                     enum context context);
+/* For a new path: the template's own text counts as decoded, and raw values are marked. */
+MUST_USE struct value template_expand_path(struct exchange *exchange,
+                                           const struct template *template);
+
+struct value value_slice(struct value value, size_t start, size_t end);
+/* Encodes what is decoded as that part of a URI, and passes the rest as URI_RAW. */
+void value_encode(struct value value, enum uri_part part, struct buffer *out);
+
+/* On a match, its groups become the exchange's. */
+MUST_USE enum regex_result pattern_match(struct exchange *exchange, const struct pattern *pattern,
+                                         struct value subject);
+
+/* Empty for a variable that isn't set. False only when memory is out. */
+MUST_USE bool variable_value(struct exchange *exchange, const struct template_part *part,
+                             struct value *value);
+/* The directory of the scope's root or alias, which must exist; absent on failure. */
+MUST_USE struct text exchange_document_root(struct exchange *exchange);
+/* The client's X-Forwarded-For with the client added; absent on failure. */
+MUST_USE struct text exchange_forwarded_for(struct exchange *exchange);
+MUST_USE struct text exchange_client_ip(struct exchange *exchange);
+/* 128 new random bits; absent on failure. */
+MUST_USE struct text exchange_random_hex(struct exchange *exchange);

@@ -1,0 +1,4 @@
+lib_sources += files(
+  'cache.c',
+  'open_file.c',
+)

@@ -1,0 +1,78 @@
+/* Making and describing a lookup's result. */
+#include "files/open_file.h"
+
+void file_key_write(struct text path, enum link_policy links, size_t trusted, struct buffer *key) {
+    char policy[] = {'\0', (char)links, (char)(trusted >> 8), (char)trusted};
+    buffer_append(key, path);
+    buffer_append(key, (struct text){policy, sizeof policy});
+}
+
+static void destroy(struct block *block) {
+    struct open_file *file = CONTAINER_OF(block, struct open_file, block);
+    if (open_file_is_regular(file))
+        file_close(file->status.descriptor);
+    memory_free(file->memory, file);
+}
+
+struct open_file *open_file_new(const struct memory *memory, struct text key,
+                                enum link_policy links, size_t trusted) {
+    struct open_file *file = memory_alloc(memory, sizeof *file + key.length);
+    if (!file)
+        return NULL;
+    *file = (struct open_file){
+        .block = {destroy, 1, BLOCK_IN_MEMORY},
+        .memory = memory,
+        .error = IO_AGAIN,
+        .name = {file->key_storage, links, trusted},
+        .key = {file->key_storage, key.length},
+    };
+    memcpy(file->key_storage, key.data, key.length);
+    return file;
+}
+
+void open_file_settle(struct open_file *file, int error, uint64_t now) {
+    file->error = error;
+    file->opened_at = file->used_at = now;
+    if (!open_file_is_regular(file))
+        return;
+    file->block.file = file->status.descriptor;
+
+    /* Time and size alone, so that machines serving copies of one tree agree. */
+    struct buffer etag = buffer_over(file->etag_storage, sizeof file->etag_storage);
+    buffer_append_byte(&etag, '"');
+    buffer_append_hex_number(&etag, (uint64_t)file->status.modified);
+    buffer_append_byte(&etag, '-');
+    buffer_append_hex_number(&etag, file->status.size);
+    buffer_append_byte(&etag, '"');
+    file->etag = buffer_text(&etag);
+
+    struct buffer date = buffer_over(file->date_storage, sizeof file->date_storage);
+    http_date_write(file->status.modified, &date);
+    file->last_modified = buffer_text(&date);
+}
+
+int open_file_failure_status(const struct open_file *file) {
+    switch (-file->error) {
+    case 0:
+    case ENOENT:
+    case ENOTDIR:
+    case ENAMETOOLONG:
+    case ENXIO:
+        return 404;
+    case EACCES:
+    case EPERM:
+    case ELOOP:
+        return 403;
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case EAGAIN:
+        return 503;
+    default:
+        return 500;
+    }
+}
+
+bool open_file_error_is_lasting(const struct open_file *file) {
+    return open_file_failure_status(file) < 500;
+}

@@ -1,0 +1,56 @@
+/* What one lookup found: an open file, a directory or an error. Its block owns the descriptor. */
+#pragma once
+
+#include "base/list.h"
+#include "http/date.h"
+#include "io/file.h"
+
+struct open_file {
+    struct block block;
+    const struct memory *memory;
+    int error; /* Zero, or a negated errno value. */
+    struct file_status status;
+
+    /* Made once for all the responses that use the file. */
+    struct text etag;
+    struct text last_modified;
+    char etag_storage[sizeof "\"-\"" + 2 * 16];
+    char date_storage[HTTP_DATE_LENGTH];
+
+    /* A range that was in the page cache a moment ago, and so isn't asked about again. */
+    uint64_t warm_start, warm_end, warm_until;
+
+    struct link recency;
+    uint64_t opened_at;
+    uint64_t used_at;
+
+    struct file_name name;
+    struct text key; /* The name in full, link policy included. */
+    char key_storage[];
+};
+
+enum {
+    FILE_KEY_SIZE = LONGEST_FILE_PATH + 8
+};
+
+/* A key starts with the path and a NUL. */
+void file_key_write(struct text path, enum link_policy links, size_t trusted, struct buffer *key);
+
+/* One that has yet to be looked up; the caller holds its one reference. */
+MUST_USE struct open_file *open_file_new(const struct memory *memory, struct text key,
+                                         enum link_policy links, size_t trusted);
+/* Takes in the outcome of a lookup that was given the file's `name` and `status`. */
+void open_file_settle(struct open_file *file, int error, uint64_t now);
+
+static inline bool open_file_is_regular(const struct open_file *file) {
+    return !file->error && file->status.descriptor != IO_NO_DESCRIPTOR;
+}
+
+static inline bool open_file_is_directory(const struct open_file *file) {
+    return !file->error && file->status.descriptor == IO_NO_DESCRIPTOR;
+}
+
+/* Whether the error is the path's, as opposed to a passing shortage or a failing disk. */
+bool open_file_error_is_lasting(const struct open_file *file);
+/* The HTTP status for a lookup that gave no regular file. */
+int open_file_failure_status(const struct open_file *file);

@@ -1,0 +1,35 @@
+/*
+ * Finding files for an exchange. Answers are remembered until it ends, so a phase that had to wait
+ * for one simply runs again from its start, and sees the same file system.
+ */
+#pragma once
+
+#include "exchange/exchange.h"
+#include "files/open_file.h"
+
+/* Zero, LOOKUP_PENDING, or the status to fail with. */
+typedef int lookup_result;
+
+enum {
+    LOOKUP_PENDING = -1
+};
+
+/* The step for a result other than zero. */
+enum step lookup_step(struct exchange *exchange, lookup_result result);
+
+/* Where a path is under the scope's root, which it can't leave. 404 if the scope has no root. */
+MUST_USE lookup_result file_map(struct exchange *exchange, struct text path, struct text *mapped);
+
+/* The file, whose lookup may have failed, is valid until the exchange ends. */
+MUST_USE lookup_result file_look_up(struct exchange *exchange, struct text mapped,
+                                    struct open_file **file);
+
+/* The original, or the precompressed file that stands in for it. */
+struct representation {
+    struct open_file *file;
+    enum coding coding;
+    bool varies; /* Another client might get another. */
+};
+
+MUST_USE lookup_result file_choose(struct exchange *exchange, struct text mapped,
+                                   struct representation *chosen);

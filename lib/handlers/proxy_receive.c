@@ -1,0 +1,171 @@
+/* Receiving an upstream's response, no faster than the client takes it. */
+#include "handlers/proxy.h"
+
+#include "exchange/h1_body.h"
+#include "exchange/respond.h"
+
+/* Real servers send one or two. */
+enum {
+    MOST_INTERIM_RESPONSES = 16
+};
+
+void proxy_expect_head(struct proxy *proxy) {
+    const edge_limits_options *limits = exchange_settings(proxy->exchange)->limits;
+    const edge_limits_options *defaults = limits_schema.defaults;
+    /* Limits that were tightened against clients don't apply to one's own servers. */
+    size_t bytes = (size_t)MAX(limits->head_bytes, defaults->head_bytes);
+    size_t fields = (size_t)MAX(limits->head_fields, defaults->head_fields);
+    proxy->response = (struct response){0};
+    h1_begin_response(&proxy->parser, &proxy->exchange->arena,
+                      (struct head_limits){bytes, bytes, fields}, &proxy->response,
+                      proxy->request.method == METHOD_HEAD);
+}
+
+static bool wait_for_bytes(struct proxy *proxy) {
+    return stall_wait(&proxy->receiving, proxy->settings->read_timeout_ms) ||
+           proxy_fail(proxy, (struct proxy_failure){504, "timed out answering", NULL, 0});
+}
+
+static bool fail_to_read(struct proxy *proxy) {
+    if (proxy->parser.error)
+        return proxy_fail(proxy,
+                          (struct proxy_failure){502, "invalid response", proxy->parser.error, 0});
+    return proxy_fail(proxy,
+                      (struct proxy_failure){502, "closed before the end of its response",
+                                             .error = proxy->connection->channel.read_error});
+}
+
+/* Says whether a head, interim or final, is whole. */
+static bool read_head(struct proxy *proxy, struct channel *channel) {
+    struct text input;
+    enum channel_status status;
+    while ((status = channel_peek(channel, &input)) == CHANNEL_READY) {
+        proxy->response_has_begun = true;
+        stall_end(&proxy->receiving);
+        struct text rest = input;
+        enum h1_result result = h1_parse_head(&proxy->parser, &rest);
+        channel_consume(channel, input.length - rest.length);
+        if (result != H1_MORE)
+            return result == H1_DONE || fail_to_read(proxy);
+    }
+    if (status != CHANNEL_WAIT)
+        return fail_to_read(proxy);
+    if (proxy->request_is_sent && !channel_is_blocked(channel))
+        wait_for_bytes(proxy);
+    return false;
+}
+
+static bool was_offered(const struct proxy *proxy, struct text protocol) {
+    for (struct text offers = proxy->request.upgrade; offers.length;)
+        if (text_equal_caseless(text_trim(text_split(&offers, ',')), protocol))
+            return protocol.length > 0;
+    return false;
+}
+
+bool proxy_receive_head(struct proxy *proxy) {
+    while (read_head(proxy, &proxy->connection->channel)) {
+        if (proxy->response.status == 101 && !was_offered(proxy, proxy->response.upgrade))
+            return proxy_fail(proxy, (struct proxy_failure){502, "invalid response",
+                                                            "a switch that was not asked for", 0});
+        if (proxy->response.status >= 200 || proxy->response.status == 101)
+            return true;
+        if (++proxy->interim_count > MOST_INTERIM_RESPONSES)
+            return proxy_fail(proxy, (struct proxy_failure){502, "invalid response",
+                                                            "too many interim responses", 0});
+        proxy_expect_head(proxy);
+    }
+    return false;
+}
+
+/* These schemes authenticate the connection, so the next request on it would be that user's. */
+static bool binds_connection(const struct fields *fields, enum field_id id) {
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id == id && (text_starts_with_caseless(field->value, TEXT("NTLM")) ||
+                                text_starts_with_caseless(field->value, TEXT("Negotiate"))))
+            return true;
+    return false;
+}
+
+static void finish_response(struct proxy *proxy) {
+    struct channel *channel = &proxy->connection->channel;
+    bool still_sending = !proxy->request_is_sent || channel_is_blocked(channel);
+    if (proxy_is_tunnel(proxy) && still_sending)
+        return;
+    proxy->connection->suspect =
+        proxy->parser.framing == H1_NO_BODY &&
+        (proxy->request.method == METHOD_HEAD || !status_allows_body(proxy->response.status));
+    proxy_disconnect(proxy, proxy->parser.keep_alive && proxy->request_is_whole && !still_sending &&
+                                !binds_connection(&proxy->request.fields, FIELD_AUTHORIZATION) &&
+                                !binds_connection(&proxy->response.fields, FIELD_WWW_AUTHENTICATE));
+}
+
+static enum body_status abandon(struct proxy *proxy) {
+    proxy_log_failure(proxy);
+    proxy->exchange->response_failure = proxy->failure.status;
+    proxy_disconnect(proxy, false);
+    return BODY_FAILED;
+}
+
+static enum body_status pull_response(struct body *body, struct demand demand,
+                                      struct slice *slice) {
+    struct proxy *proxy = CONTAINER_OF(body, struct proxy, response_body);
+    if (!proxy->connection)
+        return BODY_FAILED;
+    enum body_status status =
+        h1_body_read(&proxy->connection->channel, &proxy->parser, demand.limit, slice);
+    if (status == BODY_WAIT)
+        return wait_for_bytes(proxy) ? BODY_WAIT : abandon(proxy);
+    stall_end(&proxy->receiving);
+    if (status == BODY_FAILED) {
+        fail_to_read(proxy);
+        return abandon(proxy);
+    }
+    if (status == BODY_LAST)
+        finish_response(proxy);
+    return status;
+}
+
+/* The request goes on flowing while the response does, and in a tunnel after it. */
+static void pump_request(struct exchange *exchange) {
+    struct proxy *proxy = exchange->handler;
+    proxy_send(proxy);
+    if (proxy->failure.status || (proxy->parser.body_is_whole && !wait_for_bytes(proxy)))
+        abandon(proxy);
+    else if (proxy->parser.body_is_whole)
+        finish_response(proxy);
+}
+
+static bool copy_fields(struct proxy *proxy) {
+    const struct fields *fields = &proxy->response.fields;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id != FIELD_SERVER && field->id != FIELD_DATE &&
+            field_is_end_to_end(field, fields) &&
+            !respond_field(proxy->exchange, field->id, field->name, field->value))
+            return false;
+    return true;
+}
+
+enum step proxy_respond(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    exchange->upstream_fields = &proxy->response.fields;
+    exchange->response = proxy->response;
+    exchange->response.fields = (struct fields){0};
+    if (!copy_fields(proxy)) {
+        proxy_disconnect(proxy, false);
+        return respond_error(exchange, 503);
+    }
+    if (proxy->response.status == 101) {
+        h1_switch_protocols(&proxy->parser);
+        proxy->request_is_sent = false;
+        loop_defer(exchange_loop(exchange), exchange->task);
+    }
+    if (proxy->parser.body_is_whole) {
+        finish_response(proxy);
+        return STEP_RESPOND;
+    }
+    proxy->response_body.pull = pull_response;
+    exchange->response_body = &proxy->response_body;
+    if (!proxy->request_is_sent || channel_is_blocked(&proxy->connection->channel))
+        exchange->pump = pump_request;
+    return STEP_RESPOND;
+}

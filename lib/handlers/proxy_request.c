@@ -1,0 +1,157 @@
+/* The request that goes upstream: built afresh from the exchange, never copied from the wire. */
+#include "handlers/proxy.h"
+
+#include "exchange/variables.h"
+
+static struct text path_and_query(struct exchange *exchange, struct text start, size_t skipped) {
+    struct composition target;
+    composition_begin(&target, exchange, start.length);
+    buffer_append(&target.text, start);
+    value_encode(value_slice(exchange->path, skipped, SIZE_MAX), URI_PATH, &target.text);
+    /* A path that was made from $request_uri has the query in it already. */
+    if (!exchange->path.raw_marks || !text_contains(buffer_text(&target.text), '?'))
+        compose_query(&target, exchange->query);
+    return composition_end(&target);
+}
+
+static struct text unchanged_target(struct exchange *exchange) {
+    return exchange->target_is_current ? exchange->request.target
+                                       : path_and_query(exchange, TEXT(""), 0);
+}
+
+static int build_target(struct exchange *exchange, struct text *target) {
+    const struct template *uri = exchange->scope->proxy_pass->uri;
+    struct text literal = uri ? template_literal(uri) : TEXT_NONE;
+    struct text prefix = exchange->scope->match_text;
+    size_t floor = 0;
+    if (!uri || (literal.data &&
+                 (exchange->left_location || !text_starts_with(exchange->path.text, prefix)))) {
+        *target = unchanged_target(exchange);
+        if (exchange->target_is_current)
+            return 0;
+    } else {
+        floor = template_directory(uri).length;
+        *target = literal.data ? path_and_query(exchange, literal, prefix.length)
+                               : template_expand(exchange, uri, CONTEXT_URI);
+    }
+    if (target->data && target->length == 0)
+        *target = unchanged_target(exchange);
+    if (target->data && !text_starts_with(*target, TEXT("/")))
+        *target = arena_join(&exchange->arena, TEXT("/"), *target);
+    if (!target->data)
+        return 500;
+    struct text path = text_head(*target, text_find(*target, '?'));
+    return uri_target_is_valid(*target) && !uri_climbs(text_skip(path, floor)) ? 0 : 400;
+}
+
+static bool scope_sets(const struct scope *scope, struct text name) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, &scope->proxy_headers)
+        if (field_names_match(rule->name, name))
+            return true;
+    return false;
+}
+
+static const struct field forwarded_fields[] = {
+    {TEXT_INIT("X-Forwarded-For"), .id = FIELD_X_FORWARDED_FOR},
+    {TEXT_INIT("X-Forwarded-Proto"), .id = FIELD_X_FORWARDED_PROTO},
+    {TEXT_INIT("X-Forwarded-Host"), .id = FIELD_X_FORWARDED_HOST},
+    {TEXT_INIT("X-Real-IP"), .id = FIELD_X_REAL_IP},
+};
+
+static bool is_replaced(const struct scope *scope, const struct field *field) {
+    for (size_t i = 0; i < COUNT_OF(forwarded_fields); i++)
+        if (field_names_match(field->name, forwarded_fields[i].name))
+            return true;
+    /* We answer Expect ourselves. "Proxy" would become HTTP_PROXY in a CGI-style application. */
+    return field->id == FIELD_HOST || field->id == FIELD_EXPECT ||
+           text_equal_caseless(field->name, TEXT("Proxy")) || scope_sets(scope, field->name);
+}
+
+static bool copy_client_fields(struct exchange *exchange, struct request *outgoing) {
+    const struct fields *fields = &exchange->request.fields;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (!is_replaced(exchange->scope, field) && field_is_end_to_end(field, fields) &&
+            !fields_add(&outgoing->fields, &exchange->arena, *field))
+            return false;
+    return true;
+}
+
+static struct text forwarded_value(struct exchange *exchange, enum field_id id) {
+    switch (id) {
+    case FIELD_X_FORWARDED_FOR:
+        return exchange_forwarded_for(exchange);
+    case FIELD_X_FORWARDED_PROTO:
+        return exchange_scheme(exchange);
+    case FIELD_X_FORWARDED_HOST:
+        return exchange->request.authority.data ? exchange->request.authority : TEXT("");
+    default:
+        return exchange_client_ip(exchange);
+    }
+}
+
+static bool add_forwarded_fields(struct exchange *exchange, struct request *outgoing) {
+    for (size_t i = 0; i < COUNT_OF(forwarded_fields); i++) {
+        struct field field = forwarded_fields[i];
+        if (scope_sets(exchange->scope, field.name))
+            continue;
+        field.value = forwarded_value(exchange, field.id);
+        if (!field.value.data ||
+            (field.value.length && !fields_add(&outgoing->fields, &exchange->arena, field)))
+            return false;
+    }
+    return true;
+}
+
+static int apply_rule(struct exchange *exchange, const struct header_rule *rule,
+                      struct request *outgoing) {
+    struct text value = template_expand(exchange, rule->value, CONTEXT_HEADER);
+    if (!value.data)
+        return 500;
+    if (!field_value_is_valid(value))
+        return 400;
+    value = text_trim(value);
+    if (rule->id == FIELD_HOST)
+        outgoing->authority = value.length ? value : exchange->scope->proxy_pass->host;
+    else if (rule->id == FIELD_UPGRADE && value.length == 0)
+        outgoing->upgrade = TEXT_NONE;
+    else if (value.length && !field_is_hop_by_hop(rule->id) &&
+             !fields_add(&outgoing->fields, &exchange->arena,
+                         (struct field){rule->name, value, rule->id}))
+        return 500;
+    return 0;
+}
+
+/* A tunnel to HTTP/2 would carry requests that no rule of ours had seen. */
+static bool may_upgrade(struct text protocols) {
+    for (struct text rest = protocols; rest.length;) {
+        struct text protocol = text_trim(text_split(&rest, ','));
+        if (text_starts_with_caseless(protocol, TEXT("h2")) ||
+            text_starts_with_caseless(protocol, TEXT("HTTP/")) ||
+            text_starts_with_caseless(protocol, TEXT("TLS/")))
+            return false;
+    }
+    return protocols.length > 0;
+}
+
+int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
+    const struct request *request = &exchange->request;
+    bool keeps_host = exchange_settings(exchange)->proxy->preserve_host == EDGE_ON;
+    *outgoing = (struct request){
+        .version = HTTP_1_1,
+        .method = request->method,
+        .method_name = request->method_name,
+        .authority = keeps_host && request->authority.length ? request->authority
+                                                             : exchange->scope->proxy_pass->host,
+        .upgrade = may_upgrade(request->upgrade) ? request->upgrade : TEXT_NONE,
+        .body_length = request->body_length,
+    };
+    int status = build_target(exchange, &outgoing->target);
+    if (status)
+        return status;
+    if (!copy_client_fields(exchange, outgoing) || !add_forwarded_fields(exchange, outgoing))
+        return 500;
+    VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->proxy_headers)
+        if ((status = apply_rule(exchange, rule, outgoing)) != 0)
+            return status;
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* Conditional requests and byte ranges (RFC 9110, sections 13 and 14). */
+#pragma once
+
+#include "http/field.h"
+
+/* What tells one version of a resource from another. */
+struct validators {
+    struct text etag; /* A strong one, with its quotes. */
+    int64_t modified;
+};
+
+/* For GET and HEAD: 200 to go ahead, 304 or 412. */
+int preconditions_evaluate(const struct fields *request, const struct validators *current);
+
+struct byte_range {
+    uint64_t start, end; /* `end` is past the last byte. */
+};
+
+/* A request for more gets the whole resource: nothing but an attack asks for that many. */
+enum {
+    MOST_RANGES = 16
+};
+
+struct byte_ranges {
+    struct byte_range items[MOST_RANGES];
+    size_t count;
+};
+
+/* 206 with the ranges, which add up to no more than `size`; 416; or 200 for the whole. */
+int ranges_evaluate(const struct fields *request, const struct validators *current, uint64_t size,
+                    struct byte_ranges *ranges);

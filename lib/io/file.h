@@ -1,0 +1,45 @@
+/*
+ * Files that are served. Each call that may wait for a disk has a twin for workers, which gives
+ * IO_AGAIN unless the kernel has the answer at hand. Errors are negated errno values.
+ */
+#pragma once
+
+#include "io/io.h"
+
+enum link_policy {
+    LINKS_FOLLOWED,
+    LINKS_REFUSED,
+    LINKS_OF_SAME_OWNER
+};
+
+struct file_name {
+    const char *path;
+    enum link_policy links;
+    size_t trusted; /* Links in this many leading bytes are followed regardless. */
+};
+
+struct file_status {
+    int descriptor; /* IO_NO_DESCRIPTOR for a directory. */
+    uint64_t size;
+    int64_t modified; /* Seconds since 1970. */
+    uint64_t changed; /* Nanoseconds; any write moves it. */
+    uint64_t device, inode;
+};
+
+enum {
+    LONGEST_FILE_PATH = 4095
+};
+
+/* Opens a regular file, or finds a directory. Anything else is -ENXIO, and a refused link -ELOOP.
+ */
+MUST_USE int file_open(const struct file_name *name, struct file_status *status);
+MUST_USE int file_open_at_once(const struct file_name *name, struct file_status *status);
+void file_close(int descriptor);
+
+MUST_USE ptrdiff_t file_read(int descriptor, char *bytes, size_t size, uint64_t offset);
+MUST_USE ptrdiff_t file_read_at_once(int descriptor, char *bytes, size_t size, uint64_t offset);
+/* Judged by the range's two ends: being wrong about its middle costs one disk read. */
+bool file_is_in_memory(int descriptor, uint64_t offset, size_t length);
+
+/* How many descriptors the process may have open. */
+size_t file_descriptor_limit(void);

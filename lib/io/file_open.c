@@ -1,0 +1,135 @@
+/* Opening a file to serve, without ever blocking on what isn't a regular file. */
+#include "io/posix.h"
+
+#include "io/file.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#if LINUX_FAST_PATHS && __has_include(<linux/openat2.h>)
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#endif
+
+#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+#if defined(O_PATH)
+#define SEARCH_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+#else
+#define SEARCH_FLAGS (READ_FLAGS | O_DIRECTORY)
+#endif
+
+static int describe(int descriptor, struct file_status *status) {
+    struct stat facts;
+    if (fstat(descriptor, &facts) < 0)
+        return posix_close_failed(descriptor);
+    *status = (struct file_status){
+        .descriptor = descriptor,
+        .size = (uint64_t)facts.st_size,
+        .modified = facts.st_mtime,
+        .changed = (uint64_t)facts.st_ctim.tv_sec * SECOND + (uint64_t)facts.st_ctim.tv_nsec,
+        .device = facts.st_dev,
+        .inode = facts.st_ino,
+    };
+    if (S_ISREG(facts.st_mode))
+        return 0;
+    close(descriptor);
+    status->descriptor = IO_NO_DESCRIPTOR;
+    return S_ISDIR(facts.st_mode) ? 0 : -ENXIO;
+}
+
+/* A directory that may be searched but not listed still has its index served. */
+static int open_at(int directory, const char *name, int flags) {
+    int opened = openat(directory, name, flags);
+    if (opened < 0 && errno == EACCES) {
+        opened = openat(directory, name, SEARCH_FLAGS | (flags & O_NOFOLLOW));
+        errno = EACCES;
+    }
+    return opened < 0 ? posix_error() : opened;
+}
+
+static int open_step(int directory, const char *name, int flags, enum link_policy links) {
+    int opened = open_at(directory, name, flags | O_NOFOLLOW);
+    struct stat link;
+    struct stat target;
+    if (opened >= 0 || fstatat(directory, name, &link, AT_SYMLINK_NOFOLLOW) < 0 ||
+        !S_ISLNK(link.st_mode))
+        return opened;
+    if (links == LINKS_REFUSED)
+        return -ELOOP;
+    opened = open_at(directory, name, flags);
+    if (opened < 0 || (fstat(opened, &target) == 0 && target.st_uid == link.st_uid))
+        return opened;
+    close(opened);
+    return -ELOOP;
+}
+
+static const char *terminated(struct text text, struct buffer *storage) {
+    buffer_clear(storage);
+    buffer_append(storage, text);
+    return buffer_string(storage) ? storage->data : "";
+}
+
+/* One component at a time, each through the last one's descriptor, so none can be swapped. */
+static int open_stepwise(const struct file_name *name) {
+    char bytes[LONGEST_FILE_PATH + 1];
+    struct buffer storage = buffer_over(bytes, sizeof bytes);
+    struct text path = text_of(name->path);
+    struct text start = text_head(path, MAX(name->trusted, text_starts_with(path, TEXT("/"))));
+    struct text rest = text_skip(path, start.length);
+    int current = open_at(AT_FDCWD, start.length ? terminated(start, &storage) : ".",
+                          rest.length ? SEARCH_FLAGS : READ_FLAGS);
+    while (current >= 0 && rest.length) {
+        struct text component = text_split(&rest, '/');
+        if (component.length == 0)
+            continue;
+        int next =
+            open_step(current, terminated(component, &storage),
+                      rest.length || text_ends_with(path, TEXT("/")) ? SEARCH_FLAGS : READ_FLAGS,
+                      name->links);
+        close(current);
+        current = next;
+    }
+    return current;
+}
+
+int file_open(const struct file_name *name, struct file_status *status) {
+    int opened = name->links == LINKS_FOLLOWED ? open_at(AT_FDCWD, name->path, READ_FLAGS)
+                                               : open_stepwise(name);
+    return opened < 0 ? opened : describe(opened, status);
+}
+
+#if defined(RESOLVE_CACHED) && defined(SYS_openat2)
+
+int file_open_at_once(const struct file_name *name, struct file_status *status) {
+    struct open_how how = {
+        .flags = READ_FLAGS,
+        .resolve = RESOLVE_CACHED | (name->links == LINKS_FOLLOWED ? 0 : RESOLVE_NO_SYMLINKS),
+    };
+    int opened = (int)syscall(SYS_openat2, AT_FDCWD, name->path, &how, sizeof how);
+    if (opened >= 0)
+        return describe(opened, status);
+    /* Other errors, an old kernel's and a sandbox's among them, are for the full call to judge. */
+    return errno == ENOENT || errno == ENOTDIR ? posix_error() : IO_AGAIN;
+}
+
+#else
+
+int file_open_at_once(const struct file_name *name, struct file_status *status) {
+    (void)name;
+    (void)status;
+    return IO_AGAIN;
+}
+
+#endif
+
+void file_close(int descriptor) {
+    close(descriptor);
+}
+
+size_t file_descriptor_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur > INT32_MAX)
+        return INT32_MAX;
+    return (size_t)limit.rlim_cur;
+}

@@ -1,0 +1,5 @@
+lib_sources += files(
+  'pipeline.c',
+  'rewrite.c',
+  'route.c',
+)

@@ -1,0 +1,84 @@
+/* Running the phases in order. */
+#include "pipeline/pipeline.h"
+
+#include "exchange/respond.h"
+#include "filters/headers.h"
+#include "handlers/handlers.h"
+#include "pipeline/phases.h"
+
+enum phase {
+    PHASE_IDENTIFY,
+    PHASE_SITE_RULES,
+    PHASE_LOCATE,
+    PHASE_LOCATION_RULES,
+    PHASE_REPLY,
+    PHASE_TRY_FILES,
+    PHASE_PROXY,
+    PHASE_STATIC,
+    PHASE_FILTER,
+    PHASE_RESPONDING,
+    PHASE_ABORTED,
+};
+
+enum {
+    MOST_REROUTES = 10
+};
+
+static enum step phase_filter(struct exchange *exchange) {
+    enum step step = filter_headers(exchange);
+    if (exchange->request.method == METHOD_HEAD ||
+        (!status_allows_body(exchange->response.status) && exchange->response.status != 101))
+        exchange->response_body = NULL;
+    return step;
+}
+
+static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = {
+    [PHASE_IDENTIFY] = phase_identify, [PHASE_SITE_RULES] = phase_site_rules,
+    [PHASE_LOCATE] = phase_locate,     [PHASE_LOCATION_RULES] = phase_location_rules,
+    [PHASE_REPLY] = handle_reply,      [PHASE_TRY_FILES] = handle_try_files,
+    [PHASE_PROXY] = handle_proxy,      [PHASE_STATIC] = handle_static,
+    [PHASE_FILTER] = phase_filter,
+};
+
+static enum phase reroute(struct exchange *exchange, enum phase phase) {
+    exchange->left_location = false;
+    if (++exchange->reroutes <= MOST_REROUTES)
+        return phase;
+    exchange_log(exchange, EDGE_LOG_ERROR, "the URI changed more than %d times", MOST_REROUTES);
+    return respond_error(exchange, 500) == STEP_RESPOND ? PHASE_FILTER : PHASE_ABORTED;
+}
+
+static enum phase phase_after(struct exchange *exchange, enum step step) {
+    switch (step) {
+    case STEP_NEXT:
+        return (enum phase)(exchange->phase + 1);
+    case STEP_RESPOND:
+        return exchange->phase == PHASE_FILTER ? PHASE_RESPONDING : PHASE_FILTER;
+    case STEP_RELOCATE:
+        return reroute(exchange, PHASE_LOCATE);
+    case STEP_RESTART:
+        return reroute(exchange, PHASE_SITE_RULES);
+    case STEP_ENTER:
+        return reroute(exchange, PHASE_LOCATION_RULES);
+    default:
+        return PHASE_ABORTED;
+    }
+}
+
+enum pipeline_status pipeline_advance(struct exchange *exchange) {
+    if (exchange->phase == PHASE_RESPONDING && exchange->pump)
+        exchange->pump(exchange);
+    while (exchange->phase < PHASE_RESPONDING) {
+        enum step step = phases[exchange->phase](exchange);
+        if (step == STEP_WAIT)
+            return PIPELINE_WAITING;
+        exchange->phase = (int)phase_after(exchange, step);
+    }
+    return exchange->phase == PHASE_RESPONDING ? PIPELINE_RESPONDING : PIPELINE_ABORTED;
+}
+
+void pipeline_reject(struct exchange *exchange, int status) {
+    exchange->pump = NULL;
+    exchange->phase =
+        respond_error(exchange, status) == STEP_RESPOND ? PHASE_FILTER : PHASE_ABORTED;
+}

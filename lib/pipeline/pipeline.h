@@ -1,0 +1,20 @@
+/* A request's way, in a fixed order: rewrite, route, guards, handler, filters. Drivers call this.
+ */
+#pragma once
+
+#include "exchange/exchange.h"
+
+enum pipeline_status {
+    PIPELINE_WAITING,
+    PIPELINE_RESPONDING, /* The response is final, and its body can be pulled. */
+    PIPELINE_ABORTED,    /* Reset the stream, or close the connection. */
+};
+
+/* To be called once the request's head is whole, and then each time the exchange's task runs. */
+MUST_USE enum pipeline_status pipeline_advance(struct exchange *exchange);
+
+/*
+ * Has the next pipeline_advance() answer with an error: for a head that couldn't be read, or with
+ * `response_failure` for a body that failed before any of the response was sent.
+ */
+void pipeline_reject(struct exchange *exchange, int status);

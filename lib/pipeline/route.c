@@ -1,0 +1,96 @@
+/* Finding a request's site and location. */
+#include "pipeline/phases.h"
+
+#include "exchange/path.h"
+#include "exchange/respond.h"
+#include "exchange/variables.h"
+
+static int find_site(struct exchange *exchange) {
+    struct text authority = exchange->request.authority;
+    struct text host = TEXT("");
+    if (authority.data && !uri_parse_host(authority, &host))
+        return 400;
+    exchange->host = arena_copy_lower(&exchange->arena, host);
+    if (!exchange->host.data)
+        return 503;
+    exchange->site = binding_find_site(exchange->arrival.binding, exchange->host);
+    exchange->scope = &exchange->site->scope;
+    return 0;
+}
+
+static bool has_underscore(const struct field *field) {
+    return text_contains(field->name, '_');
+}
+
+enum step phase_identify(struct exchange *exchange) {
+    if (exchange->request.method == METHOD_CONNECT)
+        return respond_error(exchange, 405);
+    int status = find_site(exchange);
+    if (!status)
+        status = exchange_read_target(exchange);
+    if (status)
+        return respond_error(exchange, status);
+    if (exchange_settings(exchange)->http->underscores_in_headers != EDGE_ON)
+        fields_remove_if(&exchange->request.fields, has_underscore);
+    return STEP_NEXT;
+}
+
+enum search {
+    SEARCH_OPEN,    /* An outer regex may still take the request. */
+    SEARCH_SETTLED, /* By an exact location or a regex. */
+    SEARCH_NEEDS_SLASH,
+    SEARCH_FAILED,
+};
+
+static enum search search_inside(struct exchange *exchange);
+
+static enum search search_regexes(struct exchange *exchange, const struct locations *locations) {
+    struct regex_scratch *scratch = exchange->arrival.services->regex;
+    VECTOR_FOR_EACH (const struct regex_location, candidate, &locations->regexes) {
+        enum regex_result result =
+            regex_match(candidate->regex, scratch, exchange->path.text, NULL);
+        if (result == REGEX_NO_MATCH)
+            continue;
+        if (pattern_match(exchange, candidate->scope->pattern, exchange->path) != REGEX_MATCH)
+            return SEARCH_FAILED;
+        exchange->scope = candidate->scope;
+        enum search inner = search_inside(exchange);
+        return inner == SEARCH_OPEN ? SEARCH_SETTLED : inner;
+    }
+    return SEARCH_OPEN;
+}
+
+/* Moves the exchange's scope to the best location inside the one that it has. */
+static enum search search_inside(struct exchange *exchange) {
+    const struct locations *locations = exchange->scope->locations;
+    if (!locations)
+        return SEARCH_OPEN;
+    struct prefix_match match = prefix_tree_find(&locations->paths, exchange->path.text);
+    if (match.whole && match.whole->exact) {
+        exchange->scope = match.whole->exact;
+        return SEARCH_SETTLED;
+    }
+    if (match.whole && match.whole->with_slash && !match.whole->prefix) {
+        exchange->scope = match.whole->with_slash;
+        return SEARCH_NEEDS_SLASH;
+    }
+    if (match.longest_prefix) {
+        exchange->scope = match.longest_prefix;
+        enum search inner = search_inside(exchange);
+        if (inner != SEARCH_OPEN || match.longest_prefix->skips_regexes)
+            return inner;
+    }
+    return search_regexes(exchange, locations);
+}
+
+enum step phase_locate(struct exchange *exchange) {
+    exchange->scope = &exchange->site->scope;
+    enum search search = search_inside(exchange);
+    if (search == SEARCH_FAILED)
+        return respond_error(exchange, 500);
+    if (exchange->scope->internal && !exchange->internal)
+        return respond_error(exchange, 404);
+    if (exchange_body_is_too_large(exchange, exchange->request.body_length))
+        return respond_error(exchange, 413);
+    return search == SEARCH_NEEDS_SLASH ? respond_add_slash(exchange) : STEP_NEXT;
+}

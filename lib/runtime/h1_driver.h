@@ -1,0 +1,49 @@
+/* Serves HTTP/1 on a connection: one exchange at a time, in the order that they were sent. */
+#pragma once
+
+#include "exchange/h1_body.h"
+#include "loop/stall.h"
+#include "runtime/tcp_connection.h"
+
+#include <stdalign.h>
+
+/* Takes the connection over, and runs at once. */
+void h1_driver_start(struct tcp_connection *connection);
+
+/* The rest is for the driver's own files. */
+
+enum h1_stage {
+    H1_READING_HEAD,
+    H1_SERVING,
+    H1_FINISHING, /* The response has all been written or queued. */
+    H1_LINGERING,
+};
+
+/* The connection's state from a request's first byte to its end. */
+struct h1_request {
+    struct exchange exchange;
+    struct h1_parser parser;
+    struct tcp_connection *connection;
+    struct body body;
+    struct stall receiving;
+    struct stall sending;
+    enum h1_stage stage;
+    enum h1_framing framing; /* Of the response. */
+    bool continue_is_sent;
+    bool head_is_sent;
+    bool keep_alive;
+    bool rejected; /* Where this request ends isn't known. */
+    uint64_t linger_end;
+    alignas(max_align_t) char storage[EXCHANGE_STORAGE];
+};
+
+enum h1_progress {
+    H1_AGAIN,
+    H1_WAIT,
+    H1_CLOSE, /* Cleanly. */
+    H1_ABORT,
+};
+
+enum h1_progress h1_serve(struct h1_request *request);
+enum h1_progress h1_finish(struct h1_request *request);
+enum body_status h1_pull_request_body(struct body *body, struct demand demand, struct slice *slice);

@@ -1,0 +1,198 @@
+/* Starting and stopping a server. */
+#include "runtime/server.h"
+
+#include "io/error.h"
+#include "loop/offload.h"
+#include "runtime/listeners.h"
+
+#include <stdatomic.h>
+
+/* Cached files may take this share of the descriptors; connections need the rest. */
+enum {
+    DESCRIPTORS_PER_CACHED_FILE = 4
+};
+
+/* Everything that one run makes. */
+struct run {
+    struct edge_server *server;
+    struct report report;
+    struct snapshot *snapshot;
+    struct shared shared;
+    struct listeners listeners;
+    struct crew crew;
+};
+
+struct edge_server *server_new(const struct memory *memory, struct io_factory io_factory) {
+    struct draft *draft = draft_new(memory);
+    struct edge_server *server = draft ? memory_zalloc(memory, sizeof *server) : NULL;
+    if (!server) {
+        draft_release(draft);
+        return NULL;
+    }
+    server->draft = draft;
+    server->io_factory = io_factory;
+    return server;
+}
+
+void server_free(struct edge_server *server) {
+    struct draft *draft = server->draft;
+    memory_free(&draft->memory, server);
+    draft_release(draft);
+}
+
+int server_check(struct edge_server *server, edge_diagnostic_sink *sink, void *user) {
+    if (atomic_load(&server->draft->frozen))
+        return EDGE_ERROR_STATE;
+    struct report report = {.sink = sink, .user = user};
+    snapshot_release(snapshot_compile(server->draft, &report));
+    server->error = report.first;
+    return report.status;
+}
+
+void server_stop(struct edge_server *server) {
+    atomic_fetch_add(&server->stops_under_way, 1);
+    atomic_fetch_add(&server->stop_requests, 1);
+    const struct crew *crew = atomic_load(&server->crew);
+    for (size_t i = 0; crew && i < crew->count; i++) {
+        struct io *io = crew->workers[i]->loop.io;
+        io->backend->wake(io);
+    }
+    atomic_fetch_sub(&server->stops_under_way, 1);
+}
+
+/* Read from the draft, since compiling may have warnings for it. */
+static struct log log_of(const struct draft *draft) {
+    edge_server_options options = *(const edge_server_options *)server_schema.defaults;
+    FOR_EACH_CALL (call, &draft->root, &server_schema) {
+        edge_server_options later = *(const edge_server_options *)call->options;
+        options_inherit(&server_schema, &later, &options);
+        options = later;
+    }
+    return (struct log){options.log, options.log_user, options.log_level};
+}
+
+/* Errors are the caller's to show. */
+static void log_warning(void *user, const edge_diagnostic *diagnostic) {
+    struct problem line;
+    describe_with_origin(&line, diagnostic->origin, diagnostic->message);
+    if (diagnostic->level != EDGE_LOG_ERROR)
+        log_write(user, (int)diagnostic->level, "%s", line.message);
+}
+
+static bool fail_to_start(struct run *run, const char *what, int error) {
+    struct problem problem;
+    problem_set(&problem, "can't %s: %s", what, io_error(error).text);
+    report_error(&run->report, error == -ENOMEM ? EDGE_ERROR_MEMORY : EDGE_ERROR_SYSTEM, NULL,
+                 problem.message);
+    return false;
+}
+
+static size_t fit_file_cache(const struct run *run, size_t workers) {
+    size_t wanted = run->snapshot->file_cache_entries;
+    size_t room = file_descriptor_limit() / DESCRIPTORS_PER_CACHED_FILE / workers;
+    if (wanted > room)
+        log_write(
+            &run->shared.log, EDGE_LOG_INFO,
+            "the open-file cache is lowered to %zu entries a worker, to fit the descriptor limit",
+            room);
+    return MIN(wanted, room);
+}
+
+static bool needs_tls(const struct snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->bindings.count; i++)
+        if (snapshot->bindings.items[i]->tls)
+            return true;
+    return false;
+}
+
+static bool make_workers(struct run *run) {
+    const edge_server_options *settings = run->snapshot->root.settings.server;
+    struct shared *shared = &run->shared;
+    size_t count = settings->workers == EDGE_WORKER_PER_CORE
+                       ? MIN(thread_core_count(), MOST_WORKERS)
+                       : (size_t)settings->workers;
+    shared->file_cache_entries = fit_file_cache(run, count);
+    shared->file_threads = offload_new(shared->memory, (size_t)settings->file_threads);
+    if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
+        return fail_to_start(run, "make keys for session tickets", -ENOMEM);
+    if (!shared->file_threads)
+        return fail_to_start(run, "start", -ENOMEM);
+    for (; run->crew.count < count; run->crew.count++) {
+        errno = ENOMEM;
+        run->crew.workers[run->crew.count] = worker_new(shared, run->snapshot, run->crew.count);
+        if (!run->crew.workers[run->crew.count])
+            return fail_to_start(run, "make a worker", errno == EMFILE ? -EMFILE : -ENOMEM);
+    }
+    return true;
+}
+
+static bool open_ports(struct run *run) {
+    run->listeners = (struct listeners){.io = run->crew.workers[0]->loop.io,
+                                        .memory = run->shared.memory,
+                                        .sockets_each = run->crew.count};
+    if (!listeners_open(&run->listeners, run->snapshot, &run->report))
+        return false;
+    for (size_t i = 0; i < run->crew.count; i++)
+        if (!worker_open_ports(run->crew.workers[i], run->listeners.items))
+            return fail_to_start(run, "start", -ENOMEM);
+    return true;
+}
+
+static void serve(struct run *run) {
+    struct worker **workers = run->crew.workers;
+    atomic_store(&run->server->crew, &run->crew);
+    size_t started = 1;
+    int error = 0;
+    while (started < run->crew.count &&
+           (error = thread_start(&workers[started]->thread, worker_run, workers[started])) == 0)
+        started++;
+    if (error) {
+        fail_to_start(run, "start a worker's thread", error);
+        server_stop(run->server);
+    } else {
+        listeners_announce(&run->listeners, run->snapshot, &run->shared.log);
+    }
+    thread_run_without_sigpipe(worker_run, workers[0]);
+    while (started > 1)
+        thread_join(&workers[--started]->thread);
+
+    atomic_store(&run->server->crew, NULL);
+    while (atomic_load(&run->server->stops_under_way))
+        thread_yield();
+}
+
+static void end_run(struct run *run) {
+    /* The first worker's backend is the one that the listeners were opened through. */
+    for (size_t i = 0; i < run->crew.count; i++)
+        worker_close_ports(run->crew.workers[i]);
+    if (run->listeners.io)
+        listeners_close(&run->listeners);
+    for (size_t i = 0; i < run->crew.count; i++)
+        worker_free(run->crew.workers[i]);
+    offload_free(run->shared.file_threads);
+    if (run->shared.ticket_keys)
+        tls_ticket_keys_free(run->shared.ticket_keys);
+    snapshot_release(run->snapshot);
+}
+
+int server_run(struct edge_server *server) {
+    struct draft *draft = server->draft;
+    if (atomic_exchange(&draft->frozen, true))
+        return EDGE_ERROR_STATE;
+    struct run run = {
+        .server = server,
+        .report = {.sink = log_warning, .user = &run.shared.log},
+        .shared = {.memory = &draft->memory,
+                   .io_factory = server->io_factory,
+                   .log = log_of(draft),
+                   .stop_requests = &server->stop_requests},
+    };
+    run.snapshot = snapshot_compile(draft, &run.report);
+    if (run.snapshot && make_workers(&run) && open_ports(&run))
+        serve(&run);
+    end_run(&run);
+    server->error = run.report.first;
+    atomic_store(&server->stop_requests, 0);
+    atomic_store(&draft->frozen, false);
+    return run.report.status;
+}

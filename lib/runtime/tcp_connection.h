@@ -1,0 +1,47 @@
+/* A client's stream connection, from accept until a protocol's driver takes it over. */
+#pragma once
+
+#include "runtime/worker.h"
+
+/* All that an idle connection holds, so every member counts. */
+struct tcp_connection {
+    struct connection connection;
+    struct channel channel; /* Its task is the driver's. */
+    struct timer timer;     /* Schedules that task. It starts as the deadline for a first head. */
+    struct address peer;
+    uint32_t requests;
+    void *state; /* The driver's. */
+};
+
+/* On failure the socket is still the caller's. */
+MUST_USE bool tcp_connection_open(struct port *port, int socket, const struct address *peer);
+
+enum ending {
+    ENDING_CLEAN,  /* All has been said. */
+    ENDING_ABRUPT, /* No goodbye in TLS. */
+    ENDING_RESET,  /* For when a plain close would pass for the end of a body. */
+};
+
+void tcp_connection_free(struct tcp_connection *connection, enum ending ending);
+
+/* A `drain` for drivers whose task looks at the worker's `draining`. */
+void tcp_connection_wake(struct connection *connection);
+
+const struct tls_context *tcp_select_tls(void *user, struct text server_name, unsigned *protocols);
+
+static inline struct tcp_connection *tcp_connection_of(struct task *task) {
+    return CONTAINER_OF(task, struct tcp_connection, channel.task);
+}
+
+static inline void tcp_connection_set_deadline(struct tcp_connection *connection,
+                                               uint64_t deadline) {
+    timer_set(&connection->channel.loop->timers, &connection->timer, deadline);
+}
+
+static inline bool tcp_connection_is_overdue(const struct tcp_connection *connection) {
+    return connection->channel.loop->now >= connection->timer.deadline;
+}
+
+static inline bool tcp_connection_is_draining(const struct tcp_connection *connection) {
+    return connection->connection.port->worker->draining;
+}

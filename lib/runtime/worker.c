@@ -1,0 +1,139 @@
+/* A worker's life. */
+#include "runtime/worker.h"
+
+#include "runtime/tcp_connection.h"
+
+#include <stdatomic.h>
+
+#define COMPLAINT_INTERVAL (60 * SECOND)
+
+static bool open_services(struct worker *worker, struct snapshot *snapshot) {
+    struct loop *loop = &worker->loop;
+    uint64_t seed = 0;
+    bool seeded = loop->io->backend->random(loop->io, &seed, sizeof seed);
+    pools_init(&worker->pools, loop);
+    file_cache_init(&worker->file_cache, loop, seed, worker->shared->file_cache_entries,
+                    snapshot->file_cache_inactive_ms);
+    worker->services = (struct services){
+        .loop = loop,
+        .regex = regex_scratch_new(loop->memory),
+        .pools = &worker->pools,
+        .file_cache = &worker->file_cache,
+        .file_threads = worker->shared->file_threads,
+    };
+    worker->lease = lease_new(loop->memory, snapshot);
+    return seeded && worker->services.regex && worker->lease;
+}
+
+struct worker *worker_new(const struct shared *shared, struct snapshot *snapshot, size_t index) {
+    struct worker *worker = memory_zalloc(shared->memory, sizeof *worker);
+    struct io *io =
+        worker ? shared->io_factory.create(shared->io_factory.user, shared->memory) : NULL;
+    if (!io || !loop_init(&worker->loop, io, shared->memory)) {
+        memory_free(shared->memory, worker);
+        return NULL;
+    }
+    worker->loop.log = shared->log;
+    worker->index = index;
+    worker->shared = shared;
+    worker->tls_acceptor =
+        (struct tls_acceptor){.select = tcp_select_tls, .ticket_keys = shared->ticket_keys};
+    list_init(&worker->connections);
+    if (open_services(worker, snapshot))
+        return worker;
+    worker_free(worker);
+    return NULL;
+}
+
+void worker_free(struct worker *worker) {
+    if (!worker)
+        return;
+    const struct memory *memory = worker->shared->memory;
+    pools_release(&worker->pools);
+    file_cache_release(&worker->file_cache);
+    if (worker->services.regex)
+        regex_scratch_free(worker->services.regex);
+    if (worker->lease)
+        block_release(&worker->lease->block);
+    loop_release(&worker->loop);
+    memory_free(memory, worker->ports);
+    memory_free(memory, worker);
+}
+
+bool worker_open_ports(struct worker *worker, struct listener *listeners) {
+    const struct snapshot *snapshot = worker->lease->snapshot;
+    worker->ports =
+        memory_array(worker->loop.memory, snapshot->bindings.count, sizeof *worker->ports);
+    if (!worker->ports)
+        return false;
+    worker->port_count = snapshot->bindings.count;
+    for (size_t i = 0; i < worker->port_count; i++) {
+        worker->ports[i] = (struct port){
+            .worker = worker, .listener = &listeners[i], .binding = snapshot->bindings.items[i]};
+        port_open(&worker->ports[i]);
+    }
+    return true;
+}
+
+void worker_close_ports(struct worker *worker) {
+    for (size_t i = 0; i < worker->port_count; i++)
+        port_close(&worker->ports[i]);
+}
+
+static const edge_server_options *server_settings(const struct worker *worker) {
+    return worker->lease->snapshot->root.settings.server;
+}
+
+bool worker_has_room(const struct worker *worker) {
+    return worker->connection_count < (size_t)server_settings(worker)->connections_per_worker;
+}
+
+void worker_add_connection(struct port *port, struct connection *connection,
+                           const struct connection_driver *driver) {
+    *connection = (struct connection){.driver = driver, .port = port};
+    list_append(&port->worker->connections, &connection->link);
+    port->worker->connection_count++;
+}
+
+void worker_remove_connection(struct connection *connection) {
+    link_remove(&connection->link);
+    connection->port->worker->connection_count--;
+}
+
+bool worker_may_complain(struct worker *worker) {
+    if (worker->loop.now < worker->quiet_until)
+        return false;
+    worker->quiet_until = worker->loop.now + COMPLAINT_INTERVAL;
+    return true;
+}
+
+static struct connection *connection_at(struct link *link) {
+    return CONTAINER_OF(link, struct connection, link);
+}
+
+static void drain(struct worker *worker) {
+    struct loop *loop = &worker->loop;
+    worker->draining = true;
+    worker_close_ports(worker);
+    LIST_FOR_EACH (link, &worker->connections)
+        connection_at(link)->driver->drain(connection_at(link));
+
+    uint64_t deadline = loop_after_ms(loop, server_settings(worker)->shutdown_timeout_ms);
+    while (worker->connection_count && loop->now < deadline &&
+           atomic_load(worker->shared->stop_requests) < 2)
+        loop_turn(loop, deadline);
+}
+
+void worker_run(void *argument) {
+    struct worker *worker = argument;
+    while (atomic_load(worker->shared->stop_requests) == 0)
+        loop_turn(&worker->loop, NEVER);
+    drain(worker);
+
+    while (!list_is_empty(&worker->connections)) {
+        struct connection *connection = connection_at(worker->connections.next);
+        connection->driver->close(connection);
+    }
+    while (worker->loop.jobs)
+        loop_turn(&worker->loop, NEVER);
+}

@@ -1,0 +1,143 @@
+/* Keep-alive pools. The newest idle connection is used first, so that a surplus expires. */
+#include "upstream/pool.h"
+
+/* It exists for as long as it has connections, idle or not. */
+struct pool {
+    struct pools *pools;
+    struct link link;
+    struct link idle;
+    size_t idle_count;
+    size_t connection_count;
+    struct text name;
+    char name_storage[];
+};
+
+void pools_init(struct pools *pools, struct loop *loop) {
+    pools->loop = loop;
+    table_init(&pools->by_server, loop->memory, 0);
+    list_init(&pools->all);
+}
+
+static struct pool *pool_for(struct pools *pools, struct text name) {
+    struct pool *pool = table_find(&pools->by_server, name);
+    if (pool)
+        return pool;
+    pool = memory_zalloc(pools->loop->memory, sizeof *pool + name.length);
+    if (!pool)
+        return NULL;
+    pool->pools = pools;
+    pool->name = (struct text){memcpy(pool->name_storage, name.data, name.length), name.length};
+    list_init(&pool->idle);
+    if (!table_put(&pools->by_server, pool->name, pool)) {
+        memory_free(pools->loop->memory, pool);
+        return NULL;
+    }
+    list_append(&pools->all, &pool->link);
+    return pool;
+}
+
+static void forget_connection(struct pool *pool) {
+    if (--pool->connection_count)
+        return;
+    table_remove(&pool->pools->by_server, pool->name);
+    link_remove(&pool->link);
+    memory_free(pool->pools->loop->memory, pool);
+}
+
+static void leave_idle(struct upstream_connection *connection) {
+    connection->pool->idle_count -= link_is_listed(&connection->idle_link);
+    link_remove(&connection->idle_link);
+    connection->idle_timer.deadline = NEVER;
+}
+
+void pool_discard(struct upstream_connection *connection) {
+    struct loop *loop = connection->channel.loop;
+    leave_idle(connection);
+    timer_cancel(&loop->timers, &connection->idle_timer);
+    channel_close(&connection->channel, false);
+    forget_connection(connection->pool);
+    memory_free(loop->memory, connection);
+}
+
+static struct upstream_connection *idle_at(struct link *link) {
+    return CONTAINER_OF(link, struct upstream_connection, idle_link);
+}
+
+void pools_release(struct pools *pools) {
+    while (!list_is_empty(&pools->all))
+        pool_discard(idle_at(CONTAINER_OF(pools->all.next, struct pool, link)->idle.next));
+    table_release(&pools->by_server);
+}
+
+/* Whatever an idle connection has to say, bytes or their end, makes it unusable. */
+static bool is_quiet(struct upstream_connection *connection) {
+    struct text bytes;
+    return channel_peek(&connection->channel, &bytes) == CHANNEL_WAIT;
+}
+
+static void on_event(struct task *task) {
+    struct upstream_connection *connection =
+        CONTAINER_OF(task, struct upstream_connection, channel.task);
+    if (connection->borrower)
+        loop_schedule(connection->channel.loop, connection->borrower);
+    else if (!is_quiet(connection))
+        pool_discard(connection);
+}
+
+static void on_idle_timeout(struct timer *timer) {
+    pool_discard(CONTAINER_OF(timer, struct upstream_connection, idle_timer));
+}
+
+struct upstream_connection *pool_borrow(struct pools *pools, const struct upstream_server *server,
+                                        struct task *borrower, bool careful) {
+    for (struct pool *pool;
+         (pool = table_find(&pools->by_server, server->name)) && pool->idle_count;) {
+        struct upstream_connection *connection = idle_at(pool->idle.previous);
+        if (careful || connection->suspect)
+            connection->channel.readable = true;
+        if (is_quiet(connection)) {
+            leave_idle(connection);
+            connection->borrower = borrower;
+            connection->reused = true;
+            return connection;
+        }
+        pool_discard(connection);
+    }
+    return NULL;
+}
+
+struct upstream_connection *pool_connect(struct pools *pools, const struct upstream_server *server,
+                                         struct task *borrower, int *error) {
+    struct loop *loop = pools->loop;
+    struct pool *pool = pool_for(pools, server->name);
+    *error = -ENOMEM;
+    if (!pool)
+        return NULL;
+    pool->connection_count++;
+    struct upstream_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
+    if (connection)
+        *error = channel_connect(&connection->channel, loop, &server->endpoint, on_event);
+    if (!connection || *error) {
+        memory_free(loop->memory, connection);
+        forget_connection(pool);
+        return NULL;
+    }
+    connection->pool = pool;
+    connection->borrower = borrower;
+    connection->idle_timer.expire = on_idle_timeout;
+    return connection;
+}
+
+void pool_return(struct upstream_connection *connection, const edge_pool_options *limits) {
+    struct pool *pool = connection->pool;
+    struct loop *loop = connection->channel.loop;
+    if (limits->idle_connections == EDGE_OFF || !is_quiet(connection)) {
+        pool_discard(connection);
+        return;
+    }
+    connection->borrower = NULL;
+    list_append(&pool->idle, &connection->idle_link);
+    timer_set(&loop->timers, &connection->idle_timer, loop_after_ms(loop, limits->idle_timeout_ms));
+    if (++pool->idle_count > (size_t)limits->idle_connections)
+        pool_discard(idle_at(pool->idle.next));
+}
