@@ -1,6 +1,5 @@
 /* The command line. */
-#ifndef CLI_ARGUMENTS_H
-#define CLI_ARGUMENTS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,5 +30,3 @@ extern const char usage[];
 
 /* Prints one line and returns false if the command line is wrong. */
 bool arguments_parse(char **words, struct arguments *arguments);
-
-#endif

@@ -1,6 +1,5 @@
 /* The error log. */
-#ifndef CLI_LOG_H
-#define CLI_LOG_H
+#pragma once
 
 #include <edge/edge.h>
 
@@ -19,5 +18,3 @@ void log_line(const struct log *log, int64_t level, const char *message);
 
 /* An edge_log_sink, whose `user` is a struct log. */
 void log_record(void *user, const edge_log_record *record);
-
-#endif

@@ -1,6 +1,5 @@
 /* Serving a config as a process: the log, descriptor limits and signals. */
-#ifndef CLI_RUN_H
-#define CLI_RUN_H
+#pragma once
 
 #include "directives/translate.h"
 
@@ -9,5 +8,3 @@ void run_server(struct config *config);
 
 /* Adds what would stop run_server() before it binds to the diagnostics, and changes nothing. */
 void check_server(struct config *config);
-
-#endif

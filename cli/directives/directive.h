@@ -12,8 +12,7 @@
  * A new topic is named in table.c and meson.build. Its directives leave refused.c's list, and go
  * into docs/directives.md.
  */
-#ifndef CLI_DIRECTIVES_DIRECTIVE_H
-#define CLI_DIRECTIVES_DIRECTIVE_H
+#pragma once
 
 #include "directives/translate.h"
 
@@ -136,5 +135,3 @@ bool refuse_unsupported(const struct use *use, const struct word *word);
 void warn(const struct use *use, const struct word *word, const char *format, ...)
     PRINTF_LIKE(3, 4);
 void note_no_effect(const struct use *use, const char *parameter, const struct word *word);
-
-#endif

@@ -1,6 +1,5 @@
 /* Every topic's directives, found by name, and the names that are refused. */
-#ifndef CLI_DIRECTIVES_TABLE_H
-#define CLI_DIRECTIVES_TABLE_H
+#pragma once
 
 #include "directives/directive.h"
 
@@ -28,5 +27,3 @@ bool is_unsupported(const char *name);
 
 /* The name of the nginx module that a directive belongs to, if edge-cli has no such thing. */
 const char *foreign_module_of(const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* A config, from its text to a configured server. */
-#ifndef CLI_DIRECTIVES_TRANSLATE_H
-#define CLI_DIRECTIVES_TRANSLATE_H
+#pragma once
 
 #include "reader/parser.h"
 
@@ -33,5 +32,3 @@ void config_check(struct config *config);
 static inline bool config_has_errors(const struct config *config) {
     return config->diagnostics.counts[SEVERITY_ERROR] > 0;
 }
-
-#endif

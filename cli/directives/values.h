@@ -1,6 +1,5 @@
 /* Arguments' values, in nginx's units. Each parse_* function is a value_parser. */
-#ifndef CLI_DIRECTIVES_VALUES_H
-#define CLI_DIRECTIVES_VALUES_H
+#pragma once
 
 #include "directives/directive.h"
 
@@ -37,5 +36,3 @@ bool split_parameter(const struct word *word, const char *prefix, struct word *r
 
 /* The entry of a NULL-ended list that `word` is, or that it starts with if that ends in "=". */
 const char *find_parameter(const struct word *word, const char *const *parameters);
-
-#endif

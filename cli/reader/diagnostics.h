@@ -1,6 +1,5 @@
 /* What is wrong with a config, or worth knowing: collected, and then shown in the files' order. */
-#ifndef CLI_READER_DIAGNOSTICS_H
-#define CLI_READER_DIAGNOSTICS_H
+#pragma once
 
 #include "reader/source.h"
 
@@ -51,5 +50,3 @@ const char *position_prefix(struct pool *pool, struct position position);
 
 /* Prints those that are at least as severe as `mildest`. */
 void diagnostics_print(const struct diagnostics *diagnostics, enum severity mildest, FILE *output);
-
-#endif

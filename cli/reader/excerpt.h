@@ -1,6 +1,5 @@
 /* Showing the place in a source that a diagnostic is about. */
-#ifndef CLI_READER_EXCERPT_H
-#define CLI_READER_EXCERPT_H
+#pragma once
 
 #include "reader/source.h"
 
@@ -19,5 +18,3 @@ static inline char printable(char byte) {
         return '?';
     return byte;
 }
-
-#endif

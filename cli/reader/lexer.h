@@ -1,6 +1,5 @@
 /* Cutting a source into words and punctuation, by nginx's rules. */
-#ifndef CLI_READER_LEXER_H
-#define CLI_READER_LEXER_H
+#pragma once
 
 #include "reader/source.h"
 
@@ -27,5 +26,3 @@ struct lexer {
 
 struct lexer lexer_of(const struct source *source, struct pool *pool);
 struct token lexer_next(struct lexer *lexer);
-
-#endif

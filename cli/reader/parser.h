@@ -1,6 +1,5 @@
 /* The syntax tree of a config, with its includes and environment variables already put in. */
-#ifndef CLI_READER_PARSER_H
-#define CLI_READER_PARSER_H
+#pragma once
 
 #include "reader/diagnostics.h"
 
@@ -58,5 +57,3 @@ bool parse_include(struct parser *parser, const struct statement *include);
 
 /* Replaces ${env:NAME} and ${env:NAME:-default}, or reports why it can't. */
 bool expand_environment(struct parser *parser, struct word *word);
-
-#endif

@@ -51,15 +51,14 @@ char *pool_copy(struct pool *pool, const char *bytes, size_t length) {
 }
 
 char *pool_vformat(struct pool *pool, const char *format, va_list arguments) {
-    va_list again;
-    va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
-    va_end(again);
-    if (length < 0)
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream || vfprintf(stream, format, arguments) < 0 || fclose(stream) != 0 || !text)
         exit_out_of_memory();
-    char *text = pool_allocate(pool, (size_t)length + 1);
-    vsnprintf(text, (size_t)length + 1, format, arguments);
-    return text;
+    char *copy = pool_copy(pool, text, length);
+    free(text);
+    return copy;
 }
 
 char *pool_format(struct pool *pool, const char *format, ...) {

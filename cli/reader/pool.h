@@ -1,6 +1,5 @@
 /* Memory that is freed all at once. Running out of it ends the program, with a message. */
-#ifndef CLI_READER_POOL_H
-#define CLI_READER_POOL_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -47,5 +46,3 @@ static inline const char *after_prefix(const char *text, const char *prefix) {
     size_t length = strlen(prefix);
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
-
-#endif

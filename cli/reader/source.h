@@ -1,6 +1,5 @@
 /* The texts that make up a config, each read once and kept for diagnostics and for -T. */
-#ifndef CLI_READER_SOURCE_H
-#define CLI_READER_SOURCE_H
+#pragma once
 
 #include "reader/pool.h"
 
@@ -52,5 +51,3 @@ const char *path_join(struct pool *pool, const char *directory, const char *path
 static inline bool starts_character(char byte) {
     return ((unsigned char)byte & 0xC0) != 0x80;
 }
-
-#endif

@@ -136,8 +136,9 @@ SAME_AS_NGINX = {
         """index none.html; index own.html;
         location /alias/ { alias html/dir/; }    location /root { root html/dir; }
         location /types/ { alias html/; types { a/b bin; } default_type c/d; }
+        location /bare/ { alias html/; types {} }
         location /link { disable_symlinks on; }  location /try { try_files $uri /a.bin =404; }""",
-        "/ /a.bin /dir /alias/root /root /types/a.bin /types/own.html /link /try",
+        "/ /a.bin /dir /alias/root /root /types/a.bin /types/own.html /bare/own.html /link /try",
     ),
     "headers": (
         """add_header X-A a; add_header X-B $uri always;
@@ -204,7 +205,8 @@ def test_file_cache_is_set(edge, write, folder, directives, text):
 
 def test_size_limits_are_set(edge):
     server = edge(
-        """client_max_body_size 1K; large_client_header_buffers 2 1k; max_headers 5; return 204;"""
+        """client_max_body_size 1K; large_client_header_buffers 2 1k; max_headers 5;
+        location / { return 204; }"""
     )
 
     def status(headers=(), body=None):
