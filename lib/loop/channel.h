@@ -50,6 +50,8 @@ void channel_close(struct channel *channel, bool reset);
 MUST_USE enum channel_status channel_peek(struct channel *channel, struct text *bytes);
 /* Must follow each successful peek before the task returns, even with a count of zero. */
 void channel_consume(struct channel *channel, size_t count);
+/* Puts consumed bytes before those that were peeked, which must then be peeked again. */
+MUST_USE bool channel_put_back(struct channel *channel, struct text bytes);
 
 /* Makes a slice of a part of what was peeked, which outlives channel_consume(). */
 MUST_USE bool channel_keep(const struct channel *channel, struct text part, struct slice *kept);

@@ -92,6 +92,21 @@ void channel_consume(struct channel *channel, size_t count) {
     slice_release(&channel->unread);
 }
 
+bool channel_put_back(struct channel *channel, struct text bytes) {
+    if (bytes.length == 0)
+        return true;
+    struct slice both;
+    char *room = slice_alloc(&both, channel->loop->memory, bytes.length + channel->unread.length);
+    if (!room)
+        return false;
+    struct buffer joined = buffer_over(room, both.length);
+    buffer_append(&joined, bytes);
+    buffer_append(&joined, slice_text(&channel->unread));
+    slice_release(&channel->unread);
+    channel->unread = both;
+    return true;
+}
+
 bool channel_keep(const struct channel *channel, struct text part, struct slice *kept) {
     *kept = slice_share(channel->unread.owner, part);
     if (slice_unpin(kept))

@@ -15,7 +15,10 @@ static int find_site(struct exchange *exchange) {
         return 503;
     exchange->site = binding_find_site(exchange->arrival.binding, exchange->host);
     exchange->scope = &exchange->site->scope;
-    return 0;
+    /* Browsers share a connection among the names of a certificate, and retry alone after this. */
+    bool misdirected =
+        exchange->request.version == HTTP_2 && exchange_settings(exchange)->http->http2 == EDGE_OFF;
+    return misdirected ? 421 : 0;
 }
 
 static bool has_underscore(const struct field *field) {

@@ -1,7 +1,9 @@
 /* The TLS handshake, and the choice of a protocol. */
 #include "runtime/tcp_connection.h"
 
+#include "edge_features.h"
 #include "runtime/h1_driver.h"
+#include "runtime/h2_driver.h"
 
 enum {
     LONGEST_SERVER_NAME = 255
@@ -11,7 +13,8 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
     const struct binding *binding = ((struct port *)user)->binding;
     const struct site *site =
         server_name.length ? binding_find_site(binding, server_name) : binding->default_site;
-    *protocols = TLS_PROTOCOL_HTTP1;
+    *protocols =
+        TLS_PROTOCOL_HTTP1 | (binding_offers_http2(binding, site) ? TLS_PROTOCOL_HTTP2 : 0);
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
@@ -52,14 +55,55 @@ static void log_failed_handshake(const struct tcp_connection *connection) {
               TEXT_ARGUMENTS(buffer_text(&client)), tls_failure(connection->channel.tls));
 }
 
+static void start_driver(struct tcp_connection *connection, bool http2) {
+#if FEATURE_HTTP2
+    if (http2) {
+        h2_driver_start(connection);
+        return;
+    }
+#endif
+    (void)http2;
+    h1_driver_start(connection);
+}
+
+/* No HTTP/1 request starts so. */
+#define HTTP2_START text_head(TEXT(H2_PREFACE), 4)
+
+/* Bytes that could start either protocol are set aside, since only then does a channel read on. */
+static enum channel_status peek_first_bytes(struct tcp_connection *connection, struct text *bytes) {
+    struct channel *channel = &connection->channel;
+    const struct binding *binding = connection->connection.port->binding;
+    enum channel_status status = channel_peek(channel, bytes);
+    if (status != CHANNEL_READY || channel->tls ||
+        !binding_offers_http2(binding, binding->default_site))
+        return status;
+    struct text aside = text_head(HTTP2_START, connection->bytes_set_aside);
+    struct text rest = text_skip(HTTP2_START, aside.length);
+    if (bytes->length < rest.length && text_starts_with(rest, *bytes)) {
+        connection->bytes_set_aside += (uint32_t)bytes->length;
+        channel_consume(channel, bytes->length);
+        return CHANNEL_WAIT;
+    }
+    connection->bytes_set_aside = 0;
+    return channel_put_back(channel, aside) ? channel_peek(channel, bytes) : CHANNEL_FAILED;
+}
+
+static bool speaks_http2(const struct tcp_connection *connection, struct text first_bytes) {
+    const struct binding *binding = connection->connection.port->binding;
+    if (connection->channel.tls)
+        return tls_chosen_protocol(connection->channel.tls) == TLS_PROTOCOL_HTTP2;
+    return text_starts_with(first_bytes, HTTP2_START) &&
+           binding_offers_http2(binding, binding->default_site);
+}
+
 static void greet(struct task *task) {
     struct tcp_connection *connection = tcp_connection_of(task);
     struct channel *channel = &connection->channel;
     channel_flush(channel);
     struct text bytes;
-    enum channel_status status = channel_peek(channel, &bytes);
+    enum channel_status status = peek_first_bytes(connection, &bytes);
     if (status == CHANNEL_READY || (channel->tls && tls_is_established(channel->tls))) {
-        h1_driver_start(connection);
+        start_driver(connection, speaks_http2(connection, bytes));
         return;
     }
     /* A handshake that has been answered is a request on its way, even while draining. */

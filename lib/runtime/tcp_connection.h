@@ -9,7 +9,10 @@ struct tcp_connection {
     struct channel channel; /* Its task is the driver's. */
     struct timer timer;     /* Schedules that task. It starts as the deadline for a first head. */
     struct address peer;
-    uint32_t requests;
+    union {
+        uint32_t bytes_set_aside; /* Until the protocol is known. */
+        uint32_t requests;
+    };
     void *state; /* The driver's. */
 };
 

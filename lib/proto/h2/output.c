@@ -42,15 +42,25 @@ static nghttp2_ssize on_read(nghttp2_session *nghttp2, int32_t id, uint8_t *unus
     return (nghttp2_ssize)MIN(most, stream->unsent.length);
 }
 
+/* A stream that has had its share goes behind those that found the batch full. */
+static void wait_for_room(struct h2_session *session, struct h2_stream *stream) {
+    if (!link_is_listed(&stream->waiting))
+        list_append(&session->waiting, &stream->waiting);
+}
+
 static int on_send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t *header,
                         size_t length, nghttp2_data_source *source, void *user) {
     (void)nghttp2, (void)frame;
     struct h2_session *session = user;
     struct h2_output *output = session->output;
-    struct slice payload = slice_cut(&((struct h2_stream *)source->ptr)->unsent, length);
+    struct h2_stream *stream = source->ptr;
+    struct slice payload = slice_cut(&stream->unsent, length);
     session->body_sent += length;
+    stream->body_sent += length;
+    if (!stream->unsent.length && !stream->has_last)
+        wait_for_room(session, stream);
     buffer_append(output->frames, (struct text){(const char *)header, FRAME_HEADER});
-    if (length < SMALLEST_SHARED_PAYLOAD) {
+    if (length < SMALLEST_SHARED_PAYLOAD || !payload.owner) {
         buffer_append(output->frames, slice_text(&payload));
         slice_release(&payload);
     } else {
@@ -228,13 +238,14 @@ size_t h2_room(struct h2_session *session, struct h2_stream *stream) {
     if (stream->resetting || session->broken)
         return 0;
     size_t room = room_of(session, stream);
-    if (!room && !link_is_listed(&stream->waiting))
-        list_append(&session->waiting, &stream->waiting);
+    if (!room && !stream->unsent.length)
+        wait_for_room(session, stream);
     return room;
 }
 
 void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct slice slice,
                   bool last) {
+    link_remove(&stream->waiting);
     slice_release(&stream->unsent);
     stream->unsent = slice;
     stream->has_last = last;
@@ -244,9 +255,8 @@ void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct s
     stream->deferred = false;
 }
 
-/* Those who then find the batch full queue up again in the same order, ahead of those who filled
- * it. */
-void h2_invite_writers(struct h2_session *session) {
+bool h2_invite_writers(struct h2_session *session) {
+    bool invited = false;
     session->promised = 0;
     LIST_FOR_EACH_SAFE (link, &session->waiting) {
         struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, waiting);
@@ -254,5 +264,7 @@ void h2_invite_writers(struct h2_session *session) {
             continue;
         link_remove(link);
         session->events->writable(stream);
+        invited = true;
     }
+    return invited;
 }

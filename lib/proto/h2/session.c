@@ -113,7 +113,7 @@ void h2_close_stream(struct h2_session *session, struct h2_stream *stream) {
     if (session->decoding == stream)
         session->decoding = NULL;
     refund_resets(session, stream->response_ended);
-    session->events->closed(stream, stream->response_ended);
+    session->events->closed(stream);
 }
 
 void h2_stream_release(struct h2_session *session) {

@@ -26,6 +26,7 @@ struct h2_stream {
     struct link link;    /* Among the open streams. */
     struct link waiting; /* Among those that want room. */
     struct slice unsent;
+    uint64_t body_sent;
     int32_t id;
     enum h2_error reset_code;
     bool has_head : 1;
@@ -53,7 +54,7 @@ struct h2_events {
     /* After h2_room() gave nothing. */
     void (*writable)(struct h2_stream *stream);
     /* The last event. Only h2_stream_release() may follow. */
-    void (*closed)(struct h2_stream *stream, bool answered);
+    void (*closed)(struct h2_stream *stream);
 };
 
 struct h2_limits {
@@ -115,8 +116,8 @@ void h2_receive(struct h2_session *session, struct text input, uint64_t now);
  */
 bool h2_produce(struct h2_session *session, struct buffer *frames, struct h2_output *output);
 void h2_output_release(struct h2_output *output);
-/* Says that the batch has been taken, so that streams may fill the next. */
-void h2_invite_writers(struct h2_session *session);
+/* Says that the batch has been taken, so that streams may fill the next. False if none wants to. */
+bool h2_invite_writers(struct h2_session *session);
 
 /* Sends GOAWAY, and lets the open streams finish. */
 void h2_drain(struct h2_session *session);
@@ -131,7 +132,8 @@ MUST_USE bool h2_send_head(struct h2_session *session, struct h2_stream *stream,
                            const struct response *response, bool last);
 /* How much body to offer now. */
 size_t h2_room(struct h2_session *session, struct h2_stream *stream);
-/* Once after each h2_room() that gave any. Takes over a slice of memory that has an owner. */
+/* Once after each h2_room() that gave any. Takes over the slice; borrowed bytes must last until
+ * `closed`. */
 void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct slice slice,
                   bool last);
 /* Whether it is the stream's own window that holds it back. */

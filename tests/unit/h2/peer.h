@@ -28,7 +28,7 @@ enum {
 struct record {
     struct h2_stream stream;
     struct peer *peer;
-    size_t fields, received, invitations;
+    size_t fields, received, invitations, invited_as;
     bool ended, closed, answered;
 
     size_t heads, body, credit;
@@ -41,7 +41,7 @@ struct peer {
     struct record records[RECORDS]; /* By stream, wrapping around. */
     struct record connection;
     bool keeps_work; /* Closed streams are not released. */
-    size_t opened;
+    size_t opened, invited;
     uint64_t now;
     const char *first_shared;
     size_t frames[FRAME_TYPES];
@@ -81,12 +81,13 @@ static void on_end(struct h2_stream *stream) {
 
 static void on_writable(struct h2_stream *stream) {
     RECORD(stream)->invitations++;
+    RECORD(stream)->invited_as = RECORD(stream)->peer->invited++;
 }
 
-static void on_closed(struct h2_stream *stream, bool answered) {
+static void on_closed(struct h2_stream *stream) {
     struct record *record = RECORD(stream);
     record->closed = true;
-    record->answered = answered;
+    record->answered = stream->response_ended;
     if (!record->peer->keeps_work)
         h2_stream_release(&record->peer->session);
 }

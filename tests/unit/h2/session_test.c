@@ -65,9 +65,10 @@ static void a_spent_window_stops_only_its_own_stream(void **state) {
     assert_int_equal(stalled->invitations, 1);
 }
 
-static void one_batch_bounds_what_all_streams_may_offer(void **state) {
+static void a_batch_is_bounded_and_those_left_out_come_first_next_time(void **state) {
     struct peer *peer = *state;
     send_number(peer, WINDOW_UPDATE, 0, 1 << 30);
+    send_frame(peer, SETTINGS, 0, 0, TEXT("\0\4\1\0\0\0")); /* Windows of 16 MiB. */
     size_t offered = 0;
     struct record *record = NULL;
     for (uint32_t id = 1; id < 2 * STREAM_LIMIT; id += 2) {
@@ -75,11 +76,12 @@ static void one_batch_bounds_what_all_streams_may_offer(void **state) {
         size_t room = h2_room(&peer->session, &record->stream);
         if (room)
             send_body(peer, record, room, false);
+        assert_int_equal(h2_room(&peer->session, &record->stream), 0);
         offered += room;
     }
     assert_in_range(offered, 256 * KIB, 260 * KIB);
     read_output(peer);
-    assert_int_equal(record->invitations, 1);
+    assert_true(record->invitations && record->invited_as < record_of(peer, 1)->invited_as);
 }
 
 static void a_stream_gets_credit_only_as_its_body_is_consumed(void **state) {
@@ -255,7 +257,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_body_goes_out_without_being_copied),
         TEST(a_spent_window_stops_only_its_own_stream),
-        TEST(one_batch_bounds_what_all_streams_may_offer),
+        TEST(a_batch_is_bounded_and_those_left_out_come_first_next_time),
         TEST(a_stream_gets_credit_only_as_its_body_is_consumed),
         TEST(an_early_answer_ends_the_upload_without_an_error),
         TEST(an_abort_follows_the_head_and_is_no_clean_end),
