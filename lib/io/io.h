@@ -29,6 +29,30 @@ struct io_watch {
     uint64_t backend[4]; /* Zero at first. */
 };
 
+enum {
+    /* Room for any datagram, and for any train that the system puts together. */
+    DATAGRAM_ROOM = 64 * 1024,
+    /* What one train may hold when it is sent. */
+    TRAIN_SEGMENTS = 64,
+    TRAIN_BYTES = 65000,
+    /* How many trains one call moves at most. */
+    DATAGRAM_BATCH = 32
+};
+
+/* One datagram, or a train of them between the same addresses. */
+struct datagram {
+    char *bytes;
+    size_t length;
+    size_t segment;       /* In a train, the size of each but the last, which may be shorter. */
+    struct address peer;  /* Left zero when sending on a connected socket. */
+    struct address local; /* Without a port. Zero unless the socket is bound to a wildcard. */
+};
+
+enum fragmentation {
+    FRAGMENTS_ALLOWED,
+    FRAGMENTS_FORBIDDEN /* What is too large for the path is lost, as QUIC requires. */
+};
+
 struct io {
     const struct io_backend *backend;
 };
@@ -67,6 +91,20 @@ struct io_backend {
     void (*end_writing)(struct io *io, int socket);
     /* With `reset` the peer sees an error in place of an end of stream. */
     void (*close)(struct io *io, int socket, bool reset);
+
+    /* As `listen`, `probe` and `connect`, for UDP. A connected socket is ready at once. */
+    int (*bind_datagrams)(struct io *io, struct address *address, enum fragmentation fragmentation,
+                          int *sockets, size_t count);
+    int (*probe_datagrams)(struct io *io, const struct address *address);
+    int (*connect_datagrams)(struct io *io, const struct address *address,
+                             enum fragmentation fragmentation);
+    /*
+     * Each of `datagrams` comes with DATAGRAM_ROOM at `bytes`. Returns how many were filled in;
+     * fewer than asked for means that the socket is drained. `segment` is never above `length`.
+     */
+    ptrdiff_t (*receive)(struct io *io, int socket, struct datagram *datagrams, size_t count);
+    /* Returns how many went, or why the first didn't. A `segment` of zero means no train. */
+    ptrdiff_t (*send)(struct io *io, int socket, const struct datagram *datagrams, size_t count);
 };
 
 /* Makes a backend for each worker. */

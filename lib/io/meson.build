@@ -1,6 +1,8 @@
 lib_sources += files(
   'blocking.c',
   'clock.c',
+  'datagram_open.c',
+  'datagram_transfer.c',
   'error.c',
   'file_open.c',
   'file_read.c',

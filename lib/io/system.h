@@ -20,10 +20,18 @@ ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, si
 void system_end_writing(struct io *io, int socket);
 void system_close(struct io *io, int socket, bool reset);
 
+int system_bind_datagrams(struct io *io, struct address *address, enum fragmentation fragmentation,
+                          int *sockets, size_t count);
+int system_probe_datagrams(struct io *io, const struct address *address);
+int system_connect_datagrams(struct io *io, const struct address *address,
+                             enum fragmentation fragmentation);
+ptrdiff_t system_receive(struct io *io, int socket, struct datagram *datagrams, size_t count);
+ptrdiff_t system_send(struct io *io, int socket, const struct datagram *datagrams, size_t count);
+
 /* Their entries in a struct io_backend. */
 #define SYSTEM_BACKEND_CALLS                                                                     \
     .now = system_now, .wall_time = system_wall_time, .random = system_random,                   \
     .listen = system_listen, .probe = system_probe, .unlisten = system_unlisten,                 \
     .accept = system_accept, .connect = system_connect, .connect_result = system_connect_result, \
     .read = system_read, .write = system_write, .end_writing = system_end_writing,               \
-    .close = system_close
+    .close = system_close, .bind_datagrams = system_bind_datagrams, .probe_datagrams = system_probe_datagrams, .connect_datagrams = system_connect_datagrams, .receive = system_receive, .send = system_send

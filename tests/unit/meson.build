@@ -6,6 +6,8 @@ unit_tests = {}
 subdir('base')
 subdir('http')
 subdir('h2')
+subdir('io')
+subdir('quic')
 subdir('regex')
 subdir('tls')
 

@@ -1,4 +1,5 @@
 /* tls.h for a build without TLS. No context can be made, so no session ever exists. */
+#include "proto/tls/block_cipher.h"
 #include "proto/tls/tls.h"
 
 static const char reason[] = "this build has no TLS; build it with -Dtls=enabled";
@@ -117,4 +118,23 @@ const char *tls_failure(const struct tls_session *session) {
 void tls_describe(const struct tls_session *session, struct tls_details *details) {
     (void)session;
     *details = (struct tls_details){0};
+}
+
+struct block_cipher *block_cipher_new(const struct memory *memory,
+                                      const uint8_t key[CIPHER_BLOCK_SIZE]) {
+    (void)memory;
+    (void)key;
+    return NULL;
+}
+
+void block_cipher_free(struct block_cipher *cipher) {
+    (void)cipher;
+}
+
+bool block_cipher_apply(struct block_cipher *cipher, enum cipher_direction direction,
+                        uint8_t block[CIPHER_BLOCK_SIZE]) {
+    (void)cipher;
+    (void)direction;
+    memset(block, 0, CIPHER_BLOCK_SIZE);
+    return false;
 }

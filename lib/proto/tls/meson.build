@@ -1,5 +1,6 @@
 if features['tls']
   lib_sources += files(
+    'block_cipher.c',
     'ciphers.c',
     'client.c',
     'context.c',

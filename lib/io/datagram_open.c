@@ -1,0 +1,111 @@
+/* Opening UDP sockets. */
+#include "io/posix.h"
+
+#include "io/system.h"
+
+#include <netinet/udp.h>
+#include <unistd.h>
+
+enum {
+    /* Many peers share a bound socket, and burst together. The system lowers it to its limit. */
+    SHARED_BUFFER_BYTES = 4 * 1024 * 1024
+};
+
+static int forbid_fragments(int socket, bool ipv6) {
+#if LINUX_FAST_PATHS
+    /* This also ignores what ICMP says of the path, which anyone can forge. */
+    return ipv6 ? posix_set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE)
+                : posix_set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+#elif defined(IP_DONTFRAG)
+    return ipv6 ? posix_set_option(socket, IPPROTO_IPV6, IPV6_DONTFRAG, 1)
+                : posix_set_option(socket, IPPROTO_IP, IP_DONTFRAG, 1);
+#else
+    return ipv6 ? posix_set_option(socket, IPPROTO_IPV6, IPV6_DONTFRAG, 1) : 0;
+#endif
+}
+
+static int ask_for_destinations(int socket, bool ipv6) {
+    if (ipv6)
+        return posix_set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
+#ifdef IP_PKTINFO
+    return posix_set_option(socket, IPPROTO_IP, IP_PKTINFO, 1);
+#else
+    return posix_set_option(socket, IPPROTO_IP, IP_RECVDSTADDR, 1);
+#endif
+}
+
+static int open_socket(const struct address *address, enum fragmentation fragmentation,
+                       struct native_address *native) {
+    bool ipv6 = address->family == ADDRESS_IPV6;
+    if ((!ipv6 && address->family != ADDRESS_IPV4) ||
+        !native_from_endpoint(native, &(struct endpoint){.address = *address}))
+        return -EAFNOSUPPORT;
+    int socket = posix_socket(native->any.sa_family, SOCK_DGRAM);
+    if (socket < 0)
+        return socket;
+    if (fragmentation == FRAGMENTS_FORBIDDEN && forbid_fragments(socket, ipv6) < 0)
+        return posix_close_failed(socket);
+#if LINUX_FAST_PATHS
+    /* A kernel that refuses delivers datagrams one by one. */
+    posix_set_option(socket, SOL_UDP, UDP_GRO, 1);
+#endif
+    return socket;
+}
+
+static int open_bound(struct address *address, enum fragmentation fragmentation, bool shared) {
+    struct native_address native;
+    int socket = open_socket(address, fragmentation, &native);
+    if (socket < 0)
+        return socket;
+    bool ipv6 = address->family == ADDRESS_IPV6;
+    posix_set_option(socket, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
+    posix_set_option(socket, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
+    /* Sharing comes after choosing a port, which might else be one of another group's. */
+    bool chosen = address->port != 0;
+    if ((chosen && posix_set_option(socket, SOL_SOCKET, SO_REUSEPORT, shared) < 0) ||
+        (ipv6 && posix_set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 1) < 0) ||
+        (address_is_wildcard(address) && ask_for_destinations(socket, ipv6) < 0) ||
+        bind(socket, &native.any, native.length) < 0 ||
+        (!chosen && posix_set_option(socket, SOL_SOCKET, SO_REUSEPORT, shared) < 0) ||
+        getsockname(socket, &native.any, &native.length) < 0)
+        return posix_close_failed(socket);
+    address->port = native_to_address(&native).port;
+    return socket;
+}
+
+int system_bind_datagrams(struct io *io, struct address *address, enum fragmentation fragmentation,
+                          int *sockets, size_t count) {
+    (void)io;
+    for (size_t i = 0; i < count; i++) {
+        /* Only Linux spreads flows over a group. Otherwise one socket is shared. */
+        int socket = i == 0 || LINUX_FAST_PATHS ? open_bound(address, fragmentation, true)
+                                                : posix_duplicate(sockets[0]);
+        if (socket < 0) {
+            while (i > 0)
+                close(sockets[--i]);
+            return socket;
+        }
+        sockets[i] = socket;
+    }
+    return 0;
+}
+
+int system_probe_datagrams(struct io *io, const struct address *address) {
+    (void)io;
+    struct address bound = *address;
+    int socket = open_bound(&bound, FRAGMENTS_ALLOWED, false);
+    if (socket < 0)
+        return socket;
+    close(socket);
+    return 0;
+}
+
+int system_connect_datagrams(struct io *io, const struct address *address,
+                             enum fragmentation fragmentation) {
+    (void)io;
+    struct native_address native;
+    int socket = open_socket(address, fragmentation, &native);
+    if (socket >= 0 && connect(socket, &native.any, native.length) < 0)
+        return posix_close_failed(socket);
+    return socket;
+}

@@ -1,0 +1,1 @@
+unit_tests += {'io_datagram': files('datagram_test.c')}
