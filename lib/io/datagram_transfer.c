@@ -24,7 +24,8 @@
 struct envelope {
     struct native_address peer;
     struct iovec vector;
-    alignas(struct cmsghdr) char notes[CMSG_SPACE(sizeof(struct in6_pktinfo)) + CMSG_SPACE(sizeof(int))];
+    alignas(struct cmsghdr) char notes[CMSG_SPACE(sizeof(struct in6_pktinfo)) +
+                                       CMSG_SPACE(sizeof(int))];
 };
 
 static struct msghdr blank_message(struct envelope *envelope, const struct datagram *datagram) {
@@ -89,7 +90,8 @@ static struct msghdr addressed_message(struct envelope *envelope, const struct d
         message.msg_namelen = envelope->peer.length;
     }
     if (datagram->local.family == ADDRESS_IPV4)
-        memcpy(add_note(&message, envelope, IPPROTO_IP, IPV4_SOURCE, IPV4_NOTE_SIZE) + IPV4_SOURCE_AT,
+        memcpy(add_note(&message, envelope, IPPROTO_IP, IPV4_SOURCE, IPV4_NOTE_SIZE) +
+                   IPV4_SOURCE_AT,
                datagram->local.ip, sizeof(struct in_addr));
     if (datagram->local.family == ADDRESS_IPV6)
         memcpy(add_note(&message, envelope, IPPROTO_IPV6, IPV6_PKTINFO, sizeof(struct in6_pktinfo)),

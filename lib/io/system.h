@@ -34,4 +34,6 @@ ptrdiff_t system_send(struct io *io, int socket, const struct datagram *datagram
     .listen = system_listen, .probe = system_probe, .unlisten = system_unlisten,                 \
     .accept = system_accept, .connect = system_connect, .connect_result = system_connect_result, \
     .read = system_read, .write = system_write, .end_writing = system_end_writing,               \
-    .close = system_close, .bind_datagrams = system_bind_datagrams, .probe_datagrams = system_probe_datagrams, .connect_datagrams = system_connect_datagrams, .receive = system_receive, .send = system_send
+    .close = system_close, .bind_datagrams = system_bind_datagrams,                              \
+    .probe_datagrams = system_probe_datagrams, .connect_datagrams = system_connect_datagrams,    \
+    .receive = system_receive, .send = system_send

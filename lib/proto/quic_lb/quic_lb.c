@@ -56,8 +56,8 @@ static bool run_pass(struct block_cipher *cipher, uint8_t *block, size_t length,
     size_t half = (length + 1) / 2;
     uint8_t *right = block + length - half;
     bool from_left = pass % 2 == 1;
-    uint8_t mask[CIPHER_BLOCK_SIZE] = {
-        [CIPHER_BLOCK_SIZE - 2] = (uint8_t)length, [CIPHER_BLOCK_SIZE - 1] = (uint8_t)pass};
+    uint8_t mask[CIPHER_BLOCK_SIZE] = {[CIPHER_BLOCK_SIZE - 2] = (uint8_t)length,
+                                       [CIPHER_BLOCK_SIZE - 1] = (uint8_t)pass};
 
     memcpy(mask, from_left ? block : right, half);
     if (length % 2)
@@ -79,7 +79,8 @@ static bool transform(const struct quic_lb *codec, enum cipher_direction directi
     if (length == CIPHER_BLOCK_SIZE)
         return block_cipher_apply(codec->cipher, direction, block);
     for (int i = 0; i < PASSES; i++)
-        if (!run_pass(codec->cipher, block, length, direction == CIPHER_ENCRYPT ? i + 1 : PASSES - i))
+        if (!run_pass(codec->cipher, block, length,
+                      direction == CIPHER_ENCRYPT ? i + 1 : PASSES - i))
             return false;
     return true;
 }
@@ -94,7 +95,8 @@ bool quic_lb_encode(const struct quic_lb *codec, const uint8_t *block, uint8_t *
 bool quic_lb_decode(const struct quic_lb *codec, struct text id,
                     uint8_t block[QUIC_LB_LONGEST_BLOCK]) {
     size_t length = quic_lb_length(&codec->format);
-    if (id.length < length || (size_t)((uint8_t)id.data[0] >> CONFIG_ID_SHIFT) != codec->format.config_id)
+    if (id.length < length ||
+        (size_t)((uint8_t)id.data[0] >> CONFIG_ID_SHIFT) != codec->format.config_id)
         return false;
     memcpy(block, id.data + 1, length - 1);
     return transform(codec, CIPHER_DECRYPT, block);

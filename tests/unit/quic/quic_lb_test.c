@@ -56,9 +56,8 @@ static void ids_match_the_drafts_vectors(void **state) {
 
 static bool is_allowed(size_t config_id, size_t server_id_length, size_t nonce_length) {
     struct problem problem;
-    struct quic_lb_format format = {.config_id = config_id,
-                                    .server_id_length = server_id_length,
-                                    .nonce_length = nonce_length};
+    struct quic_lb_format format = {
+        .config_id = config_id, .server_id_length = server_id_length, .nonce_length = nonce_length};
     return quic_lb_check(&format, &problem);
 }
 
