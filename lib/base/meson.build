@@ -7,6 +7,7 @@ lib_sources += files(
   'problem.c',
   'slice.c',
   'slice_queue.c',
+  'spares.c',
   'table.c',
   'text.c',
   'vector.c',

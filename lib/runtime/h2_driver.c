@@ -82,7 +82,7 @@ static bool write_batch(struct h2_connection *connection, struct channel *channe
     return true;
 }
 
-static bool send(struct h2_connection *connection, struct channel *channel) {
+static bool transmit(struct h2_connection *connection, struct channel *channel) {
     struct h2_session *session = &connection->session;
     if (tcp_connection_is_overdue(connection->tcp) || tcp_connection_is_draining(connection->tcp))
         h2_drain(session);
@@ -106,7 +106,7 @@ static void run(struct task *task) {
     struct channel *channel = &connection->tcp->channel;
     bool goes_on =
         receive(connection, channel) &&
-        (connection->linger_end ? linger(connection, channel) : send(connection, channel));
+        (connection->linger_end ? linger(connection, channel) : transmit(connection, channel));
     if (!goes_on)
         close_with(connection, ENDING_ABRUPT);
     else if (channel->readable || channel->ended || channel->read_error)

@@ -6,7 +6,7 @@
 #include "runtime/tcp_connection.h"
 
 /* Takes the connection over, and runs at once. */
-void h2_driver_start(struct tcp_connection *connection);
+void h2_driver_start(struct tcp_connection *tcp);
 
 /* The rest is for the driver's own files. */
 

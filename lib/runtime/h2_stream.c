@@ -75,10 +75,14 @@ static void reset(struct stream *stream, enum stream_error error) {
 
 static const struct stream_ops ops = {send_head, room, send_body, progress, consume, reset};
 
+static struct spares *spares_of(const struct tcp_connection *tcp) {
+    return &tcp->connection.port->worker->h2_requests;
+}
+
 static struct h2_stream *on_open(struct h2_session *session) {
     struct h2_connection *connection = CONTAINER_OF(session, struct h2_connection, session);
     struct tcp_connection *tcp = connection->tcp;
-    struct h2_request *request = memory_alloc(session->memory, sizeof *request);
+    struct h2_request *request = spares_take(spares_of(tcp), session->memory, sizeof *request);
     if (!request)
         return NULL;
     request->framing = (struct h2_stream){0};
@@ -119,7 +123,7 @@ static void on_closed(struct h2_stream *framing) {
         tcp_connection_set_deadline(
             tcp, loop_after_ms(tcp->channel.loop, idle_ms == EDGE_OFF ? 0 : idle_ms));
     stream_close(&request->stream);
-    memory_free(session->memory, request);
+    spares_give(spares_of(tcp), session->memory, request, sizeof *request);
     h2_stream_release(session);
 }
 

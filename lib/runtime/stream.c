@@ -21,8 +21,7 @@ static size_t ready_bytes(const struct stream *stream) {
 
 static enum body_status wait_for_body(struct stream *stream) {
     struct exchange *exchange = &stream->exchange;
-    if (exchange->response.status == 101 ||
-        stall_wait(&stream->receiving, exchange_settings(exchange)->timeouts->body_ms))
+    if (stall_wait(&stream->receiving, exchange_settings(exchange)->timeouts->body_ms))
         return BODY_WAIT;
     exchange->request_failure = 408;
     return BODY_FAILED;

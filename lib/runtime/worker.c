@@ -49,6 +49,7 @@ void worker_free(struct worker *worker) {
     if (!worker)
         return;
     const struct memory *memory = worker->shared->memory;
+    spares_release(&worker->h2_requests, memory);
     pools_release(&worker->pools);
     file_cache_release(&worker->file_cache);
     if (worker->services.regex)

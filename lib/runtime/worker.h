@@ -1,6 +1,7 @@
 /* One thread's share of a server: a loop, its connections, and a port for each listener. */
 #pragma once
 
+#include "base/spares.h"
 #include "exchange/exchange.h"
 #include "files/cache.h"
 #include "proto/tls/tls.h"
@@ -58,6 +59,7 @@ struct worker {
     struct pools pools;
     struct file_cache file_cache;
     struct tls_acceptor tls_acceptor;
+    struct spares h2_requests;
 
     struct port *ports;
     size_t port_count;

@@ -154,6 +154,38 @@ def test_a_body_that_belies_its_length_never_completes_upstream(serve, connect, 
     assert_serves(connection)
 
 
+def test_a_body_that_runs_over_later_never_completes_upstream(serve, connect):
+    _, backend = serve()
+    connection = connect()
+    stream = connection.open("/up", {"content-length": 3}, "POST", end=False)
+    connection.data(stream, b"abc")
+    wait_until(lambda: backend.last.body)
+    connection.data(stream, b"d", end=True)
+
+    assert connection.response(stream).error_code == Code.PROTOCOL_ERROR
+    wait_until(lambda: backend.last.closed)
+    assert not backend.last.complete
+
+
+def test_an_upstreams_tiny_chunks_share_frames(serve, connect):
+    chunks = b"1\r\na\r\n" * 5000 + b"0\r\n\r\n"
+    serve(handler=script(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunks))
+    connection = connect()
+    assert connection.get("/up").body == b"a" * 5000
+    assert connection.counts[f.DATA] < 200
+
+
+def test_100_continue_comes_only_when_the_body_is_wanted(serve):
+    client = serve()[0].client("h2")
+    expect = {"expect": "100-continue"}
+    assert client.open("POST", "/", expect, has_body=True).response().interim == []
+    stream = client.open("POST", "/up", expect, has_body=True)
+    assert [interim.status for interim in stream.interim()] == [100]
+    stream.send("abc")
+    stream.finish()
+    assert stream.response().status == 200
+
+
 def test_a_request_is_rewritten_for_http1(serve, connect):
     _, backend = serve("proxy_set_header Host $http_host;")
     connection = connect()
@@ -332,7 +364,8 @@ def test_a_client_that_reads_nothing_holds_little_memory_and_is_dropped(serve, c
 
 
 def test_a_stalled_upload_runs_out_of_credit_and_blocks_nobody(serve):
-    server, _ = serve(handler=lambda request: (STALL if "stall" in request.target else echo)(request))
+    handlers = {"/up/stall": STALL, "/up": echo}
+    server, _ = serve(handler=lambda request: handlers[request.target](request))
     client = server.client("h2")
     stalled = client.open("POST", "/up/stall", has_body=True)
     stalled.timeout = 0.5

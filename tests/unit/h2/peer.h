@@ -30,9 +30,10 @@ struct record {
     struct peer *peer;
     size_t fields, received, invitations, invited_as;
     bool ended, closed, answered;
+    bool head_is_sent; /* With a head, at least. */
 
     size_t heads, body, credit;
-    bool body_ended, was_reset;
+    bool end_was_sent, body_ended, was_reset;
     uint64_t reset_code;
 };
 

@@ -225,6 +225,74 @@ static void draining_finishes_open_streams_and_starts_none(void **state) {
     assert_true(record->answered && h2_is_finished(&peer->session));
 }
 
+static void endless_continuations_of_a_skipped_head_end_it_too(void **state) {
+    struct peer *peer = *state;
+    for (uint32_t id = 1; id < 2 * STREAM_LIMIT; id += 2)
+        send_request(peer, id, END_STREAM);
+    send_frame(peer, HEADERS, 0, 2 * STREAM_LIMIT + 1, TEXT("\x82"));
+    for (int i = 0; i < 20; i++)
+        send_frame(peer, CONTINUATION, 0, 2 * STREAM_LIMIT + 1, TEXT(""));
+    read_output(peer);
+    assert_true(h2_is_finished(&peer->session));
+}
+
+static void act_as_the_server(struct peer *peer, struct record *record, uint64_t *seed) {
+    struct h2_session *session = &peer->session;
+    struct h2_stream *stream = &record->stream;
+    if (!stream->has_head || record->closed)
+        return;
+    if (random_below(seed, 8) == 0)
+        h2_reset(session, stream, H2_INTERNAL_ERROR);
+    else if (!record->head_is_sent)
+        record->head_is_sent = h2_send_head(session, stream, &ok, false);
+    else if (!stream->has_last && h2_room(session, stream))
+        send_body(peer, record, 1 + random_below(seed, 40000), random_below(seed, 3) == 0);
+}
+
+static void act_at_random(struct peer *peer, uint32_t *next_id, uint64_t *seed) {
+    uint32_t id = 1 + 2 * (uint32_t)random_below(seed, *next_id / 2);
+    bool is_sending = !record_of(peer, id)->end_was_sent;
+    int flags = (int)random_below(seed, 2);
+    size_t choice = random_below(seed, 16);
+    if (choice == 0 && *next_id < 2 * RECORDS) {
+        send_request(peer, *next_id, flags)->end_was_sent = flags;
+        *next_id += 2;
+    } else if (choice == 1 && flags) {
+        send_number(peer, RST_STREAM, id, H2_CANCEL);
+    } else if (choice == 2 && is_sending) {
+        send_frame(peer, DATA, flags, id, TEXT("body"));
+        record_of(peer, id)->end_was_sent = flags;
+    } else if (choice < 6) {
+        send_number(peer, WINDOW_UPDATE, flags ? id : 0, 1 + (uint32_t)random_below(seed, 30000));
+    } else if (choice < 8) {
+        read_output(peer);
+    } else {
+        act_as_the_server(peer, record_of(peer, id), seed);
+    }
+}
+
+static void any_order_of_events_closes_each_stream_once(void **state) {
+    (void)state;
+    size_t answered = 0;
+    for (uint64_t round = 1; round <= 300; round++) {
+        struct peer peer;
+        uint64_t seed = round;
+        uint32_t next_id = 3;
+        assert_true(peer_start(&peer, &memory_system));
+        send_request(&peer, 1, 0);
+        for (int step = 0; step < 300; step++)
+            act_at_random(&peer, &next_id, &seed);
+        assert_null(peer.session.error);
+        h2_session_release(&peer.session);
+        assert_int_equal(peer.session.held_streams, 0);
+        for (size_t i = 0; i < RECORDS; i++) {
+            assert_int_equal(peer.records[i].answered, peer.records[i].body_ended);
+            answered += peer.records[i].answered;
+        }
+    }
+    assert_true(answered > 300);
+}
+
 static bool serve_one(struct peer *peer, const struct memory *memory) {
     if (!peer_start(peer, memory))
         return false;
@@ -270,6 +338,8 @@ int main(void) {
         TEST(pings_whose_replies_are_read_are_all_answered),
         TEST(endless_continuations_end_the_connection),
         TEST(draining_finishes_open_streams_and_starts_none),
+        TEST(endless_continuations_of_a_skipped_head_end_it_too),
+        cmocka_unit_test(any_order_of_events_closes_each_stream_once),
         cmocka_unit_test(each_allocation_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
