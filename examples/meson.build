@@ -1,1 +1,3 @@
-executable('hello', 'hello.c', dependencies: libedge_dep)
+foreach example : ['gateway', 'hello']
+  executable(example, example + '.c', dependencies: libedge_dep)
+endforeach

@@ -7,6 +7,7 @@ lib_sources += files(
   'file_open.c',
   'file_read.c',
   'libev_backend.c',
+  'memory_backend.c',
   'native_address.c',
   'socket_open.c',
   'socket_transfer.c',

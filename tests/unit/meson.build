@@ -3,7 +3,11 @@ cmocka = dependency('cmocka', include_type: 'system')
 # Each folder adds `'name': files(...)` to `unit_tests`, and each entry becomes a cmocka program.
 unit_tests = {}
 
+subdir('api')
 subdir('base')
+subdir('h1')
+subdir('loop')
+subdir('runtime')
 subdir('http')
 subdir('h2')
 subdir('io')

@@ -2,6 +2,7 @@
 #include "proto/h1/parser.h"
 
 #include "base/cursor.h"
+#include "http/uri.h"
 
 /* A length that large is a mistake or an attack, and would overflow a file offset. */
 #define LONGEST_BODY ((uint64_t)INT64_MAX)
@@ -76,6 +77,9 @@ static bool read_authority(struct h1_parser *parser, struct request *request) {
     if (text_starts_with(request->target, TEXT("/")) || text_equal(request->target, TEXT("*")) ||
         request->method == METHOD_CONNECT)
         return true;
+    struct text host;
+    if (hosts && !uri_parse_host(request->authority, &host))
+        return h1_refuse(parser, 400, "Host is invalid");
     return read_absolute_target(parser, request);
 }
 

@@ -1,5 +1,8 @@
 """An HTTP/1.1 connection, plain or over TLS, on h11."""
 
+import socket
+import struct
+
 import h11
 
 from .tcp import TcpConnection
@@ -39,6 +42,8 @@ class Http1Connection(TcpConnection):
         return len(self.output)
 
     def cancel(self, stream):
+        # A plain close would look like a client that has only finished sending.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.close()
 
     def _send(self, event):

@@ -1,0 +1,1 @@
+unit_tests += {'api_calls': files('api_test.c')}

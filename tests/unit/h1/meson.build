@@ -1,0 +1,1 @@
+unit_tests += {'h1_parser': files('parser_test.c')}

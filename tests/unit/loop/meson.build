@@ -1,0 +1,1 @@
+unit_tests += {'loop_scheduler': files('scheduler_test.c')}
