@@ -50,7 +50,7 @@ MALFORMED = {
     "bad host beside an absolute target": ("GET http://a/ HTTP/1.1\r\nHost: a b\r\n", 400),
     "user in the target": ("GET http://me@a/ HTTP/1.1\r\nHost: a\r\n", 400),
     "other scheme": ("GET ftp://a/ HTTP/1.1\r\nHost: a\r\n", 400),
-    "no version": ("GET /\r\n", 400),
+    "no version": ("GET /\r\n", 505),
     "version 0.9": ("GET / HTTP/0.9\r\nHost: x\r\n", 505),
     "version 2.0": ("GET / HTTP/2.0\r\nHost: x\r\n", 505),
     "RTSP": ("GET / RTSP/1.0\r\nHost: x\r\n", 400),
