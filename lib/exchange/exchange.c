@@ -14,6 +14,7 @@ void exchange_begin(struct exchange *exchange, const struct arrival *arrival, st
     const struct site *site = arrival->binding->default_site;
     *exchange =
         (struct exchange){.arrival = *arrival, .task = task, .site = site, .scope = &site->scope};
+    exchange->client = arrival->peer;
     block_retain(&arrival->lease->block);
     size_t head_bytes = (size_t)site->scope.settings.limits->head_bytes;
     arena_init(&exchange->arena, arrival->services->loop->memory,
@@ -56,7 +57,7 @@ void exchange_log(const struct exchange *exchange, int level, const char *format
 
     char storage[ADDRESS_TEXT_SIZE];
     struct buffer client = buffer_over(storage, sizeof storage);
-    address_write_ip(&exchange->arrival.peer, &client);
+    address_write_ip(&exchange->client, &client);
     log_write(log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
               TEXT_ARGUMENTS(buffer_text(&client)), TEXT_ARGUMENTS(exchange->host),
               TEXT_ARGUMENTS(exchange->request.method_name),

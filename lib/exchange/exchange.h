@@ -39,6 +39,7 @@ struct exchange {
     struct arena arena;
     struct arrival arrival;
     struct task *task;
+    struct address client; /* The peer, or whoever a trusted proxy says that it speaks for. */
 
     /* From the driver. */
     struct request request;

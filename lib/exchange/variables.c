@@ -18,7 +18,7 @@ static struct text number_text(struct exchange *exchange, uint64_t number) {
 struct text exchange_client_ip(struct exchange *exchange) {
     char storage[ADDRESS_TEXT_SIZE];
     struct buffer ip = buffer_over(storage, sizeof storage);
-    address_write_ip(&exchange->arrival.peer, &ip);
+    address_write_ip(&exchange->client, &ip);
     return arena_copy(&exchange->arena, buffer_text(&ip));
 }
 
@@ -126,7 +126,7 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_ARGS:
         return or_empty(exchange->query);
     case VARIABLE_BINARY_REMOTE_ADDR:
-        return address_ip_bytes(&exchange->arrival.peer);
+        return address_ip_bytes(&exchange->client);
     case VARIABLE_DOCUMENT_ROOT:
         return scope->files->root ? exchange_document_root(exchange) : TEXT("");
     case VARIABLE_HOST:
@@ -142,7 +142,7 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_REMOTE_ADDR:
         return exchange_client_ip(exchange);
     case VARIABLE_REMOTE_PORT:
-        return number_text(exchange, exchange->arrival.peer.port);
+        return number_text(exchange, exchange->client.port);
     case VARIABLE_REQUEST_ID:
         return request_id(exchange);
     case VARIABLE_REQUEST_METHOD:
