@@ -11,6 +11,7 @@ cli_sources = files(
   'directives/http.c',
   'directives/process.c',
   'directives/proxy.c',
+  'directives/quic.c',
   'directives/refused.c',
   'directives/routing.c',
   'directives/table.c',

@@ -38,7 +38,6 @@ const char *const unsupported_names[] = {
     "gzip_vary",
     "hash",
 
-    "http3",
     "if",
     "if_modified_since",
     "ignore_invalid_headers",
@@ -107,9 +106,6 @@ const char *const unsupported_names[] = {
     "proxy_ssl_verify_depth",
     "proxy_store",
     "proxy_store_access",
-    "quic_gso",
-    "quic_host_key",
-    "quic_retry",
     "random",
     "real_ip_header",
     "real_ip_recursive",

@@ -10,9 +10,7 @@
     X(files)              \
     X(http)               \
     X(process)            \
-    X(proxy)              \
-    X(routing)            \
-    X(tls)
+    X(proxy) X(quic) X(routing) X(tls)
 
 #define DECLARE_TOPIC(name) extern const struct topic name##_topic;
 #define POINT_AT_TOPIC(name) &name##_topic,

@@ -9,6 +9,7 @@
 #include "files.h"
 #include "http.h"
 #include "proxy.h"
+#include "quic.h"
 #include "routing.h"
 #include "server.h"
 #include "tls.h"

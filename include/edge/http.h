@@ -19,6 +19,7 @@ typedef struct edge_limits_options {
     /* The connection is then ended gracefully. Default EDGE_OFF, for no limit. */
     int64_t requests_per_connection;
     int64_t http2_streams; /* Open at once on one connection. Default 128. */
+    int64_t http3_streams; /* Likewise. */
 } edge_limits_options;
 
 #define EDGE_LIMITS(...) EDGE_OPTIONS(edge_limits_options, __VA_ARGS__)
@@ -50,6 +51,11 @@ typedef struct edge_http_options {
      * site, clients may also start there with HTTP/2, by prior knowledge.
      */
     edge_switch http2;
+    /*
+     * For a server or a site. Default: on, so a site with a QUIC listener takes connections there,
+     * and says so in an Alt-Svc header over TLS on TCP, unless a scope adds one of its own.
+     */
+    edge_switch http3;
 } edge_http_options;
 
 #define EDGE_HTTP(...) EDGE_OPTIONS(edge_http_options, __VA_ARGS__)

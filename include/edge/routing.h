@@ -21,6 +21,8 @@ typedef struct edge_listen_options {
     edge_switch default_site; /* `site` gets requests for unknown names. Default: the first. */
     int64_t backlog;          /* Default 4096, or the system's cap. */
     edge_switch http2;        /* Take HTTP/2 without TLS too, for sites that don't turn it off. */
+    /* Listen on UDP, for HTTP/3. A TCP listener on the same address is a call of its own. */
+    edge_switch quic;
 } edge_listen_options;
 
 #define EDGE_LISTEN(...) EDGE_OPTIONS(edge_listen_options, __VA_ARGS__)

@@ -70,3 +70,11 @@ int edge_proxy_header_add(edge_scope *scope, const edge_proxy_header_options *op
 int edge_upstream_server_add(edge_scope *upstream, const edge_upstream_server_options *options) {
     return draft_call(upstream, &upstream_server_schema, options);
 }
+
+int edge_set_quic(edge_scope *scope, const edge_quic_options *options) {
+    return draft_call(scope, &quic_schema, options);
+}
+
+int edge_set_quic_server_id(edge_scope *scope, const edge_quic_server_id_options *options) {
+    return draft_call(scope, &quic_server_id_schema, options);
+}

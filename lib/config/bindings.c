@@ -13,7 +13,11 @@ static bool check_listen(const void *given, struct problem *problem) {
         return problem_set(problem, "`address` is missing; it is like \"127.0.0.1:8080\"");
     if (options->default_site == EDGE_ON && !options->site)
         return problem_set(problem, "`default_site` goes with `site`");
-    return check_http2(options->http2, problem) &&
+    if (options->quic == EDGE_ON && (options->http2 == EDGE_ON || options->backlog ||
+                                     text_starts_with(text_of(options->address), TEXT("unix:"))))
+        return problem_set(problem,
+                           "a QUIC listener has an IP address, and no `http2` or `backlog`");
+    return check_http2(options->http2, problem) && check_http3(options->quic, "quic", problem) &&
            place_parse(text_of(options->address), true, &place, problem);
 }
 
@@ -25,6 +29,7 @@ static const struct option listen_options[] = {
     OPTION(default_site, SWITCH),
     OPTION_RANGE(backlog, NUMBER, 1, INT32_MAX),
     OPTION(http2, SWITCH),
+    OPTION(quic, SWITCH),
 };
 const struct schema listen_schema = {
     SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE, listen_options),
@@ -98,7 +103,13 @@ static void add_name(struct compiler *compiler, struct binding *binding, const s
 }
 
 static struct binding *binding_for(struct compiler *compiler, struct endpoint endpoint,
-                                   struct text name, const edge_origin *origin) {
+                                   struct text name, const edge_listen_options *options) {
+    if (options->quic == EDGE_ON)
+        name = arena_join(compiler->arena, name, TEXT(" (QUIC)"));
+    if (!name.data) {
+        compile_out_of_memory(compiler);
+        return NULL;
+    }
     struct binding *binding = table_find(&compiler->bindings, name);
     if (binding)
         return binding;
@@ -106,7 +117,7 @@ static struct binding *binding_for(struct compiler *compiler, struct endpoint en
     if (!binding)
         return NULL;
     *binding = (struct binding){
-        .endpoint = endpoint, .name = name, .origin = origin, .backlog = DEFAULT_BACKLOG};
+        .endpoint = endpoint, .name = name, .origin = options->origin, .backlog = DEFAULT_BACKLOG};
     bool added = compile_table(compiler, &binding->exact_names) &&
                  compile_table(compiler, &binding->wildcard_names) &&
                  compile_put(compiler, &compiler->bindings, name, binding) &&
@@ -116,7 +127,8 @@ static struct binding *binding_for(struct compiler *compiler, struct endpoint en
 
 static void apply_listen(struct compiler *compiler, struct binding *binding,
                          const struct site *site, const edge_listen_options *options) {
-    binding->tls = binding->tls || options->tls == EDGE_ON;
+    binding->quic = options->quic == EDGE_ON;
+    binding->tls = binding->tls || binding->quic || options->tls == EDGE_ON;
     binding->http2 = binding->http2 || options->http2 == EDGE_ON;
     if (options->backlog)
         binding->backlog = (int)options->backlog;
@@ -129,8 +141,8 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
 }
 
-static void bind_site(struct compiler *compiler, const struct edge_scope *source,
-                      const struct site *site, const edge_listen_options *options) {
+static void bind_site(struct compiler *compiler, const struct edge_scope *source, struct site *site,
+                      const edge_listen_options *options) {
     struct place place;
     struct problem problem;
     struct named_endpoints found = {0};
@@ -138,10 +150,12 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         compile_place(compiler, &place, options->origin, &found);
     for (size_t i = 0; i < found.count; i++) {
         struct binding *binding =
-            binding_for(compiler, found.endpoints[i], found.names[i], options->origin);
+            binding_for(compiler, found.endpoints[i], found.names[i], options);
         if (!binding)
             return;
         apply_listen(compiler, binding, site, options);
+        if (binding->quic)
+            compile_site_quic(compiler, source, site, binding);
         FOR_EACH_CALL (call, source, &site_name_schema)
             add_name(compiler, binding, site, call->options);
         if (!call_find(source->first_call, &site_name_schema))
@@ -150,7 +164,7 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
 }
 
 void compile_bindings(struct compiler *compiler, const struct edge_scope *source,
-                      const struct site *site) {
+                      struct site *site) {
     const struct edge_scope *owner =
         call_find(source->first_call, &listen_schema) ? source : source->parent;
     FOR_EACH_CALL (call, owner, &listen_schema)

@@ -71,7 +71,10 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site);
 void compile_bindings(struct compiler *compiler, const struct edge_scope *source,
-                      const struct site *site);
+                      struct site *site);
+/* For each QUIC listener that the site has. */
+void compile_site_quic(struct compiler *compiler, const struct edge_scope *source,
+                       struct site *site, const struct binding *binding);
 void check_bindings(struct compiler *compiler);
 
 /* The location called "@name" in the site being compiled; it may be filled in later. */

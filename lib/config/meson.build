@@ -8,6 +8,7 @@ lib_sources += files(
   'locations.c',
   'place.c',
   'prefix_tree.c',
+  'quic.c',
   'report.c',
   'rewrites.c',
   'schema.c',

@@ -12,6 +12,7 @@
 #include "config/topics.h"
 #include "http/coding.h"
 #include "http/message.h"
+#include "proto/quic_lb/quic_lb.h"
 
 struct draft;
 
@@ -137,11 +138,20 @@ struct scope {
     struct header_rules proxy_headers;
 };
 
+/* What a QUIC listener's connection IDs and tokens are made from. */
+struct quic_identity {
+    struct text host_key;           /* May be absent. */
+    struct quic_lb_format balancer; /* Zero if there is none. */
+    uint8_t server_id[QUIC_LB_LONGEST_SERVER_ID];
+};
+
 struct site {
     struct scope scope;
     struct text name; /* The first, or empty. */
     struct table *named_locations;
-    const struct tls_context *tls; /* NULL if it has no certificate. */
+    const struct tls_context *tls;    /* NULL if it has no certificate. */
+    const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
+    struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
 };
 
 struct wildcard_name {
@@ -156,6 +166,7 @@ struct binding {
     const edge_origin *origin;
     int backlog;
     bool tls;
+    bool quic;  /* It is UDP. */
     bool http2; /* Asked for by a listener. */
     bool default_was_chosen;
     const struct site *default_site;

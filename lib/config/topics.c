@@ -31,12 +31,13 @@ static const struct option limits_options[] = {
     OPTION_RANGE(body_bytes, NUMBER_OR_OFF, 1, INT64_MAX),
     OPTION_RANGE(requests_per_connection, NUMBER_OR_OFF, 1, INT64_MAX),
     OPTION_RANGE(http2_streams, NUMBER, 1, 10000),
+    OPTION_RANGE(http3_streams, NUMBER, 1, 10000),
 };
 const struct schema limits_schema = {
     SCHEMA(edge_set_limits, SCOPES_HTTP, limits_options),
     .defaults = EDGE_LIMITS(.head_bytes = 16 << 10, .head_line_bytes = 1 << 20, .head_fields = 100,
                             .body_bytes = 64 << 20, .requests_per_connection = EDGE_OFF,
-                            .http2_streams = 128),
+                            .http2_streams = 128, .http3_streams = 128),
 };
 #undef OPTIONS_TYPE
 
@@ -60,7 +61,8 @@ bool check_http2(edge_switch http2, struct problem *problem) {
 }
 
 static bool check_http(const void *given, struct problem *problem) {
-    return check_http2(((const edge_http_options *)given)->http2, problem);
+    const edge_http_options *options = given;
+    return check_http2(options->http2, problem) && check_http3(options->http3, "http3", problem);
 }
 
 #define OPTIONS_TYPE edge_http_options
@@ -68,6 +70,7 @@ static const struct option http_options[] = {
     OPTION(underscores_in_headers, SWITCH),
     OPTION(absolute_redirects, SWITCH),
     OPTION(http2, SWITCH),
+    OPTION(http3, SWITCH),
 };
 const struct schema http_schema = {
     SCHEMA(edge_set_http, SCOPES_HTTP, http_options),

@@ -9,6 +9,7 @@
     X(limits)             \
     X(timeouts)           \
     X(http)               \
+    X(quic)               \
     X(tls)                \
     X(files)              \
     X(file_cache)         \
@@ -30,3 +31,5 @@ enum {
 
 /* Refuses the switch in a build without HTTP/2. */
 MUST_USE bool check_http2(edge_switch http2, struct problem *problem);
+/* Likewise without HTTP/3. */
+MUST_USE bool check_http3(edge_switch choice, const char *name, struct problem *problem);

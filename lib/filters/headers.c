@@ -38,8 +38,18 @@ static bool add_own_headers(struct exchange *exchange) {
                          services_date(exchange->arrival.services));
 }
 
+static bool advertise_http3(struct exchange *exchange) {
+    if (!exchange->arrival.tls || exchange->request.version == HTTP_3 || !exchange->site ||
+        !exchange->site->alt_svc.data)
+        return true;
+    VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->response_headers)
+        if (rule->id == FIELD_ALT_SVC)
+            return true;
+    return respond_field(exchange, FIELD_ALT_SVC, TEXT("Alt-Svc"), exchange->site->alt_svc);
+}
+
 enum step filter_headers(struct exchange *exchange) {
-    if (!add_own_headers(exchange))
+    if (!add_own_headers(exchange) || !advertise_http3(exchange))
         return STEP_ABORT;
     VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->response_headers) {
         int status = apply_rule(exchange, rule);

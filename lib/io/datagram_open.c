@@ -77,9 +77,8 @@ int system_bind_datagrams(struct io *io, struct address *address, enum fragmenta
                           int *sockets, size_t count) {
     (void)io;
     for (size_t i = 0; i < count; i++) {
-        /* Only Linux spreads flows over a group. Otherwise one socket is shared. */
-        int socket = i == 0 || LINUX_FAST_PATHS ? open_bound(address, fragmentation, true)
-                                                : posix_duplicate(sockets[0]);
+        /* Only Linux spreads flows over a group. Elsewhere one of the sockets gets them all. */
+        int socket = open_bound(address, fragmentation, true);
         if (socket < 0) {
             while (i > 0)
                 close(sockets[--i]);

@@ -39,7 +39,6 @@ static inline int posix_error(void) {
 
 /* A non-blocking, close-on-exec socket. */
 int posix_socket(int family, int type);
-int posix_duplicate(int socket);
 int posix_set_option(int socket, int level, int name, int value);
 /* Closes the descriptor and returns the error that was pending. */
 int posix_close_failed(int descriptor);

@@ -114,7 +114,7 @@ static int open_listener(struct endpoint *endpoint, int backlog) {
     return socket;
 }
 
-int posix_duplicate(int socket) {
+static int duplicate(int socket) {
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     return copy < 0 ? posix_error() : copy;
 }
@@ -125,8 +125,7 @@ int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *so
     /* Only Linux spreads connections over a group, and only for IP. Otherwise one is shared. */
     bool grouped = LINUX_FAST_PATHS && endpoint->address.family != ADDRESS_UNIX;
     for (size_t i = 0; i < count; i++) {
-        int socket =
-            i == 0 || grouped ? open_listener(endpoint, backlog) : posix_duplicate(sockets[0]);
+        int socket = i == 0 || grouped ? open_listener(endpoint, backlog) : duplicate(sockets[0]);
         if (socket < 0) {
             while (i > 0)
                 close(sockets[--i]);

@@ -18,13 +18,22 @@ static int open_listener(struct listeners *listeners, const struct binding *bind
     };
     if (!listener.sockets)
         return -ENOMEM;
-    int error = listeners->io->backend->listen(listeners->io, &listener.endpoint, binding->backlog,
-                                               listener.sockets, listeners->sockets_each);
+    struct io *io = listeners->io;
+    int error = binding->quic ? io->backend->bind_datagrams(io, &listener.endpoint.address,
+                                                            FRAGMENTS_FORBIDDEN, listener.sockets,
+                                                            listeners->sockets_each)
+                              : io->backend->listen(io, &listener.endpoint, binding->backlog,
+                                                    listener.sockets, listeners->sockets_each);
     if (error)
         memory_free(listeners->memory, listener.sockets);
     else
         listeners->items[listeners->count++] = listener;
     return error;
+}
+
+static int probe(struct io *io, const struct binding *binding) {
+    return binding->quic ? io->backend->probe_datagrams(io, &binding->endpoint.address)
+                         : io->backend->probe(io, &binding->endpoint);
 }
 
 bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot,
@@ -36,7 +45,7 @@ bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot
         return refuse(report, bindings[0], -ENOMEM);
     /* All probes come first: our own wildcard socket would fail one for an address under it. */
     for (size_t i = 0; i < count; i++) {
-        int error = listeners->io->backend->probe(listeners->io, &bindings[i]->endpoint);
+        int error = probe(listeners->io, bindings[i]);
         if (error)
             return refuse(report, bindings[i], error);
     }
@@ -54,9 +63,10 @@ void listeners_announce(const struct listeners *listeners, const struct snapshot
         char storage[ENDPOINT_TEXT_SIZE];
         struct buffer name = buffer_over(storage, sizeof storage);
         endpoint_write(&listeners->items[i].endpoint, &name);
-        log_write(log, EDGE_LOG_INFO, "listening on %s://%.*s",
+        log_write(log, EDGE_LOG_INFO, "listening on %s://%.*s%s",
                   snapshot->bindings.items[i]->tls ? "https" : "http",
-                  TEXT_ARGUMENTS(buffer_text(&name)));
+                  TEXT_ARGUMENTS(buffer_text(&name)),
+                  snapshot->bindings.items[i]->quic ? " (QUIC)" : "");
     }
 }
 

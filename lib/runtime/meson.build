@@ -3,6 +3,7 @@ lib_sources += files(
   'h1_serve.c',
   'inbox.c',
   'listeners.c',
+  'outbox.c',
   'port.c',
   'server.c',
   'stream.c',
@@ -12,4 +13,9 @@ lib_sources += files(
 )
 if features['http2']
   lib_sources += files('h2_driver.c', 'h2_stream.c')
+endif
+if features['http3']
+  lib_sources += files('h3_driver.c', 'h3_streams.c', 'quic_hub.c', 'quic_port.c')
+else
+  lib_sources += files('quic_absent.c')
 endif

@@ -2,6 +2,7 @@
 #include "runtime/worker.h"
 
 #include "io/error.h"
+#include "runtime/quic_port.h"
 #include "runtime/tcp_connection.h"
 
 /* A storm of new connections then gets a share of each turn, and not the whole of it. */
@@ -58,12 +59,15 @@ static void on_ready(struct io_watch *watch, unsigned events) {
     loop_schedule(&port->worker->loop, &port->accepting);
 }
 
-void port_open(struct port *port) {
+bool port_open(struct port *port) {
+    if (port->binding->quic)
+        return quic_port_open(port);
     port->watch = (struct io_watch){.ready = on_ready,
                                     .descriptor = port->listener->sockets[port->worker->index]};
     port->accepting.run = accept_some;
     port->resumption.expire = resume_accepting;
     resume_accepting(&port->resumption);
+    return true;
 }
 
 void port_close(struct port *port) {
@@ -71,6 +75,8 @@ void port_close(struct port *port) {
     int *socket = &port->listener->sockets[port->worker->index];
     if (*socket == IO_NO_DESCRIPTOR)
         return;
+    if (port->quic)
+        quic_port_close(port);
     task_cancel(&port->accepting);
     timer_cancel(&loop->timers, &port->resumption);
     io_watch(loop->io, &port->watch, 0);

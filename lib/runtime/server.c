@@ -4,6 +4,7 @@
 #include "io/error.h"
 #include "loop/offload.h"
 #include "runtime/listeners.h"
+#include "runtime/quic_port.h"
 
 #include <stdatomic.h>
 
@@ -126,6 +127,15 @@ static bool make_workers(struct run *run) {
     return true;
 }
 
+static bool make_quic_hub(struct run *run) {
+    struct shared *shared = &run->shared;
+    for (size_t i = 0; i < run->snapshot->bindings.count && !shared->quic_hub; i++)
+        if (run->snapshot->bindings.items[i]->quic &&
+            !(shared->quic_hub = quic_hub_new(shared->memory, run->crew.workers, run->crew.count)))
+            return fail_to_start(run, "start", -ENOMEM);
+    return true;
+}
+
 static bool open_ports(struct run *run) {
     run->listeners = (struct listeners){.io = run->crew.workers[0]->loop.io,
                                         .memory = run->shared.memory,
@@ -169,6 +179,7 @@ static void end_run(struct run *run) {
         listeners_close(&run->listeners);
     for (size_t i = 0; i < run->crew.count; i++)
         worker_free(run->crew.workers[i]);
+    quic_hub_free(run->shared.quic_hub);
     offload_free(run->shared.file_threads);
     if (run->shared.ticket_keys)
         tls_ticket_keys_free(run->shared.ticket_keys);
@@ -188,7 +199,7 @@ int server_run(struct edge_server *server) {
                    .stop_requests = &server->stop_requests},
     };
     run.snapshot = snapshot_compile(draft, &run.report);
-    if (run.snapshot && make_workers(&run) && open_ports(&run))
+    if (run.snapshot && make_workers(&run) && make_quic_hub(&run) && open_ports(&run))
         serve(&run);
     end_run(&run);
     server->error = run.report.first;

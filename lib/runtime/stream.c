@@ -100,6 +100,16 @@ void stream_on_head(struct stream *stream, bool ended) {
     pipeline_reject(&stream->exchange, section->error_status);
 }
 
+void stream_on_oversized(struct stream *stream) {
+    if (stream->stage != STREAM_READING_HEAD) {
+        give_up(stream, STREAM_MALFORMED, "the trailers are too large");
+        return;
+    }
+    stream->section.error = "the head is too large";
+    stream->section.error_status = 431;
+    stream_on_head(stream, false);
+}
+
 static bool wants_body(const struct stream *stream) {
     return stream->stage == STREAM_SERVING && !stream->broken && !stream->section.error;
 }

@@ -84,6 +84,8 @@ void stream_close(struct stream *stream);
 void stream_on_field(struct stream *stream, struct text name, struct text value);
 /* `ended` stands for stream_on_end() too. */
 void stream_on_head(struct stream *stream, bool ended);
+/* In place of the rest of a head, or of trailers, that are too large to decode. */
+void stream_on_oversized(struct stream *stream);
 /* The bytes are copied. The protocol's flow control must bound those not yet consumed. */
 void stream_on_data(struct stream *stream, struct text bytes);
 void stream_on_end(struct stream *stream);

@@ -67,11 +67,12 @@ bool worker_open_ports(struct worker *worker, struct listener *listeners) {
         memory_array(worker->loop.memory, snapshot->bindings.count, sizeof *worker->ports);
     if (!worker->ports)
         return false;
-    worker->port_count = snapshot->bindings.count;
-    for (size_t i = 0; i < worker->port_count; i++) {
+    for (size_t i = 0; i < snapshot->bindings.count; i++) {
+        worker->port_count++;
         worker->ports[i] = (struct port){
             .worker = worker, .listener = &listeners[i], .binding = snapshot->bindings.items[i]};
-        port_open(&worker->ports[i]);
+        if (!port_open(&worker->ports[i]))
+            return false;
     }
     return true;
 }
@@ -115,7 +116,10 @@ static struct connection *connection_at(struct link *link) {
 static void drain(struct worker *worker) {
     struct loop *loop = &worker->loop;
     worker->draining = true;
-    worker_close_ports(worker);
+    /* A QUIC listener's socket is also its connections'. */
+    for (size_t i = 0; i < worker->port_count; i++)
+        if (!worker->ports[i].quic)
+            port_close(&worker->ports[i]);
     LIST_FOR_EACH (link, &worker->connections)
         connection_at(link)->driver->drain(connection_at(link));
 
@@ -135,6 +139,8 @@ void worker_run(void *argument) {
         struct connection *connection = connection_at(worker->connections.next);
         connection->driver->close(connection);
     }
+    /* The system then gives this worker's datagrams to those that are still draining. */
+    worker_close_ports(worker);
     while (worker->loop.jobs)
         loop_turn(&worker->loop, NEVER);
 }

@@ -19,6 +19,7 @@ struct shared {
     struct io_factory io_factory;
     struct log log;
     struct tls_ticket_keys *ticket_keys;
+    struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
     struct offload *file_threads;
     size_t file_cache_entries;
     _Atomic unsigned *stop_requests;
@@ -32,6 +33,7 @@ struct port {
     struct io_watch watch;
     struct task accepting;
     struct timer resumption;
+    struct quic_port *quic; /* In place of those three, on UDP. */
 };
 
 /* A client's connection, of any protocol. */
@@ -87,7 +89,7 @@ void worker_remove_connection(struct connection *connection);
 /* Whether it is time to log about overload again. */
 bool worker_may_complain(struct worker *worker);
 
-void port_open(struct port *port);
+MUST_USE bool port_open(struct port *port);
 void port_close(struct port *port);
 /* `tls` may be NULL. */
 struct arrival port_arrival(const struct port *port, const struct address *peer,

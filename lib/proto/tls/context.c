@@ -71,8 +71,9 @@ static bool open_library(struct tls_context *context, WOLFSSL_METHOD *method,
     wolfSSL_CTX_SetIORecv(library, session_pull);
     wolfSSL_CTX_SetIOSend(library, session_push);
     wolfSSL_CTX_set_verify(library, WOLFSSL_VERIFY_NONE, NULL);
+    /* QUIC can't start from a context that allows less, so sessions on TCP lower it themselves. */
+    (void)wolfSSL_CTX_SetMinVersion(library, WOLFSSL_TLSV1_3);
     /* These fail only for a version that they don't apply to. */
-    (void)wolfSSL_CTX_SetMinVersion(library, WOLFSSL_TLSV1_2);
     (void)wolfSSL_CTX_only_dhe_psk(library);
     (void)wolfSSL_CTX_SetMinRsaKey_Sz(library, 2048);
     /* The cache is one for the whole process, behind a lock, and would let sites meet. */

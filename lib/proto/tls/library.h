@@ -1,4 +1,4 @@
-/* wolfSSL's headers, in the order that they need. Only this folder includes this. */
+/* wolfSSL's headers, in the order that they need. Only this folder and QUIC's include this. */
 #pragma once
 
 /* First, or wolfSSL defines a MIN and a MAX of its own. */

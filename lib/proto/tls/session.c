@@ -39,6 +39,8 @@ bool session_open_library(struct tls_session *session) {
     session->library = wolfSSL_new(session->context->library);
     if (!session->library)
         return false;
+    /* It fails only for a version that it doesn't apply to. */
+    (void)wolfSSL_SetMinVersion(session->library, WOLFSSL_TLSV1_2);
     wolfSSL_SetIOReadCtx(session->library, session);
     wolfSSL_SetIOWriteCtx(session->library, session);
     return true;
@@ -86,7 +88,7 @@ static void note_result(struct tls_session *session, int result) {
         session->status = TLS_CLOSED;
 }
 
-static void note_established(struct tls_session *session) {
+void session_note_established(struct tls_session *session) {
     WOLFSSL *library = session->library;
     session->established = true;
     session->resumed = wolfSSL_session_reused(library);
@@ -106,7 +108,7 @@ struct text session_handshake(struct tls_session *session, struct text input) {
     session->input = input;
     int result = wolfSSL_negotiate(session->library);
     if (result == WOLFSSL_SUCCESS)
-        note_established(session);
+        session_note_established(session);
     else
         note_result(session, result);
     return session->input;

@@ -49,6 +49,8 @@ MUST_USE bool session_set_name(struct tls_session *session, struct text name);
 MUST_USE bool session_open_library(struct tls_session *session);
 /* Keeps the first reason that it is given. */
 void session_fail(struct tls_session *session, const char *reason);
+/* Copies out what was negotiated. QUIC frees `library` afterwards. */
+void session_note_established(struct tls_session *session);
 /* Hands wolfSSL ciphertext for as far as the handshake wants it, and returns the rest. */
 struct text session_handshake(struct tls_session *session, struct text input);
 /* wolfSSL's I/O callbacks. */

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 # The HTTP versions that tests run on, out of "http1", "https", "h2" and "h3".
-VERSIONS = ("http1", "https", "h2")
+VERSIONS = ("http1", "https", "h2", "h3")
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("EDGE_BUILD", SOURCE / "build")).resolve()

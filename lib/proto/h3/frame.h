@@ -1,0 +1,53 @@
+/* HTTP/3's frames (RFC 9114, 7), read from pieces of any size. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum h3_frame_type {
+    H3_DATA = 0x0,
+    H3_HEADERS = 0x1,
+    H3_CANCEL_PUSH = 0x3,
+    H3_SETTINGS = 0x4,
+    H3_PUSH_PROMISE = 0x5,
+    H3_GOAWAY = 0x7,
+    H3_MAX_PUSH_ID = 0xd,
+};
+
+enum {
+    LONGEST_VARINT = 8,
+    LONGEST_FRAME_HEADER = 2 * LONGEST_VARINT
+};
+
+/* Zeroed, it is between two numbers. */
+struct varint_reader {
+    uint64_t value;
+    uint8_t missing;
+};
+
+/* Takes from `input`, and says whether `value` is now whole. */
+MUST_USE bool varint_read(struct varint_reader *reader, struct text *input);
+void varint_write(struct buffer *out, uint64_t value);
+
+/* Zeroed, it is between two frames. */
+struct frame_reader {
+    struct varint_reader number;
+    uint64_t type;
+    uint64_t left; /* Of the payload. */
+    enum {
+        FRAME_AT_TYPE,
+        FRAME_AT_LENGTH,
+        FRAME_AT_PAYLOAD
+    } stage;
+};
+
+enum frame_event {
+    FRAME_WANTS_MORE,
+    FRAME_BEGUN,
+    FRAME_PIECE, /* The last, which may be empty, leaves nothing `left`. */
+};
+
+MUST_USE enum frame_event frame_read(struct frame_reader *reader, struct text *input,
+                                     struct text *piece);
+bool frame_is_between(const struct frame_reader *reader);
+/* Whether HTTP/3 defines the type, or bars it as one of HTTP/2's. The others are to be skipped. */
+bool frame_type_is_known(uint64_t type);

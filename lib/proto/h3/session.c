@@ -1,0 +1,181 @@
+/* A session's beginning and end, its streams' lifetimes, and its budgets. */
+#include "proto/h3/private.h"
+
+enum {
+    /* Beyond cancelling every open stream at once, as a browser does when it leaves a page. */
+    SPARE_RESETS = 200,
+    /* Browsers send a few with each request, to set priorities and to keep servers tolerant. */
+    IDLE_FRAMES = 1000,
+    IDLE_FRAMES_PER_ANSWER = 16,
+    /* Far more than a person causes. Each answered request earns some back too. */
+    REFILL_PER_SECOND = 50
+};
+
+static struct h3_session *session_of(struct quic_connection *connection) {
+    return CONTAINER_OF(connection, struct h3_session, quic);
+}
+
+static struct h3_stream *stream_of(struct quic_stream *stream) {
+    return CONTAINER_OF(stream, struct h3_stream, quic);
+}
+
+static void refund(struct h3_budget *budget, uint64_t count) {
+    budget->spent -= (uint32_t)MIN(count, budget->spent);
+}
+
+static bool spend(struct h3_budget *budget, uint32_t limit, uint64_t now) {
+    uint64_t seconds = (now - budget->refilled_at) / SECOND;
+    budget->refilled_at += seconds * SECOND;
+    refund(budget, seconds * REFILL_PER_SECOND);
+    return budget->spent++ < limit;
+}
+
+void h3_charge_idle_frame(struct h3_session *session) {
+    if (!spend(&session->idle_frames, IDLE_FRAMES, session->quic.now))
+        h3_fail(session, H3_EXCESSIVE_LOAD, "too many frames carried nothing");
+}
+
+static void charge_reset(struct h3_session *session) {
+    if (!spend(&session->resets, session->most_streams + SPARE_RESETS, session->quic.now))
+        h3_fail(session, H3_EXCESSIVE_LOAD, "too many streams were reset");
+}
+
+static void finish(struct h3_stream *stream) {
+    if (stream->is_finished)
+        return;
+    struct h3_session *session = h3_session_of(stream);
+    stream->is_finished = true;
+    stream->role = H3_IGNORED;
+    if (!stream->is_request)
+        return;
+    session->unfinished--;
+    session->events->finished(stream);
+}
+
+void h3_reset(struct h3_stream *stream, enum h3_error code) {
+    if (stream->is_finished)
+        return;
+    quic_stop_reading(&stream->quic, code);
+    quic_abandon_writing(&stream->quic, code);
+    /* Our own failures, such as an upstream's, aren't the peer's doing. */
+    if (code != H3_INTERNAL_ERROR)
+        charge_reset(h3_session_of(stream));
+    finish(stream);
+}
+
+static void on_established(struct quic_connection *connection) {
+    struct h3_session *session = session_of(connection);
+    session->coder = coder_new(session_memory(session));
+    if (session->coder)
+        control_open(session);
+    else
+        h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
+}
+
+static struct h3_stream *open_request(struct h3_session *session, int64_t id) {
+    if (!session_is_open(session) || (session->draining && id >= session->next_request))
+        return NULL;
+    session->requests++;
+    session->next_request = MAX(session->next_request, id + 4);
+    struct h3_stream *stream = session->events->open(session);
+    if (!stream)
+        return NULL;
+    stream->is_request = true;
+    session->unfinished++;
+    return stream;
+}
+
+static struct quic_stream *on_open(struct quic_connection *connection, int64_t id) {
+    struct h3_session *session = session_of(connection);
+    struct h3_stream *stream = quic_is_one_way(id) ? NULL : open_request(session, id);
+    if (!stream)
+        stream = memory_zalloc(session_memory(session), sizeof *stream);
+    if (!stream)
+        return NULL;
+    stream->role = quic_is_one_way(id) ? H3_UNTYPED : H3_HEAD;
+    return &stream->quic;
+}
+
+static void on_data(struct quic_stream *quic, struct text bytes, bool ended) {
+    struct h3_stream *stream = stream_of(quic);
+    if (quic_is_one_way(quic->id))
+        control_receive(stream, bytes, ended);
+    else if (stream->is_request)
+        request_receive(stream, bytes, ended);
+    else
+        h3_reset(stream, H3_REQUEST_REJECTED);
+}
+
+static void on_cancelled(struct quic_stream *quic) {
+    struct h3_stream *stream = stream_of(quic);
+    if (!quic_is_one_way(quic->id))
+        h3_reset(stream, H3_REQUEST_CANCELLED);
+    else if (stream->role == H3_UNTYPED)
+        h3_charge_idle_frame(h3_session_of(stream));
+    else if (stream->role != H3_IGNORED)
+        h3_fail(h3_session_of(stream), H3_CLOSED_CRITICAL_STREAM, "a critical stream was reset");
+}
+
+/* A client may stop uploading once it sees that it has been answered (RFC 9114, 4.1). */
+static void on_reset(struct quic_stream *quic) {
+    if (quic->has_end)
+        stream_of(quic)->role = H3_IGNORED;
+    else
+        on_cancelled(quic);
+}
+
+static void on_writable(struct quic_stream *quic) {
+    h3_session_of(stream_of(quic))->events->writable(stream_of(quic));
+}
+
+static void on_delivered(struct quic_stream *quic) {
+    struct h3_stream *stream = stream_of(quic);
+    struct h3_session *session = h3_session_of(stream);
+    if (stream->is_finished)
+        return;
+    quic_stop_reading(quic, H3_NO_ERROR);
+    refund(&session->resets, 1);
+    refund(&session->idle_frames, IDLE_FRAMES_PER_ANSWER);
+    finish(stream);
+}
+
+static void on_closed(struct quic_stream *quic) {
+    struct h3_stream *stream = stream_of(quic);
+    struct h3_session *session = h3_session_of(stream);
+    finish(stream);
+    buffer_release(&stream->section);
+    if (stream->is_request)
+        session->events->closed(stream);
+    else if (stream != &session->control)
+        memory_free(session_memory(session), stream);
+}
+
+static const struct quic_events events = {on_established, on_open,     on_data,      on_reset,
+                                          on_cancelled,   on_writable, on_delivered, on_closed};
+
+bool h3_accept(struct h3_session *session, struct quic_endpoint *endpoint, struct quic_knock *knock,
+               struct h3_options options) {
+    *session = (struct h3_session){.events = options.events,
+                                   .head_bytes = options.head_bytes,
+                                   .most_streams = options.quic.streams};
+    options.quic.events = &events;
+    return quic_accept(&session->quic, endpoint, knock, &options.quic);
+}
+
+void h3_release(struct h3_session *session) {
+    quic_release(&session->quic);
+    coder_free(session->coder);
+    session->coder = NULL;
+}
+
+void h3_drain(struct h3_session *session) {
+    if (!session->draining && session_is_open(session))
+        control_send_goaway(session);
+    session->draining = true;
+}
+
+bool h3_is_drained(const struct h3_session *session) {
+    /* A request below the highest may have been lost on its way, and be sent again. */
+    return session->draining && !session->unfinished &&
+           session->requests == (uint64_t)session->next_request / 4;
+}

@@ -1,0 +1,103 @@
+/* Answering datagrams that belong to no connection, without keeping anything. */
+#include "proto/quic/private.h"
+
+/* Enough to tell a restarted server's clients within seconds, and too little to hurt anyone. */
+#define ANSWER_INTERVAL MILLISECOND
+#define ANSWER_BURST (100 * ANSWER_INTERVAL)
+
+enum {
+    LONG_HEADER = 0x80,
+    SHORTEST_RESET = NGTCP2_MIN_STATELESS_RESET_RANDLEN + MAC_SIZE,
+    /* It then passes for a short packet with the longest ID (RFC 9000, 10.3). */
+    LONGEST_RESET = 43
+};
+
+static bool may_answer(struct quic_endpoint *endpoint, uint64_t now) {
+    if (endpoint->answers_due > now + ANSWER_BURST)
+        return false;
+    endpoint->answers_due = MAX(endpoint->answers_due, now) + ANSWER_INTERVAL;
+    return true;
+}
+
+static void set_answer(struct quic_knock *knock, ngtcp2_ssize length) {
+    knock->answer_length = length > 0 ? (size_t)length : 0;
+}
+
+static void offer_versions(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                           const ngtcp2_version_cid *ids) {
+    static const uint32_t versions[] = {NGTCP2_PROTO_VER_V1, NGTCP2_PROTO_VER_V2};
+    uint8_t unused_bits = 0;
+    if (may_answer(endpoint, knock->now) && endpoint_random(endpoint, &unused_bits, 1))
+        set_answer(knock, ngtcp2_pkt_write_version_negotiation(
+                              knock->answer, sizeof knock->answer, unused_bits, ids->scid,
+                              ids->scidlen, ids->dcid, ids->dcidlen, versions, COUNT_OF(versions)));
+}
+
+/* Being shorter than what it answers, it can't keep two endpoints resetting each other. */
+static void reset(struct quic_endpoint *endpoint, struct quic_knock *knock, struct text id) {
+    size_t length = MIN(knock->datagram.length - 1, LONGEST_RESET);
+    ngtcp2_stateless_reset_token token;
+    uint8_t filler[LONGEST_RESET];
+    if (length >= SHORTEST_RESET && may_answer(endpoint, knock->now) &&
+        token_for_reset(endpoint, id, token.data) && endpoint_random(endpoint, filler, length))
+        set_answer(knock, ngtcp2_pkt_write_stateless_reset2(knock->answer, length, &token, filler,
+                                                            length - MAC_SIZE));
+}
+
+static void refuse(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                   const ngtcp2_pkt_hd *header, uint64_t code) {
+    if (may_answer(endpoint, knock->now))
+        set_answer(knock, ngtcp2_crypto_write_connection_close(knock->answer, sizeof knock->answer,
+                                                               header->version, &header->scid,
+                                                               &header->dcid, code, NULL, 0));
+}
+
+/* These are a tenth of what they answer, and not rationed: a flood would use up the ration. */
+void admission_retry(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                     const ngtcp2_pkt_hd *header) {
+    uint8_t storage[LONGEST_TOKEN];
+    struct buffer token = buffer_over(storage, sizeof storage);
+    ngtcp2_cid next;
+    if (endpoint_make_id(endpoint, &next) &&
+        token_for_retry(endpoint, knock, &header->dcid, &next, &token))
+        set_answer(knock, ngtcp2_crypto_write_retry(knock->answer, sizeof knock->answer,
+                                                    header->version, &header->scid, &next,
+                                                    &header->dcid, storage, token.length));
+}
+
+static bool admit_initial(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                          enum quic_welcome welcome) {
+    ngtcp2_pkt_hd header;
+    if (welcome == QUIC_WELCOME_LATER ||
+        ngtcp2_accept(&header, bytes_of(knock->datagram), knock->datagram.length) != 0)
+        return false;
+    if (welcome == QUIC_WELCOME_NONE)
+        refuse(endpoint, knock, &header, NGTCP2_CONNECTION_REFUSED);
+    else if (!token_check(endpoint, knock, &header))
+        refuse(endpoint, knock, &header, NGTCP2_INVALID_TOKEN);
+    else if (welcome == QUIC_WELCOME_PROVEN && knock->proof == QUIC_UNPROVEN)
+        admission_retry(endpoint, knock, &header);
+    else
+        return knock->proof == QUIC_PROVEN_BY_RETRY ||
+               header.dcid.datalen >= NGTCP2_MIN_INITIAL_DCIDLEN;
+    return false;
+}
+
+bool quic_admit(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                enum quic_welcome welcome) {
+    const uint8_t *bytes = bytes_of(knock->datagram);
+    knock->proof = QUIC_UNPROVEN;
+    knock->answer_length = 0;
+    if (knock->datagram.length == 0 || knock->path.peer.port == 0)
+        return false;
+    ngtcp2_version_cid ids;
+    int result =
+        ngtcp2_pkt_decode_version_cid(&ids, bytes, knock->datagram.length, endpoint->id_length);
+    if (result == NGTCP2_ERR_VERSION_NEGOTIATION)
+        offer_versions(endpoint, knock, &ids);
+    else if (result == 0 && !(bytes[0] & LONG_HEADER))
+        reset(endpoint, knock, text_of_bytes(ids.dcid, ids.dcidlen));
+    else if (result == 0 && ids.version)
+        return admit_initial(endpoint, knock, welcome);
+    return false;
+}

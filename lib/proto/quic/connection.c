@@ -1,0 +1,284 @@
+/* A connection's beginning, its input and its end. */
+#include "proto/quic/private.h"
+
+enum {
+    /* A stream's window starts small, and doubles while its reader keeps up. */
+    FIRST_STREAM_WINDOW = 64 << 10,
+    WIDEST_STREAM_WINDOW = 2 << 20,
+    /* It bounds a connection's memory, and is twice what the usual 128 streams hold if all stall.
+     */
+    CONNECTION_WINDOW = 16 << 20,
+    /* HTTP/3 needs three. The others are for extensions. */
+    ONE_WAY_STREAMS = 16,
+    /* Lets the peer give us IDs for a few changes of address in a row. */
+    PEER_IDS = 4,
+    /* RFC 9000, 10.2. */
+    CLOSING_PROBE_TIMEOUTS = 3
+};
+
+static void *on_malloc(size_t size, void *memory) {
+    return memory_alloc(memory, MAX(size, 1));
+}
+
+static void on_free(void *pointer, void *memory) {
+    memory_free(memory, pointer);
+}
+
+static void *on_calloc(size_t count, size_t size, void *memory) {
+    return memory_array(memory, MAX(count, 1), MAX(size, 1));
+}
+
+static void *on_realloc(void *pointer, size_t size, void *memory) {
+    return memory_resize(memory, pointer, MAX(size, 1));
+}
+
+/* ngtcp2 asks only for bytes that need not be secret, and has no way to hear of a failure. */
+static void on_random(uint8_t *bytes, size_t count, const ngtcp2_rand_ctx *context) {
+    if (!endpoint_random(context->native_handle, bytes, count))
+        memset(bytes, 0, count);
+}
+
+static int on_challenge(ngtcp2_conn *ngtcp2, ngtcp2_path_challenge_data *challenge, void *user) {
+    (void)ngtcp2;
+    struct quic_connection *connection = user;
+    bool made = endpoint_random(connection->endpoint, challenge->data, sizeof challenge->data);
+    return made ? 0 : NGTCP2_ERR_CALLBACK_FAILURE;
+}
+
+static bool issue_id(struct quic_connection *connection, ngtcp2_cid *id, uint8_t *reset_token) {
+    return endpoint_make_id(connection->endpoint, id) &&
+           token_for_reset(connection->endpoint, text_of_bytes(id->data, id->datalen),
+                           reset_token) &&
+           endpoint_add_id(connection, id);
+}
+
+static int on_new_id(ngtcp2_conn *ngtcp2, ngtcp2_cid *id, ngtcp2_stateless_reset_token *token,
+                     size_t length, void *user) {
+    (void)ngtcp2, (void)length;
+    return issue_id(user, id, token->data) ? 0 : NGTCP2_ERR_CALLBACK_FAILURE;
+}
+
+static int on_retired_id(ngtcp2_conn *ngtcp2, const ngtcp2_cid *id, void *user) {
+    (void)ngtcp2;
+    endpoint_remove_id(user, id);
+    return 0;
+}
+
+static int on_path_checked(ngtcp2_conn *ngtcp2, uint32_t flags, const ngtcp2_path *path,
+                           const ngtcp2_path *fallback, ngtcp2_path_validation_result result,
+                           void *user) {
+    (void)flags, (void)fallback;
+    struct quic_connection *connection = user;
+    /* The path that was left is checked too. */
+    if (result == NGTCP2_PATH_VALIDATION_RESULT_SUCCESS &&
+        ngtcp2_path_eq(path, ngtcp2_conn_get_path2(ngtcp2)))
+        connection->peer = path_from_library(path).peer;
+    return 0;
+}
+
+static ngtcp2_callbacks all_callbacks(void) {
+    ngtcp2_callbacks callbacks = {
+        .rand = on_random,
+        .get_path_challenge_data2 = on_challenge,
+        .get_new_connection_id2 = on_new_id,
+        .remove_connection_id = on_retired_id,
+        .path_validation = on_path_checked,
+    };
+    handshake_set_callbacks(&callbacks);
+    protection_set_callbacks(&callbacks);
+    streams_set_callbacks(&callbacks);
+    return callbacks;
+}
+
+/* What doesn't depend on the role. */
+static void set_limits(const struct quic_connection *connection, const struct quic_options *options,
+                       ngtcp2_settings *settings, ngtcp2_transport_params *parameters) {
+    ngtcp2_settings_default(settings);
+    settings->initial_ts = connection->now;
+    settings->rand_ctx.native_handle = connection->endpoint;
+    settings->handshake_timeout = options->handshake_timeout;
+    settings->max_tx_udp_payload_size = QUIC_LARGEST_PACKET;
+    settings->max_stream_window = WIDEST_STREAM_WINDOW;
+
+    ngtcp2_transport_params_default(parameters);
+    parameters->initial_max_data = CONNECTION_WINDOW;
+    parameters->initial_max_stream_data_bidi_local = FIRST_STREAM_WINDOW;
+    parameters->initial_max_stream_data_bidi_remote = FIRST_STREAM_WINDOW;
+    parameters->initial_max_stream_data_uni = FIRST_STREAM_WINDOW;
+    parameters->initial_max_streams_bidi = options->streams;
+    parameters->initial_max_streams_uni = ONE_WAY_STREAMS;
+    parameters->max_idle_timeout = options->idle_timeout;
+    parameters->active_connection_id_limit = PEER_IDS;
+}
+
+static void set_origin(const struct quic_knock *knock, const ngtcp2_pkt_hd *header,
+                       ngtcp2_settings *settings, ngtcp2_transport_params *parameters) {
+    parameters->original_dcid = header->dcid;
+    parameters->original_dcid_present = true;
+    if (knock->proof == QUIC_UNPROVEN)
+        return;
+    settings->token = header->token;
+    settings->tokenlen = header->tokenlen;
+    settings->token_type = NGTCP2_TOKEN_TYPE_NEW_TOKEN;
+    if (knock->proof != QUIC_PROVEN_BY_RETRY)
+        return;
+    settings->token_type = NGTCP2_TOKEN_TYPE_RETRY;
+    ngtcp2_cid_init(&parameters->original_dcid, bytes_of(knock->original_id),
+                    knock->original_id.length);
+    parameters->retry_scid = header->dcid;
+    parameters->retry_scid_present = true;
+}
+
+static bool start(struct quic_connection *connection, struct quic_endpoint *endpoint,
+                  const struct quic_options *options, uint64_t now) {
+    const struct memory *memory = endpoint->memory;
+    *connection =
+        (struct quic_connection){.endpoint = endpoint, .events = options->events, .now = now};
+    list_init(&connection->ids);
+    list_init(&connection->streams);
+    list_init(&connection->ready);
+    list_init(&connection->waiting);
+    connection->transport = memory_alloc(memory, sizeof *connection->transport);
+    if (!connection->transport)
+        return false;
+    *connection->transport = (struct quic_transport){
+        .allocator = {(void *)memory, on_malloc, on_free, on_calloc, on_realloc},
+        .hello = buffer_growing(NULL, 0, memory, TLS_RECORD_SIZE),
+        .streams_granted = options->streams,
+    };
+    return true;
+}
+
+static bool start_server(struct quic_connection *connection, const struct quic_knock *knock,
+                         const ngtcp2_pkt_hd *header, const struct quic_options *options) {
+    ngtcp2_settings settings;
+    ngtcp2_transport_params parameters;
+    set_limits(connection, options, &settings, &parameters);
+    set_origin(knock, header, &settings, &parameters);
+    ngtcp2_cid id;
+    parameters.stateless_reset_token_present = true;
+    if (!endpoint_add_id(connection, &header->dcid) ||
+        !issue_id(connection, &id, parameters.stateless_reset_token))
+        return false;
+
+    ngtcp2_callbacks callbacks = all_callbacks();
+    ngtcp2_path_storage path;
+    path_to_library(&path, &knock->path);
+    ngtcp2_conn *made = NULL;
+    if (ngtcp2_conn_server_new(&made, &header->scid, &id, &path.path, header->version, &callbacks,
+                               &settings, &parameters, &connection->transport->allocator,
+                               connection) != 0)
+        return false;
+    connection->transport->ngtcp2 = made;
+    connection->transport->wall_time = knock->wall_time;
+    connection->peer = knock->path.peer;
+    connection->tls =
+        tls_accept(connection->endpoint->memory, NULL, options->acceptor, options->acceptor_user);
+    return connection->tls != NULL;
+}
+
+static int read_datagram(struct quic_connection *connection, const struct quic_path *path,
+                         struct text datagram) {
+    ngtcp2_path_storage storage;
+    path_to_library(&storage, path);
+    return ngtcp2_conn_read_pkt(ngtcp2_of(connection), &storage.path, NULL, bytes_of(datagram),
+                                datagram.length, connection->now);
+}
+
+bool quic_accept(struct quic_connection *connection, struct quic_endpoint *endpoint,
+                 struct quic_knock *knock, const struct quic_options *options) {
+    ngtcp2_pkt_hd header;
+    if (!start(connection, endpoint, options, knock->now) ||
+        ngtcp2_accept(&header, bytes_of(knock->datagram), knock->datagram.length) != 0 ||
+        !start_server(connection, knock, &header, options))
+        return false;
+    int result = read_datagram(connection, &knock->path, knock->datagram);
+    /* ngtcp2 keeps no later part of a hello for an address that is unproven. */
+    if (result == NGTCP2_ERR_RETRY)
+        admission_retry(endpoint, knock, &header);
+    connection_check(connection, result);
+    return connection->state != QUIC_GONE;
+}
+
+static void release_transport(struct quic_connection *connection) {
+    struct quic_transport *transport = connection->transport;
+    if (!transport)
+        return;
+    streams_close_all(connection);
+    tls_session_free(connection->tls);
+    ngtcp2_conn_del(transport->ngtcp2);
+    buffer_release(&transport->hello);
+    memory_free(connection->endpoint->memory, transport);
+    connection->transport = NULL;
+    connection->tls = NULL;
+}
+
+void quic_release(struct quic_connection *connection) {
+    connection->state = QUIC_GONE;
+    release_transport(connection);
+    endpoint_remove_id(connection, NULL);
+    memory_free(connection->endpoint->memory, connection->farewell);
+    connection->farewell = NULL;
+}
+
+void connection_begin_closing(struct quic_connection *connection) {
+    connection->state = QUIC_CLOSING;
+    connection->closing_ends =
+        connection->now + CLOSING_PROBE_TIMEOUTS * ngtcp2_conn_get_pto2(ngtcp2_of(connection));
+    release_transport(connection);
+}
+
+void connection_check(struct quic_connection *connection, int result) {
+    if (result == 0 || connection->state != QUIC_OPEN)
+        return;
+    ngtcp2_ccerr *ending = &connection->transport->ending;
+    bool silent = result == NGTCP2_ERR_IDLE_CLOSE || result == NGTCP2_ERR_HANDSHAKE_TIMEOUT ||
+                  result == NGTCP2_ERR_DROP_CONN || result == NGTCP2_ERR_RETRY;
+    connection->state = silent ? QUIC_GONE : QUIC_ENDING;
+    if (result == NGTCP2_ERR_CRYPTO) {
+        connection->error = tls_failure(connection->tls);
+        ngtcp2_ccerr_set_tls_alert(ending, ngtcp2_conn_get_tls_alert2(ngtcp2_of(connection)), NULL,
+                                   0);
+        return;
+    }
+    if (result != NGTCP2_ERR_IDLE_CLOSE && result != NGTCP2_ERR_DRAINING)
+        connection->error = ngtcp2_strerror(result);
+    ngtcp2_ccerr_set_liberr(ending, result, NULL, 0);
+}
+
+void quic_close(struct quic_connection *connection, uint64_t code, const char *reason) {
+    if (connection->state != QUIC_OPEN)
+        return;
+    connection->state = QUIC_ENDING;
+    connection->error = reason;
+    struct text phrase = text_of(reason);
+    ngtcp2_ccerr_set_application_error(&connection->transport->ending, code, bytes_of(phrase),
+                                       phrase.length);
+}
+
+void quic_receive(struct quic_connection *connection, const struct quic_path *path,
+                  struct text datagram, uint64_t now) {
+    struct quic_farewell *farewell = connection->farewell;
+    connection->now = now;
+    if (connection->state == QUIC_OPEN) {
+        connection_check(connection, read_datagram(connection, path, datagram));
+        handshake_tidy(connection);
+    } else if (farewell) {
+        /* Ever more rarely: for the first datagram, the second, the fourth and so on. */
+        farewell->heard++;
+        farewell->is_due = farewell->is_due || (farewell->heard & (farewell->heard - 1)) == 0;
+    }
+}
+
+void quic_keep_alive(struct quic_connection *connection, bool on) {
+    if (connection->state != QUIC_OPEN || !connection->established ||
+        connection->transport->keeps_alive == on)
+        return;
+    ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
+    uint64_t ours = ngtcp2_conn_get_local_transport_params2(ngtcp2)->max_idle_timeout;
+    uint64_t theirs = ngtcp2_conn_get_remote_transport_params2(ngtcp2)->max_idle_timeout;
+    /* A peer can't make us ping it much more often by asking for a tiny timeout. */
+    uint64_t timeout = theirs ? MIN(ours, MAX(theirs, SECOND)) : ours;
+    connection->transport->keeps_alive = on;
+    ngtcp2_conn_set_keep_alive_timeout(ngtcp2, on ? timeout / 2 : UINT64_MAX);
+}

@@ -1,0 +1,141 @@
+/*
+ * A QUIC connection, without I/O: datagrams and the time in; events, datagrams and a deadline out.
+ * Its streams hold what they are given until the peer has acknowledged it.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "base/slice_queue.h"
+#include "proto/quic/endpoint.h"
+#include "proto/tls/tls.h"
+
+/* Its owner supplies it, zeroed. */
+struct quic_stream {
+    struct quic_connection *connection;
+    int64_t id;
+    struct link link;    /* Among the open streams. */
+    struct link ready;   /* Among those with something to send. */
+    struct link waiting; /* Among those that want room. */
+
+    struct slice_queue held; /* Sent and not acknowledged, and then unsent. */
+    struct slice spare;      /* The unfilled end of the block that small writes are copied to. */
+    size_t unsent;
+    uint64_t acknowledged;
+    size_t unconsumed;
+    bool has_end : 1;
+    bool end_is_sent : 1;
+    bool abandoned : 1; /* Reset, by us or at the peer's request. */
+};
+
+/* They may call the functions on streams, and quic_close(). */
+struct quic_events {
+    void (*established)(struct quic_connection *connection);
+    /* NULL fails the connection. */
+    struct quic_stream *(*open)(struct quic_connection *connection, int64_t id);
+    /* The peer may send more as these bytes are given to quic_consume(). */
+    void (*data)(struct quic_stream *stream, struct text bytes, bool ended);
+    /* The peer has given up sending, or has asked us to. */
+    void (*reset)(struct quic_stream *stream);
+    void (*stopped)(struct quic_stream *stream);
+    /* After quic_room() gave nothing. */
+    void (*writable)(struct quic_stream *stream);
+    /* The peer has all that was written, up to the end. It may come twice. */
+    void (*delivered)(struct quic_stream *stream);
+    /* The last event. */
+    void (*closed)(struct quic_stream *stream);
+};
+
+struct quic_options {
+    const struct quic_events *events;
+    const struct tls_acceptor *acceptor;
+    void *acceptor_user;
+    uint64_t handshake_timeout;
+    uint64_t idle_timeout;
+    uint32_t streams; /* The peer's two-way streams, open at once. */
+};
+
+enum quic_state {
+    QUIC_OPEN,
+    QUIC_ENDING,  /* The next quic_produce() says why. */
+    QUIC_CLOSING, /* Its streams are closed. It only absorbs what was on its way. */
+    QUIC_GONE,
+};
+
+struct quic_connection {
+    struct quic_endpoint *endpoint;
+    const struct quic_events *events;
+    struct quic_transport *transport; /* NULL from QUIC_CLOSING on. */
+    struct tls_session *tls;
+    enum quic_state state;
+    bool established;
+    struct address peer; /* The last address that the peer has proved to be its own. */
+    const char *error;   /* Why it ended, if something was wrong. */
+    uint64_t now;
+
+    struct link ids;
+    size_t id_count;
+    struct link streams;
+    struct link ready;
+    struct link waiting;
+    size_t stream_count;
+    size_t held;
+    uint64_t acknowledged; /* Bytes of all streams. */
+
+    struct quic_farewell *farewell;
+    uint64_t closing_ends;
+};
+
+/*
+ * Makes a connection of an admitted datagram. The connection must not move, and needs releasing
+ * even if this fails, which may leave an answer in `knock`.
+ */
+MUST_USE bool quic_accept(struct quic_connection *connection, struct quic_endpoint *endpoint,
+                          struct quic_knock *knock, const struct quic_options *options);
+/* Open streams get their `closed` event. */
+void quic_release(struct quic_connection *connection);
+
+void quic_receive(struct quic_connection *connection, const struct quic_path *path,
+                  struct text datagram, uint64_t now);
+/* Whether a hello is waiting for its public-key work, which the owner may ration. */
+bool quic_has_hello(const struct quic_connection *connection);
+void quic_answer_hello(struct quic_connection *connection, uint64_t now);
+
+/* Packets for one path, each but the last of the size `segment`. */
+struct quic_train {
+    uint8_t *bytes;
+    size_t room; /* At least QUIC_LARGEST_PACKET. */
+    size_t length;
+    size_t segment;
+    struct quic_path path;
+};
+
+/*
+ * A burst is quic_begin_burst(), quic_produce() for as long as it says that there may be more or
+ * as the caller likes, and quic_end_burst(). That returns when the next one is due.
+ */
+void quic_begin_burst(struct quic_connection *connection, uint64_t now);
+bool quic_produce(struct quic_connection *connection, struct quic_train *train);
+uint64_t quic_end_burst(struct quic_connection *connection);
+
+/* While this is on, silence doesn't end the connection of a peer that is still there. */
+void quic_keep_alive(struct quic_connection *connection, bool on);
+/* With an application's code. `reason` is static, or NULL if nobody is at fault. */
+void quic_close(struct quic_connection *connection, uint64_t code, const char *reason);
+
+static inline bool quic_is_one_way(int64_t stream_id) {
+    return stream_id & 2;
+}
+
+MUST_USE bool quic_open_one_way(struct quic_connection *connection, struct quic_stream *stream);
+void quic_consume(struct quic_stream *stream, size_t count);
+/* Asks the peer to send no more, and gives back the credit of what wasn't consumed. */
+void quic_stop_reading(struct quic_stream *stream, uint64_t code);
+
+/* How much to write now. Writing more is possible, and is the writer's to bound. */
+size_t quic_room(struct quic_stream *stream);
+/* Shares the slice, or copies it if it is small or borrowed. Failure fails the connection. */
+void quic_write(struct quic_stream *stream, struct slice slice);
+void quic_end_writing(struct quic_stream *stream);
+void quic_abandon_writing(struct quic_stream *stream, uint64_t code);
+/* A number that changes while the peer takes this stream, or others that it waits behind. */
+uint64_t quic_progress(const struct quic_stream *stream);

@@ -1,0 +1,14 @@
+if features['http3']
+  lib_sources += files(
+    'admission.c',
+    'connection.c',
+    'endpoint.c',
+    'handshake.c',
+    'output.c',
+    'path.c',
+    'protection.c',
+    'stream_receive.c',
+    'stream_send.c',
+    'tokens.c',
+  )
+endif

@@ -1,0 +1,157 @@
+/* Making packets, in paced bursts. */
+#include "proto/quic/private.h"
+
+/* Timers are no finer, so a burst is this much of what the path carries. */
+#define PACING_STEP MILLISECOND
+
+enum {
+    /* Other connections then get their turn. */
+    LARGEST_BURST = 128 << 10,
+    /* Small writes are joined, so a packet seldom has more pieces. */
+    PIECES_PER_FRAME = 8,
+    /* The least that systems take in one train. */
+    PACKETS_PER_TRAIN = 64
+};
+
+static size_t burst_size(ngtcp2_conn *ngtcp2) {
+    ngtcp2_conn_info path;
+    ngtcp2_conn_get_conn_info2(ngtcp2, &path);
+    uint64_t step = path.cwnd * PACING_STEP / MAX(path.smoothed_rtt, PACING_STEP);
+    return MAX(ngtcp2_conn_get_send_quantum2(ngtcp2), (size_t)MIN(step, LARGEST_BURST));
+}
+
+void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
+    connection->now = now;
+    if (connection->state == QUIC_CLOSING && now >= connection->closing_ends)
+        connection->state = QUIC_GONE;
+    if (connection->state != QUIC_OPEN)
+        return;
+    ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
+    if (ngtcp2_conn_get_expiry2(ngtcp2) <= now)
+        connection_check(connection, ngtcp2_conn_handle_expiry(ngtcp2, now));
+    connection->transport->burst_left = burst_size(ngtcp2);
+    streams_grant(connection);
+}
+
+static struct quic_stream *next_stream(const struct quic_connection *connection) {
+    if (list_is_empty(&connection->ready) ||
+        ngtcp2_conn_get_max_data_left2(ngtcp2_of(connection)) == 0)
+        return NULL;
+    return CONTAINER_OF(connection->ready.next, struct quic_stream, ready);
+}
+
+struct packet {
+    ngtcp2_path *path;
+    uint8_t *bytes;
+    size_t room;
+};
+
+/* A stream keeps the lead until it has sent what it has, which quic_room() keeps short. */
+static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *packet) {
+    ngtcp2_vec pieces[PIECES_PER_FRAME];
+    size_t count = COUNT_OF(pieces);
+    bool ends = stream_gather(stream, pieces, &count) && stream->has_end;
+    uint32_t flags = NGTCP2_WRITE_STREAM_FLAG_MORE | (ends ? NGTCP2_WRITE_STREAM_FLAG_FIN : 0);
+    /* A packet that falls a few bytes short would end the train. */
+    flags |= stream->unsent > packet->room ? NGTCP2_WRITE_STREAM_FLAG_PADDING : 0;
+    ngtcp2_ssize taken = -1;
+    ngtcp2_ssize result = ngtcp2_conn_writev_stream(
+        ngtcp2_of(stream->connection), packet->path, NULL, packet->bytes, packet->room, &taken,
+        flags, stream->id, pieces, count, stream->connection->now);
+
+    bool held_back =
+        result == NGTCP2_ERR_STREAM_DATA_BLOCKED || result == NGTCP2_ERR_STREAM_SHUT_WR;
+    stream->unsent -= taken > 0 ? (size_t)taken : 0;
+    bool emptied = taken >= 0 && stream->unsent == 0;
+    stream->end_is_sent = emptied && ends;
+    if (held_back || emptied)
+        link_remove(&stream->ready);
+    return held_back ? NGTCP2_ERR_WRITE_MORE : result;
+}
+
+static ngtcp2_ssize write_packet(ngtcp2_conn *ngtcp2, ngtcp2_path *path, ngtcp2_pkt_info *unused,
+                                 uint8_t *bytes, size_t room, ngtcp2_tstamp now, void *user) {
+    (void)unused;
+    struct packet packet = {path, bytes, room};
+    for (struct quic_stream *stream; (stream = next_stream(user));) {
+        ngtcp2_ssize result = add_stream(stream, &packet);
+        if (result != NGTCP2_ERR_WRITE_MORE)
+            return result;
+    }
+    return ngtcp2_conn_write_pkt(ngtcp2, path, NULL, bytes, room, now);
+}
+
+static bool write_train(struct quic_connection *connection, struct quic_train *train) {
+    struct quic_transport *transport = connection->transport;
+    ngtcp2_path_storage path;
+    ngtcp2_path_storage_zero(&path);
+    size_t room = MIN(train->room, MAX(transport->burst_left, QUIC_LARGEST_PACKET));
+    ngtcp2_ssize length = ngtcp2_conn_write_aggregate_pkt2(
+        transport->ngtcp2, &path.path, NULL, train->bytes, room, &train->segment, write_packet,
+        PACKETS_PER_TRAIN, connection->now);
+    if (length <= 0) {
+        connection_check(connection, (int)length);
+        return connection->state == QUIC_ENDING;
+    }
+    train->length = (size_t)length;
+    train->path = path_from_library(&path.path);
+    transport->burst_left -= MIN(transport->burst_left, train->length);
+    if (transport->burst_left < QUIC_LARGEST_PACKET)
+        transport->burst_left = 0;
+    return transport->burst_left > 0;
+}
+
+static void keep_farewell(struct quic_connection *connection, const struct quic_train *train) {
+    struct quic_farewell *farewell =
+        memory_alloc(connection->endpoint->memory, sizeof *farewell + train->length);
+    if (!farewell)
+        return;
+    *farewell = (struct quic_farewell){.path = train->path, .length = train->length};
+    memcpy(farewell->bytes, train->bytes, train->length);
+    connection->farewell = farewell;
+}
+
+/* A peer that has closed first is told nothing. */
+static void write_farewell(struct quic_connection *connection, struct quic_train *train) {
+    struct quic_transport *transport = connection->transport;
+    ngtcp2_path_storage path;
+    ngtcp2_path_storage_zero(&path);
+    ngtcp2_ssize length = ngtcp2_conn_write_connection_close(transport->ngtcp2, &path.path, NULL,
+                                                             train->bytes, QUIC_SMALLEST_INITIAL,
+                                                             &transport->ending, connection->now);
+    if (length > 0) {
+        train->length = train->segment = (size_t)length;
+        train->path = path_from_library(&path.path);
+        keep_farewell(connection, train);
+    }
+    connection_begin_closing(connection);
+}
+
+static void repeat_farewell(struct quic_farewell *farewell, struct quic_train *train) {
+    farewell->is_due = false;
+    memcpy(train->bytes, farewell->bytes, farewell->length);
+    train->length = train->segment = farewell->length;
+    train->path = farewell->path;
+}
+
+bool quic_produce(struct quic_connection *connection, struct quic_train *train) {
+    train->length = 0;
+    if (connection->state == QUIC_OPEN)
+        return write_train(connection, train);
+    if (connection->state == QUIC_ENDING)
+        write_farewell(connection, train);
+    else if (connection->farewell && connection->farewell->is_due)
+        repeat_farewell(connection->farewell, train);
+    return false;
+}
+
+uint64_t quic_end_burst(struct quic_connection *connection) {
+    if (connection->state != QUIC_OPEN)
+        return connection->state == QUIC_CLOSING ? connection->closing_ends : connection->now;
+    ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
+    ngtcp2_conn_update_pkt_tx_time(ngtcp2, connection->now);
+    streams_invite_writers(connection);
+    uint64_t deadline = ngtcp2_conn_get_expiry2(ngtcp2);
+    /* Each burst sets the pacer's timer. With nothing to send, that needn't wake anyone early. */
+    return next_stream(connection) ? deadline : MAX(deadline, connection->now + PACING_STEP);
+}

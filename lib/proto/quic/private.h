@@ -1,0 +1,95 @@
+/* What this folder's files share. */
+#pragma once
+
+#include "proto/quic/connection.h"
+
+#include <ngtcp2/ngtcp2.h>
+#include <ngtcp2/ngtcp2_crypto.h>
+
+enum {
+    MAC_SIZE = 16,
+    /* Its kind, the time, an ID and its length, and the MAC. */
+    LONGEST_TOKEN = 1 + 8 + 1 + QUIC_LONGEST_ID + MAC_SIZE
+};
+
+/* The part of a connection that goes when it begins to close. */
+struct quic_transport {
+    ngtcp2_conn *ngtcp2;
+    ngtcp2_mem allocator;
+    ngtcp2_ccerr ending;
+    struct buffer hello;
+    uint64_t wall_time; /* Of the first datagram. */
+    size_t burst_left;
+    uint64_t streams_granted; /* How many two-way streams the peer has been allowed, in all. */
+    uint64_t streams_seen;    /* How many of those it has used. */
+    uint32_t streams_owed;    /* Closed, and not yet made up for. */
+    bool keeps_alive;
+};
+
+/* The last packet, kept for a peer that missed it. */
+struct quic_farewell {
+    struct quic_path path;
+    uint64_t heard; /* Datagrams since. */
+    bool is_due;
+    size_t length;
+    uint8_t bytes[];
+};
+
+static inline struct text text_of_bytes(const uint8_t *bytes, size_t length) {
+    return (struct text){(const char *)bytes, length};
+}
+
+static inline const uint8_t *bytes_of(struct text text) {
+    return (const uint8_t *)text.data;
+}
+
+static inline ngtcp2_conn *ngtcp2_of(const struct quic_connection *connection) {
+    return connection->transport->ngtcp2;
+}
+
+MUST_USE bool endpoint_random(struct quic_endpoint *endpoint, uint8_t *bytes, size_t count);
+/* One that names this slot, and that no connection here has. */
+MUST_USE bool endpoint_make_id(struct quic_endpoint *endpoint, ngtcp2_cid *id);
+MUST_USE bool endpoint_add_id(struct quic_connection *connection, const ngtcp2_cid *id);
+/* NULL removes them all. */
+void endpoint_remove_id(struct quic_connection *connection, const ngtcp2_cid *id);
+
+/* Derives the endpoint's secret, and gives the key that hides slots. */
+MUST_USE bool tokens_init(struct quic_endpoint *endpoint,
+                          const struct quic_endpoint_options *options,
+                          uint8_t slot_key[QUIC_SECRET_SIZE]);
+MUST_USE bool token_for_reset(const struct quic_endpoint *endpoint, struct text id,
+                              uint8_t token[MAC_SIZE]);
+MUST_USE bool token_for_retry(const struct quic_endpoint *endpoint, const struct quic_knock *knock,
+                              const ngtcp2_cid *original, const ngtcp2_cid *next,
+                              struct buffer *token);
+MUST_USE bool token_for_return(struct quic_endpoint *endpoint, const struct address *peer,
+                               uint64_t wall_time, struct buffer *token);
+/* Sets the knock's proof. Fails for a Retry's token that doesn't hold, which is final. */
+MUST_USE bool token_check(const struct quic_endpoint *endpoint, struct quic_knock *knock,
+                          const ngtcp2_pkt_hd *header);
+
+void admission_retry(struct quic_endpoint *endpoint, struct quic_knock *knock,
+                     const ngtcp2_pkt_hd *header);
+
+void path_to_library(ngtcp2_path_storage *storage, const struct quic_path *path);
+struct quic_path path_from_library(const ngtcp2_path *path);
+
+/* Ends the connection as one of ngtcp2's errors calls for. Zero does nothing. */
+void connection_check(struct quic_connection *connection, int result);
+void connection_begin_closing(struct quic_connection *connection);
+
+/* Each fills in its own callbacks. */
+void handshake_set_callbacks(ngtcp2_callbacks *callbacks);
+void protection_set_callbacks(ngtcp2_callbacks *callbacks);
+void streams_set_callbacks(ngtcp2_callbacks *callbacks);
+/* Frees what TLS no longer needs once the handshake is over. */
+void handshake_tidy(struct quic_connection *connection);
+
+void streams_close_all(struct quic_connection *connection);
+void streams_grant(struct quic_connection *connection);
+void streams_invite_writers(struct quic_connection *connection);
+/* Points at the first of what is unsent, and says whether that is all of it. */
+bool stream_gather(const struct quic_stream *stream, ngtcp2_vec *vectors, size_t *count);
+void stream_mark_ready(struct quic_stream *stream);
+void stream_note_abandoned(struct quic_stream *stream);

@@ -1,0 +1,156 @@
+/* Streams' lifetimes, and what the peer does to them. */
+#include "proto/quic/private.h"
+
+static bool is_open(const struct quic_stream *stream) {
+    return stream->connection->state == QUIC_OPEN;
+}
+
+static void adopt(struct quic_connection *connection, struct quic_stream *stream, int64_t id) {
+    stream->connection = connection;
+    stream->id = id;
+    list_append(&connection->streams, &stream->link);
+    connection->stream_count++;
+}
+
+bool quic_open_one_way(struct quic_connection *connection, struct quic_stream *stream) {
+    int64_t id = 0;
+    if (connection->state != QUIC_OPEN ||
+        ngtcp2_conn_open_uni_stream(ngtcp2_of(connection), &id, stream) != 0)
+        return false;
+    adopt(connection, stream, id);
+    return true;
+}
+
+static int on_open(ngtcp2_conn *ngtcp2, int64_t id, void *user) {
+    struct quic_connection *connection = user;
+    struct quic_transport *transport = connection->transport;
+    struct quic_stream *stream = connection->events->open(connection, id);
+    if (!stream)
+        return NGTCP2_ERR_CALLBACK_FAILURE;
+    adopt(connection, stream, id);
+    if (!quic_is_one_way(id))
+        transport->streams_seen = MAX(transport->streams_seen, (uint64_t)id / 4 + 1);
+    return ngtcp2_conn_set_stream_user_data(ngtcp2, id, stream);
+}
+
+static int on_data(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t offset,
+                   const uint8_t *bytes, size_t length, void *user, void *stream_user) {
+    (void)ngtcp2, (void)id, (void)offset;
+    struct quic_connection *connection = user;
+    struct quic_stream *stream = stream_user;
+    stream->unconsumed += length;
+    if (is_open(stream))
+        connection->events->data(stream, text_of_bytes(bytes, length),
+                                 flags & NGTCP2_STREAM_DATA_FLAG_FIN);
+    return 0;
+}
+
+void quic_consume(struct quic_stream *stream, size_t count) {
+    count = MIN(count, stream->unconsumed);
+    if (!count || !is_open(stream))
+        return;
+    ngtcp2_conn *ngtcp2 = ngtcp2_of(stream->connection);
+    stream->unconsumed -= count;
+    ngtcp2_conn_extend_max_offset(ngtcp2, count);
+    connection_check(stream->connection,
+                     ngtcp2_conn_extend_max_stream_offset(ngtcp2, stream->id, count));
+}
+
+static void return_credit(struct quic_stream *stream) {
+    ngtcp2_conn_extend_max_offset(ngtcp2_of(stream->connection), stream->unconsumed);
+    stream->unconsumed = 0;
+}
+
+void quic_stop_reading(struct quic_stream *stream, uint64_t code) {
+    if (!is_open(stream))
+        return;
+    return_credit(stream);
+    connection_check(stream->connection, ngtcp2_conn_shutdown_stream_read(
+                                             ngtcp2_of(stream->connection), 0, stream->id, code));
+}
+
+static int on_reset(ngtcp2_conn *ngtcp2, int64_t id, uint64_t size, uint64_t code, void *user,
+                    void *stream) {
+    (void)ngtcp2, (void)id, (void)size, (void)code;
+    ((struct quic_connection *)user)->events->reset(stream);
+    return 0;
+}
+
+/* ngtcp2 answers with a reset. */
+static int on_stopped(ngtcp2_conn *ngtcp2, int64_t id, uint64_t code, void *user, void *stream) {
+    (void)ngtcp2, (void)id, (void)code;
+    stream_note_abandoned(stream);
+    ((struct quic_connection *)user)->events->stopped(stream);
+    return 0;
+}
+
+static int on_acknowledged(ngtcp2_conn *ngtcp2, int64_t id, uint64_t offset, uint64_t length,
+                           void *user, void *stream_user) {
+    (void)ngtcp2, (void)id, (void)offset;
+    struct quic_connection *connection = user;
+    struct quic_stream *stream = stream_user;
+    slice_queue_drop(&stream->held, (size_t)length);
+    stream->acknowledged += length;
+    connection->acknowledged += length;
+    connection->held -= (size_t)length;
+    if (stream->end_is_sent && stream->held.bytes == 0)
+        connection->events->delivered(stream);
+    return 0;
+}
+
+static int on_window(ngtcp2_conn *ngtcp2, int64_t id, uint64_t limit, void *user, void *stream) {
+    (void)ngtcp2, (void)id, (void)limit, (void)user;
+    stream_mark_ready(stream);
+    return 0;
+}
+
+static void close_stream(struct quic_stream *stream) {
+    struct quic_connection *connection = stream->connection;
+    stream_note_abandoned(stream);
+    link_remove(&stream->link);
+    connection->stream_count--;
+    connection->held -= stream->held.bytes;
+    slice_queue_release(&stream->held, connection->endpoint->memory);
+    slice_release(&stream->spare);
+    connection->events->closed(stream);
+}
+
+static int on_closed(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t code, void *user,
+                     void *stream) {
+    (void)flags, (void)code;
+    struct quic_connection *connection = user;
+    return_credit(stream);
+    close_stream(stream);
+    if (ngtcp2_conn_is_local_stream2(ngtcp2, id))
+        return 0;
+    if (quic_is_one_way(id))
+        ngtcp2_conn_extend_max_streams_uni(ngtcp2, 1);
+    else
+        connection->transport->streams_owed++;
+    return 0;
+}
+
+void streams_close_all(struct quic_connection *connection) {
+    for (struct link *link; (link = list_pop(&connection->streams));)
+        close_stream(CONTAINER_OF(link, struct quic_stream, link));
+}
+
+/* Granting each stream as one closes would often take a packet of its own. */
+void streams_grant(struct quic_connection *connection) {
+    struct quic_transport *transport = connection->transport;
+    if (transport->streams_owed <= transport->streams_granted - transport->streams_seen)
+        return;
+    ngtcp2_conn_extend_max_streams_bidi(transport->ngtcp2, transport->streams_owed);
+    transport->streams_granted += transport->streams_owed;
+    transport->streams_owed = 0;
+}
+
+void streams_set_callbacks(ngtcp2_callbacks *callbacks) {
+    callbacks->stream_open = on_open;
+    callbacks->recv_stream_data = on_data;
+    callbacks->stream_reset = on_reset;
+    callbacks->recv_stop_sending = on_stopped;
+    callbacks->acked_stream_data_offset = on_acknowledged;
+    callbacks->extend_max_stream_data = on_window;
+    callbacks->stream_close = on_closed;
+}

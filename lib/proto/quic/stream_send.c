@@ -1,0 +1,149 @@
+/* What streams hold for sending, and how much more each may be given. */
+#include "proto/quic/private.h"
+
+enum {
+    /* Unacknowledged bytes: enough for 500 Mbit/s over 100 ms. One stream can't take them all. */
+    CONNECTION_HOLDS = 8 << 20,
+    STREAM_HOLDS = 6 << 20,
+    /* Unsent bytes, divided among the streams. Each gets at least a few packets' worth. */
+    CONNECTION_SHARE = 512 << 10,
+    LARGEST_SHARE = 128 << 10,
+    SMALLEST_SHARE = 16 << 10,
+    /* A tiny window must not turn into as many tiny reads of a file. */
+    SMALLEST_OFFER = 4 << 10,
+    /* Below this, copying is cheaper than keeping track of another piece. */
+    SMALLEST_SHARED_SLICE = 512,
+    /* What a copy leaves free for those after it, such as a short body after its head. */
+    SPARE_BYTES = 256
+};
+
+static bool can_write(const struct quic_stream *stream) {
+    return stream->connection->state == QUIC_OPEN && !stream->abandoned && !stream->has_end;
+}
+
+static size_t window_of(const struct quic_stream *stream) {
+    uint64_t window =
+        ngtcp2_conn_get_max_stream_data_left2(ngtcp2_of(stream->connection), stream->id);
+    return (size_t)MIN(window, STREAM_HOLDS);
+}
+
+static size_t room_of(const struct quic_stream *stream) {
+    const struct quic_connection *connection = stream->connection;
+    size_t share =
+        MIN(MAX(CONNECTION_SHARE / connection->stream_count, SMALLEST_SHARE), LARGEST_SHARE);
+    if (stream->unsent > share / 2 || stream->held.bytes >= STREAM_HOLDS ||
+        connection->held >= CONNECTION_HOLDS)
+        return 0;
+    size_t window = window_of(stream);
+    return window > stream->unsent ? MIN(MAX(window - stream->unsent, SMALLEST_OFFER), share) : 0;
+}
+
+size_t quic_room(struct quic_stream *stream) {
+    if (!can_write(stream))
+        return 0;
+    size_t room = room_of(stream);
+    if (!room && !link_is_listed(&stream->waiting))
+        list_append(&stream->connection->waiting, &stream->waiting);
+    return room;
+}
+
+void streams_invite_writers(struct quic_connection *connection) {
+    LIST_FOR_EACH_SAFE (link, &connection->waiting) {
+        struct quic_stream *stream = CONTAINER_OF(link, struct quic_stream, waiting);
+        if (!room_of(stream))
+            continue;
+        link_remove(link);
+        connection->events->writable(stream);
+    }
+}
+
+uint64_t quic_progress(const struct quic_stream *stream) {
+    bool waits_behind_others = can_write(stream) || link_is_listed(&stream->ready);
+    return waits_behind_others && stream->connection->state == QUIC_OPEN && window_of(stream)
+               ? stream->connection->acknowledged
+               : stream->acknowledged;
+}
+
+void stream_mark_ready(struct quic_stream *stream) {
+    bool has_output = stream->unsent || (stream->has_end && !stream->end_is_sent);
+    if (has_output && !stream->abandoned && !link_is_listed(&stream->ready))
+        list_append(&stream->connection->ready, &stream->ready);
+}
+
+static bool hold_copy(struct quic_stream *stream, const struct memory *memory, struct text bytes) {
+    struct slice_queue *held = &stream->held;
+    if (stream->spare.length < bytes.length) {
+        slice_release(&stream->spare);
+        if (!slice_alloc(&stream->spare, memory, bytes.length + SPARE_BYTES))
+            return false;
+    }
+    struct slice copy =
+        slice_share(stream->spare.owner, text_head(slice_text(&stream->spare), bytes.length));
+    slice_advance(&stream->spare, bytes.length);
+    memcpy((char *)copy.data, bytes.data, bytes.length);
+
+    struct slice *last = held->count ? &held->slots[held->first + held->count - 1] : NULL;
+    bool adjoins = last && last->owner == copy.owner;
+    if (adjoins) {
+        last->length += copy.length;
+        held->bytes += copy.length;
+    }
+    bool kept = adjoins || slice_queue_push(held, memory, &copy);
+    slice_release(&copy);
+    return kept;
+}
+
+void quic_write(struct quic_stream *stream, struct slice slice) {
+    struct quic_connection *connection = stream->connection;
+    const struct memory *memory = connection->endpoint->memory;
+    if (!slice.length || !can_write(stream))
+        return;
+    if (slice.length < SMALLEST_SHARED_SLICE ? !hold_copy(stream, memory, slice_text(&slice))
+                                             : !slice_queue_push(&stream->held, memory, &slice)) {
+        connection_check(connection, NGTCP2_ERR_NOMEM);
+        return;
+    }
+    stream->unsent += slice.length;
+    connection->held += slice.length;
+    stream_mark_ready(stream);
+}
+
+void quic_end_writing(struct quic_stream *stream) {
+    stream->has_end = true;
+    link_remove(&stream->waiting);
+    stream_mark_ready(stream);
+}
+
+/* What it holds stays until it closes, since ngtcp2 may still refer to it. */
+void stream_note_abandoned(struct quic_stream *stream) {
+    stream->abandoned = true;
+    link_remove(&stream->ready);
+    link_remove(&stream->waiting);
+}
+
+void quic_abandon_writing(struct quic_stream *stream, uint64_t code) {
+    struct quic_connection *connection = stream->connection;
+    if (stream->abandoned || connection->state != QUIC_OPEN)
+        return;
+    stream_note_abandoned(stream);
+    connection_check(connection,
+                     ngtcp2_conn_shutdown_stream_write(ngtcp2_of(connection), 0, stream->id, code));
+}
+
+bool stream_gather(const struct quic_stream *stream, ngtcp2_vec *vectors, size_t *count) {
+    const struct slice_queue *held = &stream->held;
+    size_t end = (size_t)held->first + held->count;
+    /* What is unsent is short, so it is found from the end. */
+    size_t index = end;
+    size_t found = 0;
+    while (found < stream->unsent)
+        found += held->slots[--index].length;
+
+    size_t skipped = found - stream->unsent;
+    *count = MIN(*count, end - index);
+    for (size_t i = 0; i < *count; i++, skipped = 0) {
+        struct text piece = text_skip(slice_text(&held->slots[index + i]), skipped);
+        vectors[i] = (ngtcp2_vec){(uint8_t *)piece.data, piece.length};
+    }
+    return index + *count == end;
+}

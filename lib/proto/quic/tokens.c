@@ -1,0 +1,147 @@
+/* Tokens that prove an address, and those that reset a connection. Each rests on an HMAC. */
+#include "proto/quic/private.h"
+
+#include "base/cursor.h"
+#include "proto/tls/library.h"
+
+/* A Retry is answered at once. This allows for a few losses. */
+#define RETRY_LIFETIME (10 * SECOND)
+/* Addresses change hands, so a proof can't count for long. */
+#define RETURN_LIFETIME (600 * SECOND)
+
+enum purpose {
+    PURPOSE_SECRET = 1,
+    PURPOSE_SLOTS,
+    PURPOSE_RESET,
+    PURPOSE_RETRY,
+    PURPOSE_RETURN
+};
+
+enum {
+    TIME_SIZE = 8,
+    /* Keeps two tokens for one address from being the same. */
+    SALT_SIZE = 8
+};
+
+/* Only the last of `parts` may vary in length unannounced. */
+static bool authenticate(struct text key, enum purpose purpose, const struct text *parts,
+                         size_t count, uint8_t mac[QUIC_SECRET_SIZE]) {
+    Hmac hmac;
+    if (wc_HmacInit(&hmac, NULL, INVALID_DEVID) != 0)
+        return false;
+    bool done = wc_HmacSetKey(&hmac, WC_SHA256, bytes_of(key), (word32)key.length) == 0 &&
+                wc_HmacUpdate(&hmac, &(uint8_t){(uint8_t)purpose}, 1) == 0;
+    for (size_t i = 0; done && i < count; i++)
+        done = wc_HmacUpdate(&hmac, bytes_of(parts[i]), (word32)parts[i].length) == 0;
+    done = done && wc_HmacFinal(&hmac, mac) == 0;
+    wc_HmacFree(&hmac);
+    return done;
+}
+
+static struct text secret_of(const struct quic_endpoint *endpoint) {
+    return text_of_bytes(endpoint->secret, sizeof endpoint->secret);
+}
+
+/* Whoever shared a secret without sharing connections would give away their reset tokens. */
+bool tokens_init(struct quic_endpoint *endpoint, const struct quic_endpoint_options *options,
+                 uint8_t slot_key[QUIC_SECRET_SIZE]) {
+    struct text identity[] = {text_of_bytes(endpoint->server_id, sizeof endpoint->server_id),
+                              options->name};
+    return authenticate(options->host_key, PURPOSE_SECRET, identity, COUNT_OF(identity),
+                        endpoint->secret) &&
+           authenticate(secret_of(endpoint), PURPOSE_SLOTS, NULL, 0, slot_key);
+}
+
+bool token_for_reset(const struct quic_endpoint *endpoint, struct text id,
+                     uint8_t token[MAC_SIZE]) {
+    uint8_t mac[QUIC_SECRET_SIZE];
+    if (!authenticate(secret_of(endpoint), PURPOSE_RESET, &id, 1, mac))
+        return false;
+    memcpy(token, mac, MAC_SIZE);
+    return true;
+}
+
+/* What a token says, and what it is good for without saying so. */
+struct claim {
+    enum purpose purpose;
+    uint64_t second;
+    struct text detail;
+    struct address peer;
+    struct text id;
+};
+
+static bool write_token(const struct quic_endpoint *endpoint, struct claim claim,
+                        struct buffer *token) {
+    buffer_append_byte(token, (char)claim.purpose);
+    for (int shift = 8 * (TIME_SIZE - 1); shift >= 0; shift -= 8)
+        buffer_append_byte(token, (char)(claim.second >> shift));
+    buffer_append_byte(token, (char)claim.detail.length);
+    buffer_append(token, claim.detail);
+
+    /* A client that returns has another port. */
+    claim.peer.port = claim.purpose == PURPOSE_RETRY ? claim.peer.port : 0;
+    struct text parts[] = {
+        buffer_text(token), {(const char *)&claim.peer, sizeof claim.peer}, claim.id};
+    uint8_t mac[QUIC_SECRET_SIZE];
+    if (!authenticate(secret_of(endpoint), claim.purpose, parts,
+                      COUNT_OF(parts) - (claim.purpose != PURPOSE_RETRY), mac))
+        return false;
+    buffer_append(token, text_of_bytes(mac, MAC_SIZE));
+    return !token->failed;
+}
+
+bool token_for_retry(const struct quic_endpoint *endpoint, const struct quic_knock *knock,
+                     const ngtcp2_cid *original, const ngtcp2_cid *next, struct buffer *token) {
+    struct claim claim = {PURPOSE_RETRY, knock->wall_time / SECOND,
+                          text_of_bytes(original->data, original->datalen), knock->path.peer,
+                          text_of_bytes(next->data, next->datalen)};
+    return write_token(endpoint, claim, token);
+}
+
+bool token_for_return(struct quic_endpoint *endpoint, const struct address *peer,
+                      uint64_t wall_time, struct buffer *token) {
+    uint8_t salt[SALT_SIZE] = {0};
+    struct claim claim = {PURPOSE_RETURN, wall_time / SECOND, text_of_bytes(salt, sizeof salt),
+                          *peer, TEXT_NONE};
+    return endpoint_random(endpoint, salt, sizeof salt) && write_token(endpoint, claim, token);
+}
+
+static bool read_claim(struct text token, struct claim *claim) {
+    struct cursor cursor = cursor_of(token);
+    int purpose = cursor_next(&cursor);
+    uint64_t length = 0;
+    claim->purpose = purpose == PURPOSE_RETRY ? PURPOSE_RETRY : PURPOSE_RETURN;
+    return purpose == (int)claim->purpose && cursor_integer(&cursor, TIME_SIZE, &claim->second) &&
+           cursor_integer(&cursor, 1, &length) && length <= QUIC_LONGEST_ID &&
+           cursor_take(&cursor, (size_t)length, &claim->detail) && cursor.rest.length == MAC_SIZE;
+}
+
+static bool is_genuine(const struct quic_endpoint *endpoint, struct claim claim,
+                       struct text token) {
+    char storage[LONGEST_TOKEN];
+    struct buffer expected = buffer_over(storage, sizeof storage);
+    if (!write_token(endpoint, claim, &expected) || expected.length != token.length)
+        return false;
+    unsigned difference = 0;
+    for (size_t i = 0; i < token.length; i++)
+        difference |= (uint8_t)(storage[i] ^ token.data[i]);
+    return difference == 0;
+}
+
+bool token_check(const struct quic_endpoint *endpoint, struct quic_knock *knock,
+                 const ngtcp2_pkt_hd *header) {
+    struct text token = text_of_bytes(header->token, header->tokenlen);
+    struct claim claim = {.peer = knock->path.peer,
+                          .id = text_of_bytes(header->dcid.data, header->dcid.datalen)};
+    /* Another server at this address may have given it out. */
+    if (!read_claim(token, &claim))
+        return true;
+    bool retried = claim.purpose == PURPOSE_RETRY;
+    uint64_t age = knock->wall_time / SECOND - claim.second;
+    if (age > (retried ? RETRY_LIFETIME : RETURN_LIFETIME) / SECOND ||
+        !is_genuine(endpoint, claim, token))
+        return !retried;
+    knock->proof = retried ? QUIC_PROVEN_BY_RETRY : QUIC_PROVEN_EARLIER;
+    knock->original_id = claim.detail;
+    return true;
+}

@@ -1,0 +1,180 @@
+/* An HTTP/3 connection's task: one burst a turn, its timer, and its end. */
+#include "runtime/h3_driver.h"
+
+enum {
+    /* A forged address holds its place until then, so the wait for a head is too long. */
+    LONGEST_HANDSHAKE_MS = 10000
+};
+
+static struct quic_port *port_of(const struct h3_connection *connection) {
+    return connection->connection.port->quic;
+}
+
+static void leave_half_open(struct h3_connection *connection) {
+    port_of(connection)->slot->half_open -= connection->is_half_open;
+    connection->is_half_open = false;
+}
+
+static void log_error(const struct h3_connection *connection) {
+    char storage[ADDRESS_TEXT_SIZE];
+    struct buffer client = buffer_over(storage, sizeof storage);
+    address_write_ip(&connection->session.quic.peer, &client);
+    log_write(&h3_loop(connection)->log, EDGE_LOG_DEBUG, "HTTP/3 with %.*s ended: %s",
+              TEXT_ARGUMENTS(buffer_text(&client)), connection->session.quic.error);
+}
+
+static void free_connection(struct h3_connection *connection) {
+    struct loop *loop = h3_loop(connection);
+    if (connection->session.quic.error)
+        log_error(connection);
+    h3_release(&connection->session);
+    leave_half_open(connection);
+    task_cancel(&connection->task);
+    task_cancel(&connection->handshake);
+    link_remove(&connection->waiter.link);
+    timer_cancel(&loop->timers, &connection->timer);
+    worker_remove_connection(&connection->connection);
+    memory_free(loop->memory, connection);
+}
+
+/* Says whether the outbox took all that there was. */
+static bool send_trains(struct h3_connection *connection) {
+    struct outbox *outbox = &port_of(connection)->outbox;
+    for (bool more = true; more;) {
+        char *room = outbox_room(outbox);
+        if (!room)
+            return false;
+        struct quic_train train = {.bytes = (uint8_t *)room, .room = TRAIN_BYTES};
+        more = quic_produce(&connection->session.quic, &train);
+        if (train.length)
+            outbox_add(outbox, &(struct datagram){room, train.length, train.segment,
+                                                  train.path.peer, train.path.local});
+    }
+    return true;
+}
+
+static bool is_draining(const struct h3_connection *connection) {
+    return connection->connection.port->worker->draining;
+}
+
+static bool is_overdue(const struct h3_connection *connection) {
+    return !connection->session.unfinished && h3_loop(connection)->now >= connection->idle_end;
+}
+
+/* Both come after a burst, so that GOAWAY and the start of a failed response get out first. */
+static bool send_endings(struct h3_connection *connection) {
+    struct h3_session *session = &connection->session;
+    bool ends =
+        session->quic.state == QUIC_OPEN &&
+        (session->quic.established ? h3_is_drained(session) || is_overdue(connection)
+                                   : is_draining(connection) && connection->idle_end == NEVER);
+    if (ends)
+        quic_close(&session->quic, H3_NO_ERROR, NULL);
+    return !(h3_carry_out_resets(connection) || ends) || send_trains(connection);
+}
+
+static void run(struct task *task) {
+    struct h3_connection *connection = CONTAINER_OF(task, struct h3_connection, task);
+    struct h3_session *session = &connection->session;
+    struct quic_connection *quic = &session->quic;
+    struct loop *loop = h3_loop(connection);
+    if (quic->established && (is_draining(connection) || is_overdue(connection)))
+        h3_drain(session);
+    quic_keep_alive(quic, session->unfinished > 0);
+
+    quic_begin_burst(quic, loop->now);
+    bool sent = send_trains(connection) && send_endings(connection);
+    uint64_t deadline = quic_end_burst(quic);
+    if (quic->state == QUIC_GONE || (quic->state == QUIC_CLOSING && is_draining(connection))) {
+        free_connection(connection);
+        return;
+    }
+    if (!sent)
+        outbox_wait(&port_of(connection)->outbox, &connection->waiter);
+    if (quic->state == QUIC_OPEN && quic->established && !session->unfinished)
+        deadline = MIN(deadline, connection->idle_end);
+    timer_set(&loop->timers, &connection->timer, sent ? deadline : NEVER);
+}
+
+static void on_deadline(struct timer *timer) {
+    struct h3_connection *connection = CONTAINER_OF(timer, struct h3_connection, timer);
+    loop_schedule(h3_loop(connection), &connection->task);
+}
+
+static void shake_hands(struct task *task) {
+    struct h3_connection *connection = CONTAINER_OF(task, struct h3_connection, handshake);
+    struct loop *loop = h3_loop(connection);
+    quic_answer_hello(&connection->session.quic, loop->now);
+    /* Round trips would seem longer by the time that the signature took. */
+    loop_update_time(loop);
+    connection->idle_end =
+        loop_after_ms(loop, port_settings(connection->connection.port)->timeouts->head_ms);
+    loop_schedule(loop, &connection->task);
+}
+
+static void after_input(struct h3_connection *connection) {
+    struct loop *loop = h3_loop(connection);
+    if (connection->session.quic.established)
+        leave_half_open(connection);
+    /* It goes behind the requests that the input has woken, and sends all their answers at once. */
+    task_cancel(&connection->task);
+    if (quic_has_hello(&connection->session.quic))
+        loop_schedule_heavy(loop, &connection->handshake);
+    else
+        loop_schedule(loop, &connection->task);
+}
+
+void h3_connection_receive(struct quic_connection *quic, const struct quic_path *path,
+                           struct text datagram) {
+    struct h3_connection *connection = CONTAINER_OF(quic, struct h3_connection, session.quic);
+    quic_receive(quic, path, datagram, h3_loop(connection)->now);
+    after_input(connection);
+}
+
+static void wake(struct connection *base) {
+    on_deadline(&CONTAINER_OF(base, struct h3_connection, connection)->timer);
+}
+
+static void close_now(struct connection *base) {
+    struct h3_connection *connection = CONTAINER_OF(base, struct h3_connection, connection);
+    quic_close(&connection->session.quic, H3_NO_ERROR, NULL);
+    send_trains(connection);
+    free_connection(connection);
+}
+
+static const struct connection_driver h3_driver = {wake, close_now};
+
+static struct h3_options options_of(struct quic_port *port) {
+    const struct settings *settings = port_settings(port->port);
+    int64_t handshake_ms = MIN(settings->timeouts->head_ms, LONGEST_HANDSHAKE_MS);
+    return (struct h3_options){
+        .quic = {.acceptor = &port->slot->acceptor,
+                 .acceptor_user = port->port,
+                 .handshake_timeout = (uint64_t)handshake_ms * MILLISECOND,
+                 .idle_timeout = (uint64_t)settings->quic->idle_timeout_ms * MILLISECOND,
+                 .streams = (uint32_t)settings->limits->http3_streams},
+        .events = &h3_stream_events,
+        .head_bytes = (size_t)settings->limits->head_bytes,
+    };
+}
+
+void h3_connection_open(struct quic_port *port, struct quic_knock *knock) {
+    struct h3_connection *connection = memory_alloc(port->endpoint.memory, sizeof *connection);
+    if (!connection)
+        return;
+    *connection = (struct h3_connection){
+        .task.run = run,
+        .handshake.run = shake_hands,
+        .waiter.task = &connection->task,
+        .timer.expire = on_deadline,
+        .idle_end = NEVER,
+        .is_half_open = true,
+    };
+    list_init(&connection->resets);
+    worker_add_connection(port->port, &connection->connection, &h3_driver);
+    port->slot->half_open++;
+    if (h3_accept(&connection->session, &port->endpoint, knock, options_of(port)))
+        after_input(connection);
+    else
+        free_connection(connection);
+}

@@ -1,0 +1,66 @@
+/* What the files that serve HTTP/3 share. */
+#pragma once
+
+#include "proto/h3/session.h"
+#include "runtime/outbox.h"
+#include "runtime/quic_port.h"
+
+/* A worker's place in the hub. Connection IDs name it by its index. */
+struct quic_slot {
+    struct worker *worker;
+    struct tls_acceptor acceptor;
+    char *receiving; /* DATAGRAM_ROOM for each datagram of a batch. */
+    size_t half_open;
+
+    /* Other workers touch only these. */
+    struct mutex lock;
+    struct link strays;
+    size_t stray_bytes;
+    bool is_called; /* `collecting` has been posted, and hasn't yet taken the strays. */
+    struct task collecting;
+};
+
+struct quic_hub {
+    const struct memory *memory;
+    char host_key[QUIC_SECRET_SIZE]; /* For listeners that have none of their own. */
+    size_t count;
+    struct quic_slot slots[];
+};
+
+struct quic_port {
+    struct port *port;
+    struct quic_slot *slot;
+    struct quic_endpoint endpoint;
+    struct io_watch watch;
+    struct task receiving;
+    struct outbox outbox;
+};
+
+struct h3_connection {
+    struct connection connection;
+    struct h3_session session;
+    struct task task;
+    struct task handshake;
+    struct outbox_waiter waiter;
+    struct timer timer;
+    struct link resets; /* Requests to reset, once what they have written is out. */
+    uint64_t idle_end;  /* When to leave, if it has no request until then. */
+    bool is_half_open;
+};
+
+/* Hands a datagram to the worker in another slot, or drops it if that one is behind. */
+void quic_hub_pass(struct quic_hub *hub, unsigned slot, const struct port *port,
+                   const struct quic_path *path, struct text datagram);
+void quic_port_deliver(struct quic_port *port, const struct quic_path *path, struct text datagram);
+
+void h3_connection_open(struct quic_port *port, struct quic_knock *knock);
+void h3_connection_receive(struct quic_connection *quic, const struct quic_path *path,
+                           struct text datagram);
+/* Says whether there were any. */
+bool h3_carry_out_resets(struct h3_connection *connection);
+
+extern const struct h3_events h3_stream_events;
+
+static inline struct loop *h3_loop(const struct h3_connection *connection) {
+    return &connection->connection.port->worker->loop;
+}

@@ -1,0 +1,138 @@
+/* Joins the streams of an HTTP/3 session to those that run exchanges. */
+#include "runtime/h3_driver.h"
+
+#include "runtime/stream.h"
+
+struct h3_request {
+    struct h3_stream framing;
+    struct h3_connection *connection;
+    struct link resetting;
+    enum h3_error reset_code;
+    struct stream stream;
+};
+
+static struct h3_request *request_of(struct stream *stream) {
+    return CONTAINER_OF(stream, struct h3_request, stream);
+}
+
+static struct stream *stream_of(struct h3_stream *framing) {
+    return &CONTAINER_OF(framing, struct h3_request, framing)->stream;
+}
+
+/* The connection's task then comes after every stream that is ready, and writes once for all. */
+static struct h3_stream *framing_to_write(struct stream *stream) {
+    struct h3_request *request = request_of(stream);
+    loop_schedule(h3_loop(request->connection), &request->connection->task);
+    return &request->framing;
+}
+
+static bool is_last_request(const struct h3_request *request) {
+    const struct settings *settings = exchange_settings(&request->stream.exchange);
+    int64_t most = settings->limits->requests_per_connection;
+    return settings->timeouts->keepalive_ms == EDGE_OFF ||
+           (most != EDGE_OFF && request->connection->session.requests >= (uint64_t)most);
+}
+
+static bool send_head(struct stream *stream, const struct response *response, bool last) {
+    if (is_last_request(request_of(stream)))
+        h3_drain(&request_of(stream)->connection->session);
+    return h3_send_head(framing_to_write(stream), response, last);
+}
+
+static size_t room(struct stream *stream) {
+    return quic_room(&request_of(stream)->framing.quic);
+}
+
+static void reset(struct stream *stream, enum stream_error error) {
+    struct h3_request *request = request_of(stream);
+    if (link_is_listed(&request->resetting))
+        return;
+    request->reset_code = error == STREAM_MALFORMED      ? H3_MESSAGE_ERROR
+                          : error == STREAM_HEAD_TIMEOUT ? H3_REQUEST_INCOMPLETE
+                          : error == STREAM_SEND_TIMEOUT ? H3_REQUEST_CANCELLED
+                                                         : H3_INTERNAL_ERROR;
+    list_append(&request->connection->resets, &request->resetting);
+    framing_to_write(stream);
+}
+
+static void send_body(struct stream *stream, struct slice slice, bool last) {
+    /* It is held until it is acknowledged, and only its own length is counted. */
+    if (slice_unpin(&slice))
+        h3_send_body(framing_to_write(stream), slice, last);
+    else
+        quic_close(framing_to_write(stream)->quic.connection, H3_INTERNAL_ERROR, "out of memory");
+    slice_release(&slice);
+}
+
+static uint64_t progress(struct stream *stream) {
+    return quic_progress(&request_of(stream)->framing.quic);
+}
+
+static void consume(struct stream *stream, size_t count) {
+    quic_consume(&framing_to_write(stream)->quic, count);
+}
+
+static const struct stream_ops ops = {send_head, room, send_body, progress, consume, reset};
+
+bool h3_carry_out_resets(struct h3_connection *connection) {
+    bool any = !list_is_empty(&connection->resets);
+    for (struct link *link; (link = list_pop(&connection->resets));) {
+        struct h3_request *request = CONTAINER_OF(link, struct h3_request, resetting);
+        h3_reset(&request->framing, request->reset_code);
+    }
+    return any;
+}
+
+static struct h3_stream *on_open(struct h3_session *session) {
+    struct h3_connection *connection = CONTAINER_OF(session, struct h3_connection, session);
+    struct h3_request *request = memory_alloc(h3_loop(connection)->memory, sizeof *request);
+    if (!request)
+        return NULL;
+    memset(request, 0, offsetof(struct h3_request, stream));
+    request->connection = connection;
+    struct arrival arrival =
+        port_arrival(connection->connection.port, &session->quic.peer, session->quic.tls);
+    stream_open(&request->stream, &ops, &arrival, HTTP_3);
+    return &request->framing;
+}
+
+static void on_field(struct h3_stream *framing, struct text name, struct text value) {
+    stream_on_field(stream_of(framing), name, value);
+}
+
+static void on_head(struct h3_stream *framing, bool ended) {
+    stream_on_head(stream_of(framing), ended);
+}
+
+static void on_oversized(struct h3_stream *framing) {
+    stream_on_oversized(stream_of(framing));
+}
+
+static void on_data(struct h3_stream *framing, struct text bytes) {
+    stream_on_data(stream_of(framing), bytes);
+}
+
+static void on_end(struct h3_stream *framing) {
+    stream_on_end(stream_of(framing));
+}
+
+static void on_writable(struct h3_stream *framing) {
+    stream_wake(stream_of(framing));
+}
+
+static void on_finished(struct h3_stream *framing) {
+    struct h3_request *request = request_of(stream_of(framing));
+    struct h3_connection *connection = request->connection;
+    int64_t idle_ms = exchange_settings(&request->stream.exchange)->timeouts->keepalive_ms;
+    connection->idle_end = loop_after_ms(h3_loop(connection), idle_ms == EDGE_OFF ? 0 : idle_ms);
+    link_remove(&request->resetting);
+    stream_close(&request->stream);
+}
+
+static void on_closed(struct h3_stream *framing) {
+    struct h3_request *request = request_of(stream_of(framing));
+    memory_free(h3_loop(request->connection)->memory, request);
+}
+
+const struct h3_events h3_stream_events = {on_open, on_field,    on_head,     on_oversized, on_data,
+                                           on_end,  on_writable, on_finished, on_closed};

@@ -1,0 +1,139 @@
+/* Receiving a batch of datagrams a turn, and finding where each belongs. */
+#include "runtime/h3_driver.h"
+
+/* Handshakes under way, for each worker. Lower connection limits lower these. */
+enum {
+    /* Forged addresses can hold no more than this many, since they can't answer a Retry. */
+    RETRY_FROM = 128,
+    MOST_HALF_OPEN = 1024
+};
+
+static enum quic_welcome welcome_of(const struct quic_port *port) {
+    const struct worker *worker = port->port->worker;
+    const struct settings *settings = port_settings(port->port);
+    size_t limit = (size_t)settings->server->connections_per_worker;
+    if (worker->draining || !worker_has_room(worker))
+        return QUIC_WELCOME_NONE;
+    if (port->slot->half_open >= MIN(MOST_HALF_OPEN, limit / 2 + 1))
+        return QUIC_WELCOME_LATER;
+    if (settings->quic->retry == EDGE_ON || port->slot->half_open >= MIN(RETRY_FROM, limit / 4))
+        return QUIC_WELCOME_PROVEN;
+    return QUIC_WELCOME_ALL;
+}
+
+static void send_answer(struct quic_port *port, const struct quic_knock *knock) {
+    char *room = knock->answer_length ? outbox_room(&port->outbox) : NULL;
+    if (!room)
+        return;
+    memcpy(room, knock->answer, knock->answer_length);
+    outbox_add(&port->outbox, &(struct datagram){.bytes = room,
+                                                 .length = knock->answer_length,
+                                                 .peer = knock->path.peer,
+                                                 .local = knock->path.local});
+}
+
+static void meet(struct quic_port *port, const struct quic_path *path, struct text datagram) {
+    struct worker *worker = port->port->worker;
+    struct io *io = worker->loop.io;
+    struct quic_knock knock = {.datagram = datagram,
+                               .path = *path,
+                               .now = worker->loop.now,
+                               .wall_time = io->backend->wall_time(io)};
+    if (quic_admit(&port->endpoint, &knock, welcome_of(port)))
+        h3_connection_open(port, &knock);
+    else if (knock.answer_length && !worker_has_room(worker) && worker_may_complain(worker))
+        log_write(&worker->loop.log, EDGE_LOG_WARNING,
+                  "refusing connections: a worker is at its connection limit");
+    send_answer(port, &knock);
+}
+
+void quic_port_deliver(struct quic_port *port, const struct quic_path *path, struct text datagram) {
+    struct quic_connection *connection = quic_find(&port->endpoint, datagram);
+    if (connection) {
+        h3_connection_receive(connection, path, datagram);
+        return;
+    }
+    /* Only the slot that an ID names can know that its connection is gone, and reset it. */
+    struct quic_hub *hub = port->port->worker->shared->quic_hub;
+    unsigned slot = quic_slot_of(&port->endpoint, datagram);
+    if (slot != port->endpoint.slot && slot < hub->count)
+        quic_hub_pass(hub, slot, port->port, path, datagram);
+    else
+        meet(port, path, datagram);
+}
+
+static void deliver_train(struct quic_port *port, const struct datagram *train) {
+    struct quic_path path = {train->peer, train->local};
+    struct text rest = {train->bytes, train->length};
+    for (; rest.length; rest = text_skip(rest, train->segment))
+        quic_port_deliver(port, &path, text_head(rest, train->segment));
+}
+
+static void receive(struct task *task) {
+    struct quic_port *port = CONTAINER_OF(task, struct quic_port, receiving);
+    struct io *io = port->port->worker->loop.io;
+    struct datagram trains[DATAGRAM_BATCH];
+    for (size_t i = 0; i < DATAGRAM_BATCH; i++)
+        trains[i].bytes = port->slot->receiving + i * DATAGRAM_ROOM;
+    ptrdiff_t count = io->backend->receive(io, port->watch.descriptor, trains, DATAGRAM_BATCH);
+    for (ptrdiff_t i = 0; i < count; i++)
+        deliver_train(port, &trains[i]);
+}
+
+static void on_ready(struct io_watch *watch, unsigned events) {
+    struct quic_port *port = CONTAINER_OF(watch, struct quic_port, watch);
+    struct loop *loop = &port->port->worker->loop;
+    if (events & IO_WRITABLE)
+        loop_schedule(loop, &port->outbox.task);
+    if (events & IO_READABLE)
+        loop_schedule(loop, &port->receiving);
+}
+
+static bool open_endpoint(struct quic_port *port) {
+    const struct worker *worker = port->port->worker;
+    const struct quic_hub *hub = worker->shared->quic_hub;
+    const struct quic_identity *identity = port->port->binding->default_site->quic;
+    const struct address *address = &port->port->listener->endpoint.address;
+    struct quic_endpoint_options options = {
+        .host_key = identity->host_key.data ? identity->host_key
+                                            : (struct text){hub->host_key, sizeof hub->host_key},
+        .name = {(const char *)address, sizeof *address},
+        .slot = (uint8_t)worker->index,
+        .balancer = identity->balancer.server_id_length ? &identity->balancer : NULL,
+        .server_id = identity->server_id,
+    };
+    struct io *io = worker->loop.io;
+    bool opened = io->backend->random(io, options.seed, sizeof options.seed) &&
+                  quic_endpoint_init(&port->endpoint, worker->loop.memory, &options);
+    memory_wipe(options.seed, sizeof options.seed);
+    return opened;
+}
+
+bool quic_port_open(struct port *port) {
+    struct worker *worker = port->worker;
+    struct quic_port *own = port->quic = memory_alloc(worker->loop.memory, sizeof *own);
+    if (!own)
+        return false;
+    *own = (struct quic_port){
+        .port = port,
+        .slot = &worker->shared->quic_hub->slots[worker->index],
+        .endpoint.connections.memory = worker->loop.memory,
+        .watch = {.ready = on_ready, .descriptor = port->listener->sockets[worker->index]},
+        .receiving.run = receive,
+    };
+    if (!outbox_init(&own->outbox, &worker->loop, &own->watch) || !open_endpoint(own))
+        return false;
+    io_watch(worker->loop.io, &own->watch, IO_READABLE);
+    return true;
+}
+
+void quic_port_close(struct port *port) {
+    struct loop *loop = &port->worker->loop;
+    struct quic_port *own = port->quic;
+    outbox_release(&own->outbox);
+    io_watch(loop->io, &own->watch, 0);
+    task_cancel(&own->receiving);
+    quic_endpoint_release(&own->endpoint);
+    memory_free(loop->memory, own);
+    port->quic = NULL;
+}
