@@ -1,6 +1,7 @@
 /* What the files that serve HTTP/3 share. */
 #pragma once
 
+#include "base/spares.h"
 #include "proto/h3/session.h"
 #include "runtime/outbox.h"
 #include "runtime/quic_port.h"
@@ -11,6 +12,7 @@ struct quic_slot {
     struct tls_acceptor acceptor;
     char *receiving; /* DATAGRAM_ROOM for each datagram of a batch. */
     size_t half_open;
+    struct spares requests;
 
     /* Other workers touch only these. */
     struct mutex lock;

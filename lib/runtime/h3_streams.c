@@ -83,9 +83,14 @@ bool h3_carry_out_resets(struct h3_connection *connection) {
     return any;
 }
 
+static struct spares *spares_of(const struct h3_connection *connection) {
+    return &connection->connection.port->quic->slot->requests;
+}
+
 static struct h3_stream *on_open(struct h3_session *session) {
     struct h3_connection *connection = CONTAINER_OF(session, struct h3_connection, session);
-    struct h3_request *request = memory_alloc(h3_loop(connection)->memory, sizeof *request);
+    struct h3_request *request =
+        spares_take(spares_of(connection), h3_loop(connection)->memory, sizeof *request);
     if (!request)
         return NULL;
     memset(request, 0, offsetof(struct h3_request, stream));
@@ -131,7 +136,8 @@ static void on_finished(struct h3_stream *framing) {
 
 static void on_closed(struct h3_stream *framing) {
     struct h3_request *request = request_of(stream_of(framing));
-    memory_free(h3_loop(request->connection)->memory, request);
+    spares_give(spares_of(request->connection), h3_loop(request->connection)->memory, request,
+                sizeof *request);
 }
 
 const struct h3_events h3_stream_events = {on_open, on_field,    on_head,     on_oversized, on_data,

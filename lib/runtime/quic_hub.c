@@ -111,6 +111,7 @@ void quic_hub_free(struct quic_hub *hub) {
         struct quic_slot *slot = &hub->slots[i];
         for (struct link *link; (link = list_pop(&slot->strays));)
             memory_free(hub->memory, CONTAINER_OF(link, struct stray, link));
+        spares_release(&slot->requests, hub->memory);
         mutex_destroy(&slot->lock);
         memory_free(hub->memory, slot->receiving);
     }

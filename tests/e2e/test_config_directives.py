@@ -252,7 +252,7 @@ def test_proxy_timeout_is_set(edge, upstream):
 def test_tls_settings_are_set(edge, ca):
     server = edge(
         """ssl_protocols TLSv1.2; ssl_ciphers ECDHE-ECDSA-CHACHA20-POLY1305; ssl_ecdh_curve auto;
-        ssl_session_timeout 2m;"""
+        ssl_session_timeout 2m; http3 off;"""
     )
     context = ssl.create_default_context(cafile=ca.path)
     address = ("127.0.0.1", server.endpoint.https_port)
