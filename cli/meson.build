@@ -7,6 +7,7 @@ cli_sources = files(
   'directives/accepted.c',
   'directives/apply.c',
   'directives/blocks.c',
+  'directives/compression.c',
   'directives/files.c',
   'directives/http.c',
   'directives/process.c',

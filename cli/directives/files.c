@@ -11,19 +11,30 @@ static bool parse_directory(const struct use *use, const struct word *word, unio
     return parse_template(use, word, value);
 }
 
-static bool parse_codings(const struct use *use, const struct word *word, union value *value) {
-    bool off = use->count == 1 && equal(word->text, "off");
-    return parse_strings(use, word + off, value);
+static void set_precompressed(const struct use *use, const char *const *codings, bool always) {
+    edge_set_files(use->scope,
+                   EDGE_FILES(.origin = ORIGIN(use->arguments), .precompressed = codings,
+                              .always_precompressed = always ? EDGE_ON : EDGE_OFF));
 }
 
-static bool parse_gzip_static(const struct use *use, const struct word *word, union value *value) {
+static void apply_precompressed(const struct use *use) {
+    bool off = use->count == 1 && equal(use->arguments->text, "off");
+    union value codings;
+    if (parse_strings(use, use->arguments + off, &codings))
+        set_precompressed(use, codings.list, false);
+}
+
+static void apply_gzip_static(const struct use *use) {
+    enum {
+        OFF,
+        ON,
+        ALWAYS
+    };
+    static const struct keyword modes[] = {{"on", ON}, {"off", OFF}, {"always", ALWAYS}, {NULL, 0}};
     static const char *const gzip[] = {"gzip", NULL};
-    if (equal(word->text, "always"))
-        return refuse_unsupported(use, word);
-    if (!parse_switch(use, word, value))
-        return false;
-    value->list = value->number == EDGE_ON ? gzip : gzip + 1;
-    return true;
+    int64_t mode;
+    if (parse_keyword(use, use->arguments, modes, &mode))
+        set_precompressed(use, mode == OFF ? gzip + 1 : gzip, mode == ALWAYS);
 }
 
 static void add_type(const struct use *use, const struct statement *line) {
@@ -110,8 +121,8 @@ static const struct directive rows[] = {
     {"default_type", IN_HTTP_SCOPES, TAKES(1), FIELD(files, default_type, parse_string)},
     {"try_files", IN_SERVER | IN_LOCATION, TAKES(2, MANY), .apply = apply_try_files},
     {"disable_symlinks", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_disable_symlinks},
-    {"precompressed", IN_HTTP_SCOPES, TAKES(1, 3), FIELD(files, precompressed, parse_codings)},
-    {"gzip_static", IN_HTTP_SCOPES, TAKES(1), FIELD(files, precompressed, parse_gzip_static)},
+    {"precompressed", IN_HTTP_SCOPES, TAKES(1, 3), .apply = apply_precompressed},
+    {"gzip_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_gzip_static},
     {"autoindex", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
     {"open_file_cache", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_file_cache},
     {"open_file_cache_valid", IN_HTTP_SCOPES, TAKES(1),

@@ -64,6 +64,5 @@ static const struct directive rows[] = {
     {"add_header", IN_HTTP_SCOPES, TAKES(2, 3), .repeats = true, .apply = apply_add_header},
     {"http2", IN_SITES, TAKES(1), FIELD(http, http2, parse_switch)},
     {"http2_max_concurrent_streams", IN_SITES, TAKES(1), FIELD(limits, http2_streams, parse_count)},
-    {"gzip", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
 };
 const struct topic http_topic = {rows, COUNT_OF(rows)};

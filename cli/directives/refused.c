@@ -29,13 +29,6 @@ const char *const unsupported_names[] = {
     "error_page",
     "etag",
     "expires",
-    "gzip_comp_level",
-    "gzip_disable",
-    "gzip_http_version",
-    "gzip_min_length",
-    "gzip_proxied",
-    "gzip_types",
-    "gzip_vary",
     "hash",
 
     "if",

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 enum {
+    NGINX_GZIP_MIN_LENGTH = 20,
     NGINX_KEEPALIVE_REQUESTS = 1000
 };
 
@@ -41,6 +42,13 @@ static void set_nginx_defaults(struct config *config) {
                                                       .workers = EDGE_WORKER_PER_CORE));
     edge_scope *scope = edge_server_scope(config->server);
     edge_set_files(scope, EDGE_FILES(.root = "html", .default_type = "text/plain"));
+    const char *const *html = EDGE_LIST("text/html");
+    edge_set_compression(
+        scope, EDGE_COMPRESSION(.gzip_types = html, .brotli_types = html, .zstd_types = html,
+                                .gzip_min_bytes = NGINX_GZIP_MIN_LENGTH,
+                                .brotli_min_bytes = NGINX_GZIP_MIN_LENGTH,
+                                .zstd_min_bytes = NGINX_GZIP_MIN_LENGTH, .gzip_proxied = EDGE_OFF,
+                                .gzip_http_1_0 = EDGE_OFF));
     edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
     edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));
     edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF));

@@ -6,6 +6,7 @@
 #define EDGE_EDGE_H
 
 #include "common.h"
+#include "compression.h"
 #include "files.h"
 #include "http.h"
 #include "proxy.h"

@@ -35,6 +35,8 @@ typedef struct edge_files_options {
     const char *symlinks_from;
     int64_t symlinks;          /* An EDGE_SYMLINKS_* value. Default EDGE_SYMLINKS_FOLLOW. */
     edge_switch inherit_types; /* Off: this scope knows only its own types. Not inherited. */
+    /* A precompressed file goes even to a client that doesn't take its coding. Default off. */
+    edge_switch always_precompressed;
 } edge_files_options;
 
 #define EDGE_FILES(...) EDGE_OPTIONS(edge_files_options, __VA_ARGS__)

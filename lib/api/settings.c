@@ -27,6 +27,10 @@ int edge_set_file_cache(edge_scope *scope, const edge_file_cache_options *option
     return draft_call(scope, &file_cache_schema, options);
 }
 
+int edge_set_compression(edge_scope *scope, const edge_compression_options *options) {
+    return draft_call(scope, &compression_schema, options);
+}
+
 int edge_set_proxy(edge_scope *scope, const edge_proxy_options *options) {
     return draft_call(scope, &proxy_schema, options);
 }

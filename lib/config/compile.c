@@ -35,6 +35,7 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->settings = parent->settings;
     scope->internal = scope->internal || parent->internal;
     scope->files = parent->files;
+    scope->compression = parent->compression;
     scope->response_headers = parent->response_headers;
     scope->proxy_headers = parent->proxy_headers;
 }
@@ -49,6 +50,7 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
     compile_rewrites(compiler, source, scope);
     compile_headers(compiler, source, scope);
     compile_files(compiler, source, scope);
+    compile_compression(compiler, source, scope);
     compile_proxy_pass(compiler, source, scope);
     compile_locations(compiler, source, scope);
     return true;

@@ -65,6 +65,8 @@ void compile_rewrites(struct compiler *compiler, const struct edge_scope *source
 void compile_headers(struct compiler *compiler, const struct edge_scope *source,
                      struct scope *scope);
 void compile_files(struct compiler *compiler, const struct edge_scope *source, struct scope *scope);
+void compile_compression(struct compiler *compiler, const struct edge_scope *source,
+                         struct scope *scope);
 void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *source,
                         struct scope *scope);
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source);

@@ -35,6 +35,7 @@ static const struct option files_options[] = {
     OPTION(symlinks_from, STRING),
     OPTION_RANGE(symlinks, NUMBER, EDGE_SYMLINKS_FOLLOW, EDGE_SYMLINKS_SAME_OWNER),
     OPTION(inherit_types, SWITCH),
+    OPTION(always_precompressed, SWITCH),
 };
 const struct schema files_schema = {
     SCHEMA(edge_set_files, SCOPES_HTTP, files_options),

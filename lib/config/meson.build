@@ -2,6 +2,7 @@ lib_sources += files(
   'bindings.c',
   'compile.c',
   'compiler.c',
+  'compression.c',
   'draft.c',
   'files.c',
   'headers.c',

@@ -80,6 +80,18 @@ struct file_settings {
     struct codings precompressed;
 };
 
+struct compression_rule {
+    const char *const *types;
+    int level;
+    uint64_t min_bytes;
+};
+
+struct compression_settings {
+    struct codings codings; /* Those that are made on the fly. */
+    struct compression_rule rules[CODING_COUNT];
+    VECTOR(const struct regex *) excluded_agents;
+};
+
 struct upstream_server {
     struct endpoint endpoint;
     struct text name; /* The endpoint in writing: its identity across snapshots. */
@@ -134,6 +146,7 @@ struct scope {
     const struct proxy_pass *proxy_pass;
 
     const struct file_settings *files;
+    const struct compression_settings *compression;
     struct header_rules response_headers;
     struct header_rules proxy_headers;
 };
@@ -186,6 +199,7 @@ struct snapshot {
     size_t upstream_count;
     size_t file_cache_entries;
     int64_t file_cache_inactive_ms;
+    size_t compression_cache_bytes;
 };
 
 /* Reads the files that the draft names. NULL if the report has any error afterwards. */

@@ -13,6 +13,7 @@
     X(tls)                \
     X(files)              \
     X(file_cache)         \
+    X(compression)        \
     X(proxy)              \
     X(pool)
 

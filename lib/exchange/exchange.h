@@ -35,6 +35,13 @@ enum step {
     STEP_ABORT,    /* Gives no response. */
 };
 
+/* The static file that a response is, is part of, or says is unchanged; never a precompressed one.
+ */
+struct served_file {
+    const struct open_file *file; /* NULL if there is none. */
+    struct text type;
+};
+
 struct exchange {
     struct arena arena;
     struct arrival arrival;
@@ -69,6 +76,7 @@ struct exchange {
 
     /* The handlers'. */
     struct file_lookups *lookups;
+    struct served_file served;
     struct text found_path;                  /* In the file system, from try_files. */
     void *handler;                           /* The state of the phase that is waiting. */
     void (*pump)(struct exchange *exchange); /* While set, is called each time the task runs. */

@@ -19,24 +19,30 @@ static void release_memory_body(void *object) {
     slice_release(&((struct memory_body *)object)->rest);
 }
 
-enum step respond_with(struct exchange *exchange, int status, struct text type,
-                       struct slice content) {
-    exchange->response.status = status;
+bool respond_set_body(struct exchange *exchange, struct slice content) {
     exchange->response.body_length = content.length;
     exchange->response_body = NULL;
     struct memory_body *body = arena_alloc(&exchange->arena, sizeof *body);
     if (!body) {
         slice_release(&content);
-        return STEP_ABORT;
+        return false;
     }
     *body = (struct memory_body){{pull_memory}, content};
-    if (!arena_on_release(&exchange->arena, release_memory_body, body) ||
-        (type.length && status_allows_body(status) &&
-         !respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), type)))
-        return STEP_ABORT;
+    if (!arena_on_release(&exchange->arena, release_memory_body, body))
+        return false;
     if (content.length)
         exchange->response_body = &body->body;
-    return STEP_RESPOND;
+    return true;
+}
+
+enum step respond_with(struct exchange *exchange, int status, struct text type,
+                       struct slice content) {
+    exchange->response.status = status;
+    exchange->served.file = NULL;
+    bool made = respond_set_body(exchange, content) &&
+                (!type.length || !status_allows_body(status) ||
+                 respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), type));
+    return made ? STEP_RESPOND : STEP_ABORT;
 }
 
 static void write_status(int status, struct buffer *out) {

@@ -10,6 +10,9 @@ MUST_USE static inline bool respond_field(struct exchange *exchange, enum field_
                       (struct field){name, value, id});
 }
 
+/* Replaces the body and its length. The caller hands over its reference to `content`. */
+MUST_USE bool respond_set_body(struct exchange *exchange, struct slice content);
+
 /* Keeps the fields that have been set. The caller hands over its reference to `content`. */
 enum step respond_with(struct exchange *exchange, int status, struct text type,
                        struct slice content);

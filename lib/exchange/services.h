@@ -10,6 +10,8 @@ struct services {
     struct regex_scratch *regex;
     struct pools *pools;
     struct file_cache *file_cache;
+    struct encoders *encoders;
+    struct copies *copies;
     struct offload *file_threads; /* The server's. */
 
     char date[HTTP_DATE_LENGTH];

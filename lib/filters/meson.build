@@ -1,3 +1,13 @@
 lib_sources += files(
+  'compress.c',
+  'copies.c',
+  'encoded_body.c',
+  'encoders.c',
   'headers.c',
 )
+
+foreach feature, library : {'gzip': 'zlib', 'isal': 'isal', 'brotli': 'brotli', 'zstd': 'zstd'}
+  if features[feature]
+    lib_sources += files('codec_' + library + '.c')
+  endif
+endforeach

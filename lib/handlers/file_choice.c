@@ -1,6 +1,7 @@
 /* From a request's path to the file that answers it. */
 #include "handlers/file_lookup.h"
 
+#include "exchange/negotiate.h"
 #include "exchange/variables.h"
 
 /* Whether the variables in a root or an alias have led it somewhere else. */
@@ -59,12 +60,13 @@ lookup_result file_choose(struct exchange *exchange, struct text mapped,
     const struct codings *offered = &exchange->scope->files->precompressed;
     *chosen = (struct representation){0};
     if (offered->count && !text_ends_with(mapped, TEXT("/"))) {
-        struct codings taken = codings_negotiate(offered, &exchange->request.fields);
+        struct codings taken = exchange_negotiate(exchange, offered);
         lookup_result result = find_variant(exchange, mapped, &taken, chosen);
         if (result || chosen->file)
             return result;
         result = find_variant(exchange, mapped, offered, chosen);
-        if (result)
+        bool always = exchange_settings(exchange)->files->always_precompressed == EDGE_ON;
+        if (result || (always && chosen->file))
             return result;
         chosen->coding = CODING_IDENTITY;
     }

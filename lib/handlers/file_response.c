@@ -153,6 +153,8 @@ enum step respond_with_file(struct exchange *exchange, const struct representati
     };
     if (!reply.validators.etag.data)
         return respond_error(exchange, 500);
+    if (chosen->coding == CODING_IDENTITY)
+        exchange->served = (struct served_file){chosen->file, reply.type};
     int status = preconditions_evaluate(&exchange->request.fields, &reply.validators);
     if (status == 200)
         return send_content(&reply);

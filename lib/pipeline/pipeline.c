@@ -2,6 +2,7 @@
 #include "pipeline/pipeline.h"
 
 #include "exchange/respond.h"
+#include "filters/compress.h"
 #include "filters/headers.h"
 #include "handlers/handlers.h"
 #include "pipeline/phases.h"
@@ -25,7 +26,7 @@ enum {
 };
 
 static enum step phase_filter(struct exchange *exchange) {
-    enum step step = filter_headers(exchange);
+    enum step step = filter_compress(exchange) ? filter_headers(exchange) : STEP_ABORT;
     if (exchange->request.method == METHOD_HEAD ||
         (!status_allows_body(exchange->response.status) && exchange->response.status != 101))
         exchange->response_body = NULL;

@@ -14,11 +14,15 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
     pools_init(&worker->pools, loop);
     file_cache_init(&worker->file_cache, loop, seed, worker->shared->file_cache_entries,
                     snapshot->file_cache_inactive_ms);
+    encoders_init(&worker->encoders, loop->memory);
+    copies_init(&worker->copies, loop->memory, seed);
     worker->services = (struct services){
         .loop = loop,
         .regex = regex_scratch_new(loop->memory),
         .pools = &worker->pools,
         .file_cache = &worker->file_cache,
+        .encoders = &worker->encoders,
+        .copies = &worker->copies,
         .file_threads = worker->shared->file_threads,
     };
     worker->lease = lease_new(loop->memory, snapshot);
@@ -52,6 +56,8 @@ void worker_free(struct worker *worker) {
     spares_release(&worker->h2_requests, memory);
     pools_release(&worker->pools);
     file_cache_release(&worker->file_cache);
+    encoders_release(&worker->encoders);
+    copies_release(&worker->copies);
     if (worker->services.regex)
         regex_scratch_free(worker->services.regex);
     if (worker->lease)

@@ -4,6 +4,7 @@
 #include "base/spares.h"
 #include "exchange/exchange.h"
 #include "files/cache.h"
+#include "filters/compress.h"
 #include "proto/tls/tls.h"
 #include "upstream/pool.h"
 
@@ -60,6 +61,8 @@ struct worker {
     struct services services;
     struct pools pools;
     struct file_cache file_cache;
+    struct encoders encoders;
+    struct copies copies;
     struct tls_acceptor tls_acceptor;
     struct spares h2_requests;
 

@@ -82,7 +82,6 @@ def test_only_partly_supported_directives_are_also_refused(edge):
         ("proxy_store on;", "proxy", "not supported"),
         ("error_log stderr;", "error_log", "not supported here"),
         ("autoindex on;", "on", "not supported"),
-        ("gzip_static always;", "always", "not supported"),
         ("keepalive_timeout 5 7;", "7", "not supported"),
         ("listen 127.0.0.1:1 ipv6only=off;", "ipv6only", "not supported"),
         ("ssl_certificate $host.pem;", "$host", "not supported"),

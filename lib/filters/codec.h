@@ -1,0 +1,37 @@
+/* The compression libraries, behind one table. Each is named in its own file and nowhere else. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum codec_action {
+    CODEC_TAKE,   /* The codec may hold the input back. */
+    CODEC_FLUSH,  /* All the input so far can be decoded from the output. */
+    CODEC_FINISH, /* The input is the last. */
+};
+
+enum codec_result {
+    CODEC_DONE,
+    CODEC_AGAIN, /* Repeat the action, with what is left of the input and with room for output. */
+    CODEC_FAILED,
+};
+
+struct codec {
+    /* NULL when out of memory. */
+    void *(*create)(const struct memory *memory, int level);
+    /* Starts a stream, whatever became of the last. `length` is exact, or LENGTH_UNKNOWN. */
+    bool (*begin)(void *state, uint64_t length);
+    /* Advances `input`, and appends to `output` within its capacity. Both are under 4 GiB. */
+    enum codec_result (*run)(void *state, enum codec_action action, struct text *input,
+                             struct buffer *output);
+    void (*destroy)(void *state, const struct memory *memory);
+};
+
+/* Each exists only in a build with its library. */
+extern const struct codec isal_codec, zlib_codec, brotli_codec, zstd_codec;
+
+/* Records a library's progress, from how much of each side it has left. */
+static inline void codec_advance(struct text *input, size_t unread, struct buffer *output,
+                                 size_t room) {
+    *input = text_skip(*input, input->length - unread);
+    output->length = output->capacity - room;
+}

@@ -1,0 +1,144 @@
+/* Whether a response is compressed, where its new body comes from, and how its head changes. */
+#include "filters/compress.h"
+
+#include "exchange/negotiate.h"
+#include "exchange/respond.h"
+#include "files/open_file.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+/* Time stamps are coarse: a file this new could be written again and keep its identity. */
+#define SETTLING_TIME (1 * SECOND)
+
+static bool type_matches(struct text type, struct text pattern) {
+    if (text_ends_with(pattern, TEXT("*")))
+        return text_starts_with_caseless(type, text_head(pattern, pattern.length - 1));
+    if (!text_starts_with(pattern, TEXT("*")))
+        return text_equal_caseless(type, pattern);
+    struct text suffix = text_skip(pattern, 1);
+    return type.length >= suffix.length &&
+           text_equal_caseless(text_skip(type, type.length - suffix.length), suffix);
+}
+
+static bool rule_covers(const struct compression_rule *rule, struct text type, uint64_t length) {
+    for (const char *const *pattern = rule->types; length >= rule->min_bytes && *pattern; pattern++)
+        if (type_matches(type, text_of(*pattern)))
+            return true;
+    return false;
+}
+
+/* The scope's own headers are added after this filter, and count as much as the response's. */
+static bool must_stay_as_is(const struct exchange *exchange) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->response_headers) {
+        struct field added = {rule->name, rule->value->source, rule->id};
+        if (rule->id == FIELD_CONTENT_ENCODING ||
+            fields_have_token(&(struct fields){&added, 1, 1}, FIELD_CACHE_CONTROL,
+                              TEXT("no-transform")))
+            return true;
+    }
+    const struct fields *fields = &exchange->response.fields;
+    return fields_count(fields, FIELD_CONTENT_ENCODING) ||
+           fields_have_token(fields, FIELD_CACHE_CONTROL, TEXT("no-transform"));
+}
+
+/* A static file's 206 and 304 are judged by the whole file, which they stand for. */
+static struct codings codings_for_content(const struct exchange *exchange) {
+    const struct compression_settings *settings = exchange->scope->compression;
+    const struct response *response = &exchange->response;
+    const struct open_file *file = exchange->served.file;
+    struct codings offered = {0};
+    if ((!file && !status_allows_body(response->status)) || must_stay_as_is(exchange))
+        return offered;
+    struct text whole_type =
+        file ? exchange->served.type : fields_get(&response->fields, FIELD_CONTENT_TYPE);
+    struct text type = text_trim(text_split(&whole_type, ';'));
+    uint64_t length = file ? file->status.size : response->body_length;
+    for (size_t i = 0; i < settings->codings.count; i++)
+        if (rule_covers(&settings->rules[settings->codings.items[i]], type, length))
+            codings_add(&offered, settings->codings.items[i]);
+    return offered;
+}
+
+static bool weaken_etags(struct exchange *exchange) {
+    VECTOR_FOR_EACH (struct field, field, &exchange->response.fields) {
+        if (field->id != FIELD_ETAG || text_starts_with(field->value, TEXT("W/")))
+            continue;
+        field->value = arena_join(&exchange->arena, TEXT("W/"), field->value);
+        if (!field->value.data)
+            return false;
+    }
+    return true;
+}
+
+static bool announce(struct exchange *exchange, enum coding coding) {
+    exchange->response.body_length = LENGTH_UNKNOWN;
+    fields_remove(&exchange->response.fields, FIELD_ACCEPT_RANGES);
+    return weaken_etags(exchange) && respond_field(exchange, FIELD_CONTENT_ENCODING,
+                                                   TEXT("Content-Encoding"), coding_name(coding));
+}
+
+static bool find_copy_key(const struct exchange *exchange, enum coding coding, int level,
+                          struct copy_key *key) {
+    if (!exchange->served.file || exchange_settings(exchange)->compression->cache_bytes == EDGE_OFF)
+        return false;
+    const struct file_status *file = &exchange->served.file->status;
+    *key = (struct copy_key){file->device,  file->inode, file->size,
+                             file->changed, coding,      (uint32_t)level};
+    return true;
+}
+
+static struct copy *begin_copy(const struct exchange *exchange, const struct copy_key *key) {
+    struct io *io = exchange_loop(exchange)->io;
+    if (io->backend->wall_time(io) < key->changed + SETTLING_TIME)
+        return NULL;
+    return copy_begin(exchange->arrival.services->copies, key,
+                      exchange->arrival.lease->snapshot->compression_cache_bytes);
+}
+
+/* Ever more rarely, so that a lasting overload can't fill the log. */
+static void log_refusal(const struct exchange *exchange) {
+    uint64_t count = atomic_load(&exchange->arrival.services->encoders->refusals);
+    if ((count & (count - 1)) == 0)
+        exchange_log(exchange, EDGE_LOG_WARNING,
+                     "responses sent uncompressed, with %d being compressed or no memory: %" PRIu64,
+                     MOST_ENCODERS, count);
+}
+
+static bool compress_body(struct exchange *exchange, enum coding coding) {
+    struct services *services = exchange->arrival.services;
+    int level = exchange->scope->compression->rules[coding].level;
+    struct copy_key key;
+    struct slice cached;
+    bool cacheable = find_copy_key(exchange, coding, level, &key);
+    if (cacheable && copies_find(services->copies, &key, &cached))
+        return respond_set_body(exchange, cached) && announce(exchange, coding);
+
+    struct encoder *encoder =
+        encoders_take(services->encoders, coding, level, exchange->response.body_length);
+    if (!encoder) {
+        log_refusal(exchange);
+        return true;
+    }
+    exchange->response_body =
+        encoded_body_new(exchange, encoder, cacheable ? begin_copy(exchange, &key) : NULL);
+    return exchange->response_body && announce(exchange, coding);
+}
+
+bool filter_compress(struct exchange *exchange) {
+    if (!exchange->scope->compression->codings.count)
+        return true;
+    struct codings offered = codings_for_content(exchange);
+    if (!offered.count)
+        return true;
+    if (!exchange_add_vary(exchange))
+        return false;
+    struct codings taken = exchange_negotiate(exchange, &offered);
+    if (!taken.count || exchange->response.status == 206)
+        return true;
+    if (exchange->response.status == 304)
+        return weaken_etags(exchange);
+    if (exchange->request.method == METHOD_HEAD)
+        return announce(exchange, taken.items[0]);
+    return !exchange->response_body || compress_body(exchange, taken.items[0]);
+}

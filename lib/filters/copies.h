@@ -1,0 +1,44 @@
+/* A worker's compressed copies of static files. Responses share their bytes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "base/slice.h"
+#include "base/table.h"
+
+/* One version of one file, however it is named, in one coding. It has no padding. */
+struct copy_key {
+    uint64_t device, inode, size, changed;
+    uint32_t coding, level;
+};
+
+struct copies {
+    const struct memory *memory;
+    struct table by_key;
+    struct link by_recency; /* The finished ones, least recently used first. */
+    /* Counts the copies still being made, and the dropped ones that a response still sends. */
+    size_t bytes;
+};
+
+struct copy {
+    struct block block;
+    struct copies *cache;
+    struct link recency;
+    struct copy_key key;
+    size_t charge;
+    struct buffer content;
+};
+
+void copies_init(struct copies *cache, const struct memory *memory, uint64_t seed);
+/* No slice of a copy may be left. */
+void copies_release(struct copies *cache);
+
+/* Gives a new reference to a finished copy's bytes. */
+MUST_USE bool copies_find(struct copies *cache, const struct copy_key *key, struct slice *content);
+
+/*
+ * Starts a copy, for the caller to append to its `content` and then end. NULL if one is being made
+ * already, or if room for it can't be had within `capacity`.
+ */
+MUST_USE struct copy *copy_begin(struct copies *cache, const struct copy_key *key, size_t capacity);
+void copy_end(struct copy *copy, bool is_whole);

@@ -1,0 +1,9 @@
+# Loaded into edge-cli ahead of the sanitizers' runtime, so it can't use them.
+shared_module(
+  'stalled_disk',
+  'stalled_disk.c',
+  name_prefix: '',
+  c_args: ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-fno-sanitize=all'],
+  dependencies: cc.find_library('dl', required: false),
+  override_options: ['b_sanitize=none'],
+)

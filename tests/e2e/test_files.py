@@ -1,0 +1,312 @@
+"""Static files: paths, conditions, ranges, try_files, the open-file cache and a stalled disk."""
+
+import email
+import os
+import random
+import resource
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, reply, wait_until
+
+DATE, EARLIER, LATER = (f"Sun, 06 Nov 1994 08:49:{second} GMT" for second in (37, 36, 38))
+DIGITS = b"0123456789"
+
+
+def outcomes(client, targets):
+    """For each target the body, or where it redirects to, or else the status."""
+    responses = {target: client.get(target) for target in targets}
+    return {
+        target: each.text if each.status == 200 else each.headers.get("location", each.status)
+        for target, each in responses.items()
+    }
+
+
+@pytest.fixture
+def tree(write):
+    """`tree("a/b")` makes files that hold their own names."""
+    return lambda *names: [write(name, name) for name in names]
+
+
+def open_files(server, suffix):
+    return [path for path in server.descriptors().values() if path.endswith(suffix)]
+
+
+def test_paths_lead_to_files_under_the_root_or_alias(edge, client, tree, folder):
+    tree("secret", "img-private/a", "img/a", "html/a b é", "html/index.html", "html/dir/second")
+    tree("html/bare/x", "html/other.example/x", "other/sub/a", "hosts/localhost/host")
+    os.mkfifo(folder / "html/pipe")
+    (folder / "html/device").symlink_to("/dev/null")
+    edge(r"""absolute_redirect off; index index.html second;
+        location /sub/ { root other; }
+        location /host { root hosts/$host; }
+        location /files { alias img/; }
+        location /img { alias img; }
+        location ~ ^/pick/(.*)$ { alias img/$1; }
+        location /arg { alias img/$arg_name; }
+        location /move { rewrite ^ /dir/$arg_name break; }""")
+    expected = {
+        "/a%20b%20%C3%A9": "html/a b é",
+        "/": "html/index.html",
+        "/dir/": "html/dir/second",
+        "/dir?a=1": "/dir/?a=1",
+        "//other.example": "/other.example/",
+        "/bare/": 403,
+        "/missing/": 404,
+        "/index.html/": 404,
+        "/" + "n" * 300: 404,
+        "/sub/a": "other/sub/a",
+        "/host": "hosts/localhost/host",
+        "/files/a": "img/a",
+        "/img/a": "img/a",
+        "/pick/a": "img/a",
+        "/arg?name=a": "img/a",
+        "/move?name=second": "html/dir/second",
+        "/pipe": 404,
+        "/device": 404,
+        "/files../secret": 404,
+        "/files%2e%2e/secret": 404,
+        "/img-private/a": 404,
+        "/arg?name=../secret": 404,
+        "/move?name=../index.html": 400,
+        "/../secret": 400,
+    }
+    assert outcomes(client, expected) == expected
+    refused = client.put("/index.html", body="x")
+    assert (refused.status, refused.headers["allow"]) == (405, "GET, HEAD")
+
+
+def test_links_are_followed_unless_disabled(edge, client, tree, folder):
+    tree("outside/a", "html/a")
+    (folder / "html/link").symlink_to("../outside/a")
+    (folder / "html/dir").symlink_to("../outside")
+    edge("""location /no/ { alias html/; disable_symlinks on; }
+        location /owner/ { alias html/; disable_symlinks if_not_owner; }
+        location /from/ { alias html/dir/; disable_symlinks on from=$document_root; }""")
+    expected = dict.fromkeys(["/link", "/dir/a", "/owner/link", "/from/a"], "outside/a")
+    expected |= {"/no/link": 403, "/no/dir/a": 403, "/no/a": "html/a"}
+    assert outcomes(client, expected) == expected
+
+
+def test_try_files_takes_the_first_that_exists(edge, client, tree, upstream):
+    tree("html/a", "html/b.html", "html/dir/index.html", "html/index.html", "secret")
+    edge(
+        """absolute_redirect off;
+        location / { try_files $uri $uri.html $uri/ /index.html =404; }
+        location /status { try_files $uri =410; }
+        location /again { try_files $uri /shown?from=$uri; }
+        location /shown { internal; return 200 "$uri $args"; }
+        location /named { try_files $uri @app; }
+        location /arg { try_files /$arg_name =404; }
+        location /loop { try_files $uri /loop; }
+        location @app { proxy_pass @up@; }""",
+        up=upstream(lambda request: request.respond(200, request.target)).url,
+    )
+    expected = {
+        "/a": "html/a",
+        "/b": "html/b.html",
+        "/dir/": "html/dir/index.html",
+        "/dir": "/dir/",
+        "/nothing": "html/index.html",
+        "/status": 410,
+        "/again?old": "/shown from=/again",
+        "/named/%41?q": "/named/%41?q",
+        "/arg?name=a": "html/a",
+        "/arg?name=../secret": 404,
+        "/loop": 500,
+    }
+    assert outcomes(client, expected) == expected
+
+
+def test_conditions_and_ranges(edge, client, write, folder):
+    write("html/a.css", DIGITS)
+    os.utime(folder / "html/a.css", (784111777, 784111777))
+    edge("")
+    head = client.head("/a.css").headers
+    assert (head["last-modified"], head["content-length"]) == (DATE, "10")
+    assert (head["content-type"], head["accept-ranges"]) == ("text/css", "bytes")
+    etag, first = head["etag"], {"range": "bytes=0-0"}
+    for headers, status in [
+        ({"if-none-match": f'"x", W/{etag}'}, 304),
+        ({"if-none-match": "*"}, 304),
+        ({"if-none-match": '"x"', "if-modified-since": DATE}, 200),
+        ({"if-modified-since": DATE}, 304),
+        ({"if-modified-since": LATER}, 304),
+        ({"if-modified-since": EARLIER}, 200),
+        ({"if-modified-since": "soon"}, 200),
+        ({"if-match": etag, "if-unmodified-since": EARLIER}, 200),
+        ({"if-match": f"W/{etag}"}, 412),
+        ({"if-unmodified-since": DATE}, 200),
+        ({"if-unmodified-since": EARLIER}, 412),
+        (first | {"if-range": etag}, 206),
+        (first | {"if-range": DATE}, 206),
+        (first | {"if-range": '"x"'}, 200),
+        (first | {"if-range": LATER}, 200),
+        ({"range": "bytes=5-2"}, 416),
+        ({"range": "bytes=" + "9" * 30 + "-"}, 416),
+        ({"range": "bytes=-9223372036854775807,-9223372036854775807"}, 200),
+        ({"range": "bytes=" + "0-9," * 500}, 200),
+        ({"range": "lines=1-2"}, 200),
+    ]:
+        response = client.get("/a.css", headers)
+        assert response.status == status, headers
+        assert status != 200 or response.body == DIGITS
+
+    for asked, body in {"2-4": b"234", "7-": b"789", "-2": b"89", "8-99": b"89"}.items():
+        part = client.get("/a.css", {"range": f"bytes={asked}"})
+        assert part.body == body
+        assert part.headers["content-range"] == f"bytes {body[0] - 48}-{body[-1] - 48}/10"
+    assert client.get("/a.css", {"range": "bytes=10-"}).headers["content-range"] == "bytes */10"
+
+    several = client.get("/a.css", {"range": "bytes=0-1, 8-"})
+    wrapped = f"Content-Type: {several.headers['content-type']}\r\n\r\n{several.text}"
+    parts = email.message_from_string(wrapped).get_payload()
+    assert [(part["content-range"], part.get_payload()) for part in parts] == [
+        ("bytes 0-1/10", "01"),
+        ("bytes 8-9/10", "89"),
+    ]
+
+
+def test_files_of_any_size_arrive_whole_with_no_other_thread(edge, client, write):
+    noise = random.Random(0).randbytes(3_000_001)
+    sizes = [0, 1, 32768, 32769, 65537, len(noise)]
+    for size in sizes:
+        write(f"html/{size}", noise[:size])
+    server = edge("")
+    client.get("/1")
+    for size in sizes:
+        assert client.get(f"/{size}").body == noise[:size]
+    assert client.get(f"/{sizes[-1]}", {"range": "bytes=7-2000000"}).body == noise[7:2000001]
+    idle = edge("return 204;")
+    assert idle.client(client.version).get("/").status == 204
+    threads = [len(os.listdir(f"/proc/{each.pid}/task")) for each in (server, idle)]
+    assert threads[0] == threads[1]
+
+
+def test_a_large_plain_body_is_never_read_into_memory(edge, write):
+    write("html/large", bytes(3_000_000))
+    server = edge("")
+    assert len(server.client("http1").get("/large").body) == 3_000_000
+    counters = dict(line.split(": ") for line in Path(f"/proc/{server.pid}/io").open())
+    before = int(counters["syscr"])
+    assert len(server.client("http1").get("/large").body) == 3_000_000
+    counters = dict(line.split(": ") for line in Path(f"/proc/{server.pid}/io").open())
+    assert int(counters["syscr"]) - before < 3_000_000 // 65536
+
+
+def test_a_file_that_shrinks_while_it_is_sent_is_cut_short(edge, client, write, folder):
+    write("html/large", b"")
+    os.truncate(folder / "html/large", 64 << 20)
+    (folder / "html/large").open("r+b").read()
+    edge("")
+    stream = client.open("GET", "/large")
+    assert stream.head().status == 200
+    os.truncate(folder / "html/large", 1000)
+    response = stream.response()
+    assert response.aborted and len(response.body) < 64 << 20
+
+
+def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, write, folder):
+    tree("html/replaced", "html/deleted", "html/grown", "html/shrunk")
+    edge("""open_file_cache_valid 1h;
+        location /brief/ { alias html/; open_file_cache_valid 50ms; }
+        location /off/ { alias html/; open_file_cache off; }
+        location /errors/ { alias html/; open_file_cache_errors off; }""")
+    before = {f"/{name}": f"html/{name}" for name in ("replaced", "deleted", "grown")}
+    before["/created"] = 404
+    assert outcomes(client, before) == before
+    etag = client.get("/grown").headers["etag"]
+    client.get("/shrunk")
+
+    write("html/new", "new")
+    (folder / "html/new").rename(folder / "html/replaced")
+    (folder / "html/deleted").unlink()
+    write("html/grown", "html/grown more")
+    write("html/shrunk", "html")
+    write("html/created", "here")
+    assert outcomes(client, before) == before
+    assert client.get("/grown").headers["etag"] == etag
+    shrunk = client.get("/shrunk", allow_abort=True)
+    assert shrunk.aborted or shrunk.status == 500
+    assert client.get("/errors/created").text == "here"
+
+    def shows_changes(start):
+        seen = outcomes(client, [start + target for target in before])
+        return list(seen.values()) == ["new", 404, "html/grown more", "here"]
+
+    assert shows_changes("/off")
+    wait_until(lambda: shows_changes("/brief"))
+
+
+def test_the_cache_is_bounded_and_closes_idle_files(edge, tree):
+    tree(*(f"html/{number}.txt" for number in range(10)))
+    bounded = edge("open_file_cache max=3;")
+    brief = edge("open_file_cache max=10 inactive=50ms;")
+    for server in (bounded, brief):
+        client = server.client("http1")
+        assert {client.get(f"/{number}.txt").status for number in range(10)} == {200}
+    assert sorted(Path(path).stem for path in open_files(bounded, ".txt")) == ["7", "8", "9"]
+    wait_until(lambda: not open_files(brief, ".txt"), "idle files to be closed")
+
+
+def test_the_cache_keeps_to_a_quarter_of_the_descriptors(edge, tree):
+    tree(*(f"html/{number}.txt" for number in range(100)))
+    server = edge("", prefix=["prlimit", "--nofile=200:200"])
+    client = server.client("http1")
+    assert {client.get(f"/{number}.txt").status for number in range(100)} == {200}
+    assert len(open_files(server, ".txt")) == 50
+    server.wait_for_log(r"\b50\b")
+
+
+@pytest.fixture
+def stalled(edge, folder):
+    """`stalled(config)` starts a server whose cold files block until `server.release()`."""
+    gate = folder / "gate"
+    gate.touch()
+
+    def start(config, **values):
+        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+        env = {"LD_PRELOAD": str(BUILD / "tests/e2e/stalled_disk.so"), "STALL_GATE": str(gate)}
+        server = edge(config, env=env | {"ASAN_OPTIONS": sanitizer}, **values)
+        server.release = gate.unlink
+        return server
+
+    yield start
+    gate.unlink(missing_ok=True)
+
+
+def test_a_stalled_disk_delays_only_those_who_read_from_it(stalled, client, write, upstream):
+    content = random.Random(0).randbytes(200_000)
+    for name in ("cold-open", "cold-read", "warm"):
+        write(f"html/{name}", content)
+    server = stalled("location /up { proxy_pass @up@; }", up=upstream(reply()).url)
+    waiting = [client.open("GET", target) for target in ("/cold-open", "/cold-read")]
+    abandoned = [client.open("GET", target) for target in ("/cold-open", "/cold-read")]
+    assert client.get("/up").text == "ok"
+    wait_until(lambda: server.stderr.count("the disk is asked") == 4, "all threads to be stuck")
+    for stream in abandoned:
+        stream.cancel()
+
+    assert client.get("/warm").body == content
+    assert client.get("/up").text == "ok"
+    server.release()
+    assert [stream.response().body == content for stream in waiting] == [True, True]
+
+
+def test_past_1024_waiting_lookups_requests_get_503(stalled, tree):
+    tree("html/cold-open", "html/warm")
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    server = stalled("file_io_threads 1; server { @listen@ http2_max_concurrent_streams 2000; }")
+    client = server.client("h2")
+    assert client.get("/warm").status == 200
+    waiting = [client.open("GET", "/cold-open")]
+    client.get("/warm")
+    server.wait_for_log("the disk is asked to open")
+    waiting += [client.open("GET", "/cold-open") for _ in range(1024)]
+
+    assert client.get("/cold-open").status == 503
+    assert client.get("/warm").status == 200
+    server.release()
+    assert {stream.response().status for stream in waiting} == {200}
