@@ -248,7 +248,8 @@ void compile_files(struct compiler *compiler, const struct edge_scope *source,
 
     struct snapshot *snapshot = compiler->snapshot;
     const edge_file_cache_options *cache = scope->settings.file_cache;
-    if (scope->files && scope->files->root && cache->entries != EDGE_OFF) {
+    bool serves = source->kind != SCOPE_SERVER && scope->files && scope->files->root;
+    if (serves && cache->entries != EDGE_OFF) {
         snapshot->file_cache_entries = MAX(snapshot->file_cache_entries, (size_t)cache->entries);
         snapshot->file_cache_inactive_ms =
             MAX(snapshot->file_cache_inactive_ms, cache->inactive_ms);

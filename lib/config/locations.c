@@ -117,10 +117,13 @@ static void index_by_path(struct compiler *compiler, struct locations *locations
         compile_error(compiler, scope->origin, "there is a location \"%s\" already", path.data);
     *place = scope;
 
-    if (scope->proxy_pass && path.length > 1 && text_ends_with(path, TEXT("/"))) {
+    bool proxies =
+        (node->exact && node->exact->proxy_pass) || (node->prefix && node->prefix->proxy_pass);
+    if (proxies && path.length > 1 && text_ends_with(path, TEXT("/"))) {
+        const struct scope *target = node->exact ? node->exact : node->prefix;
         node = node_for(compiler, locations, text_head(path, path.length - 1));
         if (node)
-            node->with_slash = scope;
+            node->with_slash = target;
     }
 }
 

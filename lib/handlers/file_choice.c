@@ -48,27 +48,34 @@ static lookup_result find_variant(struct exchange *exchange, struct text mapped,
         if (result)
             return result;
         if (open_file_is_regular(file)) {
-            *chosen = (struct representation){file, codings->items[i], true};
+            *chosen = (struct representation){file, codings->items[i]};
             break;
         }
     }
     return 0;
 }
 
+/* Leaves `chosen` empty if the original is to be served. */
+static lookup_result choose_variant(struct exchange *exchange, struct text mapped,
+                                    struct representation *chosen) {
+    const struct codings *offered = &exchange->scope->files->precompressed;
+    struct codings taken = exchange_negotiate(exchange, offered);
+    lookup_result result = find_variant(exchange, mapped, &taken, chosen);
+    struct representation any = *chosen;
+    if (!result && !any.file)
+        result = find_variant(exchange, mapped, offered, &any);
+    if (result || !any.file)
+        return result;
+    if (exchange_settings(exchange)->files->always_precompressed == EDGE_ON)
+        *chosen = any;
+    return exchange_add_vary(exchange) ? 0 : 500;
+}
+
 lookup_result file_choose(struct exchange *exchange, struct text mapped,
                           struct representation *chosen) {
-    const struct codings *offered = &exchange->scope->files->precompressed;
     *chosen = (struct representation){0};
-    if (offered->count && !text_ends_with(mapped, TEXT("/"))) {
-        struct codings taken = exchange_negotiate(exchange, offered);
-        lookup_result result = find_variant(exchange, mapped, &taken, chosen);
-        if (result || chosen->file)
-            return result;
-        result = find_variant(exchange, mapped, offered, chosen);
-        bool always = exchange_settings(exchange)->files->always_precompressed == EDGE_ON;
-        if (result || (always && chosen->file))
-            return result;
-        chosen->coding = CODING_IDENTITY;
-    }
-    return file_look_up(exchange, mapped, &chosen->file);
+    bool may_vary =
+        exchange->scope->files->precompressed.count && !text_ends_with(mapped, TEXT("/"));
+    lookup_result result = may_vary ? choose_variant(exchange, mapped, chosen) : 0;
+    return result || chosen->file ? result : file_look_up(exchange, mapped, &chosen->file);
 }

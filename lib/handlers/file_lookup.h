@@ -28,8 +28,8 @@ MUST_USE lookup_result file_look_up(struct exchange *exchange, struct text mappe
 struct representation {
     struct open_file *file;
     enum coding coding;
-    bool varies; /* Another client might get another. */
 };
 
+/* Adds Vary to the response if another client might get another, whatever becomes of this one. */
 MUST_USE lookup_result file_choose(struct exchange *exchange, struct text mapped,
                                    struct representation *chosen);

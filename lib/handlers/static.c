@@ -1,7 +1,6 @@
 /* Static files: which file a path means, directories and their index files. */
 #include "handlers/handlers.h"
 
-#include "exchange/negotiate.h"
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
@@ -55,8 +54,6 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
         return lookup_step(exchange, result);
     if (open_file_is_directory(chosen.file))
         return respond_add_slash(exchange);
-    if (chosen.varies && !exchange_add_vary(exchange))
-        return STEP_ABORT;
     if (chosen.file->error)
         return respond_with_page(exchange, open_file_failure_status(chosen.file));
     if (exchange->request.method == METHOD_POST)

@@ -7,3 +7,5 @@ shared_module(
   dependencies: cc.find_library('dl', required: false),
   override_options: ['b_sanitize=none'],
 )
+
+executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)

@@ -12,11 +12,18 @@ import brotli
 import pytest
 import zstandard
 
-from harness import CLOSE, STALL, reply, script, wait_until
+from harness import BUILD, CLOSE, STALL, reply, script, wait_until
+
+
+def brotli_decoder():
+    """The library hands over one buffer a call, and keeps the rest until it is called again."""
+    process = brotli.Decompressor().process
+    return lambda data: process(data) + b"".join(iter(lambda: process(b""), b""))
+
 
 DECODERS = {
     "gzip": lambda: zlib.decompressobj(31).decompress,
-    "br": lambda: brotli.Decompressor().process,
+    "br": brotli_decoder,
     "zstd": lambda: zstandard.ZstdDecompressor().decompressobj().decompress,
 }
 ALL_ON = "gzip on; brotli on; zstd on;"
@@ -223,7 +230,7 @@ def test_each_event_can_be_decoded_as_soon_as_it_is_sent(edge, client, upstream)
             received = b""
             while len(received) < len(event) and not stream.ended:
                 received += decode(stream.read())
-            assert received == event
+            assert received == event, (target, name)
         stream.cancel()
 
 
@@ -311,7 +318,8 @@ def test_a_precompressed_file_is_a_representation_of_its_own(edge, client, write
     write("html/a.html.gz", PAGE[:50])
     write("html/lone.gz", "packed")
     os.utime(folder / "html/a.html.gz", (784111777, 784111777))
-    edge("gzip_static on; gzip on; location /try/ { alias html/; try_files $uri =410; }")
+    edge("""gzip_static on; location /a { gzip on; }
+        location /try/ { alias html/; try_files $uri =410; }""")
     head = client.head("/a.html", GZIP).headers
     assert (head["content-length"], head["etag"][-6:]) == ("50", '-gzip"')
     assert head["last-modified"] == "Sun, 06 Nov 1994 08:49:37 GMT"
@@ -327,6 +335,21 @@ def test_a_precompressed_file_is_a_representation_of_its_own(edge, client, write
     for target, status in {"/lone": 404, "/try/lone": 410}.items():
         refused = client.get(target, {"accept-encoding": "br"})
         assert (refused.status, varies(refused)) == (status, True)
+
+
+def test_a_c_host_compresses_text_like_bodies_from_1_kib(edge, upstream):
+    def answer(request):
+        size = int(request.headers["x-size"])
+        request.respond(200, PAGE[:size], {"Content-Type": request.headers["x-type"]})
+
+    host = [BUILD / "tests/e2e/compressing_host", "127.0.0.1:@http_port@", upstream(answer).url]
+    client = edge.program(host).client("http1")
+    text_like = ["text/csv", "image/svg+xml", "application/problem+json"]
+    text_like += [f"application/{name}" for name in ("json", "javascript", "xml", "wasm")]
+    cases = [(kind, 1024, "gzip") for kind in text_like]
+    for kind, size, expected in [*cases, ("text/csv", 1023, None), ("image/png", 5000, None)]:
+        response = client.get("/", GZIP | {"x-type": kind, "x-size": size, "via": "1.1 cache"})
+        assert (coding(response), decoded(response)) == (expected, PAGE[:size]), kind
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import email
 import os
 import random
+import re
 import resource
 from pathlib import Path
 
@@ -184,21 +185,22 @@ def test_files_of_any_size_arrive_whole_with_no_other_thread(edge, client, write
     assert threads[0] == threads[1]
 
 
-def test_a_large_plain_body_is_never_read_into_memory(edge, write):
+def test_a_large_plain_body_goes_out_by_sendfile(edge, write, folder):
     write("html/large", bytes(3_000_000))
-    server = edge("")
+    trace = folder / "trace"
+    # LeakSanitizer can't work in a process that is being traced.
+    strace = ["strace", "-Df", "-e", "trace=sendfile", "-o", trace]
+    server = edge("", prefix=strace, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert len(server.client("http1").get("/large").body) == 3_000_000
-    counters = dict(line.split(": ") for line in Path(f"/proc/{server.pid}/io").open())
-    before = int(counters["syscr"])
-    assert len(server.client("http1").get("/large").body) == 3_000_000
-    counters = dict(line.split(": ") for line in Path(f"/proc/{server.pid}/io").open())
-    assert int(counters["syscr"]) - before < 3_000_000 // 65536
+    server.stop()
+    assert sum(map(int, re.findall(r"sendfile.* = (\d+)", trace.read_text()))) == 3_000_000
 
 
 def test_a_file_that_shrinks_while_it_is_sent_is_cut_short(edge, client, write, folder):
+    """It is read first, so that plain HTTP/1.1 finds it in memory and uses sendfile."""
     write("html/large", b"")
     os.truncate(folder / "html/large", 64 << 20)
-    (folder / "html/large").open("r+b").read()
+    (folder / "html/large").read_bytes()
     edge("")
     stream = client.open("GET", "/large")
     assert stream.head().status == 200

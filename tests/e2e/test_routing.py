@@ -209,7 +209,7 @@ def test_every_variable(edge, client, upstream, folder):
     for number, (text, pattern) in enumerate(patterns.items()):
         assert re.fullmatch(pattern, first[f"v{number}"]), text
         assert "request_id" not in text or first[f"v{number}"] != second[f"v{number}"]
-    assert backend.last.headers["cookie"] == "a=1; b=2"
+    assert "; ".join(backend.last.headers.get_all("cookie")) == "a=1; b=2"
     assert client.get("/binary").body == bytes([127, 0, 0, 1])
 
 

@@ -1,0 +1,1 @@
+unit_tests += {'config_prefix_tree': files('prefix_tree_test.c')}
