@@ -60,6 +60,7 @@ foreach feature, package : {
   'isal': 'libisal',
   'brotli': 'libbrotlienc',
   'zstd': 'libzstd',
+  'dns': 'libcares',
 }
   wanted = get_option(feature)
   if feature == 'isal'

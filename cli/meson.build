@@ -18,6 +18,7 @@ cli_sources = files(
   'directives/table.c',
   'directives/tls.c',
   'directives/translate.c',
+  'directives/upstream.c',
   'directives/values.c',
   'reader/diagnostics.c',
   'reader/environment.c',

@@ -1,14 +1,12 @@
-/* The reverse proxy, and upstream blocks. */
+/* The reverse proxy. */
 #include "directives/values.h"
 
 SCOPE_SETTER(proxy)
-SCOPE_SETTER(pool)
 SETTER(proxy_pass, edge_proxy_pass, use->scope)
 
 static bool parse_url(const struct use *use, const struct word *word, union value *value) {
-    if (after_prefix(word->text, "https://"))
-        return refuse(use, word, "TLS to an upstream is not supported; use http://");
-    if (after_prefix(word->template, "$") || after_prefix(word->template, "http://$"))
+    if (after_prefix(word->template, "$") || after_prefix(word->template, "http://$") ||
+        after_prefix(word->template, "https://$"))
         return refuse(use, word, "a variable as the upstream's host is not supported");
     return parse_template(use, word, value);
 }
@@ -20,24 +18,31 @@ static void apply_set_header(const struct use *use) {
                                             .value = words[1].template));
 }
 
-static void apply_upstream(const struct use *use) {
-    const struct word *name = use->arguments;
-    edge_scope *upstream = edge_upstream_add(
-        use->config->server, EDGE_UPSTREAM(.origin = ORIGIN(name), .name = name->text));
-    apply_block(use, IN_UPSTREAM, upstream);
-}
-
-static void apply_upstream_server(const struct use *use) {
-    const struct word *words = use->arguments;
-    for (size_t i = 1; i < use->count; i++) {
-        if (find_parameter(&words[i], EDGE_LIST("weight=", "max_fails=", "fail_timeout=", "backup",
-                                                "down", "max_conns=", "resolve", "slow_start=")))
-            refuse_unsupported(use, &words[i]);
-        else
-            refuse_value(use, &words[i], "only an address");
+static bool parse_retry_causes(const struct use *use, const struct word *first,
+                               union value *value) {
+    static const struct keyword causes[] = {
+        {"error", EDGE_RETRY_ERROR},
+        {"timeout", EDGE_RETRY_TIMEOUT},
+        {"invalid_header", EDGE_RETRY_INVALID_HEAD},
+        {"http_403", EDGE_RETRY_403},
+        {"http_404", EDGE_RETRY_404},
+        {"http_429", EDGE_RETRY_429},
+        {"http_500", EDGE_RETRY_500},
+        {"http_502", EDGE_RETRY_502},
+        {"http_503", EDGE_RETRY_503},
+        {"http_504", EDGE_RETRY_504},
+        {"non_idempotent", EDGE_RETRY_NON_IDEMPOTENT},
+        {"off", EDGE_OFF},
+        {NULL, 0},
+    };
+    value->number = 0;
+    for (const struct word *word = first; word < first + use->count; word++) {
+        int64_t cause;
+        if (!parse_keyword(use, word, causes, &cause))
+            return false;
+        value->number |= cause;
     }
-    edge_upstream_server_add(use->scope,
-                             EDGE_UPSTREAM_SERVER(.origin = ORIGIN(words), .address = words->text));
+    return true;
 }
 
 static const struct directive rows[] = {
@@ -49,9 +54,11 @@ static const struct directive rows[] = {
     {"proxy_read_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, read_timeout_ms, parse_time)},
     {"proxy_redirect", IN_HTTP_SCOPES, TAKES(1, 2), .only = "off"},
     {"proxy_request_buffering", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
-    {"upstream", IN_HTTP, TAKES(1), .has_block = true, .repeats = true, .apply = apply_upstream},
-    {"server", IN_UPSTREAM, TAKES(1, MANY), .repeats = true, .apply = apply_upstream_server},
-    {"keepalive", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_connections, parse_count)},
-    {"keepalive_timeout", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_timeout_ms, parse_time)},
+    {"proxy_next_upstream", IN_HTTP_SCOPES, TAKES(1, MANY),
+     FIELD(proxy, retry_on, parse_retry_causes)},
+    {"proxy_next_upstream_tries", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, retry_tries, parse_count_or_off)},
+    {"proxy_next_upstream_timeout", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, retry_timeout_ms, parse_time_or_off)},
 };
 const struct topic proxy_topic = {rows, COUNT_OF(rows)};

@@ -11,7 +11,7 @@
     X(files)              \
     X(http)               \
     X(process)            \
-    X(proxy) X(quic) X(routing) X(tls)
+    X(proxy) X(quic) X(routing) X(tls) X(upstream)
 
 #define DECLARE_TOPIC(name) extern const struct topic name##_topic;
 #define POINT_AT_TOPIC(name) &name##_topic,

@@ -3,7 +3,7 @@
 
 SCOPE_SETTER(tls)
 
-static bool parse_protocols(const struct use *use, const struct word *first, union value *value) {
+bool parse_tls_versions(const struct use *use, const struct word *first, union value *value) {
     static const struct keyword protocols[] = {
         {"TLSv1.3", EDGE_TLS_1_3},
         {"TLSv1.2", EDGE_TLS_1_2},
@@ -22,7 +22,8 @@ static bool parse_protocols(const struct use *use, const struct word *first, uni
             warn(use, word, "%s is not offered: the oldest version is TLSv1.2", word->text);
         value->number |= version;
     }
-    return value->number || refuse(use, first, "\"ssl_protocols\" needs TLSv1.2 or TLSv1.3");
+    return value->number ||
+           refuse(use, first, "\"%s\" needs TLSv1.2 or TLSv1.3", use->directive->name);
 }
 
 static const struct directive rows[] = {
@@ -31,7 +32,7 @@ static const struct directive rows[] = {
     {"ssl_certificate_key", IN_SITES, TAKES(1), .repeats_in_nginx = true,
      FIELD(tls, key, parse_file_name)},
     {"ssl_protocols", IN_SITES, TAKES(1, MANY), .repeats_in_nginx = true,
-     FIELD(tls, versions, parse_protocols)},
+     FIELD(tls, versions, parse_tls_versions)},
     {"ssl_ciphers", IN_SITES, TAKES(1), FIELD(tls, ciphers, parse_string)},
     {"ssl_ecdh_curve", IN_SITES, TAKES(1), FIELD(tls, groups, parse_string)},
     {"ssl_session_tickets", IN_SITES, TAKES(1), FIELD(tls, session_tickets, parse_switch)},

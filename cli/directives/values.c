@@ -170,3 +170,8 @@ const char *find_parameter(const struct word *word, const char *const *parameter
     }
     return NULL;
 }
+
+bool parse_count_or_off(const struct use *use, const struct word *word, union value *value) {
+    value->number = EDGE_OFF;
+    return equal(word->text, "0") || parse_count(use, word, value);
+}

@@ -5,6 +5,7 @@
 
 /* To the API zero means "inherit", so these refuse it, or where named so make it EDGE_OFF. */
 value_parser parse_count;
+value_parser parse_count_or_off;
 value_parser parse_size; /* Bytes, from "512", "8k", "1m" or "2g". */
 value_parser parse_size_or_off;
 value_parser parse_time; /* Milliseconds, from "30", "500ms" or "1h30m". */
@@ -16,6 +17,7 @@ value_parser parse_template;
 value_parser parse_file_name; /* For a file that is read at the start, so with no variables. */
 
 /* Lists, of `word` and the arguments after it. */
+value_parser parse_tls_versions; /* As one number. */
 value_parser parse_strings;
 value_parser parse_templates;
 

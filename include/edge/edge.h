@@ -14,5 +14,6 @@
 #include "routing.h"
 #include "server.h"
 #include "tls.h"
+#include "upstream.h"
 
 #endif

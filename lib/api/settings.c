@@ -82,3 +82,19 @@ int edge_set_quic(edge_scope *scope, const edge_quic_options *options) {
 int edge_set_quic_server_id(edge_scope *scope, const edge_quic_server_id_options *options) {
     return draft_call(scope, &quic_server_id_schema, options);
 }
+
+int edge_set_balance(edge_scope *upstream, const edge_balance_options *options) {
+    return draft_call(upstream, &balance_schema, options);
+}
+
+int edge_set_health_check(edge_scope *upstream, const edge_health_check_options *options) {
+    return draft_call(upstream, &health_check_schema, options);
+}
+
+int edge_set_proxy_tls(edge_scope *scope, const edge_proxy_tls_options *options) {
+    return draft_call(scope, &proxy_tls_schema, options);
+}
+
+int edge_set_resolver(edge_scope *scope, const edge_resolver_options *options) {
+    return draft_call(scope, &resolver_schema, options);
+}

@@ -101,6 +101,14 @@ bool address_split(struct text text, struct text *host, struct text *port) {
     return true;
 }
 
+bool address_parse(struct text text, struct address *address) {
+    struct text host;
+    struct text port;
+    return address_parse_ip(text, address) ||
+           (address_split(text, &host, &port) && address_parse_ip(host, address) &&
+            (!port.data || address_parse_port(port, &address->port)));
+}
+
 bool address_equal(const struct address *a, const struct address *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }

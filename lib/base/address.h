@@ -30,6 +30,9 @@ MUST_USE bool address_parse_port(struct text text, uint16_t *port);
 /* Splits "host", "host:port", "[v6]" or "[v6]:port". Brackets go; a missing port is absent. */
 MUST_USE bool address_split(struct text text, struct text *host, struct text *port);
 
+/* An IP address with or without a port, which is then zero. */
+MUST_USE bool address_parse(struct text text, struct address *address);
+
 bool address_equal(const struct address *a, const struct address *b);
 bool address_is_wildcard(const struct address *address);
 /* The 4 or 16 bytes of the IP address, and none for other families. */

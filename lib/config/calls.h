@@ -15,5 +15,6 @@ extern const struct schema type_schema;
 extern const struct schema try_files_schema;
 extern const struct schema proxy_pass_schema;
 extern const struct schema proxy_header_schema;
+extern const struct schema proxy_tls_schema;
 extern const struct schema upstream_schema;
 extern const struct schema upstream_server_schema;

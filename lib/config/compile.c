@@ -111,7 +111,8 @@ struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
 
     compiler.snapshot = snapshot;
     compiler.arena = &snapshot->arena;
-    struct table *tables[] = {&compiler.slots_by_name, &compiler.upstreams, &compiler.bindings};
+    struct table *tables[] = {&compiler.slots_by_name, &compiler.upstreams,
+                              &compiler.client_contexts, &compiler.bindings};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_init(tables[i], &draft->memory, 0);
     compile_tree(&compiler, &draft->root);

@@ -17,6 +17,7 @@ struct compiler {
     struct table slots_by_name;
     VECTOR(struct slot *) slots;
     struct table upstreams;
+    struct table client_contexts;
     struct table bindings;
     struct site *site; /* The one being compiled. */
     const struct tls_context *shared_tls;
@@ -70,6 +71,12 @@ void compile_compression(struct compiler *compiler, const struct edge_scope *sou
 void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *source,
                         struct scope *scope);
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source);
+/* For a location, or for the upstream's own health checks. NULL on failure. */
+const struct upstream_tls *compile_upstream_tls(struct compiler *compiler,
+                                                const struct edge_scope *user,
+                                                const struct upstream *upstream);
+/* From EDGE_TLS_* values to a set of enum tls_version. */
+unsigned compile_tls_versions(int64_t versions);
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site);
 void compile_bindings(struct compiler *compiler, const struct edge_scope *source,

@@ -9,6 +9,7 @@ lib_sources += files(
   'locations.c',
   'place.c',
   'prefix_tree.c',
+  'proxy_pass.c',
   'quic.c',
   'report.c',
   'rewrites.c',
@@ -17,6 +18,7 @@ lib_sources += files(
   'snapshot.c',
   'template.c',
   'topics.c',
+  'upstream_tls.c',
   'upstreams.c',
   'variable.c',
 )

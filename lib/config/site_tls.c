@@ -55,6 +55,11 @@ static bool read_ticket_keys(struct compiler *compiler, const struct edge_scope 
     return true;
 }
 
+unsigned compile_tls_versions(int64_t versions) {
+    return (versions & EDGE_TLS_1_2 ? TLS_VERSION_1_2 : 0U) |
+           (versions & EDGE_TLS_1_3 ? TLS_VERSION_1_3 : 0U);
+}
+
 static struct tls_pem pem_of(const struct buffer *contents, const char *path) {
     return (struct tls_pem){path ? buffer_text(contents) : TEXT_NONE, path};
 }
@@ -70,8 +75,7 @@ static const struct tls_context *make_context(struct compiler *compiler,
     struct tls_server_options options = {
         .certificate = pem_of(&files->certificate, settings->certificate),
         .key = pem_of(&files->key, settings->key),
-        .versions = (settings->versions & EDGE_TLS_1_2 ? TLS_VERSION_1_2 : 0U) |
-                    (settings->versions & EDGE_TLS_1_3 ? TLS_VERSION_1_3 : 0U),
+        .versions = compile_tls_versions(settings->versions),
         .ciphers = settings->ciphers,
         .groups = text_equal(text_of(settings->groups), TEXT("auto")) ? NULL : settings->groups,
         .session_tickets = settings->session_tickets == EDGE_ON,

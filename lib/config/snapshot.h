@@ -10,6 +10,7 @@
 #include "config/report.h"
 #include "config/template.h"
 #include "config/topics.h"
+#include "config/upstream.h"
 #include "http/coding.h"
 #include "http/message.h"
 #include "proto/quic_lb/quic_lb.h"
@@ -90,24 +91,6 @@ struct compression_settings {
     struct codings codings; /* Those that are made on the fly. */
     struct compression_rule rules[CODING_COUNT];
     VECTOR(const struct regex *) excluded_agents;
-};
-
-struct upstream_server {
-    struct endpoint endpoint;
-    struct text name; /* The endpoint in writing: its identity across snapshots. */
-};
-
-struct upstream {
-    struct text name;
-    size_t index; /* Among the snapshot's upstreams. */
-    VECTOR(struct upstream_server) servers;
-    const edge_pool_options *pool;
-};
-
-struct proxy_pass {
-    const struct upstream *upstream;
-    struct text host;           /* As the URL has it. */
-    const struct template *uri; /* NULL if the URL has none. */
 };
 
 enum match_kind {
@@ -196,7 +179,7 @@ struct snapshot {
     struct text base_directory; /* Empty, or ending in a slash. */
     VECTOR(struct binding *) bindings;
     size_t slot_count;
-    size_t upstream_count;
+    VECTOR(struct upstream *) upstreams;
     size_t file_cache_entries;
     int64_t file_cache_inactive_ms;
     size_t compression_cache_bytes;

@@ -15,6 +15,9 @@
     X(file_cache)         \
     X(compression)        \
     X(proxy)              \
+    X(balance)            \
+    X(health_check)       \
+    X(resolver)           \
     X(pool)
 
 #define DECLARE_TOPIC_SCHEMA(name) extern const struct schema name##_schema;

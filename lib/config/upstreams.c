@@ -1,33 +1,8 @@
-/* Upstreams, and the proxy_pass URLs that name them. */
+/* Upstreams: their servers, balancing, health checks and name resolution. */
 #include "config/place.h"
 
-#include "base/cursor.h"
+#include "edge_features.h"
 #include "http/uri.h"
-
-#define OPTIONS_TYPE edge_proxy_options
-static const struct option proxy_options[] = {
-    OPTION_MILLISECONDS(connect_timeout_ms, NUMBER),
-    OPTION_MILLISECONDS(send_timeout_ms, NUMBER),
-    OPTION_MILLISECONDS(read_timeout_ms, NUMBER),
-    OPTION(preserve_host, SWITCH),
-};
-const struct schema proxy_schema = {
-    SCHEMA(edge_set_proxy, SCOPES_HTTP, proxy_options),
-    .defaults = EDGE_PROXY(.connect_timeout_ms = 5000, .send_timeout_ms = 60000,
-                           .read_timeout_ms = 60000, .preserve_host = EDGE_ON),
-};
-#undef OPTIONS_TYPE
-
-#define OPTIONS_TYPE edge_pool_options
-static const struct option pool_options[] = {
-    OPTION_RANGE(idle_connections, NUMBER_OR_OFF, 1, 1000000),
-    OPTION_MILLISECONDS(idle_timeout_ms, NUMBER),
-};
-const struct schema pool_schema = {
-    SCHEMA(edge_set_pool, SCOPE_SERVER | SCOPE_UPSTREAM, pool_options),
-    .defaults = EDGE_POOL(.idle_connections = 32, .idle_timeout_ms = 60000),
-};
-#undef OPTIONS_TYPE
 
 static bool check_upstream(const void *given, struct problem *problem) {
     const edge_upstream_options *options = given;
@@ -55,86 +30,167 @@ static bool check_upstream_server(const void *given, struct problem *problem) {
 static const struct option upstream_server_options[] = {
     OPTION(address, STRING),
     OPTION(reserved, RESERVED),
+    OPTION_RANGE(weight, NUMBER, 1, 1000000),
+    OPTION_RANGE(max_fails, NUMBER_OR_OFF, 1, 1000000),
+    OPTION_MILLISECONDS(fail_timeout_ms, NUMBER),
+    OPTION(backup, SWITCH),
+    OPTION(down, SWITCH),
 };
 const struct schema upstream_server_schema = {
     SCHEMA(edge_upstream_server_add, SCOPE_UPSTREAM, upstream_server_options),
     .check = check_upstream_server,
+    .defaults = EDGE_UPSTREAM_SERVER(.weight = 1, .max_fails = 3, .fail_timeout_ms = 10000),
 };
 #undef OPTIONS_TYPE
 
-struct proxy_url {
-    struct text authority;
-    struct place place;
-    struct text uri;
+static bool check_balance(const void *given, struct problem *problem) {
+    const edge_balance_options *options = given;
+    return (options->method >= EDGE_BALANCE_HASH) == (options->key != NULL) ||
+           problem_set(problem, "`key` and a method that hashes it go together");
+}
+
+#define OPTIONS_TYPE edge_balance_options
+static const struct option balance_options[] = {
+    OPTION(key, STRING),
+    OPTION(reserved, RESERVED),
+    OPTION_RANGE(method, NUMBER, EDGE_BALANCE_ROUND_ROBIN, EDGE_BALANCE_CONSISTENT_HASH),
 };
-
-static bool is_in_authority(int byte) {
-    return byte != '/' && byte != '?' && byte != '$';
-}
-
-static bool is_in_socket_path(int byte) {
-    return byte != ':';
-}
-
-static struct text take_authority(struct cursor *cursor) {
-    struct text start = cursor->rest;
-    if (!cursor_accept_text(cursor, TEXT("unix:")))
-        return cursor_take_while(cursor, is_in_authority);
-    cursor_take_while(cursor, is_in_socket_path);
-    struct text authority = text_head(start, start.length - cursor->rest.length);
-    cursor_accept(cursor, ':');
-    return authority;
-}
-
-static bool parse_url(const char *written, struct proxy_url *url, struct problem *problem) {
-    struct cursor cursor = cursor_of(text_of(written));
-    if (!cursor_accept_text(&cursor, TEXT("http://")))
-        return problem_set(problem, "\"%s\" is not a URL such as http://127.0.0.1:3000",
-                           written ? written : "");
-    url->authority = take_authority(&cursor);
-    url->uri = cursor.rest;
-    bool host_is_cut = url->authority.length == 0 ||
-                       !ascii_is_alphanumeric(url->authority.data[url->authority.length - 1]);
-    if (text_starts_with(url->uri, TEXT("$")) && host_is_cut &&
-        !text_ends_with(url->authority, TEXT("]")))
-        return problem_set(problem, "the host and port in \"%s\" can't use variables", written);
-    if (!field_value_is_valid(url->uri) || text_contains(url->uri, ' ') ||
-        text_contains(url->uri, '#'))
-        return problem_set(problem, "\"%s\" has a blank or a \"#\"; percent-encode it", written);
-    return place_parse(url->authority, false, &url->place, problem);
-}
-
-static bool check_proxy_pass(const void *given, struct problem *problem) {
-    struct proxy_url url;
-    return parse_url(((const edge_proxy_pass_options *)given)->url, &url, problem);
-}
-
-#define OPTIONS_TYPE edge_proxy_pass_options
-static const struct option proxy_pass_options[] = {OPTION(url, STRING), OPTION(reserved, RESERVED)};
-const struct schema proxy_pass_schema = {
-    SCHEMA(edge_proxy_pass, SCOPE_LOCATION, proxy_pass_options),
-    .check = check_proxy_pass,
+const struct schema balance_schema = {
+    SCHEMA(edge_set_balance, SCOPE_UPSTREAM, balance_options),
+    .check = check_balance,
+    .defaults = EDGE_BALANCE(.method = EDGE_BALANCE_ROUND_ROBIN),
 };
 #undef OPTIONS_TYPE
 
-static struct upstream *new_upstream(struct compiler *compiler, struct text name,
-                                     const edge_pool_options *pool) {
+static bool check_health_check(const void *given, struct problem *problem) {
+    const edge_health_check_options *options = given;
+    struct text host;
+    if (options->uri && !uri_target_is_valid(text_of(options->uri)))
+        return problem_set(problem, "\"%s\" is not a path such as /healthz", options->uri);
+    if (options->host && !uri_parse_host(text_of(options->host), &host))
+        return problem_set(problem, "\"%s\" is not a host", options->host);
+    if (!options->least_status != !options->most_status ||
+        options->least_status > options->most_status)
+        return problem_set(problem, "a range of statuses needs its least and then its most");
+    return true;
+}
+
+#define OPTIONS_TYPE edge_health_check_options
+static const struct option health_check_options[] = {
+    OPTION(uri, STRING),
+    OPTION(host, STRING),
+    OPTION_MILLISECONDS(interval_ms, NUMBER),
+    OPTION_MILLISECONDS(timeout_ms, NUMBER),
+    OPTION_RANGE(passes, NUMBER, 1, 1000),
+    OPTION_RANGE(fails, NUMBER, 1, 1000),
+    OPTION_RANGE(least_status, NUMBER, 200, 999),
+    OPTION_RANGE(most_status, NUMBER, 200, 999),
+    OPTION(connect_only, SWITCH),
+};
+const struct schema health_check_schema = {
+    SCHEMA(edge_set_health_check, SCOPE_UPSTREAM, health_check_options),
+    .check = check_health_check,
+    .defaults = EDGE_HEALTH_CHECK(.uri = "/", .interval_ms = 5000, .timeout_ms = 2000, .passes = 2,
+                                  .fails = 3, .least_status = 200, .most_status = 399,
+                                  .connect_only = EDGE_OFF),
+};
+#undef OPTIONS_TYPE
+
+#define OPTIONS_TYPE edge_pool_options
+static const struct option pool_options[] = {
+    OPTION_RANGE(idle_connections, NUMBER_OR_OFF, 1, 1000000),
+    OPTION_MILLISECONDS(idle_timeout_ms, NUMBER),
+};
+const struct schema pool_schema = {
+    SCHEMA(edge_set_pool, SCOPE_SERVER | SCOPE_UPSTREAM, pool_options),
+    .defaults = EDGE_POOL(.idle_connections = 32, .idle_timeout_ms = 60000),
+};
+#undef OPTIONS_TYPE
+
+static bool check_resolver(const void *given, struct problem *problem) {
+    const edge_resolver_options *options = given;
+    if (!FEATURE_DNS)
+        return problem_set(problem, "a resolver needs a libedge that is built with -Ddns=enabled");
+    if (options->ipv4 == EDGE_OFF && options->ipv6 == EDGE_OFF)
+        return problem_set(problem, "a resolver needs IPv4 or IPv6 to be on");
+    for (const char *const *server = options->servers; server && *server; server++) {
+        struct address address;
+        if (!address_parse(text_of(*server), &address))
+            return problem_set(problem, "\"%s\" is not an address such as 192.0.2.53 or [::1]:5353",
+                               *server);
+    }
+    return true;
+}
+
+#define OPTIONS_TYPE edge_resolver_options
+static const struct option resolver_options[] = {
+    OPTION(servers, LIST),
+    OPTION(reserved, RESERVED),
+    OPTION_RANGE(timeout_ms, NUMBER, 10, 3600000),
+    OPTION_MILLISECONDS(valid_ms, NUMBER),
+    OPTION(ipv4, SWITCH),
+    OPTION(ipv6, SWITCH),
+};
+const struct schema resolver_schema = {
+    SCHEMA(edge_set_resolver, SCOPES_HTTP | SCOPE_UPSTREAM, resolver_options),
+    .check = check_resolver,
+    .defaults = EDGE_RESOLVER(.timeout_ms = 5000, .ipv4 = EDGE_ON, .ipv6 = EDGE_ON),
+};
+#undef OPTIONS_TYPE
+
+/* `key` is what the compiler finds it by. */
+static struct upstream *new_upstream(struct compiler *compiler, struct text key, struct text name,
+                                     const struct settings *settings) {
     struct upstream *upstream = COMPILE_NEW(compiler, struct upstream);
-    if (!upstream || !compile_put(compiler, &compiler->upstreams, name, upstream))
+    if (!upstream || !key.data || !name.data)
         return NULL;
-    upstream->name = name;
-    upstream->index = compiler->snapshot->upstream_count++;
-    upstream->pool = pool;
-    return upstream;
+    *upstream = (struct upstream){
+        .name = name, .index = compiler->snapshot->upstreams.count, .settings = *settings};
+    bool added = COMPILE_PUSH(compiler, &compiler->snapshot->upstreams, upstream) &&
+                 compile_put(compiler, &compiler->upstreams, key, upstream);
+    return added ? upstream : NULL;
 }
 
-static void add_servers(struct compiler *compiler, struct upstream *upstream,
-                        const struct place *place, const edge_origin *origin) {
+static void add_server(struct compiler *compiler, struct upstream *upstream, struct text written,
+                       const struct place *place, const edge_upstream_server_options *options) {
+    struct upstream_server server = {
+        .written = compile_keep(compiler, written),
+        .host = compile_keep(compiler, place->socket_path.data ? TEXT("localhost") : place->host),
+        .endpoint.address.port = place->port,
+        .options = *options,
+    };
+    options_inherit(&upstream_server_schema, &server.options, upstream_server_schema.defaults);
+    struct address ip;
+    if (FEATURE_DNS && !place->socket_path.data && !address_parse_ip(place->host, &ip)) {
+        (void)COMPILE_PUSH(compiler, &upstream->servers, server);
+        return;
+    }
     struct named_endpoints found;
-    compile_place(compiler, place, origin, &found);
-    for (size_t i = 0; i < found.count; i++)
-        (void)COMPILE_PUSH(compiler, &upstream->servers,
-                           (struct upstream_server){found.endpoints[i], found.names[i]});
+    compile_place(compiler, place, options->origin, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        server.endpoint = found.endpoints[i];
+        (void)COMPILE_PUSH(compiler, &upstream->servers, server);
+    }
+}
+
+static void fill_upstream(struct compiler *compiler, const struct edge_scope *source,
+                          struct upstream *upstream) {
+    upstream->source = source;
+    FOR_EACH_CALL (call, source, &upstream_server_schema) {
+        const edge_upstream_server_options *server = call->options;
+        struct place place;
+        struct problem problem;
+        if (place_parse(text_of(server->address), false, &place, &problem))
+            add_server(compiler, upstream, text_of(server->address), &place, server);
+    }
+    const edge_balance_options *balance = upstream->settings.balance;
+    if (balance->method >= EDGE_BALANCE_HASH)
+        upstream->hash_key = compile_template(
+            compiler, text_of(balance->key),
+            draft_origin_of(source, &balance_schema, offsetof(edge_balance_options, key)));
+    upstream->is_checked = call_find(source->first_call, &health_check_schema) != NULL;
+    if (call_find(source->first_call, &proxy_tls_schema))
+        upstream->check_tls = compile_upstream_tls(compiler, source, upstream);
 }
 
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source) {
@@ -147,67 +203,34 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
         compile_error(compiler, options->origin, "the upstream \"%s\" has no server",
                       options->name);
     struct upstream *upstream = compile_settings(compiler, source, &settings)
-                                    ? new_upstream(compiler, name, settings.pool)
+                                    ? new_upstream(compiler, name, name, &settings)
                                     : NULL;
-    if (!upstream)
-        return;
-    FOR_EACH_CALL (call, source, &upstream_server_schema) {
-        const edge_upstream_server_options *server = call->options;
-        struct place place;
-        struct problem problem;
-        if (place_parse(text_of(server->address), false, &place, &problem))
-            add_servers(compiler, upstream, &place, server->origin);
-    }
+    if (upstream)
+        fill_upstream(compiler, source, upstream);
 }
 
-/* A URL that names no declared upstream makes one, which later URLs like it share. */
-static const struct upstream *upstream_for(struct compiler *compiler, const struct proxy_url *url,
-                                           const edge_origin *origin) {
-    struct text name = url->place.socket_path.data ? compile_keep(compiler, url->authority)
-                                                   : compile_lower(compiler, url->authority);
+struct upstream *compile_upstream_for(struct compiler *compiler, struct text written,
+                                      const struct place *place, const struct settings *settings,
+                                      const edge_origin *origin) {
+    struct text name = place->socket_path.data ? compile_keep(compiler, written)
+                                               : compile_lower(compiler, written);
     struct upstream *upstream = table_find(&compiler->upstreams, name);
     if (upstream)
         return upstream;
-    upstream = new_upstream(compiler, name, compiler->snapshot->root.settings.pool);
+
+    /* The port may be implied, and another resolver may give a name other addresses. */
+    struct buffer key = buffer_growing(NULL, 0, compiler->arena->memory, SIZE_MAX / 2);
+    buffer_format(&key, "%.*s %u %p", TEXT_ARGUMENTS(name), place->port,
+                  (const void *)settings->resolver);
+    struct text kept = key.failed ? TEXT_NONE : compile_keep(compiler, buffer_text(&key));
+    if (key.failed)
+        compile_out_of_memory(compiler);
+    buffer_release(&key);
+    upstream = table_find(&compiler->upstreams, kept);
     if (upstream)
-        add_servers(compiler, upstream, &url->place, origin);
+        return upstream;
+    upstream = new_upstream(compiler, kept, name, settings);
+    if (upstream)
+        add_server(compiler, upstream, written, place, EDGE_UPSTREAM_SERVER(.origin = origin));
     return upstream;
-}
-
-static struct text host_of(const struct proxy_url *url) {
-    if (url->place.socket_path.data)
-        return TEXT("localhost");
-    bool usual_port = text_ends_with(url->authority, TEXT(":80"));
-    return text_head(url->authority, url->authority.length - (usual_port ? sizeof ":80" - 1 : 0));
-}
-
-static void compile_url(struct compiler *compiler, const edge_proxy_pass_options *options,
-                        struct scope *scope) {
-    struct proxy_url url;
-    struct problem problem;
-    struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
-    if (!pass || !parse_url(options->url, &url, &problem))
-        return;
-    pass->upstream = upstream_for(compiler, &url, options->origin);
-    pass->host = host_of(&url);
-    pass->uri = url.uri.length ? compile_template(compiler, url.uri, options->origin) : NULL;
-    if (pass->uri && template_literal(pass->uri).data &&
-        (scope->match == MATCH_REGEX || scope->match == MATCH_NAME))
-        compile_error(
-            compiler, options->origin,
-            "a regex or named location has no prefix for \"%s\" to replace; leave the URI "
-            "out, or build it from variables",
-            url.uri.data);
-    scope->proxy_pass = pass;
-}
-
-void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *source,
-                        struct scope *scope) {
-    FOR_EACH_CALL (call, source, &proxy_pass_schema) {
-        if (scope->proxy_pass)
-            compile_error(compiler, options_origin(call->options),
-                          "this location has a proxy_pass already");
-        else
-            compile_url(compiler, call->options, scope);
-    }
 }

@@ -15,12 +15,19 @@ struct demand {
     bool files;   /* Whether a slice may be a range of a file. */
 };
 
+struct channel;
+
 struct body {
     /*
      * `slice` starts zeroed, and is the caller's to release. Borrowed bytes stay valid until the
      * exchange ends.
      */
     enum body_status (*pull)(struct body *body, struct demand demand, struct slice *slice);
+    /*
+     * Optional: moves some of the body straight to a plain socket that needs no framing, and
+     * returns how much. After zero, pull; the end and any failure show only there.
+     */
+    size_t (*pour)(struct body *body, struct channel *to);
 };
 
 MUST_USE static inline enum body_status body_pull(struct body *body, struct demand demand,

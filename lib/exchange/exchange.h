@@ -51,6 +51,8 @@ struct exchange {
     /* From the driver. */
     struct request request;
     struct body *request_body; /* Read through exchange_pull_request(). */
+    /* Optional: sends a 1xx response ahead of the final one, if the client can take it. */
+    void (*inform)(struct exchange *exchange, const struct response *interim);
     uint64_t request_bytes;
     int request_failure; /* The status that a failed request body deserves. */
 
@@ -83,8 +85,11 @@ struct exchange {
 
     /* For the driver. */
     struct response response;
-    struct body *response_body; /* NULL when none is to be sent. */
-    int response_failure;       /* The status to send if that fails before anything has been. */
+    struct body *response_body;    /* NULL when none is to be sent. */
+    const struct fields *trailers; /* May be set up to the body's last pull. */
+    /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays. */
+    struct upstream_connection **switched;
+    int response_failure; /* The status to send if that fails before anything has been. */
 };
 
 /* `storage` is the arena's first memory. The exchange holds the lease until it ends. */

@@ -6,6 +6,9 @@ enum {
     LARGEST_COPIED_BODY = 2048
 };
 
+/* Below this, two splices cost more than a read and a write. */
+#define SMALLEST_POURED_BODY (16 * KIB)
+
 static enum body_status end_of_input(const struct channel *channel, struct h1_parser *parser) {
     /* Without close_notify, anyone on the path could have made the cut. */
     if (parser->framing != H1_UNTIL_CLOSE || channel->truncated)
@@ -35,8 +38,18 @@ enum body_status h1_body_read(struct channel *channel, struct h1_parser *parser,
     return parser->body_is_whole ? BODY_LAST : BODY_MORE;
 }
 
+size_t h1_body_pour(struct channel *from, struct h1_parser *parser, struct channel *to) {
+    if (parser->framing != H1_LENGTH || parser->remaining < SMALLEST_POURED_BODY)
+        return 0;
+    size_t count = channel_pour(from, to, parser->remaining);
+    parser->remaining -= count;
+    parser->body_is_whole = parser->remaining == 0;
+    return count;
+}
+
 void h1_batch_gather(struct h1_batch *batch, struct body *body, bool takes_files) {
     batch->count = batch->bytes = 0;
+    batch->trailers = NULL;
     batch->status = body ? BODY_MORE : BODY_LAST;
     /* Stopping at half a page means that a batch is about one, and so is what a slow peer holds. */
     while (batch->status == BODY_MORE && batch->count < COUNT_OF(batch->slices) &&
@@ -56,15 +69,16 @@ void h1_batch_release(struct h1_batch *batch) {
         slice_release(&batch->slices[--batch->count]);
 }
 
-bool h1_batch_write(struct h1_batch *batch, struct channel *channel, struct buffer *head,
-                    bool chunked) {
+static bool write_pieces(struct h1_batch *batch, struct channel *channel, struct buffer *head,
+                         bool chunked) {
     struct slice pieces[COUNT_OF(batch->slices) + 2];
     size_t count = 1;
     if (chunked && batch->bytes)
         h1_write_chunk_start(batch->bytes, head);
     for (size_t i = 0; i < batch->count; i++)
         pieces[count++] = batch->slices[i];
-    struct text end = chunked ? h1_chunk_end(batch->bytes, batch->status == BODY_LAST) : TEXT("");
+    bool ends = batch->status == BODY_LAST && !batch->trailers;
+    struct text end = chunked ? h1_chunk_end(batch->bytes, ends) : TEXT("");
     if (end.length)
         pieces[count++] = slice_borrow(end);
 
@@ -79,4 +93,20 @@ bool h1_batch_write(struct h1_batch *batch, struct channel *channel, struct buff
         !head->failed && (first == count || channel_write(channel, pieces + first, count - first));
     h1_batch_release(batch);
     return written;
+}
+
+bool h1_batch_write(struct h1_batch *batch, struct channel *channel, struct buffer *head,
+                    bool chunked) {
+    if (!write_pieces(batch, channel, head, chunked))
+        return false;
+    if (!chunked || batch->status != BODY_LAST || !batch->trailers)
+        return true;
+    buffer_clear(head);
+    h1_write_trailers(batch->trailers, head);
+    return h1_write_buffer(channel, head);
+}
+
+bool h1_write_buffer(struct channel *channel, const struct buffer *buffer) {
+    struct slice slice = slice_borrow(buffer_text(buffer));
+    return !buffer->failed && channel_write(channel, &slice, 1);
 }

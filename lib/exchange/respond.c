@@ -27,7 +27,7 @@ bool respond_set_body(struct exchange *exchange, struct slice content) {
         slice_release(&content);
         return false;
     }
-    *body = (struct memory_body){{pull_memory}, content};
+    *body = (struct memory_body){{.pull = pull_memory}, content};
     if (!arena_on_release(&exchange->arena, release_memory_body, body))
         return false;
     if (content.length)

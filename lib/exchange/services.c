@@ -14,15 +14,20 @@ struct text services_date(struct services *services) {
 
 static void end_lease(struct block *block) {
     struct lease *lease = CONTAINER_OF(block, struct lease, block);
+    groups_free(lease->groups);
     snapshot_release(lease->snapshot);
     memory_free(lease->memory, lease);
 }
 
-struct lease *lease_new(const struct memory *memory, struct snapshot *snapshot) {
-    struct lease *lease =
-        memory_zalloc(memory, sizeof *lease + snapshot->upstream_count * sizeof *lease->turns);
-    if (!lease)
+struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot) {
+    const struct memory *memory = services->loop->memory;
+    struct lease *lease = memory_zalloc(memory, sizeof *lease);
+    if (lease)
+        lease->groups = groups_new(services, snapshot->upstreams.items, snapshot->upstreams.count);
+    if (!lease || !lease->groups) {
+        memory_free(memory, lease);
         return NULL;
+    }
     lease->block = (struct block){end_lease, 1, BLOCK_IN_MEMORY};
     lease->snapshot = snapshot_retain(snapshot);
     lease->memory = memory;

@@ -4,6 +4,7 @@
 #include "config/snapshot.h"
 #include "http/date.h"
 #include "loop/loop.h"
+#include "upstream/group.h"
 
 struct services {
     struct loop *loop;
@@ -29,7 +30,7 @@ struct lease {
     struct block block;
     struct snapshot *snapshot;
     const struct memory *memory;
-    size_t turns[]; /* For each upstream, whose turn it is. */
+    struct groups *groups;
 };
 
-MUST_USE struct lease *lease_new(const struct memory *memory, struct snapshot *snapshot);
+MUST_USE struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot);

@@ -3,28 +3,35 @@
 #include "handlers/proxy.h"
 
 #include "exchange/respond.h"
+#include "exchange/variables.h"
 #include "handlers/handlers.h"
-#include "io/error.h"
 
-bool proxy_fail(struct proxy *proxy, struct proxy_failure failure) {
-    if (!proxy->failure.status)
-        proxy->failure = failure;
+bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, const char *detail) {
+    if (proxy->fault)
+        return false;
+    proxy->fault = fault;
+    proxy->status = fault == FAULT_TIMEOUT ? 504 : 502;
+    /* An upstream may close an idle connection at any moment: that is no fault of the server's. */
+    proxy->was_stale = fault == FAULT_ERROR && proxy->connection && proxy->connection->reused &&
+                       !proxy->response_has_begun;
+    exchange_log(proxy->exchange,
+                 proxy->was_stale && proxy_can_send_again(proxy) ? EDGE_LOG_DEBUG : EDGE_LOG_ERROR,
+                 "upstream %s: %s%s%s", proxy->destination.member->name.data, what,
+                 detail ? ": " : "", detail ? detail : "");
     return false;
 }
 
-void proxy_log_failure(const struct proxy *proxy) {
-    const struct proxy_failure *failure = &proxy->failure;
-    if (!failure->what)
-        return;
-    struct error_text error = io_error(failure->error);
-    const char *detail = failure->error ? error.text : failure->detail;
-    exchange_log(proxy->exchange, EDGE_LOG_ERROR, "upstream %s: %s%s%s", proxy->server->name.data,
-                 failure->what, detail ? ": " : "", detail ? detail : "");
+bool proxy_give_up(struct proxy *proxy, int status) {
+    if (!proxy->fault) {
+        proxy->fault = FAULT_OURS;
+        proxy->status = status;
+    }
+    return false;
 }
 
 void proxy_disconnect(struct proxy *proxy, bool reusable) {
     if (proxy->connection && reusable)
-        pool_return(proxy->connection, proxy->upstream->pool);
+        pool_return(proxy->connection, proxy->pass->upstream->settings.pool);
     else if (proxy->connection)
         pool_discard(proxy->connection);
     proxy->connection = NULL;
@@ -36,42 +43,72 @@ void proxy_disconnect(struct proxy *proxy, bool reusable) {
 static void release_proxy(void *object) {
     struct proxy *proxy = object;
     proxy_disconnect(proxy, false);
+    proxy_forget_body(proxy);
+    selection_end(&proxy->selection);
     stall_release(&proxy->sending);
     stall_release(&proxy->receiving);
+}
+
+static uint64_t hash_of(struct exchange *exchange, const struct upstream *upstream) {
+    if (upstream->hash_key)
+        return balance_hash(template_expand(exchange, upstream->hash_key, CONTEXT_PLAIN));
+    bool by_ip = upstream->settings.balance->method == EDGE_BALANCE_IP_HASH;
+    return by_ip ? balance_hash_ip(&exchange->client) : 0;
 }
 
 static struct proxy *proxy_new(struct exchange *exchange) {
     struct proxy *proxy = ARENA_NEW(&exchange->arena, struct proxy);
     if (!proxy)
         return NULL;
+    struct loop *loop = exchange_loop(exchange);
+    const struct upstream *upstream = exchange->scope->proxy_pass->upstream;
     proxy->exchange = exchange;
-    proxy->upstream = exchange->scope->proxy_pass->upstream;
+    proxy->pass = exchange->scope->proxy_pass;
     proxy->settings = exchange_settings(exchange)->proxy;
+    proxy->began_at = loop->now;
     proxy->request_body.pull = proxy_pull_request;
-    proxy->turn = exchange->arrival.lease->turns[proxy->upstream->index]++;
-    stall_init(&proxy->sending, exchange_loop(exchange), exchange->task);
-    stall_init(&proxy->receiving, exchange_loop(exchange), exchange->task);
+    selection_begin(&proxy->selection, &exchange->arrival.lease->groups->items[upstream->index],
+                    hash_of(exchange, upstream), exchange->task);
+    stall_init(&proxy->sending, loop, exchange->task);
+    stall_init(&proxy->receiving, loop, exchange->task);
     return arena_on_release(&exchange->arena, release_proxy, proxy) ? proxy : NULL;
+}
+
+static bool choose_server(struct proxy *proxy) {
+    struct member *member = selection_next(&proxy->selection);
+    if (!member)
+        return false;
+    const struct upstream_tls *tls = proxy->pass->tls;
+    struct text name =
+        tls && tls->name ? template_expand(proxy->exchange, tls->name, CONTEXT_PLAIN) : TEXT_NONE;
+    struct text host;
+    if (!uri_parse_host(name, &host))
+        host = member->server->host;
+    proxy->destination = (struct destination){member, tls, host};
+    return true;
 }
 
 static void begin_attempt(struct proxy *proxy) {
     struct pools *pools = proxy->exchange->arrival.services->pools;
     struct task *task = proxy->exchange->task;
-    size_t index = (proxy->turn + proxy->servers_tried) % proxy->upstream->servers.count;
-    proxy->server = &proxy->upstream->servers.items[index];
-    proxy->failure = (struct proxy_failure){0};
+    proxy->fault = FAULT_NONE;
     proxy->head_is_sent = proxy->request_is_sent = proxy->request_is_whole = false;
+    proxy->response_has_begun = false;
+    proxy->replayed = 0;
     proxy_expect_head(proxy);
 
     /* What can't be sent twice must not be lost to a connection that has just been closed. */
     bool careful = proxy->request.body_length || !request_is_idempotent(&proxy->request);
     int error = 0;
-    if (!proxy->avoids_pool)
-        proxy->connection = pool_borrow(pools, proxy->server, task, careful);
+    if (!proxy->was_stale)
+        proxy->connection = pool_borrow(pools, &proxy->destination, task, careful);
+    proxy->was_stale = false;
     if (!proxy->connection)
-        proxy->connection = pool_connect(pools, proxy->server, task, &error);
-    if (!proxy->connection)
-        proxy_fail(proxy, (struct proxy_failure){502, "can't connect", .error = error});
+        proxy->connection = pool_connect(pools, &proxy->destination, task, &error);
+    if (proxy->connection)
+        return;
+    proxy_fail(proxy, error_is_shortage(error) ? FAULT_OURS : FAULT_ERROR, "can't connect",
+               io_error(error).text);
 }
 
 static bool is_connected(struct proxy *proxy) {
@@ -80,47 +117,99 @@ static bool is_connected(struct proxy *proxy) {
         return true;
     enum channel_status status = channel_check_connected(channel);
     if (status == CHANNEL_FAILED)
-        return proxy_fail(
-            proxy, (struct proxy_failure){502, "can't connect", .error = channel->read_error});
+        return proxy_fail(proxy, FAULT_ERROR, "can't connect", channel_read_failure(channel).text);
     if (status == CHANNEL_READY)
         stall_end(&proxy->sending);
     else if (!stall_wait(&proxy->sending, proxy->settings->connect_timeout_ms))
-        proxy_fail(proxy, (struct proxy_failure){504, "timed out connecting", NULL, 0});
+        proxy_fail(proxy, FAULT_TIMEOUT, "timed out connecting", NULL);
     return status == CHANNEL_READY;
 }
 
-static bool can_send_again(const struct proxy *proxy) {
-    if (!proxy->failure.what || proxy->response_has_begun || proxy->body_was_taken)
-        return false;
-    return !proxy->head_is_sent || request_is_idempotent(&proxy->request);
+bool proxy_can_send_again(const struct proxy *proxy) {
+    return !proxy->head_is_sent || (proxy_may_repeat(proxy) && !proxy->body_is_lost);
+}
+
+static bool may_try_another(const struct proxy *proxy, int64_t cause) {
+    const edge_proxy_options *settings = proxy->settings;
+    uint64_t spent = exchange_loop(proxy->exchange)->now - proxy->began_at;
+    return proxy_retries_on(proxy, cause) && proxy_can_send_again(proxy) &&
+           (settings->retry_tries == EDGE_OFF ||
+            proxy->selection.count < (size_t)settings->retry_tries) &&
+           (settings->retry_timeout_ms == EDGE_OFF ||
+            spent < (uint64_t)settings->retry_timeout_ms * MILLISECOND);
 }
 
 /* Says whether there will be another attempt. */
-static bool end_attempt(struct proxy *proxy) {
-    /* An upstream may close an idle connection at any moment: that is no fault of the server's. */
-    bool was_stale = proxy->connection && proxy->connection->reused && proxy->failure.status == 502;
+static bool end_failed_attempt(struct proxy *proxy) {
+    static const int64_t causes[] = {[FAULT_ERROR] = EDGE_RETRY_ERROR,
+                                     [FAULT_TIMEOUT] = EDGE_RETRY_TIMEOUT,
+                                     [FAULT_INVALID] = EDGE_RETRY_INVALID_HEAD,
+                                     [FAULT_OURS] = 0};
     proxy_disconnect(proxy, false);
-    if (was_stale && can_send_again(proxy)) {
-        proxy->avoids_pool = true;
-        return true;
-    }
-    proxy_log_failure(proxy);
-    return can_send_again(proxy) && ++proxy->servers_tried < proxy->upstream->servers.count;
+    if (proxy->was_stale)
+        return proxy_can_send_again(proxy);
+    if (proxy->fault != FAULT_OURS)
+        member_note_failure(proxy->destination.member);
+    return may_try_another(proxy, causes[proxy->fault]) && choose_server(proxy);
 }
 
-static enum step advance(struct proxy *proxy) {
-    do {
+static int64_t cause_of_status(int status) {
+    static const struct {
+        int status;
+        int64_t cause;
+    } causes[] = {{403, EDGE_RETRY_403}, {404, EDGE_RETRY_404}, {429, EDGE_RETRY_429},
+                  {500, EDGE_RETRY_500}, {502, EDGE_RETRY_502}, {503, EDGE_RETRY_503},
+                  {504, EDGE_RETRY_504}};
+    for (size_t i = 0; status >= 400 && i < COUNT_OF(causes); i++)
+        if (causes[i].status == status)
+            return causes[i].cause;
+    return 0;
+}
+
+/* Says whether the response is passed over for another server's. */
+static bool end_answered_attempt(struct proxy *proxy) {
+    int64_t cause = cause_of_status(proxy->response.status);
+    if (proxy_retries_on(proxy, cause & ~(EDGE_RETRY_403 | EDGE_RETRY_404)))
+        member_note_failure(proxy->destination.member);
+    else
+        member_note_success(proxy->destination.member);
+    pool_keep_ticket(proxy->connection, &proxy->destination);
+    if (!may_try_another(proxy, cause) || !choose_server(proxy))
+        return false;
+    proxy_disconnect(proxy, false);
+    return true;
+}
+
+static enum step make_attempts(struct proxy *proxy) {
+    for (;;) {
         if (!proxy->connection)
             begin_attempt(proxy);
         if (proxy->connection && is_connected(proxy)) {
             proxy_send(proxy);
-            if (!proxy->failure.status && proxy_receive_head(proxy))
+            if (!proxy->fault && proxy_receive_head(proxy) && !end_answered_attempt(proxy))
                 return proxy_respond(proxy);
         }
-        if (!proxy->failure.status)
+        if (proxy->fault && !end_failed_attempt(proxy))
+            return respond_error(proxy->exchange, proxy->status);
+        if (proxy->connection)
             return STEP_WAIT;
-    } while (end_attempt(proxy));
-    return respond_error(proxy->exchange, proxy->failure.status);
+    }
+}
+
+static enum step advance(struct proxy *proxy) {
+    if (proxy->destination.member)
+        return make_attempts(proxy);
+    const struct upstream *upstream = proxy->pass->upstream;
+    if (selection_must_wait(&proxy->selection) &&
+        stall_wait(&proxy->sending, upstream->settings.resolver->timeout_ms))
+        return STEP_WAIT;
+    stall_end(&proxy->sending);
+    if (choose_server(proxy))
+        return make_attempts(proxy);
+    exchange_log(proxy->exchange, EDGE_LOG_ERROR, "upstream %s: %s", upstream->name.data,
+                 proxy->selection.group->member_count ? "no server is in service"
+                                                      : "its name has no address");
+    return respond_error(proxy->exchange, 502);
 }
 
 enum step handle_proxy(struct exchange *exchange) {

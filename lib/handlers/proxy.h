@@ -4,40 +4,46 @@
 #include "exchange/exchange.h"
 #include "loop/stall.h"
 #include "proto/h1/parser.h"
-#include "upstream/pool.h"
+#include "upstream/selection.h"
 
 /* Why an attempt ended. */
-struct proxy_failure {
-    int status;       /* Zero while there is none. */
-    const char *what; /* NULL if it was the client's doing. */
-    const char *detail;
-    int error; /* A negated errno value, or zero. */
+enum proxy_fault {
+    FAULT_NONE,
+    FAULT_ERROR,
+    FAULT_TIMEOUT,
+    FAULT_INVALID,
+    FAULT_OURS, /* Or the client's: it says nothing about the server. */
 };
 
 struct proxy {
     struct exchange *exchange;
-    const struct upstream *upstream;
+    const struct proxy_pass *pass;
     const edge_proxy_options *settings;
     struct request request; /* As it goes upstream. */
     struct body request_body;
     struct body response_body;
+    struct selection selection;
+    uint64_t began_at;
+    size_t interim_count;
 
-    size_t turn;
-    size_t servers_tried;
-    bool avoids_pool;    /* A pooled connection has let this request down. */
-    bool body_was_taken; /* So the request can't be sent again. */
+    /* What has been taken of a small body, in case it has to be sent again. */
+    struct slice_queue kept;
+    bool kept_is_whole;
+    bool body_is_lost;
 
     /* The current attempt. */
-    const struct upstream_server *server;
+    struct destination destination;
     struct upstream_connection *connection;
-    struct proxy_failure failure;
+    enum proxy_fault fault;
+    int status;     /* With a fault. */
+    bool was_stale; /* The fault was a pooled connection's having been closed. */
     struct stall sending;
     struct stall receiving;
+    size_t replayed; /* Slices of `kept`. */
     bool head_is_sent;
     bool request_is_sent; /* Or never will be. */
     bool request_is_whole;
     bool response_has_begun;
-    size_t interim_count;
     struct h1_parser parser;
     struct response response;
 };
@@ -49,18 +55,31 @@ MUST_USE int proxy_build_request(struct exchange *exchange, struct request *outg
 void proxy_send(struct proxy *proxy);
 enum body_status proxy_pull_request(struct body *body, struct demand demand, struct slice *slice);
 
+void proxy_forget_body(struct proxy *proxy);
+bool proxy_can_send_again(const struct proxy *proxy);
+
 void proxy_expect_head(struct proxy *proxy);
 /* Says whether the final head is in. */
 MUST_USE bool proxy_receive_head(struct proxy *proxy);
 /* Makes the upstream's response the exchange's. */
 enum step proxy_respond(struct proxy *proxy);
 
-/* Records the attempt's first failure, and returns false. */
-bool proxy_fail(struct proxy *proxy, struct proxy_failure failure);
-void proxy_log_failure(const struct proxy *proxy);
+/* Both record the attempt's first fault, and return false. This one logs it; `detail` may be NULL.
+ */
+bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, const char *detail);
+bool proxy_give_up(struct proxy *proxy, int status);
 /* Gives up the connection: to the pool if it is fit for another request. */
 void proxy_disconnect(struct proxy *proxy, bool reusable);
 
 static inline bool proxy_is_tunnel(const struct proxy *proxy) {
     return proxy->response.status == 101 && proxy->parser.framing == H1_UNTIL_CLOSE;
+}
+
+static inline bool proxy_retries_on(const struct proxy *proxy, int64_t causes) {
+    return proxy->settings->retry_on != EDGE_OFF && (proxy->settings->retry_on & causes);
+}
+
+static inline bool proxy_may_repeat(const struct proxy *proxy) {
+    return request_is_idempotent(&proxy->request) ||
+           proxy_retries_on(proxy, EDGE_RETRY_NON_IDEMPOTENT);
 }

@@ -23,16 +23,19 @@ void proxy_expect_head(struct proxy *proxy) {
 
 static bool wait_for_bytes(struct proxy *proxy) {
     return stall_wait(&proxy->receiving, proxy->settings->read_timeout_ms) ||
-           proxy_fail(proxy, (struct proxy_failure){504, "timed out answering", NULL, 0});
+           proxy_fail(proxy, FAULT_TIMEOUT, "timed out answering", NULL);
+}
+
+static bool fail_as_invalid(struct proxy *proxy, const char *reason) {
+    return proxy_fail(proxy, FAULT_INVALID, "invalid response", reason);
 }
 
 static bool fail_to_read(struct proxy *proxy) {
     if (proxy->parser.error)
-        return proxy_fail(proxy,
-                          (struct proxy_failure){502, "invalid response", proxy->parser.error, 0});
-    return proxy_fail(proxy,
-                      (struct proxy_failure){502, "closed before the end of its response",
-                                             .error = proxy->connection->channel.read_error});
+        return fail_as_invalid(proxy, proxy->parser.error);
+    return proxy_fail(proxy, FAULT_ERROR,
+                      proxy->response_has_begun ? "incomplete response" : "no response",
+                      channel_read_failure(&proxy->connection->channel).text);
 }
 
 /* Says whether a head, interim or final, is whole. */
@@ -62,16 +65,42 @@ static bool was_offered(const struct proxy *proxy, struct text protocol) {
     return false;
 }
 
+/* Only what is plainly about the content: a trailer must not route, frame or authenticate. */
+static bool is_unfit_for_trailer(const struct field *field) {
+    return field->id != FIELD_OTHER || text_equal_caseless(field->name, TEXT("Set-Cookie"));
+}
+
+static bool copy_fields(struct proxy *proxy, struct fields *copy) {
+    const struct fields *fields = &proxy->response.fields;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id != FIELD_SERVER && field->id != FIELD_DATE &&
+            field_is_end_to_end(field, fields) &&
+            !fields_add(copy, &proxy->exchange->arena, *field))
+            return false;
+    return true;
+}
+
+/* The client's 100 is ours to send. */
+static void relay_interim(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    struct response interim = {.status = proxy->response.status, .reason = proxy->response.reason};
+    if (interim.status != 100 && exchange->inform && copy_fields(proxy, &interim.fields))
+        exchange->inform(exchange, &interim);
+}
+
 bool proxy_receive_head(struct proxy *proxy) {
     while (read_head(proxy, &proxy->connection->channel)) {
-        if (proxy->response.status == 101 && !was_offered(proxy, proxy->response.upgrade))
-            return proxy_fail(proxy, (struct proxy_failure){502, "invalid response",
-                                                            "a switch that was not asked for", 0});
-        if (proxy->response.status >= 200 || proxy->response.status == 101)
+        int status = proxy->response.status;
+        if (status == 101 && !was_offered(proxy, proxy->response.upgrade))
+            return fail_as_invalid(proxy, "a switch that was not asked for");
+        /* To a CONNECT, any success would tell the client that it has its tunnel. */
+        if (status / 100 == 2 && proxy->exchange->request.method == METHOD_CONNECT)
+            return proxy_fail(proxy, FAULT_OURS, "didn't switch protocols", NULL);
+        if (status >= 200 || status == 101)
             return true;
         if (++proxy->interim_count > MOST_INTERIM_RESPONSES)
-            return proxy_fail(proxy, (struct proxy_failure){502, "invalid response",
-                                                            "too many interim responses", 0});
+            return fail_as_invalid(proxy, "too many interim responses");
+        relay_interim(proxy);
         proxy_expect_head(proxy);
     }
     return false;
@@ -91,6 +120,9 @@ static void finish_response(struct proxy *proxy) {
     bool still_sending = !proxy->request_is_sent || channel_is_blocked(channel);
     if (proxy_is_tunnel(proxy) && still_sending)
         return;
+    fields_remove_if(&proxy->parser.trailers, is_unfit_for_trailer);
+    if (proxy->parser.trailers.count)
+        proxy->exchange->trailers = &proxy->parser.trailers;
     proxy->connection->suspect =
         proxy->parser.framing == H1_NO_BODY &&
         (proxy->request.method == METHOD_HEAD || !status_allows_body(proxy->response.status));
@@ -100,8 +132,7 @@ static void finish_response(struct proxy *proxy) {
 }
 
 static enum body_status abandon(struct proxy *proxy) {
-    proxy_log_failure(proxy);
-    proxy->exchange->response_failure = proxy->failure.status;
+    proxy->exchange->response_failure = proxy->status;
     proxy_disconnect(proxy, false);
     return BODY_FAILED;
 }
@@ -125,24 +156,39 @@ static enum body_status pull_response(struct body *body, struct demand demand,
     return status;
 }
 
+static size_t pour_response(struct body *body, struct channel *to) {
+    struct proxy *proxy = CONTAINER_OF(body, struct proxy, response_body);
+    size_t count =
+        proxy->connection ? h1_body_pour(&proxy->connection->channel, &proxy->parser, to) : 0;
+    if (count)
+        stall_end(&proxy->receiving);
+    return count;
+}
+
 /* The request goes on flowing while the response does, and in a tunnel after it. */
 static void pump_request(struct exchange *exchange) {
     struct proxy *proxy = exchange->handler;
     proxy_send(proxy);
-    if (proxy->failure.status || (proxy->parser.body_is_whole && !wait_for_bytes(proxy)))
+    bool only_sends = proxy_is_tunnel(proxy) && proxy->parser.body_is_whole;
+    if (proxy->fault || (only_sends && !wait_for_bytes(proxy)))
         abandon(proxy);
-    else if (proxy->parser.body_is_whole)
+    else if (only_sends)
         finish_response(proxy);
 }
 
-static bool copy_fields(struct proxy *proxy) {
-    const struct fields *fields = &proxy->response.fields;
-    VECTOR_FOR_EACH (const struct field, field, fields)
-        if (field->id != FIELD_SERVER && field->id != FIELD_DATE &&
-            field_is_end_to_end(field, fields) &&
-            !respond_field(proxy->exchange, field->id, field->name, field->value))
-            return false;
-    return true;
+static bool answers_our_key(const struct field *field) {
+    return text_equal_caseless(field->name, TEXT("Sec-WebSocket-Accept"));
+}
+
+/* On a stream, a tunnel is a request and a response that both last. */
+static void begin_stream_tunnel(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    fields_remove_if(&exchange->response.fields, answers_our_key);
+    exchange->response.body_length = LENGTH_UNKNOWN;
+    h1_switch_protocols(&proxy->parser);
+    proxy_forget_body(proxy);
+    proxy->request_is_sent = false;
+    loop_defer(exchange_loop(exchange), exchange->task);
 }
 
 enum step proxy_respond(struct proxy *proxy) {
@@ -150,20 +196,21 @@ enum step proxy_respond(struct proxy *proxy) {
     exchange->upstream_fields = &proxy->response.fields;
     exchange->response = proxy->response;
     exchange->response.fields = (struct fields){0};
-    if (!copy_fields(proxy)) {
+    if (!copy_fields(proxy, &exchange->response.fields)) {
         proxy_disconnect(proxy, false);
         return respond_error(exchange, 503);
     }
-    if (proxy->response.status == 101) {
-        h1_switch_protocols(&proxy->parser);
-        proxy->request_is_sent = false;
-        loop_defer(exchange_loop(exchange), exchange->task);
+    if (proxy->response.status == 101 && exchange->request.version <= HTTP_1_1) {
+        exchange->switched = &proxy->connection;
+        return STEP_RESPOND;
     }
+    if (proxy->response.status == 101)
+        begin_stream_tunnel(proxy);
     if (proxy->parser.body_is_whole) {
         finish_response(proxy);
         return STEP_RESPOND;
     }
-    proxy->response_body.pull = pull_response;
+    proxy->response_body = (struct body){pull_response, pour_response};
     exchange->response_body = &proxy->response_body;
     if (!proxy->request_is_sent || channel_is_blocked(&proxy->connection->channel))
         exchange->pump = pump_request;

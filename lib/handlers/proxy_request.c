@@ -133,6 +133,18 @@ static bool may_upgrade(struct text protocols) {
     return protocols.length > 0;
 }
 
+/* HTTP/2 and HTTP/3 open a WebSocket with CONNECT, and leave out HTTP/1's key (RFC 8441). */
+static bool turn_into_upgrade(struct exchange *exchange, struct request *outgoing) {
+    request_set_method(outgoing, TEXT("GET"));
+    outgoing->body_length = 0;
+    /* Any 21 hexadecimal digits and "A==" are 16 bytes in base64. */
+    struct text random = exchange_random_hex(exchange);
+    struct field key = {TEXT("Sec-WebSocket-Key"),
+                        arena_join(&exchange->arena, text_head(random, 21), TEXT("A==")),
+                        FIELD_OTHER};
+    return random.data && key.value.data && fields_add(&outgoing->fields, &exchange->arena, key);
+}
+
 int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
     const struct request *request = &exchange->request;
     bool keeps_host = exchange_settings(exchange)->proxy->preserve_host == EDGE_ON;
@@ -148,7 +160,8 @@ int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
     int status = build_target(exchange, &outgoing->target);
     if (status)
         return status;
-    if (!copy_client_fields(exchange, outgoing) || !add_forwarded_fields(exchange, outgoing))
+    if ((request->method == METHOD_CONNECT && !turn_into_upgrade(exchange, outgoing)) ||
+        !copy_client_fields(exchange, outgoing) || !add_forwarded_fields(exchange, outgoing))
         return 500;
     VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->proxy_headers)
         if ((status = apply_rule(exchange, rule, outgoing)) != 0)

@@ -8,11 +8,51 @@ enum {
     WRITES_PER_TURN = 4
 };
 
+/* Most API calls fit, and it is small beside what a transfer holds anyway. */
+#define LARGEST_KEPT_BODY (64 * KIB)
+enum {
+    MOST_KEPT_SLICES = 64
+};
+
+void proxy_forget_body(struct proxy *proxy) {
+    slice_queue_release(&proxy->kept, proxy->exchange->arena.memory);
+    proxy->replayed = 0;
+    proxy->kept_is_whole = false;
+    proxy->body_is_lost = true;
+}
+
+static void keep_for_replay(struct proxy *proxy, const struct slice *slice, bool last) {
+    struct slice_queue *kept = &proxy->kept;
+    if (proxy->body_is_lost || !proxy_may_repeat(proxy) ||
+        kept->bytes + slice->length > LARGEST_KEPT_BODY || kept->count == MOST_KEPT_SLICES ||
+        !slice_queue_push(kept, proxy->exchange->arena.memory, slice)) {
+        proxy_forget_body(proxy);
+        return;
+    }
+    proxy->replayed = kept->count;
+    proxy->kept_is_whole = last;
+}
+
 enum body_status proxy_pull_request(struct body *body, struct demand demand, struct slice *slice) {
     struct proxy *proxy = CONTAINER_OF(body, struct proxy, request_body);
+    if (proxy->replayed < proxy->kept.count) {
+        const struct slice *kept = slice_queue_front(&proxy->kept) + proxy->replayed++;
+        *slice = slice_share(kept->owner, slice_text(kept));
+        return BODY_MORE;
+    }
+    if (proxy->kept_is_whole)
+        return BODY_LAST;
     enum body_status status = exchange_pull_request(proxy->exchange, demand.limit, slice);
-    proxy->body_was_taken = proxy->body_was_taken || status != BODY_WAIT;
+    if (status != BODY_WAIT)
+        keep_for_replay(proxy, slice, status == BODY_LAST);
     return status;
+}
+
+static size_t pour_request(struct proxy *proxy, struct channel *to) {
+    struct body *source = proxy->exchange->request_body;
+    size_t count = proxy->body_is_lost && source->pour ? source->pour(source, to) : 0;
+    proxy->exchange->request_bytes += count;
+    return count;
 }
 
 static enum h1_framing framing_of(const struct proxy *proxy) {
@@ -31,12 +71,16 @@ static enum h1_framing framing_of(const struct proxy *proxy) {
 static bool send_batch(struct proxy *proxy, struct channel *channel) {
     enum h1_framing framing = framing_of(proxy);
     bool has_body = proxy->request.body_length || framing == H1_UNTIL_CLOSE;
+    if (proxy->head_is_sent && framing == H1_LENGTH && pour_request(proxy, channel)) {
+        stall_end(&proxy->receiving);
+        return true;
+    }
     struct h1_batch batch;
     h1_batch_gather(&batch, has_body ? &proxy->request_body : NULL, false);
     if (batch.status == BODY_FAILED) {
         h1_batch_release(&batch);
         int status = proxy->exchange->request_failure;
-        return proxy_fail(proxy, (struct proxy_failure){.status = status ? status : 400});
+        return proxy_give_up(proxy, status ? status : 400);
     }
     if (batch.bytes)
         stall_end(&proxy->receiving);
@@ -51,7 +95,7 @@ static bool send_batch(struct proxy *proxy, struct channel *channel) {
     proxy->request_is_whole = written && batch.status == BODY_LAST;
     proxy->request_is_sent = !written || batch.status == BODY_LAST;
     if (head->failed)
-        return proxy_fail(proxy, (struct proxy_failure){.status = 503});
+        return proxy_give_up(proxy, 503);
     if (proxy->request_is_whole && framing == H1_UNTIL_CLOSE)
         channel_end_writing(channel);
     return written && batch.status == BODY_MORE;
@@ -64,7 +108,7 @@ static void wait_for_upstream(struct proxy *proxy) {
     if (proxy->parser.head_is_whole && !proxy_is_tunnel(proxy))
         proxy->request_is_sent = true;
     else
-        proxy_fail(proxy, (struct proxy_failure){504, "timed out taking the request", NULL, 0});
+        proxy_fail(proxy, FAULT_TIMEOUT, "timed out taking the request", NULL);
 }
 
 void proxy_send(struct proxy *proxy) {

@@ -27,13 +27,6 @@ int blocking_read_file(const char *path, struct buffer *contents) {
     return result;
 }
 
-static bool is_among(const struct address *address, const struct address *others, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (address_equal(address, &others[i]))
-            return true;
-    return false;
-}
-
 size_t blocking_resolve(const char *name, struct address *addresses, size_t capacity,
                         struct problem *problem) {
     struct addrinfo *answers;
@@ -43,13 +36,8 @@ size_t blocking_resolve(const char *name, struct address *addresses, size_t capa
         return 0;
     }
     size_t count = 0;
-    for (struct addrinfo *answer = answers; answer && count < capacity; answer = answer->ai_next) {
-        struct native_address native = {0};
-        memcpy(&native.ipv6, answer->ai_addr, MIN(answer->ai_addrlen, sizeof native.ipv6));
-        struct address address = native_to_address(&native);
-        if (!is_among(&address, addresses, count))
-            addresses[count++] = address;
-    }
+    for (struct addrinfo *answer = answers; answer; answer = answer->ai_next)
+        native_collect(answer->ai_addr, answer->ai_addrlen, addresses, &count, capacity);
     freeaddrinfo(answers);
     return count;
 }

@@ -4,6 +4,7 @@
 
 #include "io/error.h"
 
+#include <errno.h>
 #include <string.h>
 
 struct error_text io_error(int code) {
@@ -11,4 +12,8 @@ struct error_text io_error(int code) {
     if (strerror_r(-code, described.text, sizeof described.text) != 0)
         return (struct error_text){"unknown error"};
     return described;
+}
+
+bool error_is_shortage(int code) {
+    return code == -EMFILE || code == -ENFILE || code == -ENOMEM || code == -ENOBUFS;
 }

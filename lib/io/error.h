@@ -1,9 +1,13 @@
 /* Words for the negated errno values that this folder's calls return. */
 #pragma once
 
+#include <stdbool.h>
+
 struct error_text {
     char text[96];
 };
 
 /* By value, so that `io_error(code).text` can be an argument of a log call on any thread. */
 struct error_text io_error(int code);
+/* Whether this process or machine has run out of something, which says nothing about a peer. */
+bool error_is_shortage(int code);

@@ -58,6 +58,7 @@ struct io {
 };
 
 struct io_backend {
+    bool has_system_sockets; /* So splice.h applies to them. */
     void (*destroy)(struct io *io);
 
     uint64_t (*now)(struct io *io);

@@ -11,5 +11,7 @@ lib_sources += files(
   'native_address.c',
   'socket_open.c',
   'socket_transfer.c',
+  'splice.c',
   'thread.c',
 )
+lib_sources += files(features['dns'] ? 'dns.c' : 'dns_absent.c')

@@ -40,3 +40,15 @@ struct address native_to_address(const struct native_address *native) {
     }
     return address;
 }
+
+void native_collect(const struct sockaddr *found, size_t length, struct address *addresses,
+                    size_t *count, size_t capacity) {
+    struct native_address native = {0};
+    memcpy(&native.ipv6, found, MIN(length, sizeof native.ipv6));
+    struct address address = native_to_address(&native);
+    for (size_t i = 0; i < *count; i++)
+        if (address_equal(&address, &addresses[i]))
+            return;
+    if (*count < capacity)
+        addresses[(*count)++] = address;
+}

@@ -32,6 +32,10 @@ MUST_USE bool native_from_endpoint(struct native_address *native, const struct e
 /* An IPv4-mapped address comes out as IPv4. */
 struct address native_to_address(const struct native_address *native);
 
+/* Adds a resolver's address to a list, unless it is there or the list is full. */
+void native_collect(const struct sockaddr *found, size_t length, struct address *addresses,
+                    size_t *count, size_t capacity);
+
 /* errno, as backends return it. */
 static inline int posix_error(void) {
     return errno == EWOULDBLOCK ? IO_AGAIN : -errno;

@@ -50,18 +50,36 @@ int channel_connect(struct channel *channel, struct loop *loop, const struct end
     return 0;
 }
 
-enum channel_status channel_check_connected(struct channel *channel) {
-    if (!channel->connecting)
-        return CHANNEL_READY;
+static enum channel_status check_socket(struct channel *channel) {
     if (!channel->writable)
         return CHANNEL_WAIT;
     struct io *io = channel->loop->io;
     channel_want(channel, IO_WRITABLE, false);
     channel->read_error = (int16_t)io->backend->connect_result(io, channel->watch.descriptor);
-    if (channel->read_error)
-        return CHANNEL_FAILED;
-    channel->connecting = false;
-    return CHANNEL_READY;
+    return channel->read_error ? CHANNEL_FAILED : CHANNEL_READY;
+}
+
+static enum channel_status check_handshake(struct channel *channel) {
+    if (!channel->greeting)
+        channel_send_hello(channel);
+    channel->greeting = true;
+    channel_flush(channel);
+    struct text early;
+    enum channel_status status = channel_peek(channel, &early);
+    channel_consume(channel, 0);
+    if (status != CHANNEL_FAILED && tls_is_established(channel->tls))
+        return CHANNEL_READY;
+    return status == CHANNEL_WAIT ? CHANNEL_WAIT : CHANNEL_FAILED;
+}
+
+enum channel_status channel_check_connected(struct channel *channel) {
+    if (!channel->connecting)
+        return CHANNEL_READY;
+    enum channel_status status = channel->greeting ? CHANNEL_READY : check_socket(channel);
+    if (status == CHANNEL_READY && channel->tls)
+        status = check_handshake(channel);
+    channel->connecting = status != CHANNEL_READY;
+    return status;
 }
 
 void channel_close(struct channel *channel, bool reset) {

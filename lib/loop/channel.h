@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/slice_queue.h"
+#include "io/error.h"
 #include "loop/loop.h"
 #include "proto/tls/tls.h"
 
@@ -22,6 +23,7 @@ struct channel {
     bool readable : 1;
     bool writable : 1;
     bool connecting : 1;
+    bool greeting : 1;  /* While connecting: the socket is, and TLS has begun. */
     bool heavy : 1;     /* The next input costs a signature. */
     bool ended : 1;     /* The peer will send no more. */
     bool truncated : 1; /* It ended a TLS stream without close_notify. */
@@ -41,13 +43,15 @@ void channel_open(struct channel *channel, struct loop *loop, int socket, struct
 /* Returns zero or a negated errno value; only after zero does the channel need closing. */
 MUST_USE int channel_connect(struct channel *channel, struct loop *loop,
                              const struct endpoint *endpoint, void (*run)(struct task *task));
-/* READY once connected. */
+/* READY once connected and, if `tls` has been set since channel_connect(), past the handshake. */
 MUST_USE enum channel_status channel_check_connected(struct channel *channel);
 /* With `reset` the peer sees an error, and loses what it hasn't yet received. */
 void channel_close(struct channel *channel, bool reset);
 
 /* The bytes not yet consumed, reading the socket once if there are none. Drives the handshake. */
 MUST_USE enum channel_status channel_peek(struct channel *channel, struct text *bytes);
+/* Why connecting or reading failed, or that it ended. */
+struct error_text channel_read_failure(const struct channel *channel);
 /* Must follow each successful peek before the task returns, even with a count of zero. */
 void channel_consume(struct channel *channel, size_t count);
 /* Puts consumed bytes before those that were peeked, which must then be peeked again. */
@@ -61,6 +65,11 @@ MUST_USE bool channel_keep(const struct channel *channel, struct text part, stru
  * is queued. Writers keep that bounded by holding back while the channel is blocked.
  */
 MUST_USE bool channel_write(struct channel *channel, const struct slice *slices, size_t count);
+/*
+ * Moves up to `most` bytes to another channel without copying, and returns how many. Zero is no
+ * verdict: peek to find out why. Failure to write shows in the other's `write_error`.
+ */
+size_t channel_pour(struct channel *from, struct channel *to, uint64_t most);
 /* Sends what is queued, and says whether any of it went. Failure shows in `write_error`. */
 bool channel_flush(struct channel *channel);
 /* Closes a channel that isn't blocked, saying goodbye first where TLS has a way to. */
@@ -80,3 +89,7 @@ static inline bool channel_takes_files(const struct channel *channel) {
 /* For the channel's own files: writes bytes that need no more encrypting. */
 MUST_USE bool channel_write_raw(struct channel *channel, const struct slice *slices, size_t count);
 void channel_want(struct channel *channel, unsigned event, bool wanted);
+/* Takes in the result of reading up to `size` bytes, and returns how many there are. */
+size_t channel_note_read(struct channel *channel, ptrdiff_t result, size_t size);
+void channel_queue(struct channel *channel, const struct slice *slice);
+void channel_send_hello(struct channel *channel);

@@ -4,18 +4,22 @@
 /* A peer that makes us answer TLS messages, and doesn't read the answers, is cut off here. */
 #define MOST_UNSENT_WHILE_ANSWERING (256 * KIB)
 
-static size_t read_socket(struct channel *channel, char *bytes, size_t size) {
-    struct io *io = channel->loop->io;
-    ptrdiff_t count = io->backend->read(io, channel->watch.descriptor, bytes, size);
-    if (count == 0) {
+size_t channel_note_read(struct channel *channel, ptrdiff_t result, size_t size) {
+    if (result == 0) {
         channel->ended = true;
         channel->truncated = channel->tls != NULL;
-    } else if (count < 0 && count != IO_AGAIN) {
-        channel->read_error = (int16_t)count;
+    } else if (result < 0 && result != IO_AGAIN) {
+        channel->read_error = (int16_t)result;
     }
     /* A short read has drained the socket; asking again would only cost a system call. */
-    channel->readable = count == (ptrdiff_t)size;
-    return count > 0 ? (size_t)count : 0;
+    channel->readable = result == (ptrdiff_t)size;
+    return result > 0 ? (size_t)result : 0;
+}
+
+static size_t read_socket(struct channel *channel, char *bytes, size_t size) {
+    struct io *io = channel->loop->io;
+    return channel_note_read(channel, io->backend->read(io, channel->watch.descriptor, bytes, size),
+                             size);
 }
 
 static void answer_tls(struct channel *channel, struct text answer) {
@@ -113,4 +117,26 @@ bool channel_keep(const struct channel *channel, struct text part, struct slice 
         return true;
     slice_release(kept);
     return false;
+}
+
+void channel_send_hello(struct channel *channel) {
+    struct page *page = pages_take(&channel->loop->pages);
+    if (!page) {
+        channel->read_error = -ENOMEM;
+        return;
+    }
+    decrypt(channel, TEXT(""), page);
+    block_release(&page->block);
+}
+
+struct error_text channel_read_failure(const struct channel *channel) {
+    if (channel->read_error && (channel->read_error != -EPROTO || !channel->tls))
+        return io_error(channel->read_error);
+    struct error_text described = {0};
+    struct buffer text = buffer_over(described.text, sizeof described.text);
+    if (channel->read_error)
+        buffer_format(&text, "TLS: %s", tls_failure(channel->tls));
+    else
+        buffer_format(&text, "it closed the connection");
+    return described;
 }

@@ -35,6 +35,10 @@ static bool queue_after(struct channel *channel, const struct slice *slices, siz
     return true;
 }
 
+void channel_queue(struct channel *channel, const struct slice *slice) {
+    queue_after(channel, slice, 1, 0);
+}
+
 bool channel_write_raw(struct channel *channel, const struct slice *slices, size_t count) {
     if (channel->write_error)
         return false;

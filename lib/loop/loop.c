@@ -37,6 +37,7 @@ void loop_release(struct loop *loop) {
     buffer_release(&loop->scratch);
     buffer_release(&loop->records);
     pages_release(&loop->pages);
+    splice_close(&loop->pipe);
     mutex_destroy(&loop->mailbox_lock);
     loop->io->backend->destroy(loop->io);
 }

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/list.h"
 #include "io/io.h"
+#include "io/splice.h"
 #include "io/thread.h"
 #include "loop/log.h"
 #include "loop/pages.h"
@@ -35,6 +36,7 @@ struct loop {
     _Atomic bool has_mail;
 
     struct pages pages;
+    struct splice_pipe pipe;
     /* For composing output. Whoever uses one clears it first, and keeps nothing in it. */
     struct buffer scratch;
     struct buffer records; /* The channels' own, for TLS. */

@@ -1,5 +1,6 @@
 lib_sources += files(
   'channel.c',
+  'channel_pour.c',
   'channel_read.c',
   'channel_write.c',
   'log.c',

@@ -2,6 +2,7 @@
 #include "runtime/h1_driver.h"
 
 #include "pipeline/pipeline.h"
+#include "runtime/tunnel.h"
 
 /* A few pipelined requests or 64 KiB writes, and then other connections get their turn. */
 enum {
@@ -23,10 +24,11 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     struct arrival arrival = port_arrival(port, &connection->peer, channel->tls);
     exchange_begin(exchange, &arrival, &channel->task, request->storage, sizeof request->storage);
     exchange->request_body = &request->body;
+    exchange->inform = h1_inform;
     h1_begin_request(&request->parser, &exchange->arena, binding_head_limits(port->binding),
                      &exchange->request);
     request->connection = connection;
-    request->body.pull = h1_pull_request_body;
+    request->body = (struct body){h1_pull_request_body, h1_pour_request_body};
     stall_init(&request->receiving, channel->loop, &channel->task);
     stall_init(&request->sending, channel->loop, &channel->task);
     request->stage = H1_READING_HEAD;
@@ -36,14 +38,16 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     return request;
 }
 
-static void request_free(struct tcp_connection *connection) {
-    struct h1_request *request = connection->state;
-    if (!request)
-        return;
+static void request_destroy(struct h1_request *request) {
     exchange_end(&request->exchange);
     stall_release(&request->receiving);
     stall_release(&request->sending);
-    memory_free(connection->channel.loop->memory, request);
+    memory_free(request->connection->channel.loop->memory, request);
+}
+
+static void request_free(struct tcp_connection *connection) {
+    if (connection->state)
+        request_destroy(connection->state);
     connection->state = NULL;
 }
 
@@ -160,11 +164,24 @@ static void close_with(struct tcp_connection *connection, bool clean) {
                                                        : ENDING_ABRUPT);
 }
 
+static bool switch_to_tunnel(struct tcp_connection *connection) {
+    struct h1_request *request = connection->state;
+    struct exchange *exchange = &request->exchange;
+    if (!tunnel_start(connection, *exchange->switched,
+                      exchange_settings(exchange)->proxy->read_timeout_ms))
+        return false;
+    *exchange->switched = NULL;
+    request_destroy(request);
+    return true;
+}
+
 static void run(struct task *task) {
     struct tcp_connection *connection = tcp_connection_of(task);
     enum h1_progress progress = H1_AGAIN;
     for (int steps = 0; progress == H1_AGAIN && steps < STEPS_PER_TURN; steps++)
         progress = step(connection);
+    if (progress == H1_SWITCH && !switch_to_tunnel(connection))
+        progress = H1_ABORT;
     if (progress == H1_CLOSE || progress == H1_ABORT) {
         close_with(connection, progress == H1_CLOSE);
         return;

@@ -42,8 +42,11 @@ enum h1_progress {
     H1_WAIT,
     H1_CLOSE, /* Cleanly. */
     H1_ABORT,
+    H1_SWITCH, /* The connection becomes a tunnel. */
 };
 
 enum h1_progress h1_serve(struct h1_request *request);
 enum h1_progress h1_finish(struct h1_request *request);
 enum body_status h1_pull_request_body(struct body *body, struct demand demand, struct slice *slice);
+size_t h1_pour_request_body(struct body *body, struct channel *to);
+void h1_inform(struct exchange *exchange, const struct response *interim);

@@ -10,10 +10,6 @@ static const edge_timeouts_options *timeouts_of(const struct h1_request *request
     return exchange_settings(&request->exchange)->timeouts;
 }
 
-static bool is_tunnel(const struct h1_request *request) {
-    return request->exchange.response.status == 101;
-}
-
 static bool awaits_continue(const struct h1_request *request) {
     return request->exchange.request.expects_continue && !request->continue_is_sent;
 }
@@ -27,14 +23,12 @@ static bool send_continue(struct h1_request *request) {
 enum body_status h1_pull_request_body(struct body *body, struct demand demand,
                                       struct slice *slice) {
     struct h1_request *request = CONTAINER_OF(body, struct h1_request, body);
-    if (is_tunnel(request) && !request->head_is_sent)
-        return BODY_WAIT;
+
     if (awaits_continue(request) && !request->head_is_sent && !send_continue(request))
         return BODY_FAILED;
     enum body_status status =
         h1_body_read(&request->connection->channel, &request->parser, demand.limit, slice);
-    if (status == BODY_WAIT &&
-        (is_tunnel(request) || stall_wait(&request->receiving, timeouts_of(request)->body_ms)))
+    if (status == BODY_WAIT && stall_wait(&request->receiving, timeouts_of(request)->body_ms))
         return BODY_WAIT;
     stall_end(&request->receiving);
     if (status != BODY_WAIT && status != BODY_FAILED)
@@ -42,6 +36,26 @@ enum body_status h1_pull_request_body(struct body *body, struct demand demand,
     request->rejected = true;
     request->exchange.request_failure = status == BODY_WAIT ? 408 : 400;
     return BODY_FAILED;
+}
+
+size_t h1_pour_request_body(struct body *body, struct channel *to) {
+    struct h1_request *request = CONTAINER_OF(body, struct h1_request, body);
+    size_t count = h1_body_pour(&request->connection->channel, &request->parser, to);
+    if (count)
+        stall_end(&request->receiving);
+    return count;
+}
+
+void h1_inform(struct exchange *exchange, const struct response *interim) {
+    struct channel *channel =
+        &CONTAINER_OF(exchange, struct h1_request, exchange)->connection->channel;
+    if (exchange->request.version == HTTP_1_0)
+        return;
+    struct buffer *head = &channel->loop->scratch;
+    buffer_clear(head);
+    h1_write_response_head(interim, (struct h1_delivery){0}, head);
+    if (!h1_write_buffer(channel, head))
+        loop_schedule(channel->loop, &channel->task);
 }
 
 /* Reads and drops what has come of the body, up to a limit. */
@@ -100,8 +114,7 @@ static void write_head(struct h1_request *request, struct buffer *head) {
     request->framing = choose_framing(exchange);
     request->keep_alive = may_keep_alive(request);
     request->head_is_sent = true;
-    if (is_tunnel(request))
-        h1_switch_protocols(&request->parser);
+
     struct h1_delivery delivery = {request->framing, !request->keep_alive,
                                    exchange->request.version == HTTP_1_0};
     h1_write_response_head(&exchange->response, delivery, head);
@@ -109,8 +122,12 @@ static void write_head(struct h1_request *request, struct buffer *head) {
 
 static enum h1_progress send_response(struct h1_request *request, struct channel *channel) {
     struct exchange *exchange = &request->exchange;
+    struct body *body = exchange->response_body;
+    if (request->framing == H1_LENGTH && body && body->pour && body->pour(body, channel))
+        return H1_AGAIN;
     struct h1_batch batch;
-    h1_batch_gather(&batch, exchange->response_body, channel_takes_files(channel));
+    h1_batch_gather(&batch, body, channel_takes_files(channel));
+    batch.trailers = exchange->trailers;
     if (batch.status == BODY_FAILED && !request->head_is_sent && !batch.bytes &&
         exchange->response_failure) {
         pipeline_reject(exchange, exchange->response_failure);
@@ -123,6 +140,8 @@ static enum h1_progress send_response(struct h1_request *request, struct channel
     if (!h1_batch_write(&batch, channel, head, request->framing == H1_CHUNKED) ||
         batch.status == BODY_FAILED)
         return H1_ABORT;
+    if (exchange->response.status == 101)
+        return exchange->switched ? H1_SWITCH : H1_ABORT;
     if (batch.status == BODY_LAST)
         request->stage = H1_FINISHING;
     return batch.status == BODY_WAIT && !channel_is_blocked(channel) ? H1_WAIT : H1_AGAIN;
@@ -159,21 +178,10 @@ enum h1_progress h1_serve(struct h1_request *request) {
     return progress == H1_WAIT ? watch_client(request, channel) : progress;
 }
 
-static enum h1_progress finish_tunnel(struct h1_request *request, struct channel *channel) {
-    channel_end_writing(channel);
-    if (pipeline_advance(&request->exchange) == PIPELINE_ABORTED)
-        return H1_ABORT;
-    enum h1_progress progress = flush(request, channel);
-    if (progress != H1_AGAIN)
-        return progress;
-    return request->exchange.pump ? H1_WAIT : H1_CLOSE;
-}
-
 /* H1_CLOSE here means that the request is over, whatever becomes of the connection. */
 enum h1_progress h1_finish(struct h1_request *request) {
     struct channel *channel = &request->connection->channel;
-    if (is_tunnel(request))
-        return finish_tunnel(request, channel);
+
     request->keep_alive = request->keep_alive && !request->rejected && can_skip_body(request);
     /* Before waiting for room, since the client may not read until it has sent everything. */
     enum body_status body = request->rejected ? BODY_FAILED : discard_body(request);

@@ -44,6 +44,7 @@ static size_t room(struct stream *stream) {
 
 static void send_body(struct stream *stream, struct slice slice, bool last) {
     struct h2_request *request = request_of(stream);
+    request->framing.trailers = stream->exchange.trailers;
     h2_send_body(session_to_write(request), &request->framing, slice, last);
 }
 

@@ -9,6 +9,7 @@ lib_sources += files(
   'stream.c',
   'stream_serve.c',
   'tcp_connection.c',
+  'tunnel.c',
   'worker.c',
 )
 if features['http2']

@@ -45,7 +45,7 @@ static void accept_some(struct task *task) {
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         struct address peer;
         int socket = io->backend->accept(io, port->watch.descriptor, &peer);
-        if (socket == -EMFILE || socket == -ENFILE || socket == -ENOMEM || socket == -ENOBUFS)
+        if (error_is_shortage(socket))
             pause_accepting(port, socket);
         if (socket < 0)
             return;

@@ -116,7 +116,8 @@ static bool make_workers(struct run *run) {
     shared->file_threads = offload_new(shared->memory, (size_t)settings->file_threads);
     if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
         return fail_to_start(run, "make keys for session tickets", -ENOMEM);
-    if (!shared->file_threads)
+    shared->health = health_board_new(shared->memory);
+    if (!shared->file_threads || !shared->health)
         return fail_to_start(run, "start", -ENOMEM);
     for (; run->crew.count < count; run->crew.count++) {
         errno = ENOMEM;
@@ -181,6 +182,7 @@ static void end_run(struct run *run) {
         worker_free(run->crew.workers[i]);
     quic_hub_free(run->shared.quic_hub);
     offload_free(run->shared.file_threads);
+    health_board_free(run->shared.health);
     if (run->shared.ticket_keys)
         tls_ticket_keys_free(run->shared.ticket_keys);
     snapshot_release(run->snapshot);

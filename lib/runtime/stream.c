@@ -21,7 +21,9 @@ static size_t ready_bytes(const struct stream *stream) {
 
 static enum body_status wait_for_body(struct stream *stream) {
     struct exchange *exchange = &stream->exchange;
-    if (stall_wait(&stream->receiving, exchange_settings(exchange)->timeouts->body_ms))
+    /* A tunnel may be silent for as long as the proxy lets it. */
+    if (exchange->response.status == 101 ||
+        stall_wait(&stream->receiving, exchange_settings(exchange)->timeouts->body_ms))
         return BODY_WAIT;
     exchange->request_failure = 408;
     return BODY_FAILED;
@@ -38,6 +40,11 @@ static enum body_status pull_request(struct body *body, struct demand demand, st
     return stream->request_ended && !stream->inbox.queue.bytes ? BODY_LAST : BODY_MORE;
 }
 
+static void inform(struct exchange *exchange, const struct response *interim) {
+    struct stream *stream = CONTAINER_OF(exchange, struct stream, exchange);
+    stream->ops->send_head(stream, interim, false);
+}
+
 void stream_open(struct stream *stream, const struct stream_ops *ops, const struct arrival *arrival,
                  enum http_version version) {
     struct exchange *exchange = &stream->exchange;
@@ -51,6 +58,7 @@ void stream_open(struct stream *stream, const struct stream_ops *ops, const stru
     exchange_begin(exchange, arrival, &stream->task, stream->storage, sizeof stream->storage);
     exchange->request.version = version;
     exchange->request_body = &stream->body;
+    exchange->inform = inform;
     field_section_begin(&stream->section, &exchange->arena, binding_head_limits(arrival->binding),
                         &exchange->request);
     /* By then the head is usually whole; if not, the task starts its clock. */

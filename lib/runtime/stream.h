@@ -31,7 +31,8 @@ struct stream_ops {
     size_t (*room)(struct stream *stream);
     /*
      * Takes over a slice of memory, which is empty only if it is the last. Borrowed bytes last
-     * until stream_close(). Once the last is out, the peer should be told to stop sending.
+     * until stream_close(). The exchange's trailers follow the last, and then the peer should be
+     * told to stop sending.
      */
     void (*send_body)(struct stream *stream, struct slice slice, bool last);
     /* A number that changes while the peer takes this response, or others that it waits behind. */

@@ -64,8 +64,12 @@ static enum body_status pull_offer(struct stream *stream, size_t room, struct sl
 }
 
 static bool send_head(struct stream *stream, bool last) {
-    if (!stream->head_is_sent &&
-        !stream->ops->send_head(stream, &stream->exchange.response, last)) {
+    if (stream->head_is_sent)
+        return true;
+    /* A tunnel's CONNECT is answered with 200, where HTTP/1 switches protocols. */
+    struct response response = stream->exchange.response;
+    response.status = response.status == 101 ? 200 : response.status;
+    if (!stream->ops->send_head(stream, &response, last)) {
         reset(stream, STREAM_FAILED);
         return false;
     }

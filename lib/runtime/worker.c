@@ -25,7 +25,9 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
         .copies = &worker->copies,
         .file_threads = worker->shared->file_threads,
     };
-    worker->lease = lease_new(loop->memory, snapshot);
+    struct group_services upstreams = {loop, &worker->pools, worker->shared->health,
+                                       worker->index == 0};
+    worker->lease = lease_new(&upstreams, snapshot);
     return seeded && worker->services.regex && worker->lease;
 }
 
@@ -54,14 +56,15 @@ void worker_free(struct worker *worker) {
         return;
     const struct memory *memory = worker->shared->memory;
     spares_release(&worker->h2_requests, memory);
+    if (worker->lease)
+        block_release(&worker->lease->block);
     pools_release(&worker->pools);
     file_cache_release(&worker->file_cache);
     encoders_release(&worker->encoders);
     copies_release(&worker->copies);
     if (worker->services.regex)
         regex_scratch_free(worker->services.regex);
-    if (worker->lease)
-        block_release(&worker->lease->block);
+
     loop_release(&worker->loop);
     memory_free(memory, worker->ports);
     memory_free(memory, worker);

@@ -22,6 +22,7 @@ struct shared {
     struct tls_ticket_keys *ticket_keys;
     struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
     struct offload *file_threads;
+    struct health_board *health;
     size_t file_cache_entries;
     _Atomic unsigned *stop_requests;
 };

@@ -12,6 +12,22 @@ struct pool {
     char name_storage[];
 };
 
+enum {
+    LONGEST_TLS_NAME = 255,
+    KEY_SIZE = ENDPOINT_TEXT_SIZE + 1 + sizeof(uint64_t) + LONGEST_TLS_NAME
+};
+
+static struct text key_of(const struct destination *destination, char storage[KEY_SIZE]) {
+    if (!destination->tls)
+        return destination->member->name;
+    struct buffer key = buffer_over(storage, KEY_SIZE);
+    buffer_append(&key, destination->member->name);
+    buffer_append_byte(&key, '\0');
+    buffer_append(&key, (struct text){(const char *)&destination->tls->identity, sizeof(uint64_t)});
+    buffer_append(&key, text_head(destination->tls_name, LONGEST_TLS_NAME));
+    return buffer_text(&key);
+}
+
 void pools_init(struct pools *pools, struct loop *loop) {
     pools->loop = loop;
     table_init(&pools->by_server, loop->memory, 0);
@@ -50,13 +66,32 @@ static void leave_idle(struct upstream_connection *connection) {
     connection->idle_timer.deadline = NEVER;
 }
 
-void pool_discard(struct upstream_connection *connection) {
+static void lend(struct upstream_connection *connection, struct member *member,
+                 struct task *borrower) {
+    if (connection->member)
+        member_end_use(connection->member);
+    if (member)
+        member_begin_use(member);
+    connection->member = member;
+    connection->borrower = borrower;
+}
+
+static void close_connection(struct upstream_connection *connection, bool reset) {
     struct loop *loop = connection->channel.loop;
+    lend(connection, NULL, NULL);
     leave_idle(connection);
     timer_cancel(&loop->timers, &connection->idle_timer);
-    channel_close(&connection->channel, false);
+    channel_close(&connection->channel, reset);
     forget_connection(connection->pool);
     memory_free(loop->memory, connection);
+}
+
+void pool_discard(struct upstream_connection *connection) {
+    close_connection(connection, false);
+}
+
+void pool_reset(struct upstream_connection *connection) {
+    close_connection(connection, true);
 }
 
 static struct upstream_connection *idle_at(struct link *link) {
@@ -88,16 +123,17 @@ static void on_idle_timeout(struct timer *timer) {
     pool_discard(CONTAINER_OF(timer, struct upstream_connection, idle_timer));
 }
 
-struct upstream_connection *pool_borrow(struct pools *pools, const struct upstream_server *server,
+struct upstream_connection *pool_borrow(struct pools *pools, const struct destination *destination,
                                         struct task *borrower, bool careful) {
-    for (struct pool *pool;
-         (pool = table_find(&pools->by_server, server->name)) && pool->idle_count;) {
+    char storage[KEY_SIZE];
+    struct text key = key_of(destination, storage);
+    for (struct pool *pool; (pool = table_find(&pools->by_server, key)) && pool->idle_count;) {
         struct upstream_connection *connection = idle_at(pool->idle.previous);
         if (careful || connection->suspect)
             connection->channel.readable = true;
         if (is_quiet(connection)) {
             leave_idle(connection);
-            connection->borrower = borrower;
+            lend(connection, destination->member, borrower);
             connection->reused = true;
             return connection;
         }
@@ -106,26 +142,56 @@ struct upstream_connection *pool_borrow(struct pools *pools, const struct upstre
     return NULL;
 }
 
-struct upstream_connection *pool_connect(struct pools *pools, const struct upstream_server *server,
+static bool begin_tls(struct channel *channel, const struct destination *destination) {
+    channel->tls =
+        tls_connect(channel->loop->memory, destination->tls->context, destination->tls_name);
+    /* A ticket is offered once, so one that makes handshakes fail can't go on doing so. */
+    struct member *member = destination->member;
+    if (channel->tls && member->ticket && destination->tls->resumes) {
+        tls_offer_ticket(channel->tls, member->ticket);
+        tls_ticket_free(member->ticket);
+        member->ticket = NULL;
+    }
+    return channel->tls != NULL;
+}
+
+void pool_keep_ticket(const struct upstream_connection *connection,
+                      const struct destination *destination) {
+    if (destination->tls && destination->tls->resumes && !connection->reused) {
+        struct tls_ticket *ticket = tls_copy_ticket(connection->channel.tls);
+        if (ticket && destination->member->ticket)
+            tls_ticket_free(destination->member->ticket);
+        if (ticket)
+            destination->member->ticket = ticket;
+    }
+}
+
+struct upstream_connection *pool_connect(struct pools *pools, const struct destination *destination,
                                          struct task *borrower, int *error) {
     struct loop *loop = pools->loop;
-    struct pool *pool = pool_for(pools, server->name);
+    char storage[KEY_SIZE];
+    struct pool *pool = pool_for(pools, key_of(destination, storage));
     *error = -ENOMEM;
     if (!pool)
         return NULL;
     pool->connection_count++;
     struct upstream_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
     if (connection)
-        *error = channel_connect(&connection->channel, loop, &server->endpoint, on_event);
+        *error =
+            channel_connect(&connection->channel, loop, &destination->member->endpoint, on_event);
     if (!connection || *error) {
         memory_free(loop->memory, connection);
         forget_connection(pool);
         return NULL;
     }
     connection->pool = pool;
-    connection->borrower = borrower;
     connection->idle_timer.expire = on_idle_timeout;
-    return connection;
+    lend(connection, destination->member, borrower);
+    if (!destination->tls || begin_tls(&connection->channel, destination))
+        return connection;
+    *error = -ENOMEM;
+    pool_discard(connection);
+    return NULL;
 }
 
 void pool_return(struct upstream_connection *connection, const edge_pool_options *limits) {
@@ -135,7 +201,7 @@ void pool_return(struct upstream_connection *connection, const edge_pool_options
         pool_discard(connection);
         return;
     }
-    connection->borrower = NULL;
+    lend(connection, NULL, NULL);
     list_append(&pool->idle, &connection->idle_link);
     timer_set(&loop->timers, &connection->idle_timer, loop_after_ms(loop, limits->idle_timeout_ms));
     if (++pool->idle_count > (size_t)limits->idle_connections)

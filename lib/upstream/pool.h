@@ -1,8 +1,8 @@
-/* A worker's connections to upstream servers, kept by the server's address and not by snapshot. */
+/* A worker's connections to upstream servers, kept by address and TLS identity, not by snapshot. */
 #pragma once
 
-#include "config/snapshot.h"
 #include "loop/channel.h"
+#include "upstream/member.h"
 
 struct pools {
     struct loop *loop;
@@ -10,10 +10,18 @@ struct pools {
     struct link all;
 };
 
+/* Connections are shared only by requests that agree on all of this. */
+struct destination {
+    struct member *member;
+    const struct upstream_tls *tls; /* NULL for plain text. */
+    struct text tls_name;
+};
+
 struct upstream_connection {
     struct channel channel;
     struct pool *pool;
     struct task *borrower; /* Scheduled on the channel's events; NULL while idle. */
+    struct member *member; /* In use while borrowed. */
     struct link idle_link;
     struct timer idle_timer;
     bool reused;
@@ -26,13 +34,18 @@ void pools_release(struct pools *pools);
 
 /* An idle connection, or NULL. `careful` spends a system call on making sure that it is alive. */
 MUST_USE struct upstream_connection *pool_borrow(struct pools *pools,
-                                                 const struct upstream_server *server,
+                                                 const struct destination *destination,
                                                  struct task *borrower, bool careful);
 /* A connection that is being made; or NULL, and a negated errno value. */
 MUST_USE struct upstream_connection *pool_connect(struct pools *pools,
-                                                  const struct upstream_server *server,
+                                                  const struct destination *destination,
                                                   struct task *borrower, int *error);
 
 /* For a connection that is between messages in both directions. */
 void pool_return(struct upstream_connection *connection, const edge_pool_options *limits);
 void pool_discard(struct upstream_connection *connection);
+/* As pool_discard(), and the server sees an error. */
+void pool_reset(struct upstream_connection *connection);
+/* Once the server has answered: lets the next new connection resume this one's TLS session. */
+void pool_keep_ticket(const struct upstream_connection *connection,
+                      const struct destination *destination);

@@ -31,10 +31,14 @@ static int stop_too_large(struct h1_parser *parser) {
                                    : stop(parser, 414, "the target is too long");
 }
 
+static bool drops_fields(const struct h1_parser *parser) {
+    return parser->head_is_whole && parser->request;
+}
+
 static int on_piece(llhttp_t *llhttp, const char *bytes, size_t count) {
     struct h1_parser *parser = parser_of(llhttp);
     struct h1_token *token = &parser->token;
-    if (parser->head_is_whole || count == 0)
+    if (drops_fields(parser) || count == 0)
         return 0;
     size_t length = token->length + count;
     if (parser->field_name.length + length > parser->limits.line_bytes)
@@ -90,13 +94,13 @@ static int on_field_value_complete(llhttp_t *llhttp) {
     struct text name = parser->field_name;
     struct text value = text_trim(take_token(parser));
     parser->field_name = TEXT_NONE;
-    if (parser->head_is_whole)
+    if (drops_fields(parser))
         return 0;
-    if (parser->fields->count >= parser->limits.fields)
+    struct fields *fields = parser->head_is_whole ? &parser->trailers : parser->fields;
+    if (fields->count >= parser->limits.fields)
         return stop(parser, 431, "the head has too many fields");
     struct field field = {name, value, field_identify(name)};
-    return fields_add(parser->fields, parser->arena, field) ? 0
-                                                            : stop(parser, 503, "out of memory");
+    return fields_add(fields, parser->arena, field) ? 0 : stop(parser, 503, "out of memory");
 }
 
 static int on_headers_complete(llhttp_t *llhttp) {

@@ -46,6 +46,7 @@ struct h1_parser {
     bool keep_alive;
     bool body_is_whole;
     bool answers_head;
+    struct fields trailers; /* A response's, once its body is whole. */
 
     /* After H1_INVALID. */
     int error_status; /* What a client should be told. */
@@ -64,7 +65,7 @@ MUST_USE enum h1_result h1_parse_head(struct h1_parser *parser, struct text *inp
 
 /*
  * Takes bytes off `input`, none beyond the end of the message, and points `data` at up to `limit`
- * bytes of the body among them. Trailers are checked and dropped.
+ * bytes of the body among them. A request's trailers are checked and dropped.
  */
 MUST_USE enum h1_result h1_parse_body(struct h1_parser *parser, struct text *input, size_t limit,
                                       struct text *data);

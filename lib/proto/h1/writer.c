@@ -62,3 +62,8 @@ struct text h1_chunk_end(size_t size, bool last) {
         return size ? TEXT("\r\n") : TEXT("");
     return size ? TEXT("\r\n0\r\n\r\n") : TEXT("0\r\n\r\n");
 }
+
+void h1_write_trailers(const struct fields *trailers, struct buffer *out) {
+    h1_write_chunk_start(0, out);
+    write_rest_of_head(trailers, 0, TEXT_NONE, (struct h1_delivery){0}, out);
+}

@@ -29,9 +29,24 @@ static bool is_full(const struct h2_output *output) {
            output->frames->length + output->shared_bytes >= BATCH_BYTES;
 }
 
+static nghttp2_nv field_of(struct text name, struct text value) {
+    return (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.length, value.length, 0};
+}
+
+static bool submit_trailers(struct h2_session *session, const struct h2_stream *stream) {
+    const struct fields *trailers = stream->trailers;
+    nghttp2_nv *list = memory_array(session->memory, trailers->count, sizeof *list);
+    for (size_t i = 0; list && i < trailers->count; i++)
+        list[i] = field_of(trailers->items[i].name, trailers->items[i].value);
+    bool queued =
+        list && nghttp2_submit_trailer(session->nghttp2, stream->id, list, trailers->count) == 0;
+    memory_free(session->memory, list);
+    return queued;
+}
+
 static nghttp2_ssize on_read(nghttp2_session *nghttp2, int32_t id, uint8_t *unused, size_t most,
                              uint32_t *flags, nghttp2_data_source *source, void *user) {
-    (void)nghttp2, (void)id, (void)unused, (void)user;
+    (void)nghttp2, (void)id, (void)unused;
     struct h2_stream *stream = source->ptr;
     stream->deferred = !stream->unsent.length && !stream->has_last;
     if (stream->deferred)
@@ -39,6 +54,11 @@ static nghttp2_ssize on_read(nghttp2_session *nghttp2, int32_t id, uint8_t *unus
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
     if (stream->has_last && stream->unsent.length <= most)
         *flags |= NGHTTP2_DATA_FLAG_EOF;
+    if ((*flags & NGHTTP2_DATA_FLAG_EOF) && stream->trailers) {
+        *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+        if (!submit_trailers(user, stream))
+            return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    }
     return (nghttp2_ssize)MIN(most, stream->unsent.length);
 }
 
@@ -98,7 +118,8 @@ static void after_sending(struct h2_session *session, struct h2_stream *stream, 
 }
 
 static bool is_interim(const nghttp2_frame *frame) {
-    return frame->hd.type == NGHTTP2_HEADERS && frame->headers.nva[0].value[0] == '1';
+    return frame->hd.type == NGHTTP2_HEADERS && frame->headers.nva[0].name[0] == ':' &&
+           frame->headers.nva[0].value[0] == '1';
 }
 
 static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *user) {
@@ -172,10 +193,6 @@ void h2_output_release(struct h2_output *output) {
     for (size_t i = 0; i < output->count; i++)
         slice_release(&output->slices[i]);
     output->count = 0;
-}
-
-static nghttp2_nv field_of(struct text name, struct text value) {
-    return (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.length, value.length, 0};
 }
 
 static struct text number_text(char storage[LONGEST_NUMBER], uint64_t number) {

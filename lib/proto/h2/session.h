@@ -26,6 +26,7 @@ struct h2_stream {
     struct link link;    /* Among the open streams. */
     struct link waiting; /* Among those that want room. */
     struct slice unsent;
+    const struct fields *trailers; /* Its owner may set them along with the last of the body. */
     uint64_t body_sent;
     int32_t id;
     enum h2_error reset_code;

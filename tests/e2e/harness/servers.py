@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 from . import config as configs
 from .client import Client
@@ -75,6 +76,14 @@ class Server:
             return all(is_listening(*listener) for listener in listeners)
 
         wait_until(is_ready, f"listeners {listeners}")
+
+    def kill(self):
+        """Ends it as a crash would, with any processes that it has started."""
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        for pid in [self.pid, *map(int, children)]:
+            os.kill(pid, signal.SIGKILL)
+        self.process.wait()
+        self._stopped = True
 
     def stop(self, expect=0):
         """Sends SIGTERM, and fails on any other exit status or on a sanitizer's report."""

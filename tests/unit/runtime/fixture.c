@@ -33,6 +33,7 @@ bool fixture_start(struct fixture *fixture) {
     fixture->snapshot = snapshot_compile(draft, &report);
     fixture->shared = (struct shared){.memory = &draft->memory,
                                       .io_factory = fixture->server->io_factory,
+                                      .health = health_board_new(&memory_system),
                                       .stop_requests = &fixture->stop_requests};
     fixture->listeners = (struct listeners){
         .io = &fixture->network->io, .memory = &draft->memory, .sockets_each = 1};
@@ -48,6 +49,7 @@ void fixture_end(struct fixture *fixture) {
     if (fixture->listeners.io)
         listeners_close(&fixture->listeners);
     worker_free(fixture->worker);
+    health_board_free(fixture->shared.health);
     snapshot_release(fixture->snapshot);
     edge_server_free(fixture->server);
     struct io *io = &fixture->network->io;

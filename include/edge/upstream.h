@@ -1,0 +1,130 @@
+/* Upstreams: groups of servers, how requests are spread over them, and how they are reached. */
+#ifndef EDGE_UPSTREAM_H
+#define EDGE_UPSTREAM_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct edge_upstream_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *name;
+    const char *const *servers; /* A shorthand for edge_upstream_server_add(). */
+} edge_upstream_options;
+
+#define EDGE_UPSTREAM(...) EDGE_OPTIONS(edge_upstream_options, __VA_ARGS__)
+
+/* Adds a named group of servers. A proxy's URL that names none makes one of its own. */
+EDGE_API edge_scope *edge_upstream_add(edge_server *server, const edge_upstream_options *options);
+
+typedef struct edge_upstream_server_options {
+    size_t size;
+    const edge_origin *origin;
+    /* "host:port" or "unix:/path". Without a port: 80. A name stands for each of its addresses. */
+    const char *address;
+    const void *reserved;
+    int64_t weight;          /* Its share of the requests. Default 1. */
+    int64_t max_fails;       /* Failures in a row that mark it down, or EDGE_OFF. Default 3. */
+    int64_t fail_timeout_ms; /* How long it then stays down. Default 10 s. */
+    edge_switch backup;      /* It is used only when no other can be. */
+    edge_switch down;        /* It is never used, but keeps its place among hashed servers. */
+} edge_upstream_server_options;
+
+#define EDGE_UPSTREAM_SERVER(...) EDGE_OPTIONS(edge_upstream_server_options, __VA_ARGS__)
+
+EDGE_API int edge_upstream_server_add(edge_scope *upstream,
+                                      const edge_upstream_server_options *options);
+
+enum {
+    EDGE_BALANCE_ROUND_ROBIN = 1,
+    EDGE_BALANCE_LEAST_CONNECTIONS, /* The fewest requests under way for its weight. */
+    EDGE_BALANCE_IP_HASH,           /* By the client's IPv4 /24, or its whole IPv6 address. */
+    EDGE_BALANCE_HASH,              /* By `key`. */
+    EDGE_BALANCE_CONSISTENT_HASH,   /* By `key`; adding or removing a server moves few keys. */
+};
+
+typedef struct edge_balance_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *key; /* A template. A request whose key is empty goes round robin. */
+    const void *reserved;
+    int64_t method; /* An EDGE_BALANCE_* value. Default EDGE_BALANCE_ROUND_ROBIN. */
+} edge_balance_options;
+
+#define EDGE_BALANCE(...) EDGE_OPTIONS(edge_balance_options, __VA_ARGS__)
+
+EDGE_API int edge_set_balance(edge_scope *upstream, const edge_balance_options *options);
+
+typedef struct edge_health_check_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *uri;      /* Default "/". */
+    const char *host;     /* The Host header. Default: the server's address, as it was written. */
+    int64_t interval_ms;  /* Default 5 s. */
+    int64_t timeout_ms;   /* For connecting and the response's head. Default 2 s. */
+    int64_t passes;       /* In a row, to be used again. Default 2. */
+    int64_t fails;        /* In a row, to be left out. Default 3. */
+    int64_t least_status; /* The range that passes. Default 200 to 399. */
+    int64_t most_status;
+    edge_switch connect_only; /* Pass on connecting, and send nothing. Default off. */
+} edge_health_check_options;
+
+#define EDGE_HEALTH_CHECK(...) EDGE_OPTIONS(edge_health_check_options, __VA_ARGS__)
+
+/* Has each of the upstream's servers probed, once an interval whatever the number of workers. */
+EDGE_API int edge_set_health_check(edge_scope *upstream, const edge_health_check_options *options);
+
+typedef struct edge_pool_options {
+    size_t size;
+    const edge_origin *origin;
+    int64_t idle_connections; /* Kept for each server and worker, or EDGE_OFF. Default 32. */
+    int64_t idle_timeout_ms;  /* Default 60 s. */
+} edge_pool_options;
+
+#define EDGE_POOL(...) EDGE_OPTIONS(edge_pool_options, __VA_ARGS__)
+
+/* For one upstream, or on the server's scope for all. */
+EDGE_API int edge_set_pool(edge_scope *scope, const edge_pool_options *options);
+
+typedef struct edge_proxy_tls_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *trusted; /* A PEM file of authorities. Default: the system's. */
+    /* A template for the name that is asked for and verified. Default: each server's host. */
+    const char *name;
+    const char *certificate; /* PEM files, for an upstream that asks who we are. */
+    const char *key;
+    int64_t versions;   /* EDGE_TLS_* values, or-ed. Default EDGE_TLS_1_3. */
+    edge_switch verify; /* The chain, and the name or IP address. Default: on with `trusted`. */
+    edge_switch resume; /* Resume sessions. Default on. */
+} edge_proxy_tls_options;
+
+#define EDGE_PROXY_TLS(...) EDGE_OPTIONS(edge_proxy_tls_options, __VA_ARGS__)
+
+/* For "https://" URLs. What an upstream sets wins over what the location that uses it does. */
+EDGE_API int edge_set_proxy_tls(edge_scope *scope, const edge_proxy_tls_options *options);
+
+typedef struct edge_resolver_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *const *servers; /* IP addresses, with ports if not 53. Default: the system's. */
+    const void *reserved;
+    int64_t timeout_ms; /* For one name. Default 5 s. */
+    int64_t valid_ms;   /* How long an answer is used. Default: its TTL, and 1 s at least. */
+    edge_switch ipv4;   /* Default on. */
+    edge_switch ipv6;   /* Default on. */
+} edge_resolver_options;
+
+#define EDGE_RESOLVER(...) EDGE_OPTIONS(edge_resolver_options, __VA_ARGS__)
+
+/* How upstream servers' names are looked up, which happens while the server runs. */
+EDGE_API int edge_set_resolver(edge_scope *scope, const edge_resolver_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,39 @@
+/* Upstreams and proxy targets, as a snapshot has them. */
+#pragma once
+
+#include "base/address.h"
+#include "config/template.h"
+#include "config/topics.h"
+
+struct upstream_server {
+    struct text written;      /* The address as the configuration has it. */
+    struct text host;         /* A C string: the name or IP address, or "localhost" for a socket. */
+    struct endpoint endpoint; /* With ADDRESS_NONE, `host` is to be looked up for this port. */
+    edge_upstream_server_options options; /* With the defaults filled in. */
+};
+
+/* How to speak TLS to an upstream. */
+struct upstream_tls {
+    const struct tls_context *context;
+    uint64_t identity;           /* Equal for equal settings and files, in any snapshot. */
+    const struct template *name; /* NULL for each server's host. */
+    bool resumes;
+};
+
+struct upstream {
+    struct text name;
+    size_t index;                    /* Among the snapshot's upstreams. */
+    const struct edge_scope *source; /* NULL if a URL made it. */
+    struct settings settings;
+    VECTOR(struct upstream_server) servers;
+    const struct template *hash_key;
+    bool is_checked;
+    const struct upstream_tls *check_tls; /* NULL to probe in plain text. */
+};
+
+struct proxy_pass {
+    const struct upstream *upstream;
+    const struct upstream_tls *tls; /* NULL for plain text. */
+    struct text host;               /* As the URL has it. */
+    const struct template *uri;     /* NULL if the URL has none. */
+};

@@ -1,0 +1,162 @@
+/* c-ares on a backend's watches. */
+#include "io/posix.h"
+
+#include "io/dns.h"
+
+#include <ares.h>
+
+/* c-ares keeps a UDP and a TCP socket for each server. */
+enum {
+    MOST_SERVERS = 8,
+    MOST_SOCKETS = 2 * MOST_SERVERS,
+    DNS_PORT = 53
+};
+/* The second try waits twice as long as the first. */
+enum {
+    TRIES = 2,
+    WAITS_IN_ALL = 3
+};
+
+struct dns_socket {
+    struct io_watch watch;
+    struct dns *dns;
+    unsigned events;
+};
+
+struct dns {
+    struct io *io;
+    const struct memory *memory;
+    struct dns_options options;
+    ares_channel channel;
+    struct dns_socket sockets[MOST_SOCKETS]; /* Those that want no events are free. */
+};
+
+static void on_ready(struct io_watch *watch, unsigned events) {
+    struct dns_socket *socket = CONTAINER_OF(watch, struct dns_socket, watch);
+    socket->events |= events;
+    socket->dns->options.ready(socket->dns->options.user);
+}
+
+static struct dns_socket *socket_for(struct dns *dns, int descriptor) {
+    struct dns_socket *unused = NULL;
+    for (struct dns_socket *socket = dns->sockets; socket < dns->sockets + MOST_SOCKETS; socket++) {
+        if (!socket->watch.wanted)
+            unused = socket;
+        else if (socket->watch.descriptor == descriptor)
+            return socket;
+    }
+    if (unused)
+        *unused = (struct dns_socket){{.ready = on_ready, .descriptor = descriptor}, dns, 0};
+    return unused;
+}
+
+static void on_socket_state(void *user, ares_socket_t descriptor, int readable, int writable) {
+    struct dns *dns = user;
+    struct dns_socket *socket = socket_for(dns, descriptor);
+    if (socket)
+        io_watch(dns->io, &socket->watch,
+                 (readable ? IO_READABLE : 0U) | (writable ? IO_WRITABLE : 0U));
+}
+
+static bool set_servers(struct dns *dns, const char *const *servers) {
+    struct ares_addr_port_node nodes[MOST_SERVERS] = {0};
+    for (size_t i = 0; i < MOST_SERVERS && servers[i]; i++) {
+        struct address address;
+        if (!address_parse(text_of(servers[i]), &address))
+            return false;
+        nodes[i].family = address.family == ADDRESS_IPV4 ? AF_INET : AF_INET6;
+        memcpy(&nodes[i].addr, address.ip, sizeof address.ip);
+        nodes[i].udp_port = nodes[i].tcp_port = address.port ? address.port : DNS_PORT;
+        if (i > 0)
+            nodes[i - 1].next = &nodes[i];
+    }
+    return ares_set_servers_ports(dns->channel, nodes) == ARES_SUCCESS;
+}
+
+struct dns *dns_new(struct io *io, const struct memory *memory, const struct dns_options *options) {
+    struct dns *dns = memory_zalloc(memory, sizeof *dns);
+    if (!dns)
+        return NULL;
+    *dns = (struct dns){.io = io, .memory = memory, .options = *options};
+    bool has_servers = options->servers && options->servers[0];
+    struct ares_options settings = {
+        .timeout = (int)(options->timeout_ms / WAITS_IN_ALL),
+        .tries = TRIES,
+        .sock_state_cb = on_socket_state,
+        .sock_state_cb_data = dns,
+        .flags = ARES_FLAG_NOSEARCH,
+    };
+    /* The system's search domains go with the system's servers. */
+    int mask = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB |
+               (has_servers ? ARES_OPT_FLAGS | ARES_OPT_DOMAINS : 0);
+    if (ares_init_options(&dns->channel, &settings, mask) != ARES_SUCCESS) {
+        memory_free(memory, dns);
+        return NULL;
+    }
+    if (!has_servers || set_servers(dns, options->servers))
+        return dns;
+    dns_free(dns);
+    return NULL;
+}
+
+void dns_free(struct dns *dns) {
+    ares_destroy(dns->channel);
+    memory_free(dns->memory, dns);
+}
+
+static void collect(const struct ares_addrinfo *result, struct dns_answer *answer) {
+    for (const struct ares_addrinfo_cname *alias = result->cnames; alias; alias = alias->next)
+        if (alias->ttl > 0)
+            answer->ttl = MIN(answer->ttl, (uint32_t)alias->ttl);
+    for (const struct ares_addrinfo_node *node = result->nodes; node; node = node->ai_next) {
+        native_collect(node->ai_addr, node->ai_addrlen, answer->addresses, &answer->count,
+                       MOST_DNS_ADDRESSES);
+        answer->ttl = MIN(answer->ttl, (uint32_t)MAX(node->ai_ttl, 0));
+    }
+}
+
+static void on_answer(void *user, int status, int timeouts, struct ares_addrinfo *result) {
+    (void)timeouts;
+    struct dns_answer answer = {
+        .ttl = UINT32_MAX,
+        .failure = ares_strerror(status ? status : ARES_ENODATA),
+        .is_denial = status == ARES_SUCCESS || status == ARES_ENOTFOUND || status == ARES_ENODATA,
+    };
+    if (result) {
+        collect(result, &answer);
+        ares_freeaddrinfo(result);
+    }
+    struct dns_query *query = user;
+    if (status != ARES_EDESTRUCTION)
+        query->answered(query, &answer);
+}
+
+void dns_look_up(struct dns *dns, const char *name, struct dns_query *query) {
+    enum address_family family = dns->options.family;
+    /* Sorting would connect a socket to each address, to rank what we balance over anyway. */
+    struct ares_addrinfo_hints hints = {
+        .ai_flags = ARES_AI_NOSORT,
+        .ai_family = family == ADDRESS_IPV4   ? AF_INET
+                     : family == ADDRESS_IPV6 ? AF_INET6
+                                              : AF_UNSPEC,
+        .ai_socktype = SOCK_STREAM,
+    };
+    ares_getaddrinfo(dns->channel, name, NULL, &hints, on_answer, query);
+}
+
+uint64_t dns_process(struct dns *dns) {
+    for (struct dns_socket *socket = dns->sockets; socket < dns->sockets + MOST_SOCKETS; socket++) {
+        unsigned events = socket->events & socket->watch.wanted;
+        int descriptor = socket->watch.descriptor;
+        socket->events = 0;
+        if (events)
+            ares_process_fd(dns->channel, events & IO_READABLE ? descriptor : ARES_SOCKET_BAD,
+                            events & IO_WRITABLE ? descriptor : ARES_SOCKET_BAD);
+    }
+    ares_process_fd(dns->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+    struct timeval wait;
+    if (!ares_timeout(dns->channel, NULL, &wait))
+        return NEVER;
+    return (uint64_t)wait.tv_sec * SECOND + (uint64_t)wait.tv_usec * (MILLISECOND / 1000) +
+           MILLISECOND;
+}

@@ -1,0 +1,41 @@
+/* Looking names up without blocking, through c-ares, on one thread. */
+#pragma once
+
+#include "io/io.h"
+
+enum {
+    MOST_DNS_ADDRESSES = 32
+};
+
+struct dns_answer {
+    struct address addresses[MOST_DNS_ADDRESSES]; /* Distinct, and without ports. */
+    size_t count;
+    uint32_t ttl;        /* The least, in seconds. */
+    const char *failure; /* With no addresses: why. */
+    bool is_denial;      /* The name has none, as opposed to no answer having come. */
+};
+
+struct dns_query {
+    /* Exactly once, and perhaps before dns_look_up() returns; but not once dns_free() begins. */
+    void (*answered)(struct dns_query *query, const struct dns_answer *answer);
+};
+
+struct dns_options {
+    const char *const *servers; /* NULL for the system's. */
+    int64_t timeout_ms;
+    enum address_family family; /* ADDRESS_NONE for both. */
+    /* Called from inside the backend's `wait`: dns_process() should follow soon. */
+    void (*ready)(void *user);
+    void *user;
+};
+
+struct dns;
+
+/* It reads the system's configuration, so it is for loading. */
+MUST_USE struct dns *dns_new(struct io *io, const struct memory *memory,
+                             const struct dns_options *options);
+void dns_free(struct dns *dns);
+
+void dns_look_up(struct dns *dns, const char *name, struct dns_query *query);
+/* Acts on answers and timeouts. Returns how soon it must be called again, or NEVER. */
+uint64_t dns_process(struct dns *dns);

@@ -1,0 +1,57 @@
+/* Linux's splice. */
+#include "io/posix.h"
+
+#include "io/splice.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#if LINUX_FAST_PATHS
+
+/* A pipe holds one packet's fragment for each page of its size, however small they are. */
+enum {
+    PIPE_BYTES = 512 << 10
+};
+
+ptrdiff_t splice_in(struct splice_pipe *pipe, int socket, size_t most) {
+    if (!pipe->is_open) {
+        if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
+            return -EOPNOTSUPP;
+        fcntl(pipe->ends[1], F_SETPIPE_SZ, PIPE_BYTES);
+        pipe->is_open = true;
+    }
+    ptrdiff_t count = splice(socket, NULL, pipe->ends[1], NULL, most, SPLICE_F_NONBLOCK);
+    if (count < 0 && (errno == EINVAL || errno == ENOSYS))
+        return -EOPNOTSUPP;
+    return count < 0 ? posix_error() : count;
+}
+
+ptrdiff_t splice_out(struct splice_pipe *pipe, int socket, size_t count) {
+    ptrdiff_t sent = splice(pipe->ends[0], NULL, socket, NULL, count, SPLICE_F_NONBLOCK);
+    return sent < 0 ? posix_error() : sent;
+}
+
+#else
+
+ptrdiff_t splice_in(struct splice_pipe *pipe, int socket, size_t most) {
+    (void)pipe, (void)socket, (void)most;
+    return -EOPNOTSUPP;
+}
+
+ptrdiff_t splice_out(struct splice_pipe *pipe, int socket, size_t count) {
+    return splice_in(pipe, socket, count);
+}
+
+#endif
+
+bool splice_take_back(struct splice_pipe *pipe, char *bytes, size_t count) {
+    return read(pipe->ends[0], bytes, count) == (ptrdiff_t)count;
+}
+
+void splice_close(struct splice_pipe *pipe) {
+    if (pipe->is_open) {
+        close(pipe->ends[0]);
+        close(pipe->ends[1]);
+    }
+    pipe->is_open = false;
+}

@@ -1,0 +1,19 @@
+/* Moving bytes between two sockets without copying them into the process. */
+#pragma once
+
+#include "io/io.h"
+
+/* One serves a whole worker, since it is left empty after each use. Zeroed, it isn't open yet. */
+struct splice_pipe {
+    int ends[2];
+    bool is_open;
+};
+
+/* As a read does; -EOPNOTSUPP where the system has no way to. */
+MUST_USE ptrdiff_t splice_in(struct splice_pipe *pipe, int socket, size_t most);
+/* As a write does. */
+MUST_USE ptrdiff_t splice_out(struct splice_pipe *pipe, int socket, size_t count);
+/* Takes out all that the second socket didn't. */
+MUST_USE bool splice_take_back(struct splice_pipe *pipe, char *bytes, size_t count);
+/* Drops whatever it holds. It opens again when next used. */
+void splice_close(struct splice_pipe *pipe);

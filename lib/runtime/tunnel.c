@@ -1,0 +1,112 @@
+/* Relaying, with backpressure and half-closes. An idle tunnel holds no buffer. */
+#include "runtime/tunnel.h"
+
+enum {
+    MOVES_PER_TURN = 4
+};
+/* After a read this large more is on its way, and splicing it costs less than copying. */
+#define BUSY_READ (32 * KIB)
+
+struct direction {
+    bool is_busy;
+    bool is_over;
+};
+
+struct tunnel {
+    struct upstream_connection *upstream;
+    int64_t idle_ms;
+    struct direction up, down;
+};
+
+enum flow {
+    FLOW_NONE,
+    FLOW_SOME,
+    FLOW_MORE
+};
+
+static size_t copy_once(struct channel *from, struct channel *to, struct direction *direction) {
+    struct text bytes;
+    enum channel_status status = channel_peek(from, &bytes);
+    if (status == CHANNEL_END)
+        channel_end_writing(to);
+    direction->is_over = status == CHANNEL_END || status == CHANNEL_FAILED;
+    if (status != CHANNEL_READY)
+        return 0;
+    /* A small piece is borrowed, so that what stays queued is copied and pins no page. */
+    struct slice slice = bytes.length < BUSY_READ ? slice_borrow(bytes) : from->unread;
+    direction->is_over = !channel_write(to, &slice, 1);
+    channel_consume(from, bytes.length);
+    return bytes.length;
+}
+
+static enum flow relay(struct channel *from, struct channel *to, struct direction *direction) {
+    enum flow flow = channel_flush(to) ? FLOW_SOME : FLOW_NONE;
+    for (int moves = 0; moves < MOVES_PER_TURN; moves++) {
+        direction->is_over = direction->is_over || to->write_error;
+        if (direction->is_over || channel_is_blocked(to))
+            return flow;
+        size_t count = direction->is_busy ? channel_pour(from, to, UINT64_MAX) : 0;
+        if (count == 0)
+            count = copy_once(from, to, direction);
+        if (count == 0)
+            return flow;
+        direction->is_busy = count >= BUSY_READ;
+        flow = FLOW_SOME;
+    }
+    return FLOW_MORE;
+}
+
+static void end_tunnel(struct tcp_connection *client, enum ending ending) {
+    struct tunnel *tunnel = client->state;
+    if (ending == ENDING_RESET)
+        pool_reset(tunnel->upstream);
+    else
+        pool_discard(tunnel->upstream);
+    memory_free(client->channel.loop->memory, tunnel);
+    tcp_connection_free(client, ending);
+}
+
+static void run(struct task *task) {
+    struct tcp_connection *client = tcp_connection_of(task);
+    struct tunnel *tunnel = client->state;
+    struct channel *near = &client->channel;
+    struct channel *far = &tunnel->upstream->channel;
+    enum flow up = relay(near, far, &tunnel->up);
+    enum flow down = relay(far, near, &tunnel->down);
+    if (up != FLOW_NONE || down != FLOW_NONE)
+        tcp_connection_set_deadline(client, loop_after_ms(near->loop, tunnel->idle_ms));
+
+    /* One side's failure is passed on once all that it had sent has been. */
+    bool broke = (near->read_error && tunnel->up.is_over && !channel_is_blocked(far)) ||
+                 (far->read_error && tunnel->down.is_over && !channel_is_blocked(near));
+    bool blocked = channel_is_blocked(near) || channel_is_blocked(far);
+    if (broke || (blocked && tcp_connection_is_overdue(client)))
+        end_tunnel(client, ENDING_RESET);
+    else if ((tunnel->up.is_over && tunnel->down.is_over && !blocked) ||
+             tcp_connection_is_overdue(client))
+        end_tunnel(client, ENDING_CLEAN);
+    else if (up == FLOW_MORE || down == FLOW_MORE)
+        loop_defer(near->loop, task);
+}
+
+static void close_now(struct connection *connection) {
+    end_tunnel(CONTAINER_OF(connection, struct tcp_connection, connection), ENDING_ABRUPT);
+}
+
+static const struct connection_driver tunnel_driver = {tcp_connection_wake, close_now};
+
+bool tunnel_start(struct tcp_connection *client, struct upstream_connection *upstream,
+                  int64_t idle_ms) {
+    struct loop *loop = client->channel.loop;
+    struct tunnel *tunnel = memory_alloc(loop->memory, sizeof *tunnel);
+    if (!tunnel)
+        return false;
+    *tunnel = (struct tunnel){.upstream = upstream, .idle_ms = idle_ms};
+    client->state = tunnel;
+    client->connection.driver = &tunnel_driver;
+    client->channel.task.run = run;
+    upstream->borrower = &client->channel.task;
+    tcp_connection_set_deadline(client, loop_after_ms(loop, idle_ms));
+    loop_schedule(loop, &client->channel.task);
+    return true;
+}

@@ -1,0 +1,12 @@
+/* Bytes relayed both ways between a client and an upstream, with no exchange left behind them. */
+#pragma once
+
+#include "runtime/tcp_connection.h"
+
+/*
+ * Takes over both connections, whose `state` and borrower it replaces, and schedules itself. The
+ * tunnel ends when both directions have, or after `idle_ms` with no traffic. On failure both are
+ * still the caller's.
+ */
+MUST_USE bool tunnel_start(struct tcp_connection *client, struct upstream_connection *upstream,
+                           int64_t idle_ms);

@@ -1,0 +1,121 @@
+/* Making groups, and changing their members. */
+#include "upstream/group.h"
+
+static const struct memory *memory_of(const struct group *group) {
+    return group->services->loop->memory;
+}
+
+static void drop_member(struct member *member) {
+    probe_cancel(member);
+    block_release(&member->block);
+}
+
+static bool has_address(const struct endpoint *endpoints, size_t count,
+                        const struct member *member) {
+    for (size_t i = 0; i < count; i++)
+        if (address_equal(&endpoints[i].address, &member->endpoint.address))
+            return true;
+    return false;
+}
+
+static bool has_member(const struct group *group, const struct upstream_server *server,
+                       const struct endpoint *endpoint) {
+    for (size_t i = 0; i < group->member_count; i++)
+        if (group->members[i]->server == server && has_address(endpoint, 1, group->members[i]))
+            return true;
+    return false;
+}
+
+static bool add_member(struct group *group, const struct upstream_server *server,
+                       struct endpoint endpoint) {
+    struct member **members = memory_resize(memory_of(group), group->members,
+                                            (group->member_count + 1) * sizeof *members);
+    if (!members)
+        return false;
+    group->members = members;
+    struct member *member = member_new(group->services->loop, group->services->board,
+                                       group->upstream, server, endpoint);
+    if (!member)
+        return false;
+    /* In the configuration's order and then the addresses', so that every worker hashes alike. */
+    size_t place = group->member_count++;
+    for (; place > 0 && (members[place - 1]->server > server ||
+                         (members[place - 1]->server == server &&
+                          text_compare(members[place - 1]->name, member->name) > 0));
+         place--)
+        members[place] = members[place - 1];
+    members[place] = member;
+    return true;
+}
+
+bool group_set_endpoints(struct group *group, const struct upstream_server *server,
+                         const struct endpoint *endpoints, size_t count) {
+    size_t before = group->member_count;
+    group->member_count = 0;
+    for (size_t i = 0; i < before; i++) {
+        struct member *member = group->members[i];
+        if (member->server != server || has_address(endpoints, count, member))
+            group->members[group->member_count++] = member;
+        else
+            drop_member(member);
+    }
+    size_t kept = group->member_count;
+    bool complete = true;
+    for (size_t i = 0; i < count; i++)
+        if (!has_member(group, server, &endpoints[i]))
+            complete = add_member(group, server, endpoints[i]) && complete;
+    bool unchanged = kept == before && group->member_count == before && group->ring;
+    return (unchanged || group_build_ring(group)) && complete;
+}
+
+static bool open_group(struct groups *groups, struct group *group,
+                       const struct upstream *upstream) {
+    *group = (struct group){.services = &groups->services,
+                            .upstream = upstream,
+                            .refresh_at = NEVER,
+                            .expires_at = NEVER};
+    list_init(&group->waiters);
+    VECTOR_FOR_EACH (const struct upstream_server, server, &upstream->servers)
+        if (server->endpoint.address.family != ADDRESS_NONE &&
+            !add_member(group, server, server->endpoint))
+            return false;
+    if (!group_build_ring(group) || !group_open_names(group, &groups->resolvers))
+        return false;
+    if (upstream->is_checked && groups->services.probes)
+        group_start_checks(group);
+    return true;
+}
+
+static void close_group(struct group *group) {
+    timer_cancel(&group->services->loop->timers, &group->check_timer);
+    for (size_t i = 0; i < group->member_count; i++)
+        drop_member(group->members[i]);
+    memory_free(memory_of(group), group->members);
+    memory_free(memory_of(group), group->ring);
+    memory_free(memory_of(group), group->names);
+}
+
+struct groups *groups_new(const struct group_services *services, struct upstream *const *upstreams,
+                          size_t count) {
+    struct groups *groups =
+        memory_zalloc(services->loop->memory, sizeof *groups + count * sizeof *groups->items);
+    if (!groups)
+        return NULL;
+    groups->services = *services;
+    list_init(&groups->resolvers);
+    while (groups->count < count) {
+        size_t index = groups->count++;
+        if (!open_group(groups, &groups->items[index], upstreams[index])) {
+            groups_free(groups);
+            return NULL;
+        }
+    }
+    return groups;
+}
+
+void groups_free(struct groups *groups) {
+    resolvers_free(&groups->resolvers);
+    for (size_t i = 0; i < groups->count; i++)
+        close_group(&groups->items[i]);
+    memory_free(groups->services.loop->memory, groups);
+}

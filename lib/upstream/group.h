@@ -1,0 +1,79 @@
+/* An upstream as one worker has it: its members, which follow DNS, and the order to try them in. */
+#pragma once
+
+#include "io/dns.h"
+#include "upstream/member.h"
+#include "upstream/pool.h"
+
+/* What a worker's groups use. */
+struct group_services {
+    struct loop *loop;
+    struct pools *pools;
+    struct health_board *board;
+    bool probes; /* One worker runs the health checks for all. */
+};
+
+/* A server that the configuration gives by name. */
+struct named_server {
+    struct dns_query query;
+    struct group *group;
+    const struct upstream_server *server;
+    uint64_t refresh_at; /* NEVER while a query is out. */
+    uint64_t expires_at; /* Past it, requests wait for the answer; NEVER if they shouldn't. */
+    bool is_failing;
+};
+
+/* A place on the ring, which requests go round in turn or land on by their hash. */
+struct point {
+    uint32_t position;
+    uint32_t member;
+};
+
+struct group {
+    const struct group_services *services;
+    const struct upstream *upstream;
+
+    struct member **members;
+    size_t member_count;
+    struct point *ring;
+    size_t point_count;
+    size_t turn;
+
+    struct resolver *resolver;
+    struct named_server *names;
+    size_t name_count;
+    uint64_t refresh_at; /* The earliest of the names'. */
+    uint64_t expires_at;
+    struct link waiters; /* Of struct selection. */
+
+    struct timer check_timer;
+};
+
+/* All of a snapshot's upstreams, by their index. */
+struct groups {
+    struct group_services services;
+    struct link resolvers;
+    size_t count;
+    struct group items[];
+};
+
+MUST_USE struct groups *groups_new(const struct group_services *services,
+                                   struct upstream *const *upstreams, size_t count);
+/* No selection may be waiting. */
+void groups_free(struct groups *groups);
+
+/* The rest is for this folder. */
+
+/* Makes these the members for one server, keeping those that it has already. */
+MUST_USE bool group_set_endpoints(struct group *group, const struct upstream_server *server,
+                                  const struct endpoint *endpoints, size_t count);
+/* Makes a ring for the members. Without memory, it leaves the group none. */
+bool group_build_ring(struct group *group);
+
+MUST_USE bool group_open_names(struct group *group, struct link *resolvers);
+/* Looks up the names that are due, and says whether requests should wait for the answers. */
+bool group_refresh(struct group *group);
+void resolvers_free(struct link *resolvers);
+
+void group_start_checks(struct group *group);
+void probe_cancel(struct member *member);

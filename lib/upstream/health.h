@@ -1,0 +1,32 @@
+/* What the whole process knows of each upstream server. A request that goes well only reads it. */
+#pragma once
+
+#include "base/table.h"
+#include "io/thread.h"
+
+struct health {
+    _Atomic unsigned failures; /* In a row. */
+    _Atomic uint64_t down_until;
+    _Atomic bool fails_checks;
+    _Atomic unsigned contrary_checks; /* In a row, that disagree with `fails_checks`. */
+    _Atomic unsigned active;          /* Counted only for balancing by least connections. */
+
+    struct health_board *board;
+    size_t references;
+    struct text key;
+    char key_storage[];
+};
+
+/* Keyed by upstream and address, and not by snapshot, so that it outlives a configuration. */
+struct health_board {
+    const struct memory *memory;
+    struct mutex lock;
+    struct table by_key;
+};
+
+MUST_USE struct health_board *health_board_new(const struct memory *memory);
+void health_board_free(struct health_board *board);
+
+MUST_USE struct health *health_acquire(struct health_board *board, struct text upstream,
+                                       struct text server);
+void health_release(struct health *health);

@@ -1,0 +1,88 @@
+/* A member's lifetime, and passive tracking of its failures. */
+#include "upstream/member.h"
+
+#include "proto/tls/tls.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+static void destroy(struct block *block) {
+    struct member *member = CONTAINER_OF(block, struct member, block);
+    if (member->ticket)
+        tls_ticket_free(member->ticket);
+    health_release(member->health);
+    memory_free(member->loop->memory, member);
+}
+
+struct member *member_new(struct loop *loop, struct health_board *board,
+                          const struct upstream *upstream, const struct upstream_server *server,
+                          struct endpoint endpoint) {
+    struct member *member = memory_alloc(loop->memory, sizeof *member);
+    if (!member)
+        return NULL;
+    *member = (struct member){
+        .block = {destroy, 1, BLOCK_IN_MEMORY},
+        .loop = loop,
+        .server = server,
+        .counts_active = upstream->settings.balance->method == EDGE_BALANCE_LEAST_CONNECTIONS,
+        .endpoint = endpoint,
+    };
+    struct buffer name = buffer_over(member->name_storage, sizeof member->name_storage - 1);
+    endpoint_write(&endpoint, &name);
+    member->name = buffer_text(&name);
+    member->health = health_acquire(board, upstream->name, member->name);
+    if (member->health)
+        return member;
+    memory_free(loop->memory, member);
+    return NULL;
+}
+
+bool member_is_in_service(const struct member *member) {
+    return member->server->options.down != EDGE_ON && !atomic_load(&member->health->fails_checks);
+}
+
+bool member_is_resting(const struct member *member) {
+    return member->loop->now < atomic_load(&member->health->down_until);
+}
+
+void member_note_success(struct member *member) {
+    struct health *health = member->health;
+    if (atomic_load(&health->failures) == 0)
+        return;
+    atomic_store(&health->failures, 0);
+    atomic_store(&health->down_until, 0);
+}
+
+void member_note_failure(struct member *member) {
+    const edge_upstream_server_options *options = &member->server->options;
+    struct health *health = member->health;
+    if (options->max_fails == EDGE_OFF ||
+        atomic_fetch_add(&health->failures, 1) + 1 < options->max_fails)
+        return;
+    if (!member_is_resting(member))
+        log_write(&member->loop->log, EDGE_LOG_WARNING,
+                  "upstream %s is marked down for %" PRId64 " ms, after failing", member->name.data,
+                  options->fail_timeout_ms);
+    atomic_store(&health->down_until, loop_after_ms(member->loop, options->fail_timeout_ms));
+}
+
+void member_begin_use(struct member *member) {
+    block_retain(&member->block);
+    if (member->counts_active)
+        atomic_fetch_add(&member->health->active, 1);
+}
+
+void member_end_use(struct member *member) {
+    if (member->counts_active)
+        atomic_fetch_sub(&member->health->active, 1);
+    block_release(&member->block);
+}
+
+uint64_t balance_hash(struct text key) {
+    return key.length ? MAX(table_hash(key, 0), 1) : 0;
+}
+
+uint64_t balance_hash_ip(const struct address *client) {
+    struct text ip = address_ip_bytes(client);
+    return balance_hash(client->family == ADDRESS_IPV4 ? text_head(ip, 3) : ip);
+}

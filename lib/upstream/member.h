@@ -1,0 +1,39 @@
+/* One address of one upstream, as a worker has it. A connection may keep it past its snapshot. */
+#pragma once
+
+#include "config/upstream.h"
+#include "loop/loop.h"
+#include "upstream/health.h"
+
+struct member {
+    struct block block;
+    struct loop *loop;
+    const struct upstream_server *server; /* Valid only while the snapshot is held. */
+    struct health *health;
+    struct tls_ticket *ticket; /* The latest that it gave us. */
+    struct probe *probe;       /* The health check under way. */
+    bool counts_active;
+    struct endpoint endpoint;
+    struct text name; /* The endpoint in writing, as a C string. */
+    char name_storage[ENDPOINT_TEXT_SIZE];
+};
+
+/* The caller holds its one reference. */
+MUST_USE struct member *member_new(struct loop *loop, struct health_board *board,
+                                   const struct upstream *upstream,
+                                   const struct upstream_server *server, struct endpoint endpoint);
+
+/* Whether it isn't marked down, by the configuration or by health checks. */
+bool member_is_in_service(const struct member *member);
+/* Whether it is sitting out after failed requests. */
+bool member_is_resting(const struct member *member);
+
+void member_note_success(struct member *member);
+void member_note_failure(struct member *member);
+/* Brackets a request, a tunnel or a flow, and holds a reference meanwhile. */
+void member_begin_use(struct member *member);
+void member_end_use(struct member *member);
+
+/* Zero, which stands for no key, only for an empty text. */
+uint64_t balance_hash(struct text key);
+uint64_t balance_hash_ip(const struct address *client);

@@ -1,0 +1,147 @@
+/*
+ * Following the addresses of servers that are given by name. A name is looked up again only when
+ * its group is used, so an idle server stays idle; under traffic that is a little before it
+ * expires.
+ */
+#include "upstream/selection.h"
+
+#define SHORTEST_VALIDITY (1 * SECOND)
+#define RETRY_AFTER (1 * SECOND)
+
+/* Shared by the groups that have the same settings. */
+struct resolver {
+    struct link link;
+    struct loop *loop;
+    const edge_resolver_options *settings;
+    struct dns *dns;
+    struct task task;
+    struct timer timer;
+};
+
+static void process(struct task *task) {
+    struct resolver *resolver = CONTAINER_OF(task, struct resolver, task);
+    uint64_t wait = dns_process(resolver->dns);
+    timer_set(&resolver->loop->timers, &resolver->timer,
+              wait == NEVER ? NEVER : resolver->loop->now + wait);
+}
+
+static void wake(void *user) {
+    struct resolver *resolver = user;
+    loop_schedule(resolver->loop, &resolver->task);
+}
+
+static void on_timeout(struct timer *timer) {
+    wake(CONTAINER_OF(timer, struct resolver, timer));
+}
+
+static struct resolver *resolver_for(struct link *resolvers, struct loop *loop,
+                                     const edge_resolver_options *settings) {
+    LIST_FOR_EACH (link, resolvers)
+        if (CONTAINER_OF(link, struct resolver, link)->settings == settings)
+            return CONTAINER_OF(link, struct resolver, link);
+    struct resolver *resolver = memory_alloc(loop->memory, sizeof *resolver);
+    if (!resolver)
+        return NULL;
+    enum address_family family = settings->ipv6 == EDGE_OFF   ? ADDRESS_IPV4
+                                 : settings->ipv4 == EDGE_OFF ? ADDRESS_IPV6
+                                                              : ADDRESS_NONE;
+    struct dns_options options = {settings->servers, settings->timeout_ms, family, wake, resolver};
+    *resolver = (struct resolver){.loop = loop,
+                                  .settings = settings,
+                                  .dns = dns_new(loop->io, loop->memory, &options),
+                                  .task.run = process,
+                                  .timer.expire = on_timeout};
+    if (!resolver->dns) {
+        memory_free(loop->memory, resolver);
+        return NULL;
+    }
+    list_append(resolvers, &resolver->link);
+    return resolver;
+}
+
+void resolvers_free(struct link *resolvers) {
+    for (struct link *link; (link = list_pop(resolvers));) {
+        struct resolver *resolver = CONTAINER_OF(link, struct resolver, link);
+        dns_free(resolver->dns);
+        task_cancel(&resolver->task);
+        timer_cancel(&resolver->loop->timers, &resolver->timer);
+        memory_free(resolver->loop->memory, resolver);
+    }
+}
+
+static void find_earliest(struct group *group) {
+    group->refresh_at = group->expires_at = NEVER;
+    for (size_t i = 0; i < group->name_count; i++) {
+        group->refresh_at = MIN(group->refresh_at, group->names[i].refresh_at);
+        group->expires_at = MIN(group->expires_at, group->names[i].expires_at);
+    }
+}
+
+static bool adopt_answer(struct named_server *name, const struct dns_answer *answer) {
+    /* Addresses that no server has denied are the best that is known. */
+    if (!answer->count && !answer->is_denial)
+        return false;
+    struct endpoint endpoints[MOST_DNS_ADDRESSES];
+    for (size_t i = 0; i < answer->count; i++) {
+        endpoints[i] = (struct endpoint){.address = answer->addresses[i]};
+        endpoints[i].address.port = name->server->endpoint.address.port;
+    }
+    return group_set_endpoints(name->group, name->server, endpoints, answer->count) &&
+           answer->count;
+}
+
+static void on_answer(struct dns_query *query, const struct dns_answer *answer) {
+    struct named_server *name = CONTAINER_OF(query, struct named_server, query);
+    struct group *group = name->group;
+    struct loop *loop = group->services->loop;
+    bool found = adopt_answer(name, answer);
+    if (!found && !name->is_failing && group->services->probes)
+        log_write(&loop->log, EDGE_LOG_ERROR, "upstream %s: can't resolve its name: %s",
+                  name->server->written.data, answer->count ? "out of memory" : answer->failure);
+    name->is_failing = !found;
+
+    uint64_t validity = (uint64_t)group->upstream->settings.resolver->valid_ms * MILLISECOND;
+    validity = validity ? validity : MAX(answer->ttl * SECOND, SHORTEST_VALIDITY);
+    name->refresh_at = loop->now + (found ? validity - validity / 8 : RETRY_AFTER);
+    name->expires_at = found ? loop->now + validity : NEVER;
+    find_earliest(group);
+    LIST_FOR_EACH (link, &group->waiters)
+        loop_schedule(loop, CONTAINER_OF(link, struct selection, waiting)->task);
+}
+
+bool group_refresh(struct group *group) {
+    uint64_t now = group->services->loop->now;
+    if (now < group->refresh_at)
+        return now >= group->expires_at;
+    for (struct named_server *name = group->names; name < group->names + group->name_count;
+         name++) {
+        if (now < name->refresh_at)
+            continue;
+        name->refresh_at = NEVER;
+        /* A name that keeps failing holds requests up only if there is nothing else to use. */
+        if (group->member_count == 0)
+            name->expires_at = now;
+        dns_look_up(group->resolver->dns, name->server->host.data, &name->query);
+        wake(group->resolver);
+    }
+    find_earliest(group);
+    return now >= group->expires_at;
+}
+
+bool group_open_names(struct group *group, struct link *resolvers) {
+    const struct upstream *upstream = group->upstream;
+    struct loop *loop = group->services->loop;
+    if (group->member_count == upstream->servers.count)
+        return true;
+    group->names = memory_array(loop->memory, upstream->servers.count, sizeof *group->names);
+    group->resolver = resolver_for(resolvers, loop, upstream->settings.resolver);
+    if (!group->names || !group->resolver)
+        return false;
+    VECTOR_FOR_EACH (const struct upstream_server, server, &upstream->servers)
+        if (server->endpoint.address.family == ADDRESS_NONE)
+            group->names[group->name_count++] = (struct named_server){
+                .query.answered = on_answer, .group = group, .server = server};
+    find_earliest(group);
+    group_refresh(group);
+    return true;
+}

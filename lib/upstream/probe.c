@@ -1,0 +1,176 @@
+/* Active health checks: each on a connection of its own, so that it tests connecting too. */
+#include "upstream/group.h"
+
+#include "io/error.h"
+#include "proto/h1/writer.h"
+
+#include <stdatomic.h>
+
+static const struct head_limits head_limits = {16 * KIB, 16 * KIB, 100};
+
+struct probe {
+    struct task task;
+    struct timer timeout;
+    struct group *group;
+    struct member *member;
+    struct upstream_connection *connection;
+    bool request_is_sent;
+    struct arena arena;
+    struct h1_parser parser;
+    struct response response;
+};
+
+static const edge_health_check_options *settings_of(const struct group *group) {
+    return group->upstream->settings.health_check;
+}
+
+void probe_cancel(struct member *member) {
+    struct probe *probe = member->probe;
+    if (!probe)
+        return;
+    if (probe->connection)
+        pool_discard(probe->connection);
+    task_cancel(&probe->task);
+    timer_cancel(&member->loop->timers, &probe->timeout);
+    arena_release(&probe->arena);
+    memory_free(member->loop->memory, probe);
+    member->probe = NULL;
+}
+
+/* `fault` is NULL for a pass. */
+static void conclude(struct probe *probe, const char *fault) {
+    struct member *member = probe->member;
+    struct health *health = member->health;
+    const edge_health_check_options *settings = settings_of(probe->group);
+    bool failed = fault != NULL;
+    if (failed == atomic_load(&health->fails_checks)) {
+        atomic_store(&health->contrary_checks, 0);
+    } else if (atomic_fetch_add(&health->contrary_checks, 1) + 1 >=
+               (failed ? settings->fails : settings->passes)) {
+        atomic_store(&health->contrary_checks, 0);
+        atomic_store(&health->fails_checks, failed);
+        if (!failed)
+            member_note_success(member);
+        log_write(&member->loop->log, failed ? EDGE_LOG_WARNING : EDGE_LOG_INFO, "upstream %s %s%s",
+                  member->name.data,
+                  failed ? "fails its health checks: " : "passes its health checks again",
+                  failed ? fault : "");
+    }
+    probe_cancel(member);
+}
+
+static void expect_head(struct probe *probe) {
+    probe->response = (struct response){0};
+    h1_begin_response(&probe->parser, &probe->arena, head_limits, &probe->response, false);
+}
+
+static bool send_request(struct probe *probe, struct channel *channel) {
+    const edge_health_check_options *settings = settings_of(probe->group);
+    const struct upstream_server *server = probe->member->server;
+    struct request request = {
+        .method_name = TEXT("GET"),
+        .target = text_of(settings->uri),
+        .authority = settings->host          ? text_of(settings->host)
+                     : server->endpoint.path ? server->host
+                                             : server->written,
+    };
+    struct buffer *head = &channel->loop->scratch;
+    buffer_clear(head);
+    h1_write_request_head(&request, (struct h1_delivery){.close = true}, head);
+    struct slice slice = slice_borrow(buffer_text(head));
+    probe->request_is_sent = true;
+    expect_head(probe);
+    return !head->failed && channel_write(channel, &slice, 1);
+}
+
+static void judge_status(struct probe *probe) {
+    const edge_health_check_options *settings = settings_of(probe->group);
+    int status = probe->response.status;
+    struct problem fault;
+    problem_set(&fault, "status %d", status);
+    conclude(probe, status >= settings->least_status && status <= settings->most_status
+                        ? NULL
+                        : fault.message);
+}
+
+static void read_response(struct probe *probe, struct channel *channel) {
+    struct text input;
+    enum channel_status status = channel_peek(channel, &input);
+    if (status == CHANNEL_WAIT)
+        return;
+    struct text rest = input;
+    enum h1_result result =
+        status == CHANNEL_READY ? h1_parse_head(&probe->parser, &rest) : H1_INVALID;
+    channel_consume(channel, input.length - rest.length);
+    if (result == H1_INVALID) {
+        conclude(probe, probe->parser.error ? probe->parser.error : "it closed without answering");
+    } else if (result == H1_DONE && probe->response.status >= 200) {
+        judge_status(probe);
+    } else {
+        if (result == H1_DONE)
+            expect_head(probe);
+        loop_defer(channel->loop, &probe->task);
+    }
+}
+
+static void run(struct task *task) {
+    struct probe *probe = CONTAINER_OF(task, struct probe, task);
+    struct channel *channel = &probe->connection->channel;
+    enum channel_status status = channel_check_connected(channel);
+    if (status == CHANNEL_WAIT)
+        return;
+    channel_flush(channel);
+    if (status == CHANNEL_FAILED)
+        conclude(probe, channel_read_failure(channel).text);
+    else if (settings_of(probe->group)->connect_only == EDGE_ON)
+        conclude(probe, NULL);
+    else if (!probe->request_is_sent && !send_request(probe, channel))
+        conclude(probe, "it didn't take the request");
+    else
+        read_response(probe, channel);
+}
+
+static void on_timeout(struct timer *timer) {
+    conclude(CONTAINER_OF(timer, struct probe, timeout), "it timed out");
+}
+
+static struct destination destination_of(const struct group *group, struct member *member) {
+    const struct upstream_tls *tls = group->upstream->check_tls;
+    /* There is no request to take variables from. */
+    struct text name = tls && tls->name ? template_literal(tls->name) : TEXT_NONE;
+    return (struct destination){member, tls, name.length ? name : member->server->host};
+}
+
+static void start_probe(struct group *group, struct member *member) {
+    struct loop *loop = member->loop;
+    struct probe *probe = memory_alloc(loop->memory, sizeof *probe);
+    if (!probe)
+        return;
+    *probe = (struct probe){
+        .task.run = run, .timeout.expire = on_timeout, .group = group, .member = member};
+    arena_init(&probe->arena, loop->memory, 8 * head_limits.bytes);
+    member->probe = probe;
+    timer_set(&loop->timers, &probe->timeout, loop_after_ms(loop, settings_of(group)->timeout_ms));
+    int error;
+    struct destination destination = destination_of(group, member);
+    probe->connection = pool_connect(group->services->pools, &destination, &probe->task, &error);
+    if (!probe->connection && error_is_shortage(error))
+        probe_cancel(member);
+    else if (!probe->connection)
+        conclude(probe, io_error(error).text);
+}
+
+static void check_all(struct timer *timer) {
+    struct group *group = CONTAINER_OF(timer, struct group, check_timer);
+    struct loop *loop = group->services->loop;
+    group_refresh(group);
+    for (size_t i = 0; i < group->member_count; i++)
+        if (!group->members[i]->probe && group->members[i]->server->options.down != EDGE_ON)
+            start_probe(group, group->members[i]);
+    timer_set(&loop->timers, timer, loop_after_ms(loop, settings_of(group)->interval_ms));
+}
+
+void group_start_checks(struct group *group) {
+    group->check_timer.expire = check_all;
+    timer_set(&group->services->loop->timers, &group->check_timer, group->services->loop->now);
+}

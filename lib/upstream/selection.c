@@ -1,0 +1,117 @@
+/* The balancing methods. */
+#include "upstream/selection.h"
+
+#include <stdatomic.h>
+
+/* Who may be chosen, in the order that they are turned to. */
+enum tier {
+    TIER_PRIMARY,
+    TIER_BACKUP,
+    TIER_RESTING_PRIMARY,
+    TIER_RESTING_BACKUP
+};
+
+void selection_begin(struct selection *selection, struct group *group, uint64_t hash,
+                     struct task *task) {
+    selection->group = group;
+    selection->hash = hash;
+    selection->task = task;
+    selection->waiting = (struct link){0};
+    selection->count = 0;
+}
+
+void selection_end(struct selection *selection) {
+    link_remove(&selection->waiting);
+    while (selection->count)
+        block_release(&selection->chosen[--selection->count]->block);
+}
+
+bool selection_must_wait(struct selection *selection) {
+    link_remove(&selection->waiting);
+    if (!group_refresh(selection->group))
+        return false;
+    list_append(&selection->group->waiters, &selection->waiting);
+    return true;
+}
+
+static bool is_eligible(const struct selection *selection, const struct member *member,
+                        enum tier tier) {
+    bool backup = member->server->options.backup == EDGE_ON;
+    if (backup != (tier == TIER_BACKUP || tier == TIER_RESTING_BACKUP) ||
+        !member_is_in_service(member) || (tier < TIER_RESTING_PRIMARY && member_is_resting(member)))
+        return false;
+    for (size_t i = 0; i < selection->count; i++)
+        if (selection->chosen[i] == member)
+            return false;
+    return true;
+}
+
+static size_t first_point_from(const struct group *group, uint32_t position) {
+    size_t low = 0;
+    size_t high = group->point_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (group->ring[middle].position < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t start_of(const struct selection *selection) {
+    const struct group *group = selection->group;
+    if (!selection->hash)
+        return group->turn;
+    if (group->upstream->settings.balance->method == EDGE_BALANCE_CONSISTENT_HASH)
+        return first_point_from(group, (uint32_t)selection->hash);
+    return (size_t)(selection->hash % group->point_count);
+}
+
+static struct member *next_on_ring(struct selection *selection, enum tier tier) {
+    struct group *group = selection->group;
+    size_t start = start_of(selection);
+    for (size_t i = 0; i < group->point_count; i++) {
+        size_t index = (start + i) % group->point_count;
+        struct member *member = group->members[group->ring[index].member];
+        if (!is_eligible(selection, member, tier))
+            continue;
+        if (!selection->hash)
+            group->turn = index + 1;
+        return member;
+    }
+    return NULL;
+}
+
+static bool is_less_busy(const struct member *a, const struct member *b) {
+    return atomic_load(&a->health->active) * b->server->options.weight <
+           atomic_load(&b->health->active) * a->server->options.weight;
+}
+
+/* Starting from whose turn it is, equally busy servers share by their weights. */
+static struct member *least_busy(struct selection *selection, enum tier tier, struct member *best) {
+    const struct group *group = selection->group;
+    for (size_t i = 0; i < group->member_count && atomic_load(&best->health->active); i++)
+        if (is_less_busy(group->members[i], best) &&
+            is_eligible(selection, group->members[i], tier))
+            best = group->members[i];
+    return best;
+}
+
+struct member *selection_next(struct selection *selection) {
+    if (selection->count == MOST_TRIES || selection->group->point_count == 0)
+        return NULL;
+    /* When all are resting one is still tried: it may be back, and there is nothing to lose. */
+    enum tier last = selection->count ? TIER_BACKUP : TIER_RESTING_BACKUP;
+    for (enum tier tier = TIER_PRIMARY; tier <= last; tier++) {
+        struct member *member = next_on_ring(selection, tier);
+        if (!member)
+            continue;
+        if (member->counts_active)
+            member = least_busy(selection, tier, member);
+        block_retain(&member->block);
+        selection->chosen[selection->count++] = member;
+        return member;
+    }
+    return NULL;
+}

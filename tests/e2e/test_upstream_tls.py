@@ -1,0 +1,151 @@
+"""TLS towards upstreams."""
+
+import socket
+import ssl
+import threading
+
+import pytest
+
+from harness import CLOSE, READ_BODY, Authority, digest, echo, generate, reply, script, wait_until
+
+TRUST = "proxy_ssl_trusted_certificate @ca@;"
+
+
+def proxy(settings=""):
+    return f"location / {{ proxy_pass @backend@; {settings} }}"
+
+
+def record_names(backend):
+    names = []
+    backend.tls.sni_callback = lambda _socket, name, _context: names.append(name)
+    return names
+
+
+def test_bodies_go_both_ways_on_one_connection(edge, client, upstream, ca):
+    backend = upstream(
+        script(READ_BODY, lambda request: request.respond(200, request.body)),
+        certificate=ca.issue("127.0.0.1"),
+    )
+    edge(proxy(TRUST), backend=backend.url)
+    for size in (10, 3_000_000):
+        assert digest(client.put("/", body=generate(size)).body) == digest(generate(size))
+    assert backend.connections == 1
+
+
+@pytest.mark.parametrize(
+    "shown, settings, status, sni",
+    [
+        ("127.0.0.1", TRUST, 200, None),
+        ("127.0.0.9", TRUST, 502, None),
+        ("a.test", TRUST, 502, None),
+        ("a.test", "", 200, None),
+        ("a.test", TRUST + "proxy_ssl_verify off;", 200, None),
+        ("127.0.0.1", "proxy_ssl_verify on;", 502, None),
+        ("a.test", TRUST + "proxy_ssl_name a.test;", 200, "a.test"),
+        ("a.test", TRUST + "proxy_ssl_name b.test;", 502, "b.test"),
+        ("*.a.test", TRUST + "proxy_ssl_name x.a.test;", 200, "x.a.test"),
+        ("backend", TRUST + "proxy_ssl_name backend;", 200, "backend"),
+        ("other", TRUST + "proxy_ssl_name backend;", 502, "backend"),
+        ("localhost", TRUST + "proxy_ssl_name $http_host;", 200, "localhost"),
+    ],
+)
+def test_certificate_is_checked_against_the_name(edge, upstream, ca, shown, settings, status, sni):
+    backend = upstream(certificate=ca.issue(shown))
+    names = record_names(backend)
+    server = edge(proxy(settings), backend=backend.url)
+    assert server.client("http1").get("/").status == status
+    assert set(names) == {sni} and len(backend.requests) == (status == 200)
+
+
+def test_foreign_authority_fails_and_the_next_server_is_tried(edge, upstream, ca, tmp_path):
+    foreign = upstream(certificate=Authority(tmp_path, "Other").issue("localhost"))
+    good = upstream(certificate=ca.issue("localhost"))
+    server = edge(
+        f"""upstream app {{ server {foreign.address}; server {good.address};
+                           {TRUST} proxy_ssl_name localhost; }}
+        server {{ @listen@ location / {{ proxy_pass https://app; }} }}"""
+    )
+    assert server.client("http1").post("/", body="x").status == 200
+    assert not foreign.requests
+    server.wait_for_log(f"upstream {foreign.address}: can't connect: TLS: ")
+
+
+def test_connections_are_not_shared_across_identities(edge, upstream, ca):
+    backend = upstream(certificate=ca.issue("a.test"))
+    client = edge(
+        f"""location /lax {{ proxy_pass @backend@; proxy_ssl_name b.test; }}
+        location /strict {{ proxy_pass @backend@; proxy_ssl_name b.test; {TRUST} }}
+        location /named {{ proxy_pass @backend@; proxy_ssl_name $arg_name; {TRUST} }}""",
+        backend=backend.url,
+    ).client("http1")
+    targets = ["/lax", "/strict", "/named?name=a.test", "/named?name=b.test"]
+    assert [client.get(target).status for target in targets] == [200, 502, 200, 502]
+
+
+def test_plaintext_in_place_of_a_handshake_is_never_relayed(edge, client, free_port):
+    with socket.create_server(("127.0.0.1", free_port())) as listener:
+
+        def answer_at_once():
+            with listener.accept()[0] as connection:
+                connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nevil")
+                connection.recv(1)
+
+        threading.Thread(target=answer_at_once, daemon=True).start()
+        edge(proxy(), backend=f"https://127.0.0.1:{listener.getsockname()[1]}")
+        assert client.get("/").status == 502
+
+
+@pytest.mark.parametrize("notifies", [True, False])
+def test_body_without_a_length_is_whole_only_with_close_notify(edge, client, upstream, ca, notifies):
+    seen = threading.Event()
+    end = (lambda request: request.socket.unwrap()) if notifies else CLOSE
+    handler = script("HTTP/1.1 200 OK\r\n\r\nab", seen, end, CLOSE)
+    edge(proxy(), backend=upstream(handler, certificate=ca.issue("a.test")).url)
+    stream = client.open("GET", "/")
+    assert stream.read(2) == b"ab"
+    seen.set()
+    assert stream.response().complete == notifies
+
+
+@pytest.mark.parametrize("key", ["p256", "ed25519", "rsa", None])
+def test_client_certificate_is_shown_to_requests_and_health_checks(edge, upstream, ca, key):
+    backend = upstream(certificate=ca.issue("127.0.0.1"))
+    backend.tls.verify_mode = ssl.CERT_REQUIRED
+    backend.tls.load_verify_locations(ca.path)
+    leaf = ca.issue("proxy.test", key=key or "p256")
+    identity = f"proxy_ssl_certificate {leaf.cert}; proxy_ssl_certificate_key {leaf.key};"
+    server = edge(
+        f"""upstream app {{ server {backend.address}; {TRUST} {identity if key else ""}
+                           health_check uri=/up interval=50ms fails=1; }}
+        server {{ @listen@ location / {{ proxy_pass https://app; }} }}"""
+    )
+    if key:
+        wait_until(lambda: any(request.target == "/up" for request in backend.requests))
+    else:
+        server.wait_for_log("fails its health checks")
+    assert server.client("http1").get("/").status == (200 if key else 502)
+
+
+def test_key_that_is_not_the_certificates_fails_the_check(edge, ca):
+    cert, key = ca.issue("a.test").cert, ca.issue("b.test").key
+    settings = f"proxy_ssl_certificate {cert}; proxy_ssl_certificate_key {key};"
+    done = edge.run("-t", config=proxy(settings), backend="https://127.0.0.1:1")
+    assert done.returncode != 0 and key.name in done.stderr
+
+
+@pytest.mark.parametrize("reuse", ["on", "off"])
+def test_new_connections_resume_the_session(edge, upstream, ca, reuse):
+    def tell(request):
+        reply(200, str(request.socket.session_reused), {"Connection": "close"})(request)
+
+    backend = upstream(tell, certificate=ca.issue("127.0.0.1"))
+    server = edge(proxy(f"{TRUST} proxy_ssl_session_reuse {reuse};"), backend=backend.url)
+    client = server.client("http1")
+    assert [client.get("/").text for _ in range(3)] == ["False"] + [str(reuse == "on")] * 2
+
+
+@pytest.mark.parametrize("settings, status", [("", 502), ("proxy_ssl_protocols TLSv1.2;", 200)])
+def test_tls_1_2_is_spoken_only_when_named(edge, upstream, ca, settings, status):
+    backend = upstream(echo, certificate=ca.issue("127.0.0.1"))
+    backend.tls.maximum_version = ssl.TLSVersion.TLSv1_2
+    assert edge(proxy(settings), backend=backend.url).client("http1").get("/").status == status
