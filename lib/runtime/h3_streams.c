@@ -57,10 +57,13 @@ static void reset(struct stream *stream, enum stream_error error) {
 
 static void send_body(struct stream *stream, struct slice slice, bool last) {
     /* It is held until it is acknowledged, and only its own length is counted. */
-    if (slice_unpin(&slice))
-        h3_send_body(framing_to_write(stream), slice, last);
-    else
-        quic_close(framing_to_write(stream)->quic.connection, H3_INTERNAL_ERROR, "out of memory");
+    const struct fields *trailers = last ? stream->exchange.trailers : NULL;
+    struct h3_stream *framing = framing_to_write(stream);
+    bool kept = slice_unpin(&slice);
+    if (kept)
+        h3_send_body(framing, slice, last && !trailers);
+    if (!kept || (trailers && !h3_send_trailers(framing, trailers)))
+        quic_close(framing->quic.connection, H3_INTERNAL_ERROR, "out of memory");
     slice_release(&slice);
 }
 

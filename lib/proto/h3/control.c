@@ -9,6 +9,7 @@ enum {
 
     SETTING_TABLE_CAPACITY = 0x1,
     LAST_HTTP2_SETTING = 0x5,
+    SETTING_CONNECT_PROTOCOL = 0x8,
     /* Repeats are looked for among these, which include all that HTTP/3 defines. */
     TRACKED_SETTINGS = 64,
     /* Far more than any client has to say. */
@@ -31,7 +32,7 @@ static void send_frame(struct h3_session *session, enum h3_frame_type type,
 
 void control_open(struct h3_session *session) {
     /* Without QPACK's dynamic table no head can wait for another stream, or expand much. */
-    static const uint64_t settings[] = {SETTING_TABLE_CAPACITY, 0};
+    static const uint64_t settings[] = {SETTING_TABLE_CAPACITY, 0, SETTING_CONNECT_PROTOCOL, 1};
     if (!quic_open_one_way(&session->quic, &session->control.quic)) {
         h3_fail(session, H3_GENERAL_PROTOCOL_ERROR, "the client allows no control stream");
         return;

@@ -174,7 +174,8 @@ static bool send_listed(struct h3_stream *stream, const struct response *respons
     char status[LONGEST_NUMBER];
     char length[LONGEST_NUMBER];
     size_t count = 0;
-    list[count++] = field_of(TEXT(":status"), number_text(status, (uint64_t)response->status));
+    if (response->status)
+        list[count++] = field_of(TEXT(":status"), number_text(status, (uint64_t)response->status));
     VECTOR_FOR_EACH (const struct field, field, &response->fields) {
         list[count++] = field_of(text_head(names, field->name.length), text_trim(field->value));
         names = text_skip(names, field->name.length);
@@ -208,4 +209,8 @@ bool h3_send_head(struct h3_stream *stream, const struct response *response, boo
     if (sent && last)
         quic_end_writing(&stream->quic);
     return sent;
+}
+
+bool h3_send_trailers(struct h3_stream *stream, const struct fields *trailers) {
+    return h3_send_head(stream, &(struct response){.fields = *trailers}, true);
 }

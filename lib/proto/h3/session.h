@@ -127,5 +127,7 @@ static inline struct h3_session *h3_session_of(const struct h3_stream *stream) {
 MUST_USE bool h3_send_head(struct h3_stream *stream, const struct response *response, bool last);
 /* The caller keeps its reference to the slice. */
 void h3_send_body(struct h3_stream *stream, struct slice slice, bool last);
+/* In place of `last`. */
+MUST_USE bool h3_send_trailers(struct h3_stream *stream, const struct fields *trailers);
 /* Aborts both directions, and finishes the request. */
 void h3_reset(struct h3_stream *stream, enum h3_error code);
