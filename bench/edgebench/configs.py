@@ -18,12 +18,16 @@ UPSTREAM = Row(
 def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> str:
     kind = {"http1": "", "https": "ssl", "h2": "ssl", "h3": "quic"}[row.protocol]
     certificate = "ssl_certificate cert.pem; ssl_certificate_key key.pem;" if kind else ""
+    named_sites = "".join(
+        f"\nserver {{ listen 127.0.0.1:{port}; server_name site{number}.test; {row.setup.shared} }}"
+        for number in range(row.setup.named_sites)
+    )
     return f"""server {{
         listen 127.0.0.1:{port} {kind} {listen_options};
         {certificate}
         {row.setup.shared}
         {extra}
-    }}"""
+    }}{named_sites}"""
 
 
 def upstream_block(row: Row, port: int, extra: str = "") -> str:
@@ -57,6 +61,7 @@ http {{
     access_log off;
     log_not_found off;
     server_tokens off;
+    server_names_hash_max_size 65536;
     {KEEP_ALIVE}
     {" ".join(f"{name}_temp_path temporary;" for name in temporary)}
     types {{ text/html html; application/octet-stream bin; }}

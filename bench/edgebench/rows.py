@@ -20,6 +20,8 @@ class Setup:
     nginx: str = ""
     haproxy: str | None = None
     needs_upstream: bool = False
+    # Copies of the server block, named site0.test and so on.
+    named_sites: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ FIXED = Setup(
     haproxy=f'http-request return status 200 content-type text/plain string "{HELLO.decode()}"',
 )
 STATIC = Setup("root site;")
-MANY = Setup("root site;", edge=f"open_file_cache max={2 * MANY_FILES};")
+# The cache that nginx has in every row.
+MANY = Setup("root site;", edge=f"open_file_cache max={2 * MANY_FILES}; open_file_cache_valid 10m;")
 NOT_FOUND = Setup(
     f"""root site; location / {{ try_files $uri @missing; }}
     location @missing {{ return 404 "{MISSING.decode()}"; }}"""
@@ -70,6 +73,9 @@ REGEXES = Setup(
     "\n".join(f'location ~ {each} {{ return 200 "{HELLO.decode()}"; }}' for each in PATTERNS),
     haproxy="\n".join(f"{FIXED.haproxy} if {{ path_reg '{each}' }}" for each in PATTERNS),
 )
+CROWD = 10_000
+SITES = Setup(FIXED.shared, named_sites=CROWD)
+PREFIXES = Setup("\n".join(FIXED.shared.replace("/", f"/{number}/", 1) for number in range(CROWD)))
 PRECOMPRESSED = Setup("root site; gzip_static on;")
 GZIP = "gzip on; gzip_comp_level 1;"
 GZIP_CACHED = Setup(f"root site; {GZIP}", edge="compression_cache 16m;")
@@ -99,6 +105,8 @@ ROWS = [
     Row("file-404", "http1", NOT_FOUND, "/absent.bin", status=404, body=MISSING),
     Row("proxy", "http1", PROXY, target=1.05),
     Row("regex-200", "http1", REGEXES, "/api/v2/service199/items/12345"),
+    Row("sites-10k", "http1", SITES, headers=("Host: site7777.test",)),
+    Row("prefixes-10k", "http1", PREFIXES, "/7777/"),
     gzip_row("precompressed", PRECOMPRESSED),
     gzip_row("gzip-static-cached", GZIP_CACHED),
     gzip_row("gzip-static-uncached", GZIP_UNCACHED),

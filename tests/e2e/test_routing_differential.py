@@ -42,26 +42,28 @@ class Table:
             rules += f"rewrite {self.chance.choice(REGEXES)} {start}{path}{query} {flag}; "
         return rules
 
-    def handler(self, kind, prefix):
+    def handler(self, kind, text):
         fallback = self.chance.choice(["=410", "@named", self.path(), "/x.txt?f=$args"])
         try_files = f"try_files $uri {self.maybe(0.5, '$uri/')} {fallback};"
         choices = ['return 200 "$uri|$args";', "return 302 /to$request_uri;", "proxy_pass @up@;"]
         choices += ["root html/a;", "", try_files, f"{try_files} proxy_pass @up@;"]
         if kind == "regex":
-            choices += ["proxy_pass @up@/r$request_uri;", "alias html/b/$1;"]
-        elif prefix.endswith("/"):
+            choices.append("proxy_pass @up@/r$request_uri;")
+            # Otherwise the alias loses a final slash, and nginx looks for an index in a sibling.
+            choices += [] if text.endswith("/") else ["alias html/b/$1;"]
+        elif text.endswith("/"):
             choices += ["proxy_pass @up@/p/;", "proxy_pass @up@/;", "alias html/b/;"]
         return self.chance.choice(choices)
 
-    def location(self, kind, match, prefix, depth):
-        handler = self.handler(kind, prefix)
+    def location(self, kind, match, text, depth):
+        handler = self.handler(kind, text)
         inside = f"add_header X-Location {next(self.numbers)} always; {handler}"
         if "alias" in handler:
             return f"location {match} {{ {inside} }}\n"
         flags = ["", "last", "last", "break", "break", "redirect", "permanent"]
         inside = self.rewrites(0.3, flags) + self.maybe(0.1, "internal; ") + inside
         if kind == "prefix" and depth < 2 and self.chance.random() < 0.4:
-            inside += "\n" + self.locations(prefix, depth + 1)
+            inside += "\n" + self.locations(text, depth + 1)
         return f"location {match} {{ {inside} }}\n"
 
     def locations(self, start, depth):
