@@ -73,6 +73,11 @@ struct text template_expand(struct exchange *exchange, const struct template *te
 }
 
 struct value template_expand_path(struct exchange *exchange, const struct template *template) {
+    /* A lone $uri, as in most try_files, needs no copy. */
+    const struct template_part *lone = template->parts.count == 1 ? template->parts.items : NULL;
+    if (lone && lone->kind == PART_VARIABLE && !lone->slot && lone->variable == VARIABLE_URI &&
+        exchange->path.text.data)
+        return exchange->path;
     struct composition path;
     struct composition marks;
     composition_begin(&path, exchange, template->source.length);

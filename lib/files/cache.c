@@ -1,6 +1,15 @@
 /* A table of open files that drops the least recently used. */
 #include "files/cache.h"
 
+/* A larger file is cheaper to send with sendfile than from memory. */
+#define LARGEST_LOADED_FILE (32 * KIB)
+/* So the cache's memory follows from its number of entries: 8 MiB by default. */
+#define CONTENT_PER_ENTRY (8 * KIB)
+
+static size_t loaded_bytes(const struct open_file *file) {
+    return file->content ? (size_t)file->status.size : 0;
+}
+
 static struct open_file *oldest(const struct file_cache *cache) {
     return list_is_empty(&cache->by_recency)
                ? NULL
@@ -10,12 +19,14 @@ static struct open_file *oldest(const struct file_cache *cache) {
 static void evict(struct file_cache *cache, struct open_file *file) {
     table_remove(&cache->by_key, file->key);
     link_remove(&file->recency);
+    cache->descriptors -= open_file_has_descriptor(file);
+    cache->content_bytes -= loaded_bytes(file);
     block_release(&file->block);
 }
 
 static void sweep(struct timer *timer) {
     struct file_cache *cache = CONTAINER_OF(timer, struct file_cache, sweeper);
-    uint64_t inactive = (uint64_t)cache->inactive_ms * MILLISECOND;
+    uint64_t inactive = (uint64_t)cache->limits.inactive_ms * MILLISECOND;
     struct open_file *file;
     while ((file = oldest(cache)) && file->used_at + inactive <= cache->loop->now)
         evict(cache, file);
@@ -23,10 +34,9 @@ static void sweep(struct timer *timer) {
         timer_set(&cache->loop->timers, timer, file->used_at + inactive);
 }
 
-void file_cache_init(struct file_cache *cache, struct loop *loop, uint64_t seed, size_t capacity,
-                     int64_t inactive_ms) {
-    *cache = (struct file_cache){
-        .loop = loop, .sweeper.expire = sweep, .capacity = capacity, .inactive_ms = inactive_ms};
+void file_cache_init(struct file_cache *cache, struct loop *loop, uint64_t seed,
+                     struct file_cache_limits limits) {
+    *cache = (struct file_cache){.loop = loop, .sweeper.expire = sweep, .limits = limits};
     table_init(&cache->by_key, loop->memory, seed);
     list_init(&cache->by_recency);
 }
@@ -48,19 +58,35 @@ struct open_file *file_cache_find(struct file_cache *cache, struct text key, int
     return file;
 }
 
+static bool deserves_loading(const struct file_cache *cache, const struct open_file *file) {
+    uint64_t size = file->status.size;
+    return open_file_has_descriptor(file) && size > 0 && size <= LARGEST_LOADED_FILE &&
+           cache->content_bytes + size <= (uint64_t)cache->limits.entries * CONTENT_PER_ENTRY;
+}
+
+static bool make_room(struct file_cache *cache, const struct open_file *file) {
+    while (cache->by_key.count >= cache->limits.entries ||
+           cache->descriptors + open_file_has_descriptor(file) > cache->limits.descriptors) {
+        if (!oldest(cache))
+            return false;
+        evict(cache, oldest(cache));
+    }
+    return true;
+}
+
 void file_cache_add(struct file_cache *cache, struct open_file *file) {
-    if (cache->capacity == 0)
-        return;
-    struct open_file *displaced = table_find(&cache->by_key, file->key);
-    if (!displaced && cache->by_key.count >= cache->capacity)
-        displaced = oldest(cache);
-    if (displaced)
-        evict(cache, displaced);
-    if (!table_put(&cache->by_key, file->key, file))
+    struct open_file *stale = table_find(&cache->by_key, file->key);
+    if (stale)
+        evict(cache, stale);
+    if (deserves_loading(cache, file))
+        open_file_load(file);
+    if (!make_room(cache, file) || !table_put(&cache->by_key, file->key, file))
         return;
     if (!cache->sweeper.holder)
         timer_set(&cache->loop->timers, &cache->sweeper,
-                  loop_after_ms(cache->loop, cache->inactive_ms));
+                  loop_after_ms(cache->loop, cache->limits.inactive_ms));
+    cache->descriptors += open_file_has_descriptor(file);
+    cache->content_bytes += loaded_bytes(file);
     block_retain(&file->block);
     list_append(&cache->by_recency, &file->recency);
 }

@@ -9,8 +9,9 @@ void file_key_write(struct text path, enum link_policy links, size_t trusted, st
 
 static void destroy(struct block *block) {
     struct open_file *file = CONTAINER_OF(block, struct open_file, block);
-    if (open_file_is_regular(file))
+    if (open_file_has_descriptor(file))
         file_close(file->status.descriptor);
+    memory_free(file->memory, file->content);
     memory_free(file->memory, file);
 }
 
@@ -49,6 +50,20 @@ void open_file_settle(struct open_file *file, int error, uint64_t now) {
     struct buffer date = buffer_over(file->date_storage, sizeof file->date_storage);
     http_date_write(file->status.modified, &date);
     file->last_modified = buffer_text(&date);
+}
+
+void open_file_load(struct open_file *file) {
+    size_t size = (size_t)file->status.size;
+    char *content = memory_alloc(file->memory, size);
+    if (!content ||
+        file_read_at_once(file->status.descriptor, content, size, 0) != (ptrdiff_t)size) {
+        memory_free(file->memory, content);
+        return;
+    }
+    file_close(file->status.descriptor);
+    file->status.descriptor = IO_NO_DESCRIPTOR;
+    file->block.file = BLOCK_IN_MEMORY;
+    file->content = content;
 }
 
 int open_file_failure_status(const struct open_file *file) {

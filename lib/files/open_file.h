@@ -1,4 +1,4 @@
-/* What one lookup found: an open file, a directory or an error. Its block owns the descriptor. */
+/* What one lookup found: an open file, a directory or an error. Its block owns the contents. */
 #pragma once
 
 #include "base/list.h"
@@ -10,6 +10,7 @@ struct open_file {
     const struct memory *memory;
     int error; /* Zero, or a negated errno value. */
     struct file_status status;
+    char *content; /* NULL, or the whole file, which then has no descriptor. */
 
     /* Made once for all the responses that use the file. */
     struct text etag;
@@ -42,12 +43,19 @@ MUST_USE struct open_file *open_file_new(const struct memory *memory, struct tex
 /* Takes in the outcome of a lookup that was given the file's `name` and `status`. */
 void open_file_settle(struct open_file *file, int error, uint64_t now);
 
-static inline bool open_file_is_regular(const struct open_file *file) {
+/* Trades the descriptor, which nothing may have used yet, for the bytes, if those are at hand. */
+void open_file_load(struct open_file *file);
+
+static inline bool open_file_has_descriptor(const struct open_file *file) {
     return !file->error && file->status.descriptor != IO_NO_DESCRIPTOR;
 }
 
+static inline bool open_file_is_regular(const struct open_file *file) {
+    return file->content || open_file_has_descriptor(file);
+}
+
 static inline bool open_file_is_directory(const struct open_file *file) {
-    return !file->error && file->status.descriptor == IO_NO_DESCRIPTOR;
+    return !file->error && !open_file_is_regular(file);
 }
 
 /* Whether the error is the path's, as opposed to a passing shortage or a failing disk. */

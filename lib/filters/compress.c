@@ -89,8 +89,10 @@ static bool find_copy_key(const struct exchange *exchange, enum coding coding, i
 }
 
 static struct copy *begin_copy(const struct exchange *exchange, const struct copy_key *key) {
-    struct io *io = exchange_loop(exchange)->io;
-    if (io->backend->wall_time(io) < key->changed + SETTLING_TIME)
+    const struct loop *loop = exchange_loop(exchange);
+    const struct open_file *file = exchange->served.file;
+    uint64_t age_of_bytes = file->content ? loop->now - file->opened_at : 0;
+    if (loop->io->backend->wall_time(loop->io) < key->changed + SETTLING_TIME + age_of_bytes)
         return NULL;
     return copy_begin(exchange->arrival.services->copies, key,
                       exchange->arrival.lease->snapshot->compression_cache_bytes);

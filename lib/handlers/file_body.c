@@ -112,8 +112,11 @@ static void take_range(struct file_body *self, struct demand demand, struct slic
     struct byte_range *range = &self->part->range;
     size_t length = (size_t)MIN(range->end - range->start, LONGEST_SENT_RANGE);
     if (!self->fetched.length && !self->pending && !self->error) {
-        if (demand.files && length > LARGEST_COPIED_RANGE &&
-            is_warm(self->file, range->start, length, exchange_loop(self->exchange)->now))
+        if (self->file->content)
+            self->fetched = slice_share(&self->file->block,
+                                        (struct text){self->file->content + range->start, length});
+        else if (demand.files && length > LARGEST_COPIED_RANGE &&
+                 is_warm(self->file, range->start, length, exchange_loop(self->exchange)->now))
             *slice =
                 (struct slice){block_retain(&self->file->block), {.offset = range->start}, length};
         else

@@ -92,10 +92,9 @@ static size_t fit_file_cache(const struct run *run, size_t workers) {
     size_t wanted = run->snapshot->file_cache_entries;
     size_t room = file_descriptor_limit() / DESCRIPTORS_PER_CACHED_FILE / workers;
     if (wanted > room)
-        log_write(
-            &run->shared.log, EDGE_LOG_INFO,
-            "the open-file cache is lowered to %zu entries a worker, to fit the descriptor limit",
-            room);
+        log_write(&run->shared.log, EDGE_LOG_INFO,
+                  "each worker's cache keeps %zu files open at most, to fit the descriptor limit",
+                  room);
     return MIN(wanted, room);
 }
 

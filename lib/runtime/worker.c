@@ -12,8 +12,10 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
     uint64_t seed = 0;
     bool seeded = loop->io->backend->random(loop->io, &seed, sizeof seed);
     pools_init(&worker->pools, loop);
-    file_cache_init(&worker->file_cache, loop, seed, worker->shared->file_cache_entries,
-                    snapshot->file_cache_inactive_ms);
+    file_cache_init(&worker->file_cache, loop, seed,
+                    (struct file_cache_limits){snapshot->file_cache_entries,
+                                               worker->shared->file_cache_entries,
+                                               snapshot->file_cache_inactive_ms});
     encoders_init(&worker->encoders, loop->memory);
     copies_init(&worker->copies, loop->memory, seed);
     worker->services = (struct services){

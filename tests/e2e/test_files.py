@@ -13,6 +13,8 @@ from harness import BUILD, reply, wait_until
 
 DATE, EARLIER, LATER = (f"Sun, 06 Nov 1994 08:49:{second} GMT" for second in (37, 36, 38))
 DIGITS = b"0123456789"
+# Too large for the open-file cache to hold in memory.
+LARGE = bytes(40_000)
 
 
 def outcomes(client, targets):
@@ -210,13 +212,15 @@ def test_a_file_that_shrinks_while_it_is_sent_is_cut_short(edge, client, write, 
 
 
 def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, write, folder):
-    tree("html/replaced", "html/deleted", "html/grown", "html/shrunk")
+    tree("html/replaced", "html/deleted", "html/grown", "html/small")
+    write("html/shrunk", LARGE)
     edge("""open_file_cache_valid 1h;
         location /brief/ { alias html/; open_file_cache_valid 50ms; }
         location /off/ { alias html/; open_file_cache off; }
         location /errors/ { alias html/; open_file_cache_errors off; }""")
     before = {f"/{name}": f"html/{name}" for name in ("replaced", "deleted", "grown")}
     before["/created"] = 404
+    assert client.get("/small").status == 200
     assert outcomes(client, before) == before
     etag = client.get("/grown").headers["etag"]
     client.get("/shrunk")
@@ -226,9 +230,11 @@ def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, writ
     (folder / "html/deleted").unlink()
     write("html/grown", "html/grown more")
     write("html/shrunk", "html")
+    write("html/small", "")
     write("html/created", "here")
     assert outcomes(client, before) == before
     assert client.get("/grown").headers["etag"] == etag
+    assert client.get("/small").text == "html/small"
     shrunk = client.get("/shrunk", allow_abort=True)
     assert shrunk.aborted or shrunk.status == 500
     assert client.get("/errors/created").text == "here"
@@ -241,8 +247,9 @@ def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, writ
     wait_until(lambda: shows_changes("/brief"))
 
 
-def test_the_cache_is_bounded_and_closes_idle_files(edge, tree):
-    tree(*(f"html/{number}.txt" for number in range(10)))
+def test_the_cache_is_bounded_and_closes_idle_files(edge, write):
+    for number in range(10):
+        write(f"html/{number}.txt", LARGE)
     bounded = edge("open_file_cache max=3;")
     brief = edge("open_file_cache max=10 inactive=50ms;")
     for server in (bounded, brief):
@@ -252,8 +259,19 @@ def test_the_cache_is_bounded_and_closes_idle_files(edge, tree):
     wait_until(lambda: not open_files(brief, ".txt"), "idle files to be closed")
 
 
-def test_the_cache_keeps_to_a_quarter_of_the_descriptors(edge, tree):
-    tree(*(f"html/{number}.txt" for number in range(100)))
+def test_small_files_are_held_in_bounded_memory_and_not_open(edge, write):
+    for number in range(6):
+        write(f"html/{number}.txt", bytes([number]) * 20_000)
+    server = edge("open_file_cache max=10; open_file_cache_valid 1h;")
+    client = server.client("http1")
+    for number in [*range(6)] * 2:
+        assert client.get(f"/{number}.txt").body == bytes([number]) * 20_000
+    assert sorted(Path(path).stem for path in open_files(server, ".txt")) == ["4", "5"]
+
+
+def test_the_cache_keeps_to_a_quarter_of_the_descriptors(edge, write):
+    for number in range(100):
+        write(f"html/{number}.txt", LARGE)
     server = edge("", prefix=["prlimit", "--nofile=200:200"])
     client = server.client("http1")
     assert {client.get(f"/{number}.txt").status for number in range(100)} == {200}
