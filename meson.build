@@ -56,6 +56,7 @@ features = {
 }
 lib_deps = [dependency('threads'), cc.find_library('m', required: false)]
 foreach feature, package : {
+  'bcrypt': 'libxcrypt',
   'gzip': 'zlib',
   'isal': 'libisal',
   'brotli': 'libbrotlienc',

@@ -5,6 +5,7 @@ cli_sources = files(
   'run.c',
   'shortcuts.c',
   'directives/accepted.c',
+  'directives/access.c',
   'directives/apply.c',
   'directives/blocks.c',
   'directives/compression.c',

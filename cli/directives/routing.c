@@ -25,6 +25,8 @@ static void read_listen_parameter(const struct use *use, const struct word *word
         note_no_effect(use, idle, word);
     else if (equal(word->text, "ssl"))
         options->tls = EDGE_ON;
+    else if (equal(word->text, "proxy_protocol"))
+        options->proxy_protocol = EDGE_ON;
     else if (equal(word->text, "quic"))
         options->quic = EDGE_ON;
     else if (equal(word->text, "http2"))
@@ -33,10 +35,12 @@ static void read_listen_parameter(const struct use *use, const struct word *word
         options->default_site = EDGE_ON;
     else if (split_parameter(word, "backlog=", &rest))
         options->backlog = parse_count(use, &rest, &backlog) ? backlog.number : 0;
-    else if (find_parameter(word, EDGE_LIST("proxy_protocol", "ipv6only=off", "setfib=")))
+    else if (find_parameter(word, EDGE_LIST("ipv6only=off", "setfib=")))
         refuse_unsupported(use, word);
     else
-        refuse_value(use, word, "ssl, quic, http2, default_server or backlog=N after its address");
+        refuse_value(
+            use, word,
+            "ssl, quic, http2, proxy_protocol, default_server or backlog=N after its address");
 }
 
 static void apply_listen(const struct use *use) {

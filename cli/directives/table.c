@@ -6,6 +6,7 @@
 
 #define FOR_EACH_TOPIC(X) \
     X(accepted)           \
+    X(access)             \
     X(blocks)             \
     X(compression)        \
     X(files)              \

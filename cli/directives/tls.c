@@ -26,6 +26,15 @@ bool parse_tls_versions(const struct use *use, const struct word *first, union v
            refuse(use, first, "\"%s\" needs TLSv1.2 or TLSv1.3", use->directive->name);
 }
 
+static bool parse_verify(const struct use *use, const struct word *word, union value *value) {
+    static const struct keyword modes[] = {{"on", EDGE_VERIFY_REQUIRED},
+                                           {"optional", EDGE_VERIFY_OPTIONAL},
+                                           {"off", EDGE_OFF},
+                                           {NULL, 0}};
+    return equal(word->text, "optional_no_ca") ? refuse_unsupported(use, word)
+                                               : parse_keyword(use, word, modes, &value->number);
+}
+
 static const struct directive rows[] = {
     {"ssl_certificate", IN_SITES, TAKES(1), .repeats_in_nginx = true,
      FIELD(tls, certificate, parse_file_name)},
@@ -39,6 +48,9 @@ static const struct directive rows[] = {
     {"ssl_session_ticket_key", IN_SITES, TAKES(1), .repeats = true,
      FIELD(tls, ticket_key_files, parse_strings)},
     {"ssl_session_timeout", IN_SITES, TAKES(1), FIELD(tls, session_timeout_ms, parse_time)},
+    {"ssl_client_certificate", IN_SITES, TAKES(1), FIELD(tls, client_ca, parse_file_name)},
+    {"ssl_crl", IN_SITES, TAKES(1), FIELD(tls, client_crl, parse_file_name)},
+    {"ssl_verify_client", IN_SITES, TAKES(1), FIELD(tls, verify_client, parse_verify)},
     {"ssl_reject_handshake", IN_SITES, TAKES(1), FIELD(tls, reject_handshake, parse_switch)},
 };
 const struct topic tls_topic = {rows, COUNT_OF(rows)};

@@ -49,6 +49,10 @@ static void set_nginx_defaults(struct config *config) {
                                 .brotli_min_bytes = NGINX_GZIP_MIN_LENGTH,
                                 .zstd_min_bytes = NGINX_GZIP_MIN_LENGTH, .gzip_proxied = EDGE_OFF,
                                 .gzip_http_1_0 = EDGE_OFF));
+    edge_set_access(scope, EDGE_ACCESS(.rate_log_level = EDGE_LOG_ERROR,
+                                       .concurrency_log_level = EDGE_LOG_ERROR));
+    edge_set_real_ip(scope, EDGE_REAL_IP(.header = "X-Real-IP"));
+    edge_set_tls(scope, EDGE_TLS(.verify_client = EDGE_OFF));
     edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
     edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));
     edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF));

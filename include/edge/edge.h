@@ -5,6 +5,7 @@
 #ifndef EDGE_EDGE_H
 #define EDGE_EDGE_H
 
+#include "access.h"
 #include "common.h"
 #include "compression.h"
 #include "files.h"

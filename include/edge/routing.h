@@ -23,6 +23,8 @@ typedef struct edge_listen_options {
     edge_switch http2;        /* Take HTTP/2 without TLS too, for sites that don't turn it off. */
     /* Listen on UDP, for HTTP/3. A TCP listener on the same address is a call of its own. */
     edge_switch quic;
+    /* Only trusted proxies may connect, and each names its client first. See edge_set_real_ip(). */
+    edge_switch proxy_protocol;
 } edge_listen_options;
 
 #define EDGE_LISTEN(...) EDGE_OPTIONS(edge_listen_options, __VA_ARGS__)

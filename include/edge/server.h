@@ -40,6 +40,9 @@ typedef struct edge_server_options {
     int64_t connections_per_worker; /* More are closed as they arrive. Default 10,000. */
     int64_t file_threads;           /* Threads that wait for the disk. Default 4. */
     int64_t shutdown_timeout_ms;    /* How long requests get to finish. Default 10 s. */
+    /* Open at once, over all workers; trusted proxies don't count. Default EDGE_OFF, for any. */
+    int64_t connections_per_address;
+    int64_t tracked_clients; /* The size of each table of clients. Default 100,000. */
 } edge_server_options;
 
 #define EDGE_SERVER(...) EDGE_OPTIONS(edge_server_options, __VA_ARGS__)

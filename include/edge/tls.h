@@ -13,6 +13,11 @@ enum {
     EDGE_TLS_1_3 = 1 << 1
 };
 
+enum {
+    EDGE_VERIFY_REQUIRED = 1,
+    EDGE_VERIFY_OPTIONAL /* A client may show no certificate, though not a bad one. */
+};
+
 typedef struct edge_tls_options {
     size_t size;
     const edge_origin *origin;
@@ -26,11 +31,16 @@ typedef struct edge_tls_options {
      * seals new tickets. Default: random keys that the server rotates.
      */
     const char *const *ticket_key_files;
+    const char *client_ca; /* A PEM file of the CAs whose clients may connect. None resumes. */
+    /* A PEM file of revocation lists: a current one from each CA in a client's chain. */
+    const char *client_crl;
     const void *reserved;
     int64_t versions;             /* EDGE_TLS_* values, or-ed. Default EDGE_TLS_1_3. */
     edge_switch session_tickets;  /* Default on. */
     int64_t session_timeout_ms;   /* How long a ticket is good for. Default 5 minutes. */
     edge_switch reject_handshake; /* Refuse clients that ask for this site. Default off. */
+    /* An EDGE_VERIFY_* value or EDGE_OFF. Default: required if there is a `client_ca`. */
+    int64_t verify_client;
 } edge_tls_options;
 
 #define EDGE_TLS(...) EDGE_OPTIONS(edge_tls_options, __VA_ARGS__)

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'access.c',
   'scopes.c',
   'server.c',
   'settings.c',

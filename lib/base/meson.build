@@ -1,9 +1,11 @@
 lib_sources += files(
   'address.c',
   'arena.c',
+  'base64.c',
   'buffer.c',
   'cursor.c',
   'memory.c',
+  'network.c',
   'problem.c',
   'slice.c',
   'slice_queue.c',

@@ -17,6 +17,8 @@ static bool check_listen(const void *given, struct problem *problem) {
                                      text_starts_with(text_of(options->address), TEXT("unix:"))))
         return problem_set(problem,
                            "a QUIC listener has an IP address, and no `http2` or `backlog`");
+    if (options->quic == EDGE_ON && options->proxy_protocol == EDGE_ON)
+        return problem_set(problem, "a QUIC listener can't take the PROXY protocol");
     return check_http2(options->http2, problem) && check_http3(options->quic, "quic", problem) &&
            place_parse(text_of(options->address), true, &place, problem);
 }
@@ -30,6 +32,7 @@ static const struct option listen_options[] = {
     OPTION_RANGE(backlog, NUMBER, 1, INT32_MAX),
     OPTION(http2, SWITCH),
     OPTION(quic, SWITCH),
+    OPTION(proxy_protocol, SWITCH),
 };
 const struct schema listen_schema = {
     SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE, listen_options),
@@ -130,6 +133,10 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->quic = options->quic == EDGE_ON;
     binding->tls = binding->tls || binding->quic || options->tls == EDGE_ON;
     binding->http2 = binding->http2 || options->http2 == EDGE_ON;
+    binding->proxy_protocol = binding->proxy_protocol || options->proxy_protocol == EDGE_ON;
+    if (binding->tls && site->verifies_clients && !site->scope.settings.tls->certificate)
+        compile_error(compiler, options->origin,
+                      "a site that verifies clients needs a certificate of its own");
     if (options->backlog)
         binding->backlog = (int)options->backlog;
     if (options->default_site == EDGE_ON && binding->default_was_chosen &&
@@ -187,6 +194,11 @@ void check_bindings(struct compiler *compiler) {
         if (binding->tls && !binding->default_site->tls)
             compile_error(compiler, binding->origin,
                           "%s is a TLS listener, so its default site needs a certificate and a key",
+                          binding->name.data);
+        if (binding->proxy_protocol && !binding->default_site->scope.trusted_proxies.count)
+            compile_error(compiler, binding->origin,
+                          "%s takes the PROXY protocol, so its default site needs trusted proxies "
+                          "(set_real_ip_from)",
                           binding->name.data);
     }
 }

@@ -34,6 +34,8 @@ bool compile_settings(struct compiler *compiler, const struct edge_scope *source
 static void inherit(struct scope *scope, const struct scope *parent) {
     scope->settings = parent->settings;
     scope->internal = scope->internal || parent->internal;
+    scope->guards = parent->guards;
+    scope->trusted_proxies = parent->trusted_proxies;
     scope->files = parent->files;
     scope->compression = parent->compression;
     scope->response_headers = parent->response_headers;
@@ -49,6 +51,7 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
         return false;
     compile_rewrites(compiler, source, scope);
     compile_headers(compiler, source, scope);
+    compile_guards(compiler, source, scope);
     compile_files(compiler, source, scope);
     compile_compression(compiler, source, scope);
     compile_proxy_pass(compiler, source, scope);
@@ -111,8 +114,9 @@ struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
 
     compiler.snapshot = snapshot;
     compiler.arena = &snapshot->arena;
-    struct table *tables[] = {&compiler.slots_by_name, &compiler.upstreams,
-                              &compiler.client_contexts, &compiler.bindings};
+    struct table *tables[] = {&compiler.slots_by_name,   &compiler.upstreams,
+                              &compiler.client_contexts, &compiler.bindings,
+                              &compiler.zones,           &compiler.user_files};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_init(tables[i], &draft->memory, 0);
     compile_tree(&compiler, &draft->root);

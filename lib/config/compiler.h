@@ -19,6 +19,8 @@ struct compiler {
     struct table upstreams;
     struct table client_contexts;
     struct table bindings;
+    struct table zones;
+    struct table user_files;
     struct site *site; /* The one being compiled. */
     const struct tls_context *shared_tls;
     bool shared_tls_was_tried;
@@ -65,6 +67,14 @@ void compile_rewrites(struct compiler *compiler, const struct edge_scope *source
                       struct scope *scope);
 void compile_headers(struct compiler *compiler, const struct edge_scope *source,
                      struct scope *scope);
+void compile_guards(struct compiler *compiler, const struct edge_scope *source,
+                    struct scope *scope);
+void compile_zones(struct compiler *compiler, const struct edge_scope *source);
+void compile_limits(struct compiler *compiler, const struct edge_scope *source,
+                    struct guards *guards);
+/* Each file is read once. */
+MUST_USE const struct users *compile_users(struct compiler *compiler, const char *path,
+                                           const edge_origin *origin);
 void compile_files(struct compiler *compiler, const struct edge_scope *source, struct scope *scope);
 void compile_compression(struct compiler *compiler, const struct edge_scope *source,
                          struct scope *scope);

@@ -5,6 +5,7 @@ lib_sources += files(
   'compression.c',
   'draft.c',
   'files.c',
+  'guards.c',
   'headers.c',
   'locations.c',
   'place.c',
@@ -20,5 +21,7 @@ lib_sources += files(
   'topics.c',
   'upstream_tls.c',
   'upstreams.c',
+  'users.c',
   'variable.c',
+  'zones.c',
 )

@@ -6,6 +6,7 @@
 
 /* Far above any real chain; it only stops a wrong path from being read for ever. */
 #define LARGEST_PEM_FILE (1 * MIB)
+#define LARGEST_REVOCATION_FILE (16 * MIB)
 enum {
     MOST_TICKET_KEYS = 8,
     LARGEST_TICKET_KEY_FILE = 4096
@@ -14,6 +15,8 @@ enum {
 struct tls_files {
     struct buffer certificate;
     struct buffer key;
+    struct buffer authorities;
+    struct buffer revocations;
     struct buffer ticket_keys[MOST_TICKET_KEYS];
     struct text ticket_key_texts[MOST_TICKET_KEYS];
     size_t ticket_key_count;
@@ -36,6 +39,25 @@ static bool read_identity(struct compiler *compiler, const struct edge_scope *so
                              ORIGIN_OF(source, certificate), &files->certificate) &&
            compile_read_file(compiler, settings->key, LARGEST_PEM_FILE, ORIGIN_OF(source, key),
                              &files->key);
+}
+
+static bool verifies_clients(const edge_tls_options *settings) {
+    return settings->verify_client ? settings->verify_client != EDGE_OFF
+                                   : settings->client_ca || settings->client_crl;
+}
+
+static bool read_client_policy(struct compiler *compiler, const struct edge_scope *source,
+                               const edge_tls_options *settings, struct tls_files *files) {
+    if (!verifies_clients(settings))
+        return true;
+    if (!settings->client_ca)
+        return compile_error(compiler, ORIGIN_OF(source, verify_client),
+                             "verifying clients needs a file of the CAs to trust");
+    return compile_read_file(compiler, settings->client_ca, LARGEST_PEM_FILE,
+                             ORIGIN_OF(source, client_ca), &files->authorities) &&
+           (!settings->client_crl ||
+            compile_read_file(compiler, settings->client_crl, LARGEST_REVOCATION_FILE,
+                              ORIGIN_OF(source, client_crl), &files->revocations));
 }
 
 static bool read_ticket_keys(struct compiler *compiler, const struct edge_scope *source,
@@ -82,8 +104,13 @@ static const struct tls_context *make_context(struct compiler *compiler,
         .shared_ticket_keys = files->ticket_key_texts,
         .shared_ticket_key_count = files->ticket_key_count,
         .session_lifetime = (uint64_t)settings->session_timeout_ms * MILLISECOND,
+        .client_certificate_is_optional = settings->verify_client == EDGE_VERIFY_OPTIONAL,
         .reject_handshake = settings->reject_handshake == EDGE_ON,
     };
+    if (verifies_clients(settings)) {
+        options.client_authorities = pem_of(&files->authorities, settings->client_ca);
+        options.revocations = pem_of(&files->revocations, settings->client_crl);
+    }
     struct problem problem;
     struct tls_context *context =
         tls_server_context_new(compiler->arena->memory, &options, &problem);
@@ -104,10 +131,13 @@ static const struct tls_context *load_context(struct compiler *compiler,
     struct tls_files files = {0};
     const struct tls_context *context = NULL;
     if (read_identity(compiler, source, settings, &files) &&
+        read_client_policy(compiler, source, settings, &files) &&
         read_ticket_keys(compiler, source, settings, &files))
         context = make_context(compiler, source, settings, &files);
     compile_forget_file(&files.certificate);
     compile_forget_file(&files.key);
+    compile_forget_file(&files.authorities);
+    compile_forget_file(&files.revocations);
     for (size_t i = 0; i < MOST_TICKET_KEYS; i++)
         compile_forget_file(&files.ticket_keys[i]);
     return context;
@@ -116,6 +146,7 @@ static const struct tls_context *load_context(struct compiler *compiler,
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site) {
     const edge_tls_options *settings = site->scope.settings.tls;
+    site->verifies_clients = verifies_clients(settings);
     if (settings != compiler->snapshot->root.settings.tls) {
         site->tls = load_context(compiler, source, settings);
         return;

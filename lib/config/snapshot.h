@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/table.h"
+#include "config/guards.h"
 #include "config/prefix_tree.h"
 #include "config/report.h"
 #include "config/template.h"
@@ -121,7 +122,11 @@ struct scope {
     const struct pattern *pattern;
     bool skips_regexes;
     bool internal;
+    bool is_guarded;
     struct locations *locations; /* NULL if it has none inside. */
+
+    const struct guards *guards; /* May be NULL, unless it `is_guarded`. */
+    struct network_list trusted_proxies;
 
     VECTOR(struct rewrite) rewrites;
     const struct reply *reply;
@@ -145,7 +150,8 @@ struct site {
     struct scope scope;
     struct text name; /* The first, or empty. */
     struct table *named_locations;
-    const struct tls_context *tls;    /* NULL if it has no certificate. */
+    const struct tls_context *tls; /* NULL if it has no certificate. */
+    bool verifies_clients;
     const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
 };
@@ -164,6 +170,7 @@ struct binding {
     bool tls;
     bool quic;  /* It is UDP. */
     bool http2; /* Asked for by a listener. */
+    bool proxy_protocol;
     bool default_was_chosen;
     const struct site *default_site;
     struct table exact_names;    /* To struct site. */
@@ -178,6 +185,7 @@ struct snapshot {
     struct scope root;
     struct text base_directory; /* Empty, or ending in a slash. */
     VECTOR(struct binding *) bindings;
+    VECTOR(struct zone *) zones;
     size_t slot_count;
     VECTOR(struct upstream *) upstreams;
     size_t file_cache_entries;

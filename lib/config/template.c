@@ -102,8 +102,8 @@ const struct template *compile_template(struct compiler *compiler, struct text s
     return template;
 }
 
-static const struct slot *define_slot(struct compiler *compiler, struct text written,
-                                      const edge_origin *origin) {
+const struct slot *define_slot(struct compiler *compiler, struct text written,
+                               const edge_origin *origin) {
     struct text name = arena_copy_lower(compiler->arena, written);
     if (!name.data) {
         compile_out_of_memory(compiler);

@@ -53,5 +53,8 @@ MUST_USE const struct template *compile_template(struct compiler *compiler, stru
                                                  const edge_origin *origin);
 MUST_USE const struct pattern *compile_pattern(struct compiler *compiler, const char *source,
                                                bool caseless, const edge_origin *origin);
+/* Makes a name one that requests can set. */
+MUST_USE const struct slot *define_slot(struct compiler *compiler, struct text written,
+                                        const edge_origin *origin);
 /* Reports the names that were used and never defined. */
 void check_slots(struct compiler *compiler);

@@ -14,12 +14,15 @@ static const struct option server_options[] = {
     OPTION_RANGE(connections_per_worker, NUMBER, 1, INT32_MAX),
     OPTION_RANGE(file_threads, NUMBER, 1, 256),
     OPTION_MILLISECONDS(shutdown_timeout_ms, NUMBER),
+    OPTION_RANGE(connections_per_address, NUMBER_OR_OFF, 1, INT32_MAX),
+    OPTION_RANGE(tracked_clients, NUMBER, 1, MOST_TRACKED_KEYS),
 };
 const struct schema server_schema = {
     SCHEMA(edge_server_configure, SCOPE_SERVER, server_options),
     .defaults =
         EDGE_SERVER(.log_level = EDGE_LOG_INFO, .workers = 1, .connections_per_worker = 10000,
-                    .file_threads = 4, .shutdown_timeout_ms = 10000),
+                    .file_threads = 4, .shutdown_timeout_ms = 10000,
+                    .connections_per_address = EDGE_OFF, .tracked_clients = 100000),
 };
 #undef OPTIONS_TYPE
 
@@ -86,12 +89,15 @@ static const struct option tls_options[] = {
     OPTION(ciphers, STRING),
     OPTION(groups, STRING),
     OPTION(ticket_key_files, LIST),
+    OPTION(client_ca, STRING),
+    OPTION(client_crl, STRING),
     OPTION(reserved, RESERVED),
     OPTION_RANGE(versions, NUMBER, 1, EDGE_TLS_1_2 | EDGE_TLS_1_3),
     OPTION(session_tickets, SWITCH),
     /* RFC 8446 allows a ticket seven days. */
     OPTION_RANGE(session_timeout_ms, NUMBER, 1000, 7 * 86400 * 1000),
     OPTION(reject_handshake, SWITCH),
+    OPTION_RANGE(verify_client, NUMBER_OR_OFF, EDGE_VERIFY_REQUIRED, EDGE_VERIFY_OPTIONAL),
 };
 const struct schema tls_schema = {
     SCHEMA(edge_set_tls, SCOPE_SERVER | SCOPE_SITE, tls_options),

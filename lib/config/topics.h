@@ -11,6 +11,9 @@
     X(http)               \
     X(quic)               \
     X(tls)                \
+    X(access)             \
+    X(users)              \
+    X(real_ip)            \
     X(files)              \
     X(file_cache)         \
     X(compression)        \
@@ -30,7 +33,8 @@ struct settings {
 };
 
 enum {
-    MOST_WORKERS = 256
+    MOST_WORKERS = 256,
+    MOST_TRACKED_KEYS = 100000000
 };
 
 /* Refuses the switch in a build without HTTP/2. */

@@ -32,6 +32,20 @@ static const struct named_variable singles[] = {
     {"ssl_session_reused", VARIABLE_SSL_SESSION_REUSED},
     {"status", VARIABLE_STATUS},
     {"uri", VARIABLE_URI},
+
+    {"proxy_protocol_addr", VARIABLE_PROXY_PROTOCOL_ADDR},
+    {"proxy_protocol_port", VARIABLE_PROXY_PROTOCOL_PORT},
+    {"proxy_protocol_server_addr", VARIABLE_PROXY_PROTOCOL_SERVER_ADDR},
+    {"proxy_protocol_server_port", VARIABLE_PROXY_PROTOCOL_SERVER_PORT},
+    {"realip_remote_addr", VARIABLE_REALIP_REMOTE_ADDR},
+    {"realip_remote_port", VARIABLE_REALIP_REMOTE_PORT},
+    {"remote_user", VARIABLE_REMOTE_USER},
+    {"ssl_client_escaped_cert", VARIABLE_SSL_CLIENT_ESCAPED_CERT},
+    {"ssl_client_fingerprint", VARIABLE_SSL_CLIENT_FINGERPRINT},
+    {"ssl_client_i_dn", VARIABLE_SSL_CLIENT_I_DN},
+    {"ssl_client_s_dn", VARIABLE_SSL_CLIENT_S_DN},
+    {"ssl_client_serial", VARIABLE_SSL_CLIENT_SERIAL},
+    {"ssl_client_verify", VARIABLE_SSL_CLIENT_VERIFY},
 };
 
 static const struct named_variable families[] = {

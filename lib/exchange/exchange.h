@@ -6,6 +6,7 @@
 
 #include "exchange/body.h"
 #include "exchange/services.h"
+#include "proto/proxy_protocol/proxy_protocol.h"
 
 /* Text that knows whether it has been percent-decoded, so that it is encoded exactly once. */
 struct value {
@@ -22,13 +23,20 @@ struct arrival {
     struct address peer;
     struct address local;
     const struct tls_session *tls; /* NULL in plain text. */
+    const struct relayed *relayed; /* NULL unless a PROXY protocol header named a client. */
 };
+
+/* Who sent the request: the peer, or the one whose connection it relays. */
+static inline const struct address *arrival_sender(const struct arrival *arrival) {
+    return arrival->relayed ? &arrival->relayed->source : &arrival->peer;
+}
 
 /* What the pipeline does after one of its phases. */
 enum step {
     STEP_NEXT,
     STEP_WAIT,     /* Runs the phase again when the task is next scheduled. */
     STEP_RESPOND,  /* The response is set. */
+    STEP_HOLD,     /* So it is, but the scope's guards have to let the request in first. */
     STEP_RELOCATE, /* The path has changed: chooses a location again. */
     STEP_RESTART,  /* So has the whole URI: starts again from the site's rules. */
     STEP_ENTER,    /* The scope has been set: goes on from its rules. */
@@ -67,6 +75,16 @@ struct exchange {
     bool target_is_current; /* The request's target still means `path` and `query`. */
     bool internal;          /* It has been rewritten, so may reach internal locations. */
     bool left_location;     /* A rule with "break" changed the path under the location. */
+
+    /* The guards'. */
+    struct guarding *guarding;
+    const struct exchange *outer;        /* In an auth request, the one that it asks about. */
+    const edge_real_ip_options *real_ip; /* What `client` was found by, if by anything. */
+    struct text user;                    /* Whom Basic auth has let in. */
+    struct text client_certificate;      /* In DER, if the site's CAs have vouched for one. */
+    bool sender_is_trusted;
+    bool misdirected; /* Its site verifies clients, and the handshake wasn't that site's. */
+    bool response_is_held;
 
     /* Variables. */
     struct value captured; /* The subject of the last regex that matched. */

@@ -100,18 +100,23 @@ struct value template_expand_path(struct exchange *exchange, const struct templa
     return value;
 }
 
-static bool set_named_groups(struct exchange *exchange, const struct pattern *pattern) {
+bool variable_set(struct exchange *exchange, const struct slot *slot, struct value value) {
     if (!exchange->slots)
         exchange->slots =
             arena_array(&exchange->arena, exchange->arrival.lease->snapshot->slot_count,
                         sizeof *exchange->slots);
-    if (!exchange->slots)
-        return false;
+    if (exchange->slots)
+        exchange->slots[slot->index] = value;
+    return exchange->slots != NULL;
+}
+
+static bool set_named_groups(struct exchange *exchange, const struct pattern *pattern) {
     for (size_t group = 1; group < pattern->group_count; group++) {
         struct regex_span span = exchange->groups[group];
-        if (pattern->slots[group])
-            exchange->slots[pattern->slots[group]->index] =
-                value_slice(exchange->captured, span.start, span.end);
+        if (pattern->slots[group] &&
+            !variable_set(exchange, pattern->slots[group],
+                          value_slice(exchange->captured, span.start, span.end)))
+            return false;
     }
     return true;
 }

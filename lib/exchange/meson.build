@@ -2,6 +2,7 @@ lib_sources += files(
   'exchange.c',
   'expand.c',
   'h1_body.c',
+  'identity.c',
   'negotiate.c',
   'path.c',
   'respond.c',

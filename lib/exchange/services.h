@@ -14,6 +14,8 @@ struct services {
     struct encoders *encoders;
     struct copies *copies;
     struct offload *file_threads; /* The server's. */
+    struct guard_store *guards;   /* So is this. */
+    struct link password_checks;
 
     char date[HTTP_DATE_LENGTH];
     uint64_t date_expires;

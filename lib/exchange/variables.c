@@ -1,6 +1,7 @@
 /* The value of each variable. Within this file an absent text means that memory ran out. */
 #include "exchange/variables.h"
 
+#include "exchange/identity.h"
 #include "proto/tls/tls.h"
 
 static struct text or_empty(struct text text) {
@@ -52,7 +53,7 @@ struct text exchange_forwarded_for(struct exchange *exchange) {
         compose_fields(&list, fields, TEXT("X-Forwarded-For"));
     if (list.text.length)
         buffer_append(&list.text, TEXT(", "));
-    address_write_ip(&exchange->arrival.peer, &list.text);
+    address_write_ip(arrival_sender(&exchange->arrival), &list.text);
     return composition_end(&list);
 }
 
@@ -146,7 +147,7 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_REQUEST_ID:
         return request_id(exchange);
     case VARIABLE_REQUEST_METHOD:
-        return or_empty(request->method_name);
+        return or_empty((exchange->outer ? &exchange->outer->request : request)->method_name);
     case VARIABLE_REQUEST_URI:
         return or_empty(request->target);
     case VARIABLE_SCHEME:
@@ -166,6 +167,20 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return number_text(exchange, (uint64_t)exchange->response.status);
     case VARIABLE_URI:
         return or_empty(exchange->path.text);
+    case VARIABLE_PROXY_PROTOCOL_ADDR:
+    case VARIABLE_PROXY_PROTOCOL_PORT:
+    case VARIABLE_PROXY_PROTOCOL_SERVER_ADDR:
+    case VARIABLE_PROXY_PROTOCOL_SERVER_PORT:
+    case VARIABLE_REALIP_REMOTE_ADDR:
+    case VARIABLE_REALIP_REMOTE_PORT:
+    case VARIABLE_REMOTE_USER:
+    case VARIABLE_SSL_CLIENT_ESCAPED_CERT:
+    case VARIABLE_SSL_CLIENT_FINGERPRINT:
+    case VARIABLE_SSL_CLIENT_I_DN:
+    case VARIABLE_SSL_CLIENT_S_DN:
+    case VARIABLE_SSL_CLIENT_SERIAL:
+    case VARIABLE_SSL_CLIENT_VERIFY:
+        return identity_text(exchange, variable);
     case VARIABLE_ARG:
         return or_empty(uri_find_pair(exchange->query, '&', member));
     case VARIABLE_COOKIE:

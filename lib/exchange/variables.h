@@ -44,6 +44,8 @@ MUST_USE enum regex_result pattern_match(struct exchange *exchange, const struct
 /* Empty for a variable that isn't set. False only when memory is out. */
 MUST_USE bool variable_value(struct exchange *exchange, const struct template_part *part,
                              struct value *value);
+/* The text isn't copied. False when memory is out. */
+MUST_USE bool variable_set(struct exchange *exchange, const struct slot *slot, struct value value);
 /* The directory of the scope's root or alias, which must exist; absent on failure. */
 MUST_USE struct text exchange_document_root(struct exchange *exchange);
 /* The client's X-Forwarded-For with the client added; absent on failure. */

@@ -76,7 +76,23 @@ static bool copy_client_fields(struct exchange *exchange, struct request *outgoi
     return true;
 }
 
+/* What a trusted proxy says of the request that it got; absent if it says nothing. */
+static struct text trusted_value(const struct exchange *exchange, enum field_id id) {
+    const struct fields *fields = &exchange->request.fields;
+    struct text value = TEXT_NONE;
+    if (!exchange->sender_is_trusted ||
+        (id != FIELD_X_FORWARDED_PROTO && id != FIELD_X_FORWARDED_HOST))
+        return value;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id == id && field->value.length && field_is_end_to_end(field, fields))
+            value = field->value;
+    return value;
+}
+
 static struct text forwarded_value(struct exchange *exchange, enum field_id id) {
+    struct text kept = trusted_value(exchange, id);
+    if (kept.data)
+        return kept;
     switch (id) {
     case FIELD_X_FORWARDED_FOR:
         return exchange_forwarded_for(exchange);

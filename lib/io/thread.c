@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* musl's default of 128 KiB is too small for a handshake; the pages cost nothing until used. */
@@ -81,6 +82,17 @@ void thread_join(struct thread *thread) {
     pthread_t handle;
     memcpy(&handle, thread->storage, sizeof handle);
     pthread_join(handle, NULL);
+}
+
+void thread_lower_priority(void) {
+#if defined(__linux__)
+    /* It still gets about a tenth of a core that a worker wants all of. */
+    enum {
+        NICENESS = 10
+    };
+    if (getpriority(PRIO_PROCESS, 0) < NICENESS)
+        (void)setpriority(PRIO_PROCESS, 0, NICENESS);
+#endif
 }
 
 void thread_yield(void) {

@@ -35,6 +35,8 @@ void condition_wake_all(struct condition *condition);
 MUST_USE int thread_start(struct thread *thread, void (*run)(void *user), void *user);
 void thread_join(struct thread *thread);
 void thread_yield(void);
+/* Has the calling thread give way to the workers, where the system can do that for one thread. */
+void thread_lower_priority(void);
 
 /* Runs a function on the host's thread, keeping from the host any SIGPIPE that it causes. */
 void thread_run_without_sigpipe(void (*run)(void *user), void *user);

@@ -56,6 +56,8 @@ struct error_text channel_read_failure(const struct channel *channel);
 void channel_consume(struct channel *channel, size_t count);
 /* Puts consumed bytes before those that were peeked, which must then be peeked again. */
 MUST_USE bool channel_put_back(struct channel *channel, struct text bytes);
+/* Hands a channel that has read nothing a few KiB that its owner took from the socket itself. */
+MUST_USE bool channel_inject(struct channel *channel, struct text bytes);
 
 /* Makes a slice of a part of what was peeked, which outlives channel_consume(). */
 MUST_USE bool channel_keep(const struct channel *channel, struct text part, struct slice *kept);

@@ -111,6 +111,18 @@ bool channel_put_back(struct channel *channel, struct text bytes) {
     return true;
 }
 
+bool channel_inject(struct channel *channel, struct text bytes) {
+    if (!channel->tls || !bytes.length)
+        return channel_put_back(channel, bytes);
+    struct page *page = pages_take(&channel->loop->pages);
+    if (!page)
+        return false;
+    size_t count = decrypt(channel, bytes, page);
+    bool kept = channel_put_back(channel, (struct text){page->bytes, count});
+    block_release(&page->block);
+    return kept;
+}
+
 bool channel_keep(const struct channel *channel, struct text part, struct slice *kept) {
     *kept = slice_share(channel->unread.owner, part);
     if (slice_unpin(kept))

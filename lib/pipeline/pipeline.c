@@ -4,6 +4,7 @@
 #include "exchange/respond.h"
 #include "filters/compress.h"
 #include "filters/headers.h"
+#include "guards/guards.h"
 #include "handlers/handlers.h"
 #include "pipeline/phases.h"
 
@@ -12,6 +13,7 @@ enum phase {
     PHASE_SITE_RULES,
     PHASE_LOCATE,
     PHASE_LOCATION_RULES,
+    PHASE_GUARDS,
     PHASE_REPLY,
     PHASE_TRY_FILES,
     PHASE_PROXY,
@@ -25,6 +27,22 @@ enum {
     MOST_REROUTES = 10
 };
 
+static enum step run_inner(struct exchange *inner) {
+    inner->phase = MAX(inner->phase, PHASE_SITE_RULES);
+    enum pipeline_status status = pipeline_advance(inner);
+    return status == PIPELINE_WAITING      ? STEP_WAIT
+           : status == PIPELINE_RESPONDING ? STEP_RESPOND
+                                           : STEP_ABORT;
+}
+
+static enum step phase_guards(struct exchange *exchange) {
+    enum step step = guards_check(exchange, run_inner);
+    if (step == STEP_WAIT || !exchange->response_is_held)
+        return step;
+    exchange->response_is_held = false;
+    return step == STEP_NEXT ? STEP_RESPOND : step;
+}
+
 static enum step phase_filter(struct exchange *exchange) {
     enum step step = filter_compress(exchange) ? filter_headers(exchange) : STEP_ABORT;
     if (exchange->request.method == METHOD_HEAD ||
@@ -34,15 +52,16 @@ static enum step phase_filter(struct exchange *exchange) {
 }
 
 static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = {
-    [PHASE_IDENTIFY] = phase_identify, [PHASE_SITE_RULES] = phase_site_rules,
-    [PHASE_LOCATE] = phase_locate,     [PHASE_LOCATION_RULES] = phase_location_rules,
-    [PHASE_REPLY] = handle_reply,      [PHASE_TRY_FILES] = handle_try_files,
-    [PHASE_PROXY] = handle_proxy,      [PHASE_STATIC] = handle_static,
-    [PHASE_FILTER] = phase_filter,
+    [PHASE_IDENTIFY] = phase_identify,    [PHASE_SITE_RULES] = phase_site_rules,
+    [PHASE_LOCATE] = phase_locate,        [PHASE_LOCATION_RULES] = phase_location_rules,
+    [PHASE_GUARDS] = phase_guards,        [PHASE_REPLY] = handle_reply,
+    [PHASE_TRY_FILES] = handle_try_files, [PHASE_PROXY] = handle_proxy,
+    [PHASE_STATIC] = handle_static,       [PHASE_FILTER] = phase_filter,
 };
 
 static enum phase reroute(struct exchange *exchange, enum phase phase) {
     exchange->left_location = false;
+    exchange->response_is_held = false;
     if (++exchange->reroutes <= MOST_REROUTES)
         return phase;
     exchange_log(exchange, EDGE_LOG_ERROR, "the URI changed more than %d times", MOST_REROUTES);
@@ -50,11 +69,20 @@ static enum phase reroute(struct exchange *exchange, enum phase phase) {
 }
 
 static enum phase phase_after(struct exchange *exchange, enum step step) {
+    /* Nothing may dress an auth request's answer up, and a misdirected request gets none. */
+    if (step == STEP_RESPOND && exchange->outer)
+        return PHASE_RESPONDING;
+    if (step == STEP_RESPOND && exchange->misdirected && exchange->phase < PHASE_GUARDS &&
+        exchange->phase > PHASE_IDENTIFY)
+        step = STEP_HOLD;
     switch (step) {
     case STEP_NEXT:
         return (enum phase)(exchange->phase + 1);
     case STEP_RESPOND:
         return exchange->phase == PHASE_FILTER ? PHASE_RESPONDING : PHASE_FILTER;
+    case STEP_HOLD:
+        exchange->response_is_held = true;
+        return PHASE_GUARDS;
     case STEP_RELOCATE:
         return reroute(exchange, PHASE_LOCATE);
     case STEP_RESTART:

@@ -80,7 +80,7 @@ enum step phase_location_rules(struct exchange *exchange) {
         return STEP_NEXT;
     struct outcome outcome = run_rules(exchange);
     if (!outcome.changed)
-        return outcome.step;
+        return behind_guards(outcome.step);
     exchange->left_location = outcome.then == EDGE_REWRITE_BREAK;
     bool reaches_reply = outcome.then == EDGE_REWRITE_CONTINUE && exchange->scope->reply;
     return exchange->left_location || reaches_reply ? STEP_NEXT : STEP_RELOCATE;

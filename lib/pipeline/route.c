@@ -4,6 +4,7 @@
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "guards/guards.h"
 
 static int find_site(struct exchange *exchange) {
     struct text authority = exchange->request.authority;
@@ -15,6 +16,7 @@ static int find_site(struct exchange *exchange) {
         return 503;
     exchange->site = binding_find_site(exchange->arrival.binding, exchange->host);
     exchange->scope = &exchange->site->scope;
+    guards_identify(exchange);
     /* Browsers share a connection among the names of a certificate, and retry alone after this. */
     bool misdirected =
         exchange->request.version == HTTP_2 && exchange_settings(exchange)->http->http2 == EDGE_OFF;
@@ -96,5 +98,5 @@ enum step phase_locate(struct exchange *exchange) {
         return respond_error(exchange, 404);
     if (exchange_body_is_too_large(exchange, exchange->request.body_length))
         return respond_error(exchange, 413);
-    return search == SEARCH_NEEDS_SLASH ? respond_add_slash(exchange) : STEP_NEXT;
+    return search == SEARCH_NEEDS_SLASH ? behind_guards(respond_add_slash(exchange)) : STEP_NEXT;
 }

@@ -21,7 +21,7 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     if (!request)
         return NULL;
     struct exchange *exchange = &request->exchange;
-    struct arrival arrival = port_arrival(port, &connection->peer, channel->tls);
+    struct arrival arrival = tcp_connection_arrival(connection);
     exchange_begin(exchange, &arrival, &channel->task, request->storage, sizeof request->storage);
     exchange->request_body = &request->body;
     exchange->inform = h1_inform;

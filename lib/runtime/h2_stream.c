@@ -88,7 +88,7 @@ static struct h2_stream *on_open(struct h2_session *session) {
         return NULL;
     request->framing = (struct h2_stream){0};
     request->connection = connection;
-    struct arrival arrival = port_arrival(tcp->connection.port, &tcp->peer, tcp->channel.tls);
+    struct arrival arrival = tcp_connection_arrival(tcp);
     stream_open(&request->stream, &ops, &arrival, HTTP_2);
     tcp->requests += tcp->requests < UINT32_MAX;
     tcp_connection_set_deadline(tcp, NEVER);

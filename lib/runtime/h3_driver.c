@@ -1,6 +1,8 @@
 /* An HTTP/3 connection's task: one burst a turn, its timer, and its end. */
 #include "runtime/h3_driver.h"
 
+#include "runtime/admission.h"
+
 enum {
     /* A forged address holds its place until then, so the wait for a head is too long. */
     LONGEST_HANDSHAKE_MS = 10000
@@ -114,8 +116,12 @@ static void shake_hands(struct task *task) {
 
 static void after_input(struct h3_connection *connection) {
     struct loop *loop = h3_loop(connection);
-    if (connection->session.quic.established)
+    struct quic_connection *quic = &connection->session.quic;
+    if (quic->established)
         leave_half_open(connection);
+    if (quic->established && quic->state == QUIC_OPEN &&
+        !admission_count(&connection->connection, &quic->peer))
+        quic_close(quic, H3_EXCESSIVE_LOAD, "the address has too many connections");
     /* It goes behind the requests that the input has woken, and sends all their answers at once. */
     task_cancel(&connection->task);
     if (quic_has_hello(&connection->session.quic))

@@ -1,10 +1,12 @@
 lib_sources += files(
+  'admission.c',
   'h1_driver.c',
   'h1_serve.c',
   'inbox.c',
   'listeners.c',
   'outbox.c',
   'port.c',
+  'preamble.c',
   'server.c',
   'stream.c',
   'stream_serve.c',

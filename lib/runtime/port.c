@@ -34,6 +34,8 @@ static void admit(struct port *port, int socket, const struct address *peer) {
     if (has_room && tcp_connection_open(port, socket, peer))
         return;
     worker->loop.io->backend->close(worker->loop.io, socket, false);
+    if (!has_room)
+        guard_store_count(worker->services.guards, REFUSAL_WORKER_FULL);
     if (worker_may_complain(worker))
         log_write(&worker->loop.log, EDGE_LOG_WARNING, "refusing connections: %s",
                   has_room ? "out of memory" : "a worker is at its connection limit");

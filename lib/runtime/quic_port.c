@@ -11,7 +11,7 @@ enum {
 static enum quic_welcome welcome_of(const struct quic_port *port) {
     const struct worker *worker = port->port->worker;
     const struct settings *settings = port_settings(port->port);
-    size_t limit = (size_t)settings->server->connections_per_worker;
+    size_t limit = worker->shared->connections_per_worker;
     if (worker->draining || !worker_has_room(worker))
         return QUIC_WELCOME_NONE;
     if (port->slot->half_open >= MIN(MOST_HALF_OPEN, limit / 2 + 1))

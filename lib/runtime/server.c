@@ -3,6 +3,7 @@
 
 #include "io/error.h"
 #include "loop/offload.h"
+#include "runtime/admission.h"
 #include "runtime/listeners.h"
 #include "runtime/quic_port.h"
 
@@ -19,6 +20,7 @@ struct run {
     struct report report;
     struct snapshot *snapshot;
     struct shared shared;
+    struct guard_store guards;
     struct listeners listeners;
     struct crew crew;
 };
@@ -112,6 +114,8 @@ static bool make_workers(struct run *run) {
                        ? MIN(thread_core_count(), MOST_WORKERS)
                        : (size_t)settings->workers;
     shared->file_cache_entries = fit_file_cache(run, count);
+    shared->connections_per_worker = admission_fit(shared, run->snapshot, count);
+    shared->guards = &run->guards;
     shared->file_threads = offload_new(shared->memory, (size_t)settings->file_threads);
     if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
         return fail_to_start(run, "make keys for session tickets", -ENOMEM);
@@ -134,6 +138,14 @@ static bool make_quic_hub(struct run *run) {
             !(shared->quic_hub = quic_hub_new(shared->memory, run->crew.workers, run->crew.count)))
             return fail_to_start(run, "start", -ENOMEM);
     return true;
+}
+
+static bool open_guards(struct run *run) {
+    size_t tracked = (size_t)run->snapshot->root.settings.server->tracked_clients;
+    return (guard_store_init(&run->guards, run->shared.memory, run->crew.workers[0]->loop.io,
+                             tracked) &&
+            guard_store_attach(&run->guards, run->snapshot)) ||
+           fail_to_start(run, "start", -ENOMEM);
 }
 
 static bool open_ports(struct run *run) {
@@ -180,6 +192,7 @@ static void end_run(struct run *run) {
     for (size_t i = 0; i < run->crew.count; i++)
         worker_free(run->crew.workers[i]);
     quic_hub_free(run->shared.quic_hub);
+    guard_store_release(&run->guards);
     offload_free(run->shared.file_threads);
     health_board_free(run->shared.health);
     if (run->shared.ticket_keys)
@@ -200,7 +213,8 @@ int server_run(struct edge_server *server) {
                    .stop_requests = &server->stop_requests},
     };
     run.snapshot = snapshot_compile(draft, &run.report);
-    if (run.snapshot && make_workers(&run) && make_quic_hub(&run) && open_ports(&run))
+    if (run.snapshot && make_workers(&run) && open_guards(&run) && make_quic_hub(&run) &&
+        open_ports(&run))
         serve(&run);
     end_run(&run);
     server->error = run.report.first;

@@ -2,8 +2,10 @@
 #include "runtime/tcp_connection.h"
 
 #include "edge_features.h"
+#include "runtime/admission.h"
 #include "runtime/h1_driver.h"
 #include "runtime/h2_driver.h"
+#include "runtime/preamble.h"
 
 enum {
     LONGEST_SERVER_NAME = 255
@@ -26,6 +28,7 @@ void tcp_connection_free(struct tcp_connection *connection, enum ending ending) 
     else
         channel_close(&connection->channel, ending == ENDING_RESET);
     worker_remove_connection(&connection->connection);
+    memory_free(loop->memory, connection->relayed);
     memory_free(loop->memory, connection);
 }
 
@@ -42,7 +45,9 @@ static void on_deadline(struct timer *timer) {
 }
 
 static void close_greeting(struct connection *connection) {
-    tcp_connection_free(CONTAINER_OF(connection, struct tcp_connection, connection), ENDING_ABRUPT);
+    struct tcp_connection *tcp = CONTAINER_OF(connection, struct tcp_connection, connection);
+    preamble_release(tcp);
+    tcp_connection_free(tcp, ENDING_ABRUPT);
 }
 
 static const struct connection_driver greeting_driver = {tcp_connection_wake, close_greeting};
@@ -115,6 +120,30 @@ static void greet(struct task *task) {
     tcp_connection_free(connection, ENDING_ABRUPT);
 }
 
+static void await_preamble(struct task *task) {
+    struct tcp_connection *connection = tcp_connection_of(task);
+    enum channel_status status = preamble_read(connection);
+    if (status == CHANNEL_WAIT && !tcp_connection_is_draining(connection))
+        return;
+    if (status != CHANNEL_READY) {
+        close_greeting(&connection->connection);
+        return;
+    }
+    preamble_release(connection);
+    task->run = greet;
+    greet(task);
+}
+
+static bool is_welcome(struct tcp_connection *connection) {
+    struct port *port = connection->connection.port;
+    if (!port->binding->proxy_protocol)
+        return admission_count(&connection->connection, &connection->peer);
+    bool trusted = admission_is_trusted(port, &connection->peer);
+    if (!trusted)
+        guard_store_count(port->worker->services.guards, REFUSAL_PROXY_PROTOCOL);
+    return trusted;
+}
+
 bool tcp_connection_open(struct port *port, int socket, const struct address *peer) {
     struct loop *loop = &port->worker->loop;
     struct tcp_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
@@ -127,11 +156,16 @@ bool tcp_connection_open(struct port *port, int socket, const struct address *pe
         return false;
     }
     worker_add_connection(port, &connection->connection, &greeting_driver);
-    channel_open(&connection->channel, loop, socket, tls, greet);
+    channel_open(&connection->channel, loop, socket, tls,
+                 port->binding->proxy_protocol ? await_preamble : greet);
     connection->peer = *peer;
     connection->timer.expire = on_deadline;
     tcp_connection_set_deadline(connection,
                                 loop_after_ms(loop, port_settings(port)->timeouts->head_ms));
+    if (!is_welcome(connection)) {
+        tcp_connection_free(connection, ENDING_ABRUPT);
+        return true;
+    }
     /* The request is often there already; if it is also the last, the socket is never polled. */
     if (!tls)
         tcp_connection_wake(&connection->connection);

@@ -13,10 +13,11 @@ struct tcp_connection {
         uint32_t bytes_set_aside; /* Until the protocol is known. */
         uint32_t requests;
     };
-    void *state; /* The driver's. */
+    struct relayed *relayed; /* NULL unless a PROXY protocol header named a client. */
+    void *state;             /* The driver's. */
 };
 
-/* On failure the socket is still the caller's. */
+/* It closes a connection that isn't welcome. On failure the socket is still the caller's. */
 MUST_USE bool tcp_connection_open(struct port *port, int socket, const struct address *peer);
 
 enum ending {
@@ -34,6 +35,13 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
 
 static inline struct tcp_connection *tcp_connection_of(struct task *task) {
     return CONTAINER_OF(task, struct tcp_connection, channel.task);
+}
+
+static inline struct arrival tcp_connection_arrival(const struct tcp_connection *connection) {
+    struct arrival arrival =
+        port_arrival(connection->connection.port, &connection->peer, connection->channel.tls);
+    arrival.relayed = connection->relayed;
+    return arrival;
 }
 
 static inline void tcp_connection_set_deadline(struct tcp_connection *connection,

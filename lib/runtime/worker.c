@@ -1,6 +1,7 @@
 /* A worker's life. */
 #include "runtime/worker.h"
 
+#include "runtime/admission.h"
 #include "runtime/tcp_connection.h"
 
 #include <stdatomic.h>
@@ -26,7 +27,9 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
         .encoders = &worker->encoders,
         .copies = &worker->copies,
         .file_threads = worker->shared->file_threads,
+        .guards = worker->shared->guards,
     };
+    list_init(&worker->services.password_checks);
     struct group_services upstreams = {loop, &worker->pools, worker->shared->health,
                                        worker->index == 0};
     worker->lease = lease_new(&upstreams, snapshot);
@@ -98,7 +101,7 @@ static const edge_server_options *server_settings(const struct worker *worker) {
 }
 
 bool worker_has_room(const struct worker *worker) {
-    return worker->connection_count < (size_t)server_settings(worker)->connections_per_worker;
+    return worker->connection_count < worker->shared->connections_per_worker;
 }
 
 void worker_add_connection(struct port *port, struct connection *connection,
@@ -109,6 +112,7 @@ void worker_add_connection(struct port *port, struct connection *connection,
 }
 
 void worker_remove_connection(struct connection *connection) {
+    admission_uncount(connection);
     link_remove(&connection->link);
     connection->port->worker->connection_count--;
 }

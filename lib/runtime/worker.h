@@ -5,6 +5,7 @@
 #include "exchange/exchange.h"
 #include "files/cache.h"
 #include "filters/compress.h"
+#include "guards/store.h"
 #include "proto/tls/tls.h"
 #include "upstream/pool.h"
 
@@ -24,6 +25,8 @@ struct shared {
     struct offload *file_threads;
     struct health_board *health;
     size_t file_cache_entries;
+    struct guard_store *guards;
+    size_t connections_per_worker;
     _Atomic unsigned *stop_requests;
 };
 
@@ -43,6 +46,7 @@ struct connection {
     struct link link;
     const struct connection_driver *driver;
     struct port *port;
+    uint64_t counted_as; /* Its key among the counts by address; zero if it has none. */
 };
 
 struct connection_driver {

@@ -1,5 +1,6 @@
 /* tls.h for a build without TLS. No context can be made, so no session ever exists. */
 #include "proto/tls/block_cipher.h"
+#include "proto/tls/digest.h"
 #include "proto/tls/tls.h"
 
 static const char reason[] = "this build has no TLS; build it with -Dtls=enabled";
@@ -136,5 +137,31 @@ bool block_cipher_apply(struct block_cipher *cipher, enum cipher_direction direc
     (void)cipher;
     (void)direction;
     memset(block, 0, CIPHER_BLOCK_SIZE);
+    return false;
+}
+
+struct text tls_client_certificate(const struct tls_session *session) {
+    (void)session;
+    return TEXT_NONE;
+}
+
+bool tls_met_client_policy(const struct tls_session *session, const struct tls_context *context) {
+    (void)session;
+    (void)context;
+    return false;
+}
+
+bool digest_sha1(struct text bytes, char digest[SHA1_SIZE]) {
+    (void)bytes;
+    memset(digest, 0, SHA1_SIZE);
+    return false;
+}
+
+bool digest_keyed(struct text key, const struct text *parts, size_t count,
+                  char digest[SHA256_SIZE]) {
+    (void)key;
+    (void)parts;
+    (void)count;
+    memset(digest, 0, SHA256_SIZE);
     return false;
 }

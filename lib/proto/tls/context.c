@@ -131,8 +131,7 @@ static bool configure_server(struct tls_context *context, const struct tls_serve
            ciphers_configure(library, versions, options->ciphers, problem) &&
            groups_configure(library, versions, groups, problem) &&
            configure_tickets(context, options, problem) &&
-           (!options->client_authorities.text.data ||
-            credentials_require_peer(library, &options->client_authorities, problem));
+           client_certificates_configure(context, options, problem);
 }
 
 static bool configure_client(struct tls_context *context, const struct tls_client_options *options,

@@ -1,6 +1,7 @@
 /* The inside of a context, and the steps that set one up. */
 #pragma once
 
+#include "proto/tls/digest.h"
 #include "proto/tls/library.h"
 #include "proto/tls/ticket_keys.h"
 #include "proto/tls/tls.h"
@@ -17,6 +18,8 @@ struct tls_context {
     uint64_t session_lifetime;
     struct ticket_key *shared_keys;
     size_t shared_key_count;
+    bool asks_for_certificate;
+    char policy[SHA256_SIZE]; /* A digest of what that must satisfy. */
 
     /* A client's. */
     bool verify;
@@ -39,3 +42,7 @@ MUST_USE bool credentials_load_identity(WOLFSSL_CTX *library, const struct tls_p
 /* Makes the peer prove itself to these CAs, or to the system's if they are absent. */
 MUST_USE bool credentials_require_peer(WOLFSSL_CTX *library, const struct tls_pem *authorities,
                                        struct problem *problem);
+/* Does nothing if the options name no CAs for clients. */
+MUST_USE bool client_certificates_configure(struct tls_context *context,
+                                            const struct tls_server_options *options,
+                                            struct problem *problem);

@@ -3,8 +3,10 @@ if features['tls']
     'block_cipher.c',
     'ciphers.c',
     'client.c',
+    'client_certificates.c',
     'context.c',
     'credentials.c',
+    'digest.c',
     'failure.c',
     'groups.c',
     'hello.c',
@@ -17,3 +19,4 @@ if features['tls']
 else
   lib_sources += files('absent.c')
 endif
+lib_sources += files('certificate.c')

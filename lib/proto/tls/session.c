@@ -23,6 +23,7 @@ void tls_session_free(struct tls_session *session) {
     tls_context_free(session->context);
     hello_reader_release(&session->reader);
     memory_free(session->memory, session->name);
+    memory_free(session->memory, (char *)session->certificate.data);
     memory_free(session->memory, session);
 }
 
@@ -90,6 +91,10 @@ static void note_result(struct tls_session *session, int result) {
 
 void session_note_established(struct tls_session *session) {
     WOLFSSL *library = session->library;
+    if (!client_certificates_keep(session)) {
+        session_fail(session, "out of memory");
+        return;
+    }
     session->established = true;
     session->resumed = wolfSSL_session_reused(library);
     session->version = wolfSSL_get_version(library);

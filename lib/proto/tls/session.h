@@ -40,6 +40,7 @@ struct tls_session {
     const struct tls_acceptor *acceptor;
     void *user;
     struct hello_reader reader;
+    struct text certificate; /* The client's; owned. */
 };
 
 MUST_USE struct tls_session *session_new(const struct memory *memory,
@@ -64,6 +65,9 @@ int session_push(WOLFSSL *library, char *data, int size, void *user);
 MUST_USE enum alert server_begin(struct tls_session *session, struct text hello_message);
 /* Takes the hello's records, begins when it is whole, and returns the rest of the input. */
 struct text server_receive_hello(struct tls_session *session, struct text input);
+
+/* False when memory is out. */
+MUST_USE bool client_certificates_keep(struct tls_session *session);
 
 bool tickets_are_possible(const struct tls_session *session);
 /* wolfSSL's ticket callback. */

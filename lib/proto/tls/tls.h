@@ -52,7 +52,9 @@ struct tls_server_options {
     uint64_t session_lifetime; /* Zero for the default; at most TLS_SESSION_LIFETIME_LIMIT. */
     /* Present: every client must show a certificate that these CAs signed, and none resumes. */
     struct tls_pem client_authorities;
-    bool reject_handshake; /* Refuses every handshake, and needs no certificate. */
+    struct tls_pem revocations;          /* Present: each CA in a chain needs a list here. */
+    bool client_certificate_is_optional; /* A client may then show none, though not a bad one. */
+    bool reject_handshake;               /* Refuses every handshake, and needs no certificate. */
 };
 
 struct tls_client_options {
@@ -142,6 +144,12 @@ bool tls_is_established(const struct tls_session *session);
 enum tls_protocol tls_chosen_protocol(const struct tls_session *session);
 /* Why the session failed, as a static string. */
 const char *tls_failure(const struct tls_session *session);
+
+/* The DER of the certificate that the client has proved, or absent. It lasts as the session does.
+ */
+struct text tls_client_certificate(const struct tls_session *session);
+/* Whether the handshake asked of the client just what `context`, which may be NULL, would. */
+bool tls_met_client_policy(const struct tls_session *session, const struct tls_context *context);
 
 /* The texts are valid for as long as the session. */
 struct tls_details {

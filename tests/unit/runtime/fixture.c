@@ -34,10 +34,15 @@ bool fixture_start(struct fixture *fixture) {
     fixture->shared = (struct shared){.memory = &draft->memory,
                                       .io_factory = fixture->server->io_factory,
                                       .health = health_board_new(&memory_system),
+                                      .guards = &fixture->guards,
+                                      .connections_per_worker = 10000,
                                       .stop_requests = &fixture->stop_requests};
     fixture->listeners = (struct listeners){
         .io = &fixture->network->io, .memory = &draft->memory, .sockets_each = 1};
-    fixture->worker = fixture->snapshot ? worker_new(&fixture->shared, fixture->snapshot, 0) : NULL;
+    bool ready = fixture->snapshot &&
+                 guard_store_init(&fixture->guards, &draft->memory, &fixture->network->io, 1000) &&
+                 guard_store_attach(&fixture->guards, fixture->snapshot);
+    fixture->worker = ready ? worker_new(&fixture->shared, fixture->snapshot, 0) : NULL;
     return fixture->worker && listeners_open(&fixture->listeners, fixture->snapshot, &report) &&
            worker_open_ports(fixture->worker, fixture->listeners.items);
 }
@@ -50,6 +55,7 @@ void fixture_end(struct fixture *fixture) {
         listeners_close(&fixture->listeners);
     worker_free(fixture->worker);
     health_board_free(fixture->shared.health);
+    guard_store_release(&fixture->guards);
     snapshot_release(fixture->snapshot);
     edge_server_free(fixture->server);
     struct io *io = &fixture->network->io;

@@ -17,6 +17,7 @@ struct fixture {
     struct snapshot *snapshot;
     _Atomic unsigned stop_requests;
     struct shared shared;
+    struct guard_store guards;
     struct listeners listeners;
     struct worker *worker;
     int upstream; /* Listens on UPSTREAM_PORT. */

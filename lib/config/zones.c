@@ -1,0 +1,202 @@
+/* Compiling zones, and the rate and concurrency limits that count in them. */
+#include "config/compiler.h"
+
+#include "base/duration.h"
+
+/* With these, the span of a whole burst stays far below 2^64 nanoseconds. */
+enum {
+    MOST_RATE = 1000000000,
+    LONGEST_PERIOD_MS = 3600000,
+    LARGEST_BURST = 1000000,
+    LONGEST_IDENTITY = 64 * 1024,
+};
+
+static bool check_zone(const void *given, struct problem *problem) {
+    const edge_zone_options *options = given;
+    if (!options->name || !options->name[0] || text_contains(text_of(options->name), ' '))
+        return problem_set(problem, "a zone needs a name, with no spaces");
+    return options->rate || !options->period_ms ||
+           problem_set(problem, "`period_ms` goes with `rate`");
+}
+
+#define OPTIONS_TYPE edge_zone_options
+static const struct option zone_options[] = {
+    OPTION(name, STRING),
+    OPTION(key, STRING),
+    OPTION_RANGE(rate, NUMBER, 1, MOST_RATE),
+    OPTION_RANGE(period_ms, NUMBER, 1, LONGEST_PERIOD_MS),
+    OPTION_RANGE(keys, NUMBER, 1, MOST_TRACKED_KEYS),
+};
+const struct schema zone_schema = {
+    SCHEMA(edge_zone_add, SCOPE_SERVER, zone_options),
+    .check = check_zone,
+};
+#undef OPTIONS_TYPE
+
+static bool check_rate_limit(const void *given, struct problem *problem) {
+    const edge_rate_limit_options *options = given;
+    if (options->zone ? options->rate || options->period_ms || options->key : !options->rate)
+        return problem_set(problem, "a rate limit takes either a zone, or a rate of its own");
+    return options->delay == EDGE_ON || !options->undelayed ||
+           problem_set(problem, "`undelayed` goes with `delay`");
+}
+
+#define OPTIONS_TYPE edge_rate_limit_options
+static const struct option rate_limit_options[] = {
+    OPTION(zone, STRING),
+    OPTION(key, STRING),
+    OPTION_RANGE(rate, NUMBER, 1, MOST_RATE),
+    OPTION_RANGE(period_ms, NUMBER, 1, LONGEST_PERIOD_MS),
+    OPTION_RANGE(burst, NUMBER, 1, LARGEST_BURST),
+    OPTION(delay, SWITCH),
+    OPTION_RANGE(undelayed, NUMBER, 1, LARGEST_BURST),
+};
+const struct schema rate_limit_schema = {
+    SCHEMA(edge_rate_limit_add, SCOPES_HTTP, rate_limit_options),
+    .check = check_rate_limit,
+};
+#undef OPTIONS_TYPE
+
+static bool check_concurrency_limit(const void *given, struct problem *problem) {
+    const edge_concurrency_limit_options *options = given;
+    if (options->zone && options->key)
+        return problem_set(problem, "a concurrency limit takes either a zone, or a key of its own");
+    return options->requests || problem_set(problem, "`requests` is missing");
+}
+
+#define OPTIONS_TYPE edge_concurrency_limit_options
+static const struct option concurrency_limit_options[] = {
+    OPTION(zone, STRING),
+    OPTION(key, STRING),
+    OPTION_RANGE(requests, NUMBER, 1, INT32_MAX),
+};
+const struct schema concurrency_limit_schema = {
+    SCHEMA(edge_concurrency_limit_add, SCOPES_HTTP, concurrency_limit_options),
+    .check = check_concurrency_limit,
+};
+#undef OPTIONS_TYPE
+
+static const struct zone *add_zone(struct compiler *compiler, const edge_zone_options *options) {
+    struct zone *zone = COMPILE_NEW(compiler, struct zone);
+    if (!zone || !options->name)
+        return NULL;
+    int64_t tracked = compiler->snapshot->root.settings.server->tracked_clients;
+    uint64_t period = options->period_ms ? (uint64_t)options->period_ms * MILLISECOND : SECOND;
+    zone->name = text_of(options->name);
+    zone->capacity = (size_t)(options->keys ? options->keys : tracked);
+    zone->interval = options->rate ? MAX(period / (uint64_t)options->rate, 1) : 0;
+    if (options->key)
+        zone->key = compile_template(compiler, text_of(options->key), options->origin);
+    bool added = compile_put(compiler, &compiler->zones, zone->name, zone) &&
+                 COMPILE_PUSH(compiler, &compiler->snapshot->zones, zone);
+    return added ? zone : NULL;
+}
+
+void compile_zones(struct compiler *compiler, const struct edge_scope *source) {
+    FOR_EACH_CALL (call, source, &zone_schema) {
+        const edge_zone_options *options = call->options;
+        if (table_find(&compiler->zones, text_of(options->name)))
+            compile_error(compiler, options->origin, "there is a zone \"%s\" already",
+                          options->name);
+        else
+            add_zone(compiler, options);
+    }
+}
+
+static void describe_scope(const struct edge_scope *source, struct buffer *out) {
+    if (source->kind == SCOPE_LOCATION) {
+        const edge_location_options *location = source->options;
+        describe_scope(source->parent, out);
+        buffer_format(out, " %s",
+                      location->exact    ? location->exact
+                      : location->prefix ? location->prefix
+                      : location->regex  ? location->regex
+                                         : location->name);
+        return;
+    }
+    const struct call *named = call_find(source->first_call, &site_name_schema);
+    const struct call *bound = call_find(source->first_call, &listen_schema);
+    buffer_format(out, "%s on %s",
+                  named ? ((const edge_site_name_options *)named->options)->name : "any name",
+                  bound ? ((const edge_listen_options *)bound->options)->address : "any address");
+}
+
+/* A scope's own zone is named for its place, with spaces, which a given name can't have. */
+static const char *name_own_zone(struct compiler *compiler, const struct edge_scope *source) {
+    struct buffer name = buffer_growing(NULL, 0, compiler->arena->memory, LONGEST_IDENTITY);
+    describe_scope(source, &name);
+    /* Scopes that read the same are told apart by their order. */
+    if (table_find(&compiler->zones, buffer_text(&name)))
+        buffer_format(&name, " #%zu", compiler->zones.count);
+    const char *kept = name.failed ? NULL : compile_keep(compiler, buffer_text(&name)).data;
+    if (name.failed)
+        compile_out_of_memory(compiler);
+    buffer_release(&name);
+    return kept;
+}
+
+/* `wanted` names a zone, or else describes one of the scope's own. */
+static const struct zone *zone_for(struct compiler *compiler, const struct edge_scope *source,
+                                   edge_zone_options wanted, bool for_rate) {
+    if (!wanted.name) {
+        wanted.name = name_own_zone(compiler, source);
+        return add_zone(compiler, &wanted);
+    }
+    const struct zone *zone = table_find(&compiler->zones, text_of(wanted.name));
+    if (zone && (zone->interval != 0) == for_rate)
+        return zone;
+    compile_error(compiler, wanted.origin, "there is no zone \"%s\" for %s limits", wanted.name,
+                  for_rate ? "rate" : "concurrency");
+    return NULL;
+}
+
+static void add_limit(struct compiler *compiler, struct limits *limits, struct limit limit,
+                      const edge_origin *origin) {
+    VECTOR_FOR_EACH (const struct limit, other, limits)
+        if (other->zone == limit.zone)
+            compile_error(compiler, origin, "the zone \"%s\" has a limit here already",
+                          limit.zone->name.data);
+    if (limit.zone)
+        (void)COMPILE_PUSH(compiler, limits, limit);
+}
+
+static void compile_rate_limits(struct compiler *compiler, const struct edge_scope *source,
+                                struct limits *limits) {
+    if (call_find(source->first_call, &rate_limit_schema))
+        *limits = (struct limits){0};
+    FOR_EACH_CALL (call, source, &rate_limit_schema) {
+        const edge_rate_limit_options *options = call->options;
+        edge_zone_options zone = {.origin = options->origin,
+                                  .name = options->zone,
+                                  .key = options->key,
+                                  .rate = options->rate,
+                                  .period_ms = options->period_ms};
+        struct limit limit = {
+            .zone = zone_for(compiler, source, zone, true),
+            .most = (uint64_t)options->burst,
+            .undelayed =
+                (uint64_t)(options->delay == EDGE_ON ? options->undelayed : options->burst),
+        };
+        add_limit(compiler, limits, limit, options->origin);
+    }
+}
+
+static void compile_concurrency_limits(struct compiler *compiler, const struct edge_scope *source,
+                                       struct limits *limits) {
+    if (call_find(source->first_call, &concurrency_limit_schema))
+        *limits = (struct limits){0};
+    FOR_EACH_CALL (call, source, &concurrency_limit_schema) {
+        const edge_concurrency_limit_options *options = call->options;
+        edge_zone_options zone = {
+            .origin = options->origin, .name = options->zone, .key = options->key};
+        struct limit limit = {.zone = zone_for(compiler, source, zone, false),
+                              .most = (uint64_t)options->requests};
+        add_limit(compiler, limits, limit, options->origin);
+    }
+}
+
+void compile_limits(struct compiler *compiler, const struct edge_scope *source,
+                    struct guards *guards) {
+    compile_rate_limits(compiler, source, &guards->rate_limits);
+    compile_concurrency_limits(compiler, source, &guards->concurrency_limits);
+}

@@ -1,0 +1,70 @@
+/* One request's way through the guards, and each guard's entry point. */
+#pragma once
+
+#include "guards/guards.h"
+#include "guards/store.h"
+
+/* What a guard says, unless it is the status to refuse with. */
+enum {
+    VERDICT_NONE = 0,     /* It has no objection, or doesn't apply. */
+    VERDICT_APPROVED = 1, /* It vouches for the client, which may be enough. */
+    VERDICT_WAIT = 2,     /* Ask again when the exchange's task next runs. */
+};
+
+struct charge;
+struct password_check;
+
+/* How far the request has got through one location's guards. */
+struct visit {
+    const struct scope *scope;
+    int reroutes;
+    size_t next_guard;
+    bool is_delayed;
+    bool approved;
+    int denial;                   /* A 401 or 403 that another guard may still overrule. */
+    int password_verdict;         /* A finished check's. */
+    struct fields refusal_fields; /* They go out only if the request is refused. */
+};
+
+/* It lives in the exchange's arena. */
+struct guarding {
+    struct exchange *exchange;
+    inner_runner *run_inner;
+    struct visit visit;
+
+    struct charge *charges;
+    struct timer delay;
+
+    const struct users *proven_to;
+    const struct user *claimed;   /* NULL if there is no such user. */
+    struct password_check *check; /* While it waits for one, in whose list `waiter` is. */
+    struct link waiter;
+
+    struct exchange *inner;
+};
+
+int guard_rate(struct guarding *guarding);
+int guard_concurrency(struct guarding *guarding);
+int guard_basic_auth(struct guarding *guarding);
+int guard_auth_request(struct guarding *guarding);
+
+/* Each lets go of what its guards hold or wait for. */
+void limits_release(struct guarding *guarding);
+void passwords_release(struct guarding *guarding);
+void auth_request_release(struct guarding *guarding);
+
+/* Approves, refuses, or waits; `password_verdict` then gets the answer. */
+int passwords_verify(struct guarding *guarding, const struct user *entry, struct text name,
+                     struct text password);
+
+/* Sets the client by the trusted proxies of the scope at hand. */
+void real_ip_resolve(struct exchange *exchange);
+
+/* Gives `status`, or 500 if the field can't be added. The value isn't copied. */
+int guarding_refuse(struct guarding *guarding, int status, struct field field);
+/* Gives `status`, with a Retry-After. */
+int guarding_put_off(struct guarding *guarding, int status, uint64_t wait);
+
+static inline struct guard_store *guarding_store(const struct guarding *guarding) {
+    return guarding->exchange->arrival.services->guards;
+}

@@ -1,0 +1,13 @@
+/* Deciding who a request is from, and whether it may go on to its location's handler. */
+#pragma once
+
+#include "exchange/exchange.h"
+
+/* Takes an inner exchange as far as its response: STEP_RESPOND, STEP_WAIT or STEP_ABORT. */
+typedef enum step inner_runner(struct exchange *inner);
+
+/* For when the site is known: finds the client, and whether the handshake was for that site. */
+void guards_identify(struct exchange *exchange);
+
+/* The phase. STEP_NEXT lets the request in. */
+enum step guards_check(struct exchange *exchange, inner_runner *run_inner);

@@ -1,0 +1,28 @@
+/* The PROXY protocol, versions 1 and 2: a header that says whose connection is being relayed. */
+#pragma once
+
+#include "base/address.h"
+
+/* Both are ADDRESS_NONE if the sender speaks for itself, or has no IP addresses to give. */
+struct relayed {
+    struct address source;
+    struct address destination;
+};
+
+enum {
+    PROXY_PROTOCOL_LONGEST = 4096
+};
+
+enum proxy_protocol_status {
+    PROXY_PROTOCOL_WHOLE,
+    PROXY_PROTOCOL_PARTIAL, /* Only with fewer than PROXY_PROTOCOL_LONGEST bytes. */
+    PROXY_PROTOCOL_MALFORMED,
+};
+
+/* `bytes` is all that has come. After a whole header, it is left as what follows. */
+MUST_USE enum proxy_protocol_status proxy_protocol_read(struct text *bytes,
+                                                        struct relayed *relayed);
+
+/* At most 107 bytes. Unless both addresses are IP ones, the header names neither. */
+void proxy_protocol_write_v1(const struct relayed *relayed, struct buffer *out);
+void proxy_protocol_write_v2(const struct relayed *relayed, struct buffer *out);

@@ -1,0 +1,224 @@
+/*
+ * Writing out the parts of a verified certificate. Names are read from the DER here, so that every
+ * attribute appears, and no value can pass for another attribute.
+ */
+#include "proto/tls/certificate.h"
+
+#include "base/base64.h"
+#include "base/cursor.h"
+#include "proto/tls/digest.h"
+
+enum tag {
+    TAG_UTF8 = 0x0c,
+    TAG_PRINTABLE = 0x13,
+    TAG_TELETEX = 0x14,
+    TAG_IA5 = 0x16,
+    TAG_VERSION = 0xa0,
+};
+
+enum {
+    MOST_ATTRIBUTES = 64,
+    PEM_LINE_BYTES = 48
+};
+
+struct element {
+    int tag;
+    struct text contents;
+    struct text whole;
+};
+
+struct attribute {
+    struct text type;
+    struct element value;
+    bool joins_previous; /* Both are in one relative name. */
+};
+
+static const struct {
+    struct text type;
+    const char *name;
+} attribute_names[] = {
+    {TEXT_INIT("\x55\x04\x03"), "CN"},
+    {TEXT_INIT("\x55\x04\x04"), "SN"},
+    {TEXT_INIT("\x55\x04\x05"), "serialNumber"},
+    {TEXT_INIT("\x55\x04\x06"), "C"},
+    {TEXT_INIT("\x55\x04\x07"), "L"},
+    {TEXT_INIT("\x55\x04\x08"), "ST"},
+    {TEXT_INIT("\x55\x04\x09"), "street"},
+    {TEXT_INIT("\x55\x04\x0a"), "O"},
+    {TEXT_INIT("\x55\x04\x0b"), "OU"},
+    {TEXT_INIT("\x55\x04\x0c"), "title"},
+    {TEXT_INIT("\x55\x04\x2a"), "GN"},
+    {TEXT_INIT("\x2a\x86\x48\x86\xf7\x0d\x01\x09\x01"), "emailAddress"},
+    {TEXT_INIT("\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x01"), "UID"},
+    {TEXT_INIT("\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x19"), "DC"},
+};
+
+static bool take_element(struct cursor *cursor, struct element *element) {
+    struct text start = cursor->rest;
+    element->tag = cursor_next(cursor);
+    int first = cursor_next(cursor);
+    uint64_t length = (uint64_t)first;
+    if (first == CURSOR_END || first == 0x80 || first > 0x83 ||
+        (first > 0x80 && !cursor_integer(cursor, (size_t)first - 0x80, &length)) ||
+        !cursor_take(cursor, (size_t)length, &element->contents))
+        return false;
+    element->whole = text_head(start, start.length - cursor->rest.length);
+    return true;
+}
+
+static bool enter(struct cursor *cursor, struct cursor *inside) {
+    struct element element;
+    if (!take_element(cursor, &element))
+        return false;
+    *inside = cursor_of(element.contents);
+    return true;
+}
+
+/* Fields count from the serial number. */
+static bool find_field(struct text der, size_t index, struct element *field) {
+    struct cursor file = cursor_of(der);
+    struct cursor certificate;
+    struct cursor fields;
+    if (!enter(&file, &certificate) || !enter(&certificate, &fields))
+        return false;
+    index += cursor_peek(&fields) == TAG_VERSION;
+    for (size_t i = 0; i <= index; i++)
+        if (!take_element(&fields, field))
+            return false;
+    return true;
+}
+
+static void write_upper_hex(struct text bytes, struct buffer *out) {
+    for (size_t i = 0; i < bytes.length; i++)
+        buffer_format(out, "%02X", (unsigned char)bytes.data[i]);
+}
+
+static void write_dotted(struct text type, struct buffer *out) {
+    uint64_t arc = 0;
+    bool first = true;
+    for (size_t i = 0; i < type.length; i++) {
+        out->failed = out->failed || arc >> 57;
+        arc = arc << 7 | (type.data[i] & 0x7f);
+        if (type.data[i] & 0x80)
+            continue;
+        uint64_t top = first ? MIN(arc / 40, 2) : 0;
+        if (first)
+            buffer_append_number(out, top);
+        buffer_append_byte(out, '.');
+        buffer_append_number(out, arc - 40 * top);
+        arc = 0;
+        first = false;
+    }
+}
+
+static void write_escaped(struct text value, struct buffer *out) {
+    for (size_t i = 0; i < value.length; i++) {
+        char byte = value.data[i];
+        bool printable = byte >= ' ' && byte <= '~';
+        bool at_edge =
+            (i == 0 && byte == '#') || (byte == ' ' && (i == 0 || i == value.length - 1));
+        if (!printable || at_edge || text_contains(TEXT("\"+,;<>\\"), byte))
+            buffer_append_byte(out, '\\');
+        if (printable)
+            buffer_append_byte(out, byte);
+        else
+            write_upper_hex((struct text){&byte, 1}, out);
+    }
+}
+
+static void write_attribute(const struct attribute *attribute, struct buffer *out) {
+    const char *name = NULL;
+    for (size_t i = 0; i < COUNT_OF(attribute_names); i++)
+        if (text_equal(attribute->type, attribute_names[i].type))
+            name = attribute_names[i].name;
+    if (name)
+        buffer_append(out, text_of(name));
+    else
+        write_dotted(attribute->type, out);
+    buffer_append_byte(out, '=');
+    int tag = attribute->value.tag;
+    if (name && (tag == TAG_UTF8 || tag == TAG_PRINTABLE || tag == TAG_TELETEX || tag == TAG_IA5)) {
+        write_escaped(attribute->value.contents, out);
+        return;
+    }
+    buffer_append_byte(out, '#');
+    write_upper_hex(attribute->value.whole, out);
+}
+
+static bool read_name(struct cursor name, struct attribute *attributes, size_t *count) {
+    for (struct cursor set = {0}; !cursor_at_end(&name) || !cursor_at_end(&set); ++*count) {
+        bool joins = !cursor_at_end(&set);
+        struct cursor pair;
+        struct element type;
+        struct element value;
+        if (*count == MOST_ATTRIBUTES || (!joins && !enter(&name, &set)) || !enter(&set, &pair) ||
+            !take_element(&pair, &type) || !take_element(&pair, &value))
+            return false;
+        attributes[*count] = (struct attribute){type.contents, value, joins};
+    }
+    return true;
+}
+
+static bool write_name(struct text der, size_t index, struct buffer *out) {
+    struct attribute attributes[MOST_ATTRIBUTES];
+    size_t count = 0;
+    struct element name;
+    if (!find_field(der, index, &name) || !read_name(cursor_of(name.contents), attributes, &count))
+        return false;
+    while (count--) {
+        write_attribute(&attributes[count], out);
+        if (count)
+            buffer_append_byte(out, attributes[count].joins_previous ? '+' : ',');
+    }
+    return true;
+}
+
+static bool write_serial(struct text der, struct buffer *out) {
+    struct element serial;
+    if (!find_field(der, 0, &serial))
+        return false;
+    bool padded = serial.contents.length > 1 && serial.contents.data[0] == 0;
+    write_upper_hex(text_skip(serial.contents, padded), out);
+    return true;
+}
+
+static bool write_fingerprint(struct text der, struct buffer *out) {
+    char digest[SHA1_SIZE];
+    if (!digest_sha1(der, digest))
+        return false;
+    buffer_append_hex(out, (struct text){digest, sizeof digest});
+    return true;
+}
+
+static void write_escaped_pem(struct text der, struct buffer *out) {
+    buffer_append(out, TEXT("-----BEGIN%20CERTIFICATE-----%0A"));
+    for (; der.length; der = text_skip(der, PEM_LINE_BYTES)) {
+        char storage[PEM_LINE_BYTES / 3 * 4 + 1];
+        struct buffer line = buffer_over(storage, sizeof storage);
+        base64_encode(text_head(der, PEM_LINE_BYTES), &line);
+        buffer_append_byte(&line, '\n');
+        for (size_t i = 0; i < line.length; i++)
+            if (ascii_is_alphanumeric(storage[i]))
+                buffer_append_byte(out, storage[i]);
+            else
+                buffer_format(out, "%%%02X", (unsigned)storage[i]);
+    }
+    buffer_append(out, TEXT("-----END%20CERTIFICATE-----%0A"));
+}
+
+void certificate_write(struct text der, enum certificate_part part, struct buffer *out) {
+    enum {
+        FIELD_ISSUER = 2,
+        FIELD_SUBJECT = 4
+    };
+    bool written = true;
+    if (part == CERTIFICATE_ESCAPED_PEM)
+        write_escaped_pem(der, out);
+    else if (part == CERTIFICATE_FINGERPRINT)
+        written = write_fingerprint(der, out);
+    else if (part == CERTIFICATE_SERIAL)
+        written = write_serial(der, out);
+    else
+        written = write_name(der, part == CERTIFICATE_ISSUER ? FIELD_ISSUER : FIELD_SUBJECT, out);
+    out->failed = out->failed || !written;
+}

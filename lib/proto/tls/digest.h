@@ -1,0 +1,14 @@
+/* The TLS library's hashes, for the rest of the server. All fail in a build without TLS. */
+#pragma once
+
+#include "base/text.h"
+
+enum {
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32
+};
+
+MUST_USE bool digest_sha1(struct text bytes, char digest[SHA1_SIZE]);
+/* HMAC-SHA-256 of the parts and their lengths, so that no two lists give one input. */
+MUST_USE bool digest_keyed(struct text key, const struct text *parts, size_t count,
+                           char digest[SHA256_SIZE]);

@@ -1,0 +1,65 @@
+/* Collecting a PROXY protocol header from the socket itself, since the channel would decrypt it. */
+#include "runtime/preamble.h"
+
+#include "runtime/admission.h"
+
+struct preamble {
+    size_t length;
+    char bytes[PROXY_PROTOCOL_LONGEST];
+};
+
+void preamble_release(struct tcp_connection *connection) {
+    memory_free(connection->channel.loop->memory, connection->state);
+    connection->state = NULL;
+}
+
+static bool keep_client(struct tcp_connection *connection, const struct relayed *relayed) {
+    if (relayed->source.family == ADDRESS_NONE)
+        return true;
+    connection->relayed = memory_alloc(connection->channel.loop->memory, sizeof *relayed);
+    if (!connection->relayed)
+        return false;
+    *connection->relayed = *relayed;
+    return admission_count(&connection->connection, &relayed->source);
+}
+
+static enum channel_status refuse(struct tcp_connection *connection, const char *reason) {
+    struct worker *worker = connection->connection.port->worker;
+    char storage[ADDRESS_TEXT_SIZE];
+    struct buffer peer = buffer_over(storage, sizeof storage);
+    address_write_ip(&connection->peer, &peer);
+    guard_store_count(worker->services.guards, REFUSAL_PROXY_PROTOCOL);
+    log_write(&worker->loop.log, EDGE_LOG_DEBUG, "the PROXY protocol header from %.*s is %s",
+              TEXT_ARGUMENTS(buffer_text(&peer)), reason);
+    return CHANNEL_FAILED;
+}
+
+static enum channel_status take_header(struct tcp_connection *connection, struct text bytes) {
+    struct relayed relayed;
+    enum proxy_protocol_status status = proxy_protocol_read(&bytes, &relayed);
+    if (status == PROXY_PROTOCOL_MALFORMED)
+        return refuse(connection, "malformed");
+    if (status == PROXY_PROTOCOL_PARTIAL)
+        return tcp_connection_is_overdue(connection) ? refuse(connection, "late") : CHANNEL_WAIT;
+    return keep_client(connection, &relayed) && channel_inject(&connection->channel, bytes)
+               ? CHANNEL_READY
+               : CHANNEL_FAILED;
+}
+
+enum channel_status preamble_read(struct tcp_connection *connection) {
+    struct channel *channel = &connection->channel;
+    struct io *io = channel->loop->io;
+    if (!connection->state)
+        connection->state = memory_zalloc(channel->loop->memory, sizeof(struct preamble));
+    struct preamble *preamble = connection->state;
+    if (!preamble)
+        return CHANNEL_FAILED;
+    size_t room = sizeof preamble->bytes - preamble->length;
+    ptrdiff_t count =
+        io->backend->read(io, channel->watch.descriptor, preamble->bytes + preamble->length, room);
+    if (count <= 0 && count != IO_AGAIN)
+        return refuse(connection, "cut short");
+    channel->readable = count == (ptrdiff_t)room;
+    preamble->length += count > 0 ? (size_t)count : 0;
+    return take_header(connection, (struct text){preamble->bytes, preamble->length});
+}

@@ -1,0 +1,16 @@
+"""Entries for htpasswd files, and the header that goes with them."""
+
+import base64
+import hashlib
+
+# The password of both is "secret". The slow one takes a tenth of a second or so.
+QUICK_HASH = "$2y$04$abcdefghijklmnopqrstuu2r9OfJnfCsdneAXAGHnS4UpFFP8WIrW"
+SLOW_HASH = "$2y$11$abcdefghijklmnopqrstuuViuGI07N4McP9Kl.tD6XMEzyuvcY8LG"
+
+
+def sha_hash(password):
+    return "{SHA}" + base64.b64encode(hashlib.sha1(password.encode()).digest()).decode()
+
+
+def basic(user, password="secret"):
+    return {"authorization": "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()}

@@ -1,0 +1,192 @@
+"""Client certificates: who passes the handshake, what variables say, and whose site it is."""
+
+import datetime
+import hashlib
+import socket
+import ssl
+import urllib.parse
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from harness import VERSIONS, Aborted
+
+pytestmark = pytest.mark.versions(*(version for version in VERSIONS if version != "http1"))
+PEM = serialization.Encoding.PEM
+DAY = datetime.timedelta(days=1)
+
+
+class Party:
+    """A CA or a client. `cert` is a file of its certificate and the intermediates above it."""
+
+    def __init__(self, folder, name, issuer=None, is_ca=False, days=9, usage=None):
+        self.folder, self.private = folder, ec.generate_private_key(ec.SECP256R1())
+        self.name = x509.Name.from_rfc4514_string(name)
+        signer, now = issuer or self, datetime.datetime.now(datetime.UTC)
+        public, self.serial = self.private.public_key(), x509.random_serial_number()
+        builder = x509.CertificateBuilder(
+            signer.name, self.name, public, self.serial, now - 9 * DAY, now + days * DAY
+        )
+        for extension in filter(None, [
+            x509.BasicConstraints(is_ca, None),
+            x509.SubjectKeyIdentifier.from_public_key(public),
+            signer.identifier(),
+            is_ca and x509.KeyUsage(True, False, False, False, False, True, True, False, False),
+            usage and x509.ExtendedKeyUsage([usage]),
+        ]):
+            builder = builder.add_extension(extension, False)
+        self.own = builder.sign(signer.private, hashes.SHA256())
+        self.pem = self.own.public_bytes(PEM)
+        self.chain = self.pem + issuer.chain if issuer else b""
+        self.cert, self.key = folder / f"{self.serial}.pem", folder / f"{self.serial}.key"
+        self.cert.write_bytes(self.chain or self.pem)
+        plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        self.key.write_bytes(self.private.private_bytes(PEM, *plain))
+
+    def identifier(self):
+        return x509.AuthorityKeyIdentifier.from_issuer_public_key(self.private.public_key())
+
+    def issue(self, name, **options):
+        return Party(self.folder, name, self, **options)
+
+    def without_chain(self):
+        self.cert.write_bytes(self.pem)
+        return self
+
+    def revoke(self, *parties, days=9):
+        now = datetime.datetime.now(datetime.UTC)
+        revoked = [x509.RevokedCertificateBuilder(p.serial, now - DAY).build() for p in parties]
+        builder = x509.CertificateRevocationListBuilder(
+            self.name, now - 9 * DAY, now + days * DAY, [], revoked
+        ).add_extension(self.identifier(), False)
+        return builder.sign(self.private, hashes.SHA256()).public_bytes(PEM)
+
+
+@pytest.fixture
+def root(folder):
+    return Party(folder, "CN=Root,O=Example", is_ca=True)
+
+
+def outcome(server, version, certificate=None, host="localhost", headers=()):
+    """The status and the body, or None if the handshake fails."""
+    try:
+        response = server.client(version, certificate=certificate, host=host).get("/", headers)
+    except (Aborted, OSError):
+        return None
+    return response.text if response.status == 200 else response.status
+
+
+@pytest.mark.parametrize("mode", ["on", "optional"])
+def test_only_a_valid_certificate_passes_the_handshake(edge, version, folder, root, mode):
+    server = edge(
+        f"ssl_client_certificate {root.cert}; ssl_verify_client {mode};"
+        "return 200 $ssl_client_verify;"
+    )
+    leaf = root.issue("CN=ann", usage=ExtendedKeyUsageOID.CLIENT_AUTH)
+    for good in (leaf, root.issue("CN=Branch", is_ca=True).issue("CN=bob")):
+        assert outcome(server, version, good) == "SUCCESS"
+    assert outcome(server, version) == ("NONE" if mode == "optional" else None)
+    bad = {
+        "expired": root.issue("CN=ann", days=-1),
+        "foreign": Party(folder, "CN=Root,O=Example", is_ca=True).issue("CN=ann"),
+        "self-signed": Party(folder, "CN=ann"),
+        "for servers": root.issue("CN=ann", usage=ExtendedKeyUsageOID.SERVER_AUTH),
+        "from a leaf": leaf.issue("CN=admin"),
+    }
+    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(bad)
+
+
+def test_variables_describe_the_certificate(edge, version, root):
+    name = r"CN=ann\,CN=root\0D\C3\A9,OU=a,OU=b,2.5.4.65=x,O=\ Example"
+    ann = root.issue(name.replace(r"\0D\C3\A9", "\r\u00e9"))
+    parts = ("s_dn", "i_dn", "serial", "fingerprint", "escaped_cert")
+    server = edge(
+        f"""ssl_client_certificate {root.cert}; ssl_verify_client optional;
+        return 200 "{'|'.join(f'$ssl_client_{part}' for part in parts)}";"""
+    )
+    subject, issuer, serial, fingerprint, escaped = outcome(server, version, ann).split("|")
+    assert subject == r"CN=ann\,CN=root\0D\C3\A9,OU=a,OU=b,2.5.4.65=#0C0178,O=\ Example"
+    assert (issuer, serial.lstrip("0")) == ("CN=Root,O=Example", f"{ann.serial:X}")
+    assert fingerprint == hashlib.sha1(ann.own.public_bytes(serialization.Encoding.DER)).hexdigest()
+    assert urllib.parse.unquote_to_bytes(escaped) == ann.pem
+    assert outcome(server, version) == "||||"
+
+
+def test_revoked_certificates_and_their_issue_are_refused(edge, version, root, write):
+    branches = [root.issue(f"CN=Branch {n}", is_ca=True) for n in range(3)]
+    good, lost, unlisted = branches
+    ann, bob, eve = root.issue("CN=ann"), root.issue("CN=bob"), good.issue("CN=eve")
+    write("cas", root.pem + b"".join(branch.pem for branch in branches))
+    write("crl", root.revoke(bob, lost) + good.revoke(eve) + lost.revoke())
+    server = edge("ssl_client_certificate cas; ssl_crl crl; ssl_verify_client optional; return 200 in;")
+    for party in (ann, good.issue("CN=cy"), good.issue("CN=cy").without_chain(), None):
+        assert outcome(server, version, party) == "in"
+    bad = {"revoked": bob, "revoked by a branch": eve}
+    for name, branch in {"lost": lost, "unlisted": unlisted}.items():
+        bad[name] = branch.issue("CN=x")
+        bad[f"{name}, alone"] = branch.issue("CN=x").without_chain()
+    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(bad)
+
+
+def test_an_intermediate_that_only_the_client_has_can_be_revoked(edge, version, root, write):
+    lost = root.issue("CN=Lost", is_ca=True)
+    write("crl", root.revoke(lost))
+    server = edge(f"ssl_client_certificate {root.cert}; ssl_crl crl; ssl_verify_client on; return 200 in;")
+    assert outcome(server, version, root.issue("CN=ann")) == "in"
+    assert outcome(server, version, lost.issue("CN=eve")) is None
+
+
+def test_a_revocation_list_that_is_stale_or_foreign_is_refused(edge, folder, root, write):
+    config = f"ssl_client_certificate {root.cert}; ssl_crl crl; ssl_verify_client on;"
+    foreign = Party(folder, "CN=Other", is_ca=True).revoke()
+    for lists, message in ((root.revoke(days=-1), "out of date"), (foreign, "the bundle lacks")):
+        write("crl", root.revoke() + lists)
+        assert message in edge.run("-t", config=config).stderr
+
+
+def test_a_request_for_another_site_than_the_handshake_s_is_misdirected(edge, version, folder, root):
+    other = Party(folder, "CN=Other", is_ca=True)
+    server = edge(
+        f"""server {{ @listen@ return 200 "open $ssl_client_verify"; }}
+        server {{ @listen@ server_name a.test; ssl_client_certificate {root.cert};
+            ssl_verify_client on; return 200 a; }}
+        server {{ @listen@ server_name b.test; ssl_client_certificate {other.cert};
+            ssl_verify_client optional; location / {{ return 200 b; }} }}"""
+    )
+    ann, bob = root.issue("CN=ann"), other.issue("CN=bob")
+    for certificate, name, host, expected in [
+        (ann, "a.test", "A.test", "a"),
+        (bob, "b.test", "b.test", "b"),
+        (bob, "a.test", "a.test", None),
+        (bob, "b.test", "a.test", 421),
+        (ann, "a.test", "b.test", 421),
+        (ann, "localhost", "a.test", 421),
+        (ann, "127.0.0.1", "a.test", 421),
+        (ann, "a.test", "localhost", "open NONE"),
+    ]:
+        assert outcome(server, version, certificate, name, {"host": host}) == expected, (name, host)
+
+
+@pytest.mark.parametrize("protocol", ["TLSv1_2", "TLSv1_3"])
+def test_no_ticket_stands_in_for_a_certificate(edge, endpoint, root, protocol):
+    edge(
+        f"""ssl_protocols TLSv1.2 TLSv1.3; server {{ @listen@ return 200 $ssl_session_reused; }}
+        server {{ @listen@ server_name a.test; ssl_client_certificate {root.cert};
+            ssl_verify_client optional; return 200 $ssl_session_reused$ssl_client_verify; }}"""
+    )
+    context = endpoint.tls_context("http/1.1", root.issue("CN=ann"))
+    context.maximum_version = ssl.TLSVersion[protocol]
+
+    def visit(name, session=None):
+        plain = socket.create_connection((endpoint.address, endpoint.https_port), 15)
+        with context.wrap_socket(plain, server_hostname=name, session=session) as tls:
+            tls.sendall(f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
+            return tls.recv(4096).split(b"\r\n\r\n")[1], tls.session
+
+    _, ticket = visit("localhost")
+    assert visit("localhost", ticket)[0] == b"r"
+    answer, session = visit("a.test", ticket)
+    assert answer == visit("a.test", session)[0] == b".SUCCESS"
