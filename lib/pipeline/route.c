@@ -18,8 +18,9 @@ static int find_site(struct exchange *exchange) {
     exchange->scope = &exchange->site->scope;
     guards_identify(exchange);
     /* Browsers share a connection among the names of a certificate, and retry alone after this. */
-    bool misdirected =
-        exchange->request.version == HTTP_2 && exchange_settings(exchange)->http->http2 == EDGE_OFF;
+    const edge_http_options *http = exchange_settings(exchange)->http;
+    bool misdirected = (exchange->request.version == HTTP_2 && http->http2 == EDGE_OFF) ||
+                       (exchange->request.version == HTTP_3 && http->http3 == EDGE_OFF);
     return misdirected ? 421 : 0;
 }
 

@@ -66,10 +66,9 @@ static bool is_overdue(const struct h3_connection *connection) {
 /* Both come after a burst, so that GOAWAY and the start of a failed response get out first. */
 static bool send_endings(struct h3_connection *connection) {
     struct h3_session *session = &connection->session;
-    bool ends =
-        session->quic.state == QUIC_OPEN &&
-        (session->quic.established ? h3_is_drained(session) || is_overdue(connection)
-                                   : is_draining(connection) && connection->idle_end == NEVER);
+    bool ends = session->quic.state == QUIC_OPEN &&
+                (session->quic.established ? h3_is_drained(session) || is_overdue(connection)
+                                           : is_draining(connection));
     if (ends)
         quic_close(&session->quic, H3_NO_ERROR, NULL);
     return !(h3_carry_out_resets(connection) || ends) || send_trains(connection);
@@ -109,8 +108,6 @@ static void shake_hands(struct task *task) {
     quic_answer_hello(&connection->session.quic, loop->now);
     /* Round trips would seem longer by the time that the signature took. */
     loop_update_time(loop);
-    connection->idle_end =
-        loop_after_ms(loop, port_settings(connection->connection.port)->timeouts->head_ms);
     loop_schedule(loop, &connection->task);
 }
 
@@ -173,7 +170,8 @@ void h3_connection_open(struct quic_port *port, struct quic_knock *knock) {
         .handshake.run = shake_hands,
         .waiter.task = &connection->task,
         .timer.expire = on_deadline,
-        .idle_end = NEVER,
+        .idle_end =
+            loop_after_ms(&port->port->worker->loop, port_settings(port->port)->timeouts->head_ms),
         .is_half_open = true,
     };
     list_init(&connection->resets);

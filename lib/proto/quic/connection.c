@@ -11,7 +11,9 @@ enum {
     /* HTTP/3 needs three. The others are for extensions. */
     ONE_WAY_STREAMS = 16,
     /* Lets the peer give us IDs for a few changes of address in a row. */
-    PEER_IDS = 4,
+    PEER_IDS = 8,
+    /* The peer waits this much longer before it repeats a lost last packet. The default is 25. */
+    LONGEST_ACK_DELAY_MS = 5,
     /* RFC 9000, 10.2. */
     CLOSING_PROBE_TIMEOUTS = 3
 };
@@ -64,16 +66,33 @@ static int on_retired_id(ngtcp2_conn *ngtcp2, const ngtcp2_cid *id, void *user) 
     return 0;
 }
 
+static int on_path_doubted(ngtcp2_conn *ngtcp2, uint32_t flags, const ngtcp2_path *path,
+                           const ngtcp2_path *fallback, void *user) {
+    (void)flags, (void)fallback;
+    struct quic_connection *connection = user;
+    /* The path that was left is checked too. */
+    if (ngtcp2_path_eq(path, ngtcp2_conn_get_path2(ngtcp2)))
+        connection->transport->unproven = path_from_library(path).peer;
+    return 0;
+}
+
 static int on_path_checked(ngtcp2_conn *ngtcp2, uint32_t flags, const ngtcp2_path *path,
                            const ngtcp2_path *fallback, ngtcp2_path_validation_result result,
                            void *user) {
     (void)flags, (void)fallback;
     struct quic_connection *connection = user;
-    /* The path that was left is checked too. */
     if (result == NGTCP2_PATH_VALIDATION_RESULT_SUCCESS &&
         ngtcp2_path_eq(path, ngtcp2_conn_get_path2(ngtcp2)))
-        connection->peer = path_from_library(path).peer;
+        connection->transport->unproven = (struct address){0};
     return 0;
+}
+
+/* ngtcp2 sends to a new address at once, and says nothing of a return to one that it has checked.
+ */
+static void follow_peer(struct quic_connection *connection) {
+    struct address current = path_from_library(ngtcp2_conn_get_path2(ngtcp2_of(connection))).peer;
+    if (!address_equal(&current, &connection->transport->unproven))
+        connection->peer = current;
 }
 
 static ngtcp2_callbacks all_callbacks(void) {
@@ -82,6 +101,7 @@ static ngtcp2_callbacks all_callbacks(void) {
         .get_path_challenge_data2 = on_challenge,
         .get_new_connection_id2 = on_new_id,
         .remove_connection_id = on_retired_id,
+        .begin_path_validation = on_path_doubted,
         .path_validation = on_path_checked,
     };
     handshake_set_callbacks(&callbacks);
@@ -97,7 +117,7 @@ static void set_limits(const struct quic_connection *connection, const struct qu
     settings->initial_ts = connection->now;
     settings->rand_ctx.native_handle = connection->endpoint;
     settings->handshake_timeout = options->handshake_timeout;
-    settings->max_tx_udp_payload_size = QUIC_LARGEST_PACKET;
+    path_choose_probes(&connection->peer, settings);
     settings->max_stream_window = WIDEST_STREAM_WINDOW;
 
     ngtcp2_transport_params_default(parameters);
@@ -108,6 +128,7 @@ static void set_limits(const struct quic_connection *connection, const struct qu
     parameters->initial_max_streams_bidi = options->streams;
     parameters->initial_max_streams_uni = ONE_WAY_STREAMS;
     parameters->max_idle_timeout = options->idle_timeout;
+    parameters->max_ack_delay = LONGEST_ACK_DELAY_MS * MILLISECOND;
     parameters->active_connection_id_limit = PEER_IDS;
 }
 
@@ -153,6 +174,7 @@ static bool start_server(struct quic_connection *connection, const struct quic_k
                          const ngtcp2_pkt_hd *header, const struct quic_options *options) {
     ngtcp2_settings settings;
     ngtcp2_transport_params parameters;
+    connection->peer = knock->path.peer;
     set_limits(connection, options, &settings, &parameters);
     set_origin(knock, header, &settings, &parameters);
     ngtcp2_cid id;
@@ -171,7 +193,6 @@ static bool start_server(struct quic_connection *connection, const struct quic_k
         return false;
     connection->transport->ngtcp2 = made;
     connection->transport->wall_time = knock->wall_time;
-    connection->peer = knock->path.peer;
     connection->tls =
         tls_accept(connection->endpoint->memory, NULL, options->acceptor, options->acceptor_user);
     return connection->tls != NULL;
@@ -263,6 +284,8 @@ void quic_receive(struct quic_connection *connection, const struct quic_path *pa
     if (connection->state == QUIC_OPEN) {
         connection_check(connection, read_datagram(connection, path, datagram));
         handshake_tidy(connection);
+        if (!address_equal(&path->peer, &connection->peer))
+            follow_peer(connection);
     } else if (farewell) {
         /* Ever more rarely: for the first datagram, the second, the fourth and so on. */
         farewell->heard++;

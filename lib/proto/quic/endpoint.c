@@ -8,8 +8,8 @@ enum {
     UNROUTABLE = 0xe0,
     /* Only the shortest nonces ever collide. */
     ID_ATTEMPTS = 8,
-    /* Eight are in use at most. The others are retired, and stay for a few round trips. */
-    MOST_IDS = 64
+    /* Twice what ngtcp2 lets a connection have, counting those that are retired. */
+    MOST_IDS = 16
 };
 
 struct quic_id {

@@ -14,8 +14,8 @@ enum {
     QUIC_SECRET_SIZE = 32,
     /* No answer of the endpoint's is longer, and no datagram that opens a connection shorter. */
     QUIC_SMALLEST_INITIAL = 1200,
-    /* An Ethernet frame's worth, under IPv6. */
-    QUIC_LARGEST_PACKET = 1452
+    /* A jumbo frame's worth, under IPv6. */
+    QUIC_LARGEST_PACKET = 8952
 };
 
 struct quic_path {

@@ -43,7 +43,8 @@ static struct quic_stream *next_stream(const struct quic_connection *connection)
 struct packet {
     ngtcp2_path *path;
     uint8_t *bytes;
-    size_t room;
+    size_t room; /* Enough for a probe. */
+    size_t size; /* What the path is known to carry. */
 };
 
 /* A stream keeps the lead until it has sent what it has, which quic_room() keeps short. */
@@ -53,7 +54,7 @@ static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *
     bool ends = stream_gather(stream, pieces, &count) && stream->has_end;
     uint32_t flags = NGTCP2_WRITE_STREAM_FLAG_MORE | (ends ? NGTCP2_WRITE_STREAM_FLAG_FIN : 0);
     /* A packet that falls a few bytes short would end the train. */
-    flags |= stream->unsent > packet->room ? NGTCP2_WRITE_STREAM_FLAG_PADDING : 0;
+    flags |= stream->unsent > packet->size ? NGTCP2_WRITE_STREAM_FLAG_PADDING : 0;
     ngtcp2_ssize taken = -1;
     ngtcp2_ssize result = ngtcp2_conn_writev_stream(
         ngtcp2_of(stream->connection), packet->path, NULL, packet->bytes, packet->room, &taken,
@@ -72,7 +73,8 @@ static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *
 static ngtcp2_ssize write_packet(ngtcp2_conn *ngtcp2, ngtcp2_path *path, ngtcp2_pkt_info *unused,
                                  uint8_t *bytes, size_t room, ngtcp2_tstamp now, void *user) {
     (void)unused;
-    struct packet packet = {path, bytes, room};
+    struct packet packet = {path, bytes, room,
+                            ngtcp2_conn_get_path_max_tx_udp_payload_size2(ngtcp2)};
     for (struct quic_stream *stream; (stream = next_stream(user));) {
         ngtcp2_ssize result = add_stream(stream, &packet);
         if (result != NGTCP2_ERR_WRITE_MORE)
@@ -85,7 +87,8 @@ static bool write_train(struct quic_connection *connection, struct quic_train *t
     struct quic_transport *transport = connection->transport;
     ngtcp2_path_storage path;
     ngtcp2_path_storage_zero(&path);
-    size_t room = MIN(train->room, MAX(transport->burst_left, QUIC_LARGEST_PACKET));
+    size_t largest = ngtcp2_conn_get_max_tx_udp_payload_size2(transport->ngtcp2);
+    size_t room = MIN(train->room, MAX(transport->burst_left, largest));
     ngtcp2_ssize length = ngtcp2_conn_write_aggregate_pkt2(
         transport->ngtcp2, &path.path, NULL, train->bytes, room, &train->segment, write_packet,
         PACKETS_PER_TRAIN, connection->now);
@@ -96,9 +99,7 @@ static bool write_train(struct quic_connection *connection, struct quic_train *t
     train->length = (size_t)length;
     train->path = path_from_library(&path.path);
     transport->burst_left -= MIN(transport->burst_left, train->length);
-    if (transport->burst_left < QUIC_LARGEST_PACKET)
-        transport->burst_left = 0;
-    return transport->burst_left > 0;
+    return transport->burst_left >= largest;
 }
 
 static void keep_farewell(struct quic_connection *connection, const struct quic_train *train) {

@@ -1,4 +1,4 @@
-/* Converting between our addresses and ngtcp2's. */
+/* Paths: our addresses and ngtcp2's, and how large a packet to hope for. */
 #include "proto/quic/private.h"
 
 static void address_to_library(ngtcp2_addr *result, ngtcp2_sockaddr_union *storage,
@@ -45,4 +45,23 @@ struct quic_path path_from_library(const ngtcp2_path *path) {
     if (address_is_wildcard(&result.local))
         result.local = (struct address){0};
     return result;
+}
+
+/* Loopback, and the private ranges of RFC 1918 and RFC 4193. */
+static bool is_nearby(const struct address *peer) {
+    static const uint8_t loopback[sizeof peer->ip] = {[sizeof peer->ip - 1] = 1};
+    const uint8_t *ip = peer->ip;
+    if (peer->family == ADDRESS_IPV6)
+        return (ip[0] & 0xfe) == 0xfc || memcmp(ip, loopback, sizeof loopback) == 0;
+    return ip[0] == 127 || ip[0] == 10 || (ip[0] == 172 && (ip[1] & 0xf0) == 16) ||
+           (ip[0] == 192 && ip[1] == 168);
+}
+
+void path_choose_probes(const struct address *peer, ngtcp2_settings *settings) {
+    /* Common MTUs less IPv6's headers, likeliest first: tunnels, the minimum, PPPoE, Ethernet. */
+    static const uint16_t sizes[] = {1406, 1342, 1232, 1444, 1452, QUIC_LARGEST_PACKET};
+    /* The internet carries no jumbo frames, and a lost one takes most of a new window. */
+    settings->pmtud_probes = sizes;
+    settings->pmtud_probeslen = COUNT_OF(sizes) - !is_nearby(peer);
+    settings->max_tx_udp_payload_size = sizes[settings->pmtud_probeslen - 1];
 }

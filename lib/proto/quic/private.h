@@ -18,7 +18,8 @@ struct quic_transport {
     ngtcp2_mem allocator;
     ngtcp2_ccerr ending;
     struct buffer hello;
-    uint64_t wall_time; /* Of the first datagram. */
+    struct address unproven; /* The peer's newest address, until it has answered from there. */
+    uint64_t wall_time;      /* Of the first datagram. */
     size_t burst_left;
     uint64_t streams_granted; /* How many two-way streams the peer has been allowed, in all. */
     uint64_t streams_seen;    /* How many of those it has used. */
@@ -73,6 +74,8 @@ void admission_retry(struct quic_endpoint *endpoint, struct quic_knock *knock,
                      const ngtcp2_pkt_hd *header);
 
 void path_to_library(ngtcp2_path_storage *storage, const struct quic_path *path);
+/* Sets the packet sizes that are worth trying on the way to a peer. */
+void path_choose_probes(const struct address *peer, ngtcp2_settings *settings);
 struct quic_path path_from_library(const ngtcp2_path *path);
 
 /* Ends the connection as one of ngtcp2's errors calls for. Zero does nothing. */

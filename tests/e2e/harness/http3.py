@@ -43,9 +43,12 @@ class ResponseReader(h3.H3Connection):
 
 
 class Http3Connection:
-    def __init__(self, client):
+    """`options` are aioquic's. `tickets` and `tokens` collect what the server gives out."""
+
+    def __init__(self, client, **options):
         endpoint = client.endpoint
-        config = QuicConfiguration(alpn_protocols=h3.H3_ALPN, server_name=client.host)
+        options = {"alpn_protocols": h3.H3_ALPN, "server_name": client.host} | options
+        config = QuicConfiguration(**options)
         config.load_verify_locations(str(endpoint.ca_path))
         config.verify_mode = ssl.CERT_REQUIRED if client.verify else ssl.CERT_NONE
         if client.certificate:
@@ -57,7 +60,12 @@ class Http3Connection:
         if client.source:
             self.socket.bind((client.source, 0))
         self.socket.connect(self._address)
-        self.quic = CreditOnRead(configuration=config)
+        self.tickets, self.tokens = [], []
+        self.quic = CreditOnRead(
+            configuration=config,
+            session_ticket_handler=self.tickets.append,
+            token_handler=self.tokens.append,
+        )
         self.quic.connect(self._address, time.monotonic())
         self.h3 = ResponseReader(self.quic)
         self.closed = False
