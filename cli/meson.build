@@ -16,6 +16,7 @@ cli_sources = files(
   'directives/quic.c',
   'directives/refused.c',
   'directives/routing.c',
+  'directives/stream.c',
   'directives/table.c',
   'directives/tls.c',
   'directives/translate.c',

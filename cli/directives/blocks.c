@@ -21,6 +21,6 @@ static const struct directive rows[] = {
     {"events", IN_MAIN, TAKES(0), .has_block = true, .apply = apply_events},
     {"http", IN_MAIN, TAKES(0), .has_block = true, .apply = apply_http},
     /* The parser has replaced the well-formed ones; this row explains the others. */
-    {"include", IN_MAIN | IN_EVENTS | IN_HTTP_SCOPES | IN_UPSTREAM, TAKES(1)},
+    {"include", IN_MAIN | IN_EVENTS | IN_HTTP_SCOPES | IN_UPSTREAM | IN_STREAM_SCOPES, TAKES(1)},
 };
 const struct topic blocks_topic = {rows, COUNT_OF(rows)};

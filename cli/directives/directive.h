@@ -23,6 +23,9 @@ enum context {
     IN_SERVER = 1 << 3,
     IN_LOCATION = 1 << 4,
     IN_UPSTREAM = 1 << 5,
+    IN_STREAM = 1 << 6,
+    IN_STREAM_SERVER = 1 << 7,
+    IN_STREAM_SCOPES = IN_STREAM | IN_STREAM_SERVER,
     IN_SITES = IN_HTTP | IN_SERVER,
     IN_HTTP_SCOPES = IN_HTTP | IN_SERVER | IN_LOCATION,
 };
@@ -33,7 +36,8 @@ struct block {
     unsigned contexts;
     /* NULL if the library refused it. Calls on NULL do nothing, and the block is still checked. */
     edge_scope *scope;
-    const struct seen *seen; /* The directives so far that may not repeat. */
+    const struct seen *seen;        /* The directives so far that may not repeat. */
+    const struct statement *stream; /* The stream block that this is, if its settings are sound. */
     bool listens;
 };
 

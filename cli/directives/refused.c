@@ -85,7 +85,7 @@ const char *const unsupported_names[] = {
     "ssl_prefer_server_ciphers",
     "ssl_trusted_certificate",
     "ssl_verify_depth",
-    "stream",
+
     "stub_status",
     "uninitialized_variable_warn",
     "user",

@@ -16,14 +16,11 @@ static void apply_server(const struct use *use) {
 
 static void read_listen_parameter(const struct use *use, const struct word *word,
                                   edge_listen_options *options) {
-    const char *idle = find_parameter(
-        word, EDGE_LIST("reuseport", "deferred", "bind", "ipv6only=on",
-                        "rcvbuf=", "sndbuf=", "fastopen=", "so_keepalive=", "accept_filter="));
     struct word rest;
     union value backlog;
-    if (idle)
-        note_no_effect(use, idle, word);
-    else if (equal(word->text, "ssl"))
+    if (take_socket_tuning(use, word))
+        return;
+    if (equal(word->text, "ssl"))
         options->tls = EDGE_ON;
     else if (equal(word->text, "proxy_protocol"))
         options->proxy_protocol = EDGE_ON;

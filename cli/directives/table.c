@@ -12,7 +12,7 @@
     X(files)              \
     X(http)               \
     X(process)            \
-    X(proxy) X(quic) X(routing) X(tls) X(upstream)
+    X(proxy) X(quic) X(routing) X(stream) X(tls) X(upstream)
 
 #define DECLARE_TOPIC(name) extern const struct topic name##_topic;
 #define POINT_AT_TOPIC(name) &name##_topic,
@@ -128,7 +128,8 @@ const char *directives_nearest(const struct directive_table *table, const char *
 
 const char *describe_contexts(struct pool *pool, unsigned contexts) {
     /* In the order of enum context. */
-    static const char *const names[] = {"main", "events", "http", "server", "location", "upstream"};
+    static const char *const names[] = {"main",     "events",   "http",   "server",
+                                        "location", "upstream", "stream", "stream server"};
     struct builder text = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!(contexts & 1U << i))

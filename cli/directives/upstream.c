@@ -7,24 +7,6 @@ SCOPE_SETTER(resolver)
 
 #define IN_PROXY_SCOPES (IN_HTTP_SCOPES | IN_UPSTREAM)
 
-/* Reads "name=value" into `field`, if that is what the word is. */
-static bool take_number(const struct use *use, const struct word *word, const char *prefix,
-                        value_parser *parse, int64_t *field) {
-    struct word rest;
-    union value value;
-    if (!split_parameter(word, prefix, &rest))
-        return false;
-    if (parse(use, &rest, &value))
-        *field = value.number;
-    return true;
-}
-
-static bool take_flag(const struct word *word, const char *name, edge_switch *field) {
-    if (equal(word->text, name))
-        *field = EDGE_ON;
-    return equal(word->text, name);
-}
-
 static void apply_upstream(const struct use *use) {
     const struct word *name = use->arguments;
     edge_scope *upstream = edge_upstream_add(
@@ -41,10 +23,14 @@ static void read_server_parameter(const struct use *use, const struct word *word
         take_number(use, word, "max_fails=", parse_count_or_off, &options->max_fails) ||
         take_number(use, word, "fail_timeout=", parse_time_or_off, &options->fail_timeout_ms))
         return;
-    if (find_parameter(word, EDGE_LIST("max_conns=", "slow_start=", "service=", "route=", "drain")))
+    struct word rest;
+    if (split_parameter(word, "quic_id=", &rest))
+        options->quic_id = rest.text;
+    else if (find_parameter(word,
+                            EDGE_LIST("max_conns=", "slow_start=", "service=", "route=", "drain")))
         refuse_unsupported(use, word);
     else
-        refuse_value(use, word, "weight=, max_fails=, fail_timeout=, backup or down");
+        refuse_value(use, word, "weight=, max_fails=, fail_timeout=, quic_id=, backup or down");
 }
 
 static void apply_server(const struct use *use) {
@@ -152,8 +138,9 @@ static const struct directive rows[] = {
     {"health_check", IN_UPSTREAM, TAKES(0, MANY), .apply = apply_health_check},
     {"keepalive", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_connections, parse_count)},
     {"keepalive_timeout", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_timeout_ms, parse_time)},
-    {"resolver", IN_PROXY_SCOPES, TAKES(1, MANY), .apply = apply_resolver},
-    {"resolver_timeout", IN_PROXY_SCOPES, TAKES(1), FIELD(resolver, timeout_ms, parse_time)},
+    {"resolver", IN_PROXY_SCOPES | IN_STREAM_SCOPES, TAKES(1, MANY), .apply = apply_resolver},
+    {"resolver_timeout", IN_PROXY_SCOPES | IN_STREAM_SCOPES, TAKES(1),
+     FIELD(resolver, timeout_ms, parse_time)},
     {"proxy_ssl_protocols", IN_PROXY_SCOPES, TAKES(1, MANY),
      FIELD(proxy_tls, versions, parse_tls_versions)},
     {"proxy_ssl_verify", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, verify, parse_switch)},

@@ -175,3 +175,29 @@ bool parse_count_or_off(const struct use *use, const struct word *word, union va
     value->number = EDGE_OFF;
     return equal(word->text, "0") || parse_count(use, word, value);
 }
+
+bool take_number(const struct use *use, const struct word *word, const char *prefix,
+                 value_parser *parse, int64_t *field) {
+    struct word rest;
+    union value value;
+    if (!split_parameter(word, prefix, &rest))
+        return false;
+    if (parse(use, &rest, &value))
+        *field = value.number;
+    return true;
+}
+
+bool take_flag(const struct word *word, const char *name, edge_switch *field) {
+    if (equal(word->text, name))
+        *field = EDGE_ON;
+    return equal(word->text, name);
+}
+
+bool take_socket_tuning(const struct use *use, const struct word *word) {
+    const char *idle = find_parameter(
+        word, EDGE_LIST("reuseport", "deferred", "bind", "ipv6only=on",
+                        "rcvbuf=", "sndbuf=", "fastopen=", "so_keepalive=", "accept_filter="));
+    if (idle)
+        note_no_effect(use, idle, word);
+    return idle != NULL;
+}

@@ -38,3 +38,9 @@ bool split_parameter(const struct word *word, const char *prefix, struct word *r
 
 /* The entry of a NULL-ended list that `word` is, or that it starts with if that ends in "=". */
 const char *find_parameter(const struct word *word, const char *const *parameters);
+
+/* Each says whether the word is its kind of parameter, and if so deals with it. */
+bool take_number(const struct use *use, const struct word *word, const char *prefix,
+                 value_parser *parse, int64_t *field);
+bool take_flag(const struct word *word, const char *name, edge_switch *field);
+bool take_socket_tuning(const struct use *use, const struct word *word);

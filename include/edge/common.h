@@ -37,7 +37,7 @@ extern "C" {
 
 typedef struct edge_server edge_server;
 
-/* The server's own scope, a site, a location or an upstream. It lives as long as its server. */
+/* The server's own scope, a site, a location, an upstream or a relay. Its server owns it. */
 typedef struct edge_scope edge_scope;
 
 enum {

@@ -12,6 +12,7 @@
 #include "http.h"
 #include "proxy.h"
 #include "quic.h"
+#include "relay.h"
 #include "routing.h"
 #include "server.h"
 #include "tls.h"

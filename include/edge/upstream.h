@@ -13,6 +13,11 @@ typedef struct edge_upstream_options {
     const edge_origin *origin;
     const char *name;
     const char *const *servers; /* A shorthand for edge_upstream_server_add(). */
+                                /*
+                                 * Only relays can name it, so it may share its name with one for HTTP; and its health checks
+                                 * only connect. Default off, and relays can name it too.
+                                 */
+    edge_switch for_relays;
 } edge_upstream_options;
 
 #define EDGE_UPSTREAM(...) EDGE_OPTIONS(edge_upstream_options, __VA_ARGS__)
@@ -25,7 +30,7 @@ typedef struct edge_upstream_server_options {
     const edge_origin *origin;
     /* "host:port" or "unix:/path". Without a port: 80. A name stands for each of its addresses. */
     const char *address;
-    const void *reserved;
+    const char *quic_id;     /* In hexadecimal, for edge_set_quic_routing(). */
     int64_t weight;          /* Its share of the requests. Default 1. */
     int64_t max_fails;       /* Failures in a row that mark it down, or EDGE_OFF. Default 3. */
     int64_t fail_timeout_ms; /* How long it then stays down. Default 10 s. */

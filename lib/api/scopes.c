@@ -90,3 +90,14 @@ edge_scope *edge_upstream_add(edge_server *server, const edge_upstream_options *
             return NULL;
     return upstream;
 }
+
+edge_scope *edge_relay_add(edge_server *server, const edge_relay_options *options) {
+    const edge_relay_options *own = accept_call(server, &relay_schema, options);
+    edge_scope *relay =
+        own ? draft_add_scope(&server->draft->root, SCOPE_RELAY, &relay_schema, own) : NULL;
+    if (!relay || !own->address)
+        return relay;
+    int status = edge_relay_listen(
+        relay, EDGE_RELAY_LISTEN(.origin = own->origin, .address = own->address, .udp = own->udp));
+    return status == EDGE_OK ? relay : NULL;
+}

@@ -98,3 +98,15 @@ int edge_set_proxy_tls(edge_scope *scope, const edge_proxy_tls_options *options)
 int edge_set_resolver(edge_scope *scope, const edge_resolver_options *options) {
     return draft_call(scope, &resolver_schema, options);
 }
+
+int edge_relay_listen(edge_scope *relay, const edge_relay_listen_options *options) {
+    return draft_call(relay, &relay_listen_schema, options);
+}
+
+int edge_set_relaying(edge_scope *scope, const edge_relaying_options *options) {
+    return draft_call(scope, &relaying_schema, options);
+}
+
+int edge_set_quic_routing(edge_scope *relay, const edge_quic_routing_options *options) {
+    return draft_call(relay, &quic_routing_schema, options);
+}

@@ -105,10 +105,10 @@ static void add_name(struct compiler *compiler, struct binding *binding, const s
                binding);
 }
 
-static struct binding *binding_for(struct compiler *compiler, struct endpoint endpoint,
-                                   struct text name, const edge_listen_options *options) {
-    if (options->quic == EDGE_ON)
-        name = arena_join(compiler->arena, name, TEXT(" (QUIC)"));
+struct binding *compile_binding(struct compiler *compiler, struct endpoint endpoint,
+                                struct text name, bool udp, const edge_origin *origin) {
+    if (udp)
+        name = arena_join(compiler->arena, name, TEXT(" (UDP)"));
     if (!name.data) {
         compile_out_of_memory(compiler);
         return NULL;
@@ -119,8 +119,11 @@ static struct binding *binding_for(struct compiler *compiler, struct endpoint en
     binding = COMPILE_NEW(compiler, struct binding);
     if (!binding)
         return NULL;
-    *binding = (struct binding){
-        .endpoint = endpoint, .name = name, .origin = options->origin, .backlog = DEFAULT_BACKLOG};
+    *binding = (struct binding){.endpoint = endpoint,
+                                .name = name,
+                                .origin = origin,
+                                .udp = udp,
+                                .backlog = DEFAULT_BACKLOG};
     bool added = compile_table(compiler, &binding->exact_names) &&
                  compile_table(compiler, &binding->wildcard_names) &&
                  compile_put(compiler, &compiler->bindings, name, binding) &&
@@ -156,8 +159,8 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
     if (place_parse(text_of(options->address), true, &place, &problem))
         compile_place(compiler, &place, options->origin, &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct binding *binding =
-            binding_for(compiler, found.endpoints[i], found.names[i], options);
+        struct binding *binding = compile_binding(compiler, found.endpoints[i], found.names[i],
+                                                  options->quic == EDGE_ON, options->origin);
         if (!binding)
             return;
         apply_listen(compiler, binding, site, options);

@@ -23,5 +23,8 @@ extern const struct schema try_files_schema;
 extern const struct schema proxy_pass_schema;
 extern const struct schema proxy_header_schema;
 extern const struct schema proxy_tls_schema;
+extern const struct schema relay_schema;
+extern const struct schema relay_listen_schema;
+extern const struct schema quic_routing_schema;
 extern const struct schema upstream_schema;
 extern const struct schema upstream_server_schema;

@@ -92,10 +92,16 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_SITE)
             compile_site(compiler, child);
-    if (!compiler->site) {
+    bool relays = false;
+    FOR_EACH_CHILD (child, root)
+        relays = relays || child->kind == SCOPE_RELAY;
+    if (!compiler->site && (!relays || call_find(root->first_call, &listen_schema))) {
         struct edge_scope empty_site = {.kind = SCOPE_SITE, .parent = (struct edge_scope *)root};
         compile_site(compiler, &empty_site);
     }
+    FOR_EACH_CHILD (child, root)
+        if (child->kind == SCOPE_RELAY)
+            compile_relay(compiler, child);
     check_slots(compiler);
     check_bindings(compiler);
 }

@@ -94,6 +94,11 @@ void compile_bindings(struct compiler *compiler, const struct edge_scope *source
 /* For each QUIC listener that the site has. */
 void compile_site_quic(struct compiler *compiler, const struct edge_scope *source,
                        struct site *site, const struct binding *binding);
+/* The binding for an address, which is made if it is new. `name` is the address in writing. */
+MUST_USE struct binding *compile_binding(struct compiler *compiler, struct endpoint endpoint,
+                                         struct text name, bool udp, const edge_origin *origin);
+/* After the sites, whose addresses it must not take. */
+void compile_relay(struct compiler *compiler, const struct edge_scope *source);
 void check_bindings(struct compiler *compiler);
 
 /* The location called "@name" in the site being compiled; it may be filled in later. */

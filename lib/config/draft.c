@@ -109,6 +109,7 @@ static const char *describe_kind(enum scope_kind kind) {
     return kind == SCOPE_SERVER     ? "the server's own scope"
            : kind == SCOPE_SITE     ? "a site"
            : kind == SCOPE_LOCATION ? "a location"
+           : kind == SCOPE_RELAY    ? "a relay"
                                     : "an upstream";
 }
 

@@ -12,6 +12,7 @@ lib_sources += files(
   'prefix_tree.c',
   'proxy_pass.c',
   'quic.c',
+  'relays.c',
   'report.c',
   'rewrites.c',
   'schema.c',

@@ -32,3 +32,5 @@ MUST_USE struct upstream *compile_upstream_for(struct compiler *compiler, struct
                                                const struct place *place,
                                                const struct settings *settings,
                                                const edge_origin *origin);
+MUST_USE struct upstream *find_declared_upstream(struct compiler *compiler, struct text name,
+                                                 bool for_relays);

@@ -11,6 +11,7 @@ enum scope_kind {
     SCOPE_SITE = 1 << 1,
     SCOPE_LOCATION = 1 << 2,
     SCOPE_UPSTREAM = 1 << 3,
+    SCOPE_RELAY = 1 << 4,
     SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPE_LOCATION,
 };
 

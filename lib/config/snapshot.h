@@ -8,10 +8,10 @@
 #include "base/table.h"
 #include "config/guards.h"
 #include "config/prefix_tree.h"
+#include "config/relay.h"
 #include "config/report.h"
 #include "config/template.h"
 #include "config/topics.h"
-#include "config/upstream.h"
 #include "http/coding.h"
 #include "http/message.h"
 #include "proto/quic_lb/quic_lb.h"
@@ -168,10 +168,12 @@ struct binding {
     const edge_origin *origin;
     int backlog;
     bool tls;
-    bool quic;  /* It is UDP. */
+    bool udp;
+    bool quic;
     bool http2; /* Asked for by a listener. */
     bool proxy_protocol;
     bool default_was_chosen;
+    const struct relay *relay; /* In place of any site. */
     const struct site *default_site;
     struct table exact_names;    /* To struct site. */
     struct table wildcard_names; /* From ".example.com" to struct wildcard_name. */

@@ -21,6 +21,7 @@
     X(balance)            \
     X(health_check)       \
     X(resolver)           \
+    X(relaying)           \
     X(pool)
 
 #define DECLARE_TOPIC_SCHEMA(name) extern const struct schema name##_schema;

@@ -4,12 +4,15 @@
 #include "base/address.h"
 #include "config/template.h"
 #include "config/topics.h"
+#include "proto/quic_lb/quic_lb.h"
 
 struct upstream_server {
     struct text written;      /* The address as the configuration has it. */
     struct text host;         /* A C string: the name or IP address, or "localhost" for a socket. */
     struct endpoint endpoint; /* With ADDRESS_NONE, `host` is to be looked up for this port. */
     edge_upstream_server_options options; /* With the defaults filled in. */
+    uint8_t quic_id[QUIC_LB_LONGEST_SERVER_ID];
+    size_t quic_id_length;
 };
 
 /* How to speak TLS to an upstream. */
@@ -22,12 +25,14 @@ struct upstream_tls {
 
 struct upstream {
     struct text name;
+    struct text identity;            /* The name, marked if it is for relays. */
     size_t index;                    /* Among the snapshot's upstreams. */
     const struct edge_scope *source; /* NULL if a URL made it. */
     struct settings settings;
     VECTOR(struct upstream_server) servers;
     const struct template *hash_key;
     bool is_checked;
+    bool checks_only_connect;
     const struct upstream_tls *check_tls; /* NULL to probe in plain text. */
 };
 

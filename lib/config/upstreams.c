@@ -13,15 +13,25 @@ static bool check_upstream(const void *given, struct problem *problem) {
 }
 
 #define OPTIONS_TYPE edge_upstream_options
-static const struct option upstream_options[] = {OPTION(name, STRING), OPTION(servers, LIST)};
+static const struct option upstream_options[] = {OPTION(name, STRING), OPTION(servers, LIST),
+                                                 OPTION(for_relays, SWITCH)};
 const struct schema upstream_schema = {
     SCHEMA(edge_upstream_add, SCOPE_SERVER, upstream_options),
     .check = check_upstream,
 };
 #undef OPTIONS_TYPE
 
+static bool read_quic_id(const char *digits, struct upstream_server *server) {
+    server->quic_id_length = text_of(digits).length / 2;
+    return server->quic_id_length <= sizeof server->quic_id &&
+           quic_lb_read_hex(text_of(digits), server->quic_id, server->quic_id_length);
+}
+
 static bool check_upstream_server(const void *given, struct problem *problem) {
     const edge_upstream_server_options *options = given;
+    if (options->quic_id && !read_quic_id(options->quic_id, &(struct upstream_server){0}))
+        return problem_set(problem, "a QUIC ID is up to %d pairs of hexadecimal digits, as in 0a01",
+                           QUIC_LB_LONGEST_SERVER_ID);
     struct place place;
     return place_parse(text_of(options->address), false, &place, problem);
 }
@@ -29,7 +39,7 @@ static bool check_upstream_server(const void *given, struct problem *problem) {
 #define OPTIONS_TYPE edge_upstream_server_options
 static const struct option upstream_server_options[] = {
     OPTION(address, STRING),
-    OPTION(reserved, RESERVED),
+    OPTION(quic_id, STRING),
     OPTION_RANGE(weight, NUMBER, 1, 1000000),
     OPTION_RANGE(max_fails, NUMBER_OR_OFF, 1, 1000000),
     OPTION_MILLISECONDS(fail_timeout_ms, NUMBER),
@@ -132,7 +142,7 @@ static const struct option resolver_options[] = {
     OPTION(ipv6, SWITCH),
 };
 const struct schema resolver_schema = {
-    SCHEMA(edge_set_resolver, SCOPES_HTTP | SCOPE_UPSTREAM, resolver_options),
+    SCHEMA(edge_set_resolver, SCOPES_HTTP | SCOPE_UPSTREAM | SCOPE_RELAY, resolver_options),
     .check = check_resolver,
     .defaults = EDGE_RESOLVER(.timeout_ms = 5000, .ipv4 = EDGE_ON, .ipv6 = EDGE_ON),
 };
@@ -144,8 +154,10 @@ static struct upstream *new_upstream(struct compiler *compiler, struct text key,
     struct upstream *upstream = COMPILE_NEW(compiler, struct upstream);
     if (!upstream || !key.data || !name.data)
         return NULL;
-    *upstream = (struct upstream){
-        .name = name, .index = compiler->snapshot->upstreams.count, .settings = *settings};
+    *upstream = (struct upstream){.name = name,
+                                  .identity = name,
+                                  .index = compiler->snapshot->upstreams.count,
+                                  .settings = *settings};
     bool added = COMPILE_PUSH(compiler, &compiler->snapshot->upstreams, upstream) &&
                  compile_put(compiler, &compiler->upstreams, key, upstream);
     return added ? upstream : NULL;
@@ -160,6 +172,8 @@ static void add_server(struct compiler *compiler, struct upstream *upstream, str
         .options = *options,
     };
     options_inherit(&upstream_server_schema, &server.options, upstream_server_schema.defaults);
+    if (options->quic_id)
+        read_quic_id(options->quic_id, &server);
     struct address ip;
     if (FEATURE_DNS && !place->socket_path.data && !address_parse_ip(place->host, &ip)) {
         (void)COMPILE_PUSH(compiler, &upstream->servers, server);
@@ -193,20 +207,38 @@ static void fill_upstream(struct compiler *compiler, const struct edge_scope *so
         upstream->check_tls = compile_upstream_tls(compiler, source, upstream);
 }
 
+static struct text identity_of(struct compiler *compiler, struct text name, bool for_relays) {
+    struct text joined =
+        arena_join(compiler->arena, name, for_relays ? TEXT(" (relay)") : TEXT(""));
+    if (!joined.data)
+        compile_out_of_memory(compiler);
+    return compile_lower(compiler, joined);
+}
+
+struct upstream *find_declared_upstream(struct compiler *compiler, struct text name,
+                                        bool for_relays) {
+    return table_find(&compiler->upstreams, identity_of(compiler, name, for_relays));
+}
+
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source) {
     const edge_upstream_options *options = source->options;
-    struct text name = compile_lower(compiler, text_of(options->name));
+    bool for_relays = options->for_relays == EDGE_ON;
+    struct text name = text_of(options->name);
+    struct text identity = identity_of(compiler, name, for_relays);
     struct settings settings = compiler->snapshot->root.settings;
-    if (table_find(&compiler->upstreams, name))
+    if (table_find(&compiler->upstreams, identity))
         compile_error(compiler, options->origin, "there is an upstream \"%s\" already", name.data);
     if (!call_find(source->first_call, &upstream_server_schema))
         compile_error(compiler, options->origin, "the upstream \"%s\" has no server",
                       options->name);
     struct upstream *upstream = compile_settings(compiler, source, &settings)
-                                    ? new_upstream(compiler, name, name, &settings)
+                                    ? new_upstream(compiler, identity, name, &settings)
                                     : NULL;
-    if (upstream)
-        fill_upstream(compiler, source, upstream);
+    if (!upstream)
+        return;
+    upstream->identity = identity;
+    upstream->checks_only_connect = for_relays || settings.health_check->connect_only == EDGE_ON;
+    fill_upstream(compiler, source, upstream);
 }
 
 struct upstream *compile_upstream_for(struct compiler *compiler, struct text written,

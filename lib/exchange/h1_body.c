@@ -103,10 +103,5 @@ bool h1_batch_write(struct h1_batch *batch, struct channel *channel, struct buff
         return true;
     buffer_clear(head);
     h1_write_trailers(batch->trailers, head);
-    return h1_write_buffer(channel, head);
-}
-
-bool h1_write_buffer(struct channel *channel, const struct buffer *buffer) {
-    struct slice slice = slice_borrow(buffer_text(buffer));
-    return !buffer->failed && channel_write(channel, &slice, 1);
+    return channel_write_buffer(channel, head);
 }

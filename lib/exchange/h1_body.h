@@ -27,6 +27,3 @@ void h1_batch_gather(struct h1_batch *batch, struct body *body, bool takes_files
 MUST_USE bool h1_batch_write(struct h1_batch *batch, struct channel *channel, struct buffer *head,
                              bool chunked);
 void h1_batch_release(struct h1_batch *batch);
-
-/* Fails if the buffer has. It must not be empty. */
-MUST_USE bool h1_write_buffer(struct channel *channel, const struct buffer *buffer);

@@ -139,6 +139,10 @@ static int memory_connect_result(struct io *io, int descriptor) {
     return socket_at(io, descriptor)->error;
 }
 
+static struct address memory_local_address(struct io *io, int descriptor) {
+    return (struct address){{127, 0, 0, 1}, socket_at(io, descriptor)->port, ADDRESS_IPV4};
+}
+
 static ptrdiff_t memory_read(struct io *io, int descriptor, char *bytes, size_t size) {
     struct memory_socket *socket = socket_at(io, descriptor);
     struct buffer *inbox = &socket->inbox;
@@ -255,6 +259,7 @@ static const struct io_backend memory_backend = {
     .accept = memory_accept,
     .connect = memory_connect,
     .connect_result = memory_connect_result,
+    .local_address = memory_local_address,
     .read = memory_read,
     .write = memory_write,
     .end_writing = memory_end_writing,

@@ -165,3 +165,10 @@ int system_connect_result(struct io *io, int socket) {
     socklen_t length = sizeof error;
     return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &length) < 0 ? posix_error() : -error;
 }
+
+struct address system_local_address(struct io *io, int socket) {
+    (void)io;
+    struct native_address native = {.length = sizeof native.local};
+    return getsockname(socket, &native.any, &native.length) < 0 ? (struct address){0}
+                                                                : native_to_address(&native);
+}

@@ -25,15 +25,13 @@ static void on_ready(struct io_watch *watch, unsigned events) {
         loop_schedule(channel->loop, &channel->task);
 }
 
-void channel_open(struct channel *channel, struct loop *loop, int socket, struct tls_session *tls,
+void channel_open(struct channel *channel, struct loop *loop, int socket,
                   void (*run)(struct task *task)) {
     *channel = (struct channel){
         .watch = {.ready = on_ready, .descriptor = socket},
         .task.run = run,
         .loop = loop,
-        .tls = tls,
         .writable = true,
-        .heavy = tls != NULL,
     };
     channel_want(channel, IO_READABLE, true);
 }
@@ -43,7 +41,7 @@ int channel_connect(struct channel *channel, struct loop *loop, const struct end
     int socket = loop->io->backend->connect(loop->io, endpoint);
     if (socket < 0)
         return socket;
-    channel_open(channel, loop, socket, NULL, run);
+    channel_open(channel, loop, socket, run);
     channel->connecting = true;
     channel->writable = false;
     channel_want(channel, IO_WRITABLE, true);

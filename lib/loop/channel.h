@@ -37,8 +37,8 @@ enum channel_status {
     CHANNEL_FAILED
 };
 
-/* Takes over a connected socket, and `tls` if that isn't NULL. */
-void channel_open(struct channel *channel, struct loop *loop, int socket, struct tls_session *tls,
+/* Takes over a connected socket. `tls` may be set before anything is read or written. */
+void channel_open(struct channel *channel, struct loop *loop, int socket,
                   void (*run)(struct task *task));
 /* Returns zero or a negated errno value; only after zero does the channel need closing. */
 MUST_USE int channel_connect(struct channel *channel, struct loop *loop,
@@ -67,6 +67,8 @@ MUST_USE bool channel_keep(const struct channel *channel, struct text part, stru
  * is queued. Writers keep that bounded by holding back while the channel is blocked.
  */
 MUST_USE bool channel_write(struct channel *channel, const struct slice *slices, size_t count);
+/* Fails if the buffer has. It must not be empty. */
+MUST_USE bool channel_write_buffer(struct channel *channel, const struct buffer *buffer);
 /*
  * Moves up to `most` bytes to another channel without copying, and returns how many. Zero is no
  * verdict: peek to find out why. Failure to write shows in the other's `write_error`.

@@ -82,6 +82,11 @@ bool channel_write(struct channel *channel, const struct slice *slices, size_t c
     return write_records(channel);
 }
 
+bool channel_write_buffer(struct channel *channel, const struct buffer *buffer) {
+    struct slice slice = slice_borrow(buffer_text(buffer));
+    return !buffer->failed && channel_write(channel, &slice, 1);
+}
+
 static void send_end(struct channel *channel) {
     struct io *io = channel->loop->io;
     io->backend->end_writing(io, channel->watch.descriptor);

@@ -54,7 +54,7 @@ void h1_inform(struct exchange *exchange, const struct response *interim) {
     struct buffer *head = &channel->loop->scratch;
     buffer_clear(head);
     h1_write_response_head(interim, (struct h1_delivery){0}, head);
-    if (!h1_write_buffer(channel, head))
+    if (!channel_write_buffer(channel, head))
         loop_schedule(channel->loop, &channel->task);
 }
 

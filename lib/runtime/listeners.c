@@ -19,11 +19,13 @@ static int open_listener(struct listeners *listeners, const struct binding *bind
     if (!listener.sockets)
         return -ENOMEM;
     struct io *io = listeners->io;
-    int error = binding->quic ? io->backend->bind_datagrams(io, &listener.endpoint.address,
-                                                            FRAGMENTS_FORBIDDEN, listener.sockets,
-                                                            listeners->sockets_each)
-                              : io->backend->listen(io, &listener.endpoint, binding->backlog,
-                                                    listener.sockets, listeners->sockets_each);
+    int error =
+        binding->udp
+            ? io->backend->bind_datagrams(io, &listener.endpoint.address,
+                                          binding->quic ? FRAGMENTS_FORBIDDEN : FRAGMENTS_ALLOWED,
+                                          listener.sockets, listeners->sockets_each)
+            : io->backend->listen(io, &listener.endpoint, binding->backlog, listener.sockets,
+                                  listeners->sockets_each);
     if (error)
         memory_free(listeners->memory, listener.sockets);
     else
@@ -32,8 +34,8 @@ static int open_listener(struct listeners *listeners, const struct binding *bind
 }
 
 static int probe(struct io *io, const struct binding *binding) {
-    return binding->quic ? io->backend->probe_datagrams(io, &binding->endpoint.address)
-                         : io->backend->probe(io, &binding->endpoint);
+    return binding->udp ? io->backend->probe_datagrams(io, &binding->endpoint.address)
+                        : io->backend->probe(io, &binding->endpoint);
 }
 
 bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot,
@@ -57,6 +59,12 @@ bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot
     return true;
 }
 
+static const char *scheme_of(const struct binding *binding) {
+    if (binding->relay)
+        return binding->udp ? "udp" : "tcp";
+    return binding->tls ? "https" : "http";
+}
+
 void listeners_announce(const struct listeners *listeners, const struct snapshot *snapshot,
                         const struct log *log) {
     for (size_t i = 0; i < listeners->count; i++) {
@@ -64,8 +72,7 @@ void listeners_announce(const struct listeners *listeners, const struct snapshot
         struct buffer name = buffer_over(storage, sizeof storage);
         endpoint_write(&listeners->items[i].endpoint, &name);
         log_write(log, EDGE_LOG_INFO, "listening on %s://%.*s%s",
-                  snapshot->bindings.items[i]->tls ? "https" : "http",
-                  TEXT_ARGUMENTS(buffer_text(&name)),
+                  scheme_of(snapshot->bindings.items[i]), TEXT_ARGUMENTS(buffer_text(&name)),
                   snapshot->bindings.items[i]->quic ? " (QUIC)" : "");
     }
 }

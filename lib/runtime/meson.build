@@ -7,11 +7,15 @@ lib_sources += files(
   'outbox.c',
   'port.c',
   'preamble.c',
+  'relay.c',
   'server.c',
   'stream.c',
   'stream_serve.c',
   'tcp_connection.c',
+  'tcp_relay.c',
   'tunnel.c',
+  'udp_flows.c',
+  'udp_relay.c',
   'worker.c',
 )
 if features['http2']

@@ -3,6 +3,7 @@
 
 #include "io/error.h"
 #include "runtime/quic_port.h"
+#include "runtime/relay.h"
 #include "runtime/tcp_connection.h"
 
 /* A storm of new connections then gets a share of each turn, and not the whole of it. */
@@ -31,7 +32,8 @@ static void resume_accepting(struct timer *timer) {
 static void admit(struct port *port, int socket, const struct address *peer) {
     struct worker *worker = port->worker;
     bool has_room = worker_has_room(worker);
-    if (has_room && tcp_connection_open(port, socket, peer))
+    if (has_room &&
+        (port->binding->relay ? tcp_relay_open : tcp_connection_open)(port, socket, peer))
         return;
     worker->loop.io->backend->close(worker->loop.io, socket, false);
     if (!has_room)
@@ -69,7 +71,7 @@ bool port_open(struct port *port) {
     port->accepting.run = accept_some;
     port->resumption.expire = resume_accepting;
     resume_accepting(&port->resumption);
-    return true;
+    return !port->binding->udp || udp_relay_open(port);
 }
 
 void port_close(struct port *port) {
@@ -79,6 +81,8 @@ void port_close(struct port *port) {
         return;
     if (port->quic)
         quic_port_close(port);
+    if (port->udp)
+        udp_relay_close(port);
     task_cancel(&port->accepting);
     timer_cancel(&loop->timers, &port->resumption);
     io_watch(loop->io, &port->watch, 0);

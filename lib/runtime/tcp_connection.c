@@ -144,25 +144,39 @@ static bool is_welcome(struct tcp_connection *connection) {
     return trusted;
 }
 
-bool tcp_connection_open(struct port *port, int socket, const struct address *peer) {
+struct tcp_connection *tcp_connection_new(struct port *port, int socket, const struct address *peer,
+                                          const struct connection_driver *driver,
+                                          void (*run)(struct task *task)) {
     struct loop *loop = &port->worker->loop;
     struct tcp_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
-    struct tls_session *tls = NULL;
-    if (connection && port->binding->tls)
-        tls = tls_accept(loop->memory, port->binding->default_site->tls,
-                         &port->worker->tls_acceptor, port);
-    if (!connection || (port->binding->tls && !tls)) {
-        memory_free(loop->memory, connection);
-        return false;
-    }
-    worker_add_connection(port, &connection->connection, &greeting_driver);
-    channel_open(&connection->channel, loop, socket, tls,
-                 port->binding->proxy_protocol ? await_preamble : greet);
+    if (!connection)
+        return NULL;
+    worker_add_connection(port, &connection->connection, driver);
+    channel_open(&connection->channel, loop, socket, run);
     connection->peer = *peer;
     connection->timer.expire = on_deadline;
+    return connection;
+}
+
+static bool begin_tls(struct tcp_connection *connection) {
+    struct port *port = connection->connection.port;
+    struct channel *channel = &connection->channel;
+    channel->tls = tls_accept(channel->loop->memory, NULL, &port->worker->tls_acceptor, port);
+    channel->heavy = true;
+    return channel->tls != NULL;
+}
+
+bool tcp_connection_open(struct port *port, int socket, const struct address *peer) {
+    struct loop *loop = &port->worker->loop;
+    bool tls = port->binding->tls;
+    struct tcp_connection *connection =
+        tcp_connection_new(port, socket, peer, &greeting_driver,
+                           port->binding->proxy_protocol ? await_preamble : greet);
+    if (!connection)
+        return false;
     tcp_connection_set_deadline(connection,
                                 loop_after_ms(loop, port_settings(port)->timeouts->head_ms));
-    if (!is_welcome(connection)) {
+    if (!is_welcome(connection) || (tls && !begin_tls(connection))) {
         tcp_connection_free(connection, ENDING_ABRUPT);
         return true;
     }

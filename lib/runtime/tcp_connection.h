@@ -20,6 +20,12 @@ struct tcp_connection {
 /* It closes a connection that isn't welcome. On failure the socket is still the caller's. */
 MUST_USE bool tcp_connection_open(struct port *port, int socket, const struct address *peer);
 
+/* For a driver that takes it from the start. It is plain text, and has no deadline yet. */
+MUST_USE struct tcp_connection *tcp_connection_new(struct port *port, int socket,
+                                                   const struct address *peer,
+                                                   const struct connection_driver *driver,
+                                                   void (*run)(struct task *task));
+
 enum ending {
     ENDING_CLEAN,  /* All has been said. */
     ENDING_ABRUPT, /* No goodbye in TLS. */

@@ -13,6 +13,7 @@
 struct listener {
     struct endpoint endpoint; /* With the port that was really bound. */
     int *sockets;
+    _Atomic size_t flows; /* A UDP relay's, on all workers. */
 };
 
 /* What a server's workers have in common while it runs. */
@@ -38,6 +39,7 @@ struct port {
     struct io_watch watch;
     struct task accepting;
     struct timer resumption;
+    struct udp_relay *udp;  /* Its task is `accepting`. */
     struct quic_port *quic; /* In place of those three, on UDP. */
 };
 

@@ -30,7 +30,7 @@ struct member *member_new(struct loop *loop, struct health_board *board,
     struct buffer name = buffer_over(member->name_storage, sizeof member->name_storage - 1);
     endpoint_write(&endpoint, &name);
     member->name = buffer_text(&name);
-    member->health = health_acquire(board, upstream->name, member->name);
+    member->health = health_acquire(board, upstream->identity, member->name);
     if (member->health)
         return member;
     memory_free(loop->memory, member);

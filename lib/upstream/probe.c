@@ -77,10 +77,10 @@ static bool send_request(struct probe *probe, struct channel *channel) {
     struct buffer *head = &channel->loop->scratch;
     buffer_clear(head);
     h1_write_request_head(&request, (struct h1_delivery){.close = true}, head);
-    struct slice slice = slice_borrow(buffer_text(head));
+
     probe->request_is_sent = true;
     expect_head(probe);
-    return !head->failed && channel_write(channel, &slice, 1);
+    return channel_write_buffer(channel, head);
 }
 
 static void judge_status(struct probe *probe) {
@@ -122,7 +122,7 @@ static void run(struct task *task) {
     channel_flush(channel);
     if (status == CHANNEL_FAILED)
         conclude(probe, channel_read_failure(channel).text);
-    else if (settings_of(probe->group)->connect_only == EDGE_ON)
+    else if (probe->group->upstream->checks_only_connect)
         conclude(probe, NULL);
     else if (!probe->request_is_sent && !send_request(probe, channel))
         conclude(probe, "it didn't take the request");

@@ -1,0 +1,42 @@
+/* What the UDP proxy's files share. A flow is one client's socket to one server. */
+#pragma once
+
+#include "runtime/relay.h"
+
+/* Compared as bytes. */
+struct flow_key {
+    struct address client;
+    struct address local;
+    /* NULL, but for a client's further flows, to other servers that its connection IDs name. */
+    const struct member *named;
+};
+
+struct flow {
+    struct flow_key key;
+    struct io_watch watch;
+    struct link recency;
+    struct link readable;
+    struct udp_relay *relay;
+    struct member *member;
+    uint64_t used_at;
+};
+
+struct udp_relay {
+    struct port *port;
+    struct loop *loop;
+    struct quic_lb routing;
+    struct table flows;
+    struct link by_recency; /* Least recently used first. */
+    struct link readable;
+    struct timer sweeper;
+    struct task replying;
+    size_t most_flows;
+    uint64_t dropped; /* Datagrams that found no flow, or no room in a socket. */
+    char *room;       /* For one batch. */
+};
+
+/* The flow that a client's datagram belongs to, which is opened if need be; or NULL. */
+struct flow *flow_for(struct udp_relay *relay, const struct datagram *datagram);
+void flow_note_use(struct flow *flow);
+void flow_close(struct flow *flow);
+void flows_sweep(struct timer *timer);
