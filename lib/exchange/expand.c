@@ -95,7 +95,7 @@ struct value template_expand_path(struct exchange *exchange, const struct templa
     struct value value = {composition_end(&path), true, kept_marks.data};
     if (!kept_marks.data)
         value.text = TEXT_NONE;
-    if (!text_contains(kept_marks, 1))
+    else if (!text_contains(kept_marks, 1))
         value.raw_marks = NULL;
     return value;
 }

@@ -59,6 +59,7 @@ long syscall(long number, ...) {
 }
 
 /* What a fortified build calls for openat without a mode. */
+/* NOLINTNEXTLINE(readability-identifier-naming) */
 int __openat64_2(int directory, const char *path, int flags);
 
 int __openat64_2(int directory, const char *path, int flags) {

@@ -326,7 +326,8 @@ def test_a_precompressed_file_is_a_representation_of_its_own(edge, client, write
 
     part = client.get("/a.html", GZIP | {"range": "bytes=-10", "if-range": head["etag"]})
     assert (part.status, part.body, coding(part)) == (206, PAGE[40:50], "gzip")
-    for condition in ({"if-none-match": head["etag"]}, {"if-modified-since": head["last-modified"]}):
+    conditions = [{"if-none-match": head["etag"]}, {"if-modified-since": head["last-modified"]}]
+    for condition in conditions:
         unchanged = client.get("/a.html", GZIP | condition)
         assert (unchanged.status, varies(unchanged)) == (304, True)
         assert client.get("/a.html", condition).status == 200

@@ -177,7 +177,6 @@ def test_files_of_any_size_arrive_whole_with_no_other_thread(edge, client, write
     for size in sizes:
         write(f"html/{size}", noise[:size])
     server = edge("")
-    client.get("/1")
     for size in sizes:
         assert client.get(f"/{size}").body == noise[:size]
     assert client.get(f"/{sizes[-1]}", {"range": "bytes=7-2000000"}).body == noise[7:2000001]

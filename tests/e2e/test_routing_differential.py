@@ -16,7 +16,8 @@ SITES, REQUESTS_PER_SITE = 30, 25
 FOLDERS, FILES = ["a", "b", "ab"], ["x.txt", "y.png", "index.html"]
 SEGMENTS = FOLDERS * 4 + FILES + ["A", "Y.PNG", "%61", "c%20d", "none", ".", "..", ""]
 # Each has one group, which holds whole segments and no leading slash.
-REGEXES = [r"^/a/(.*)$", r"^/(b|ab)/", r"/([^/]+\.png)$", r"/([^/]+\.txt)$", r"/b/(.+)", r"^/(\w+)$"]
+REGEXES = [r"^/a/(.*)$", r"^/(b|ab)/", r"/([^/]+\.png)$", r"/([^/]+\.txt)$"]
+REGEXES += [r"/b/(.+)", r"^/(\w+)$"]
 
 
 class Table:
