@@ -50,6 +50,7 @@ static const struct directive rows[] = {
     {"proxy_set_header", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_set_header},
     {"proxy_connect_timeout", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, connect_timeout_ms, parse_time)},
+    {"proxy_pass_request_body", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, pass_request_body, parse_switch)},
     {"proxy_send_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, send_timeout_ms, parse_time)},
     {"proxy_read_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, read_timeout_ms, parse_time)},
     {"proxy_redirect", IN_HTTP_SCOPES, TAKES(1, 2), .only = "off"},

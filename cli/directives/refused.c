@@ -61,7 +61,6 @@ const char *const unsupported_names[] = {
     "proxy_limit_rate",
     "proxy_method",
     "proxy_pass_header",
-    "proxy_pass_request_body",
     "proxy_pass_request_headers",
     "proxy_set_body",
     "proxy_ssl_ciphers",

@@ -17,6 +17,7 @@ static const struct option proxy_options[] = {
     OPTION_RANGE(retry_on, NUMBER_OR_OFF, 1, EVERY_RETRY_CAUSE),
     OPTION_RANGE(retry_tries, NUMBER_OR_OFF, 1, 1000),
     OPTION_MILLISECONDS(retry_timeout_ms, NUMBER_OR_OFF),
+    OPTION(pass_request_body, SWITCH),
 };
 const struct schema proxy_schema = {
     SCHEMA(edge_set_proxy, SCOPES_HTTP, proxy_options),

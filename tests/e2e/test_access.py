@@ -240,6 +240,7 @@ def test_auth_request_asks_without_a_body_and_sets_variables(edge, client, upstr
         """location / { auth_request /auth?from=edge; auth_request_set $user $upstream_http_x_user;
             proxy_set_header X-User $user; proxy_pass @backend@; }
         location = /auth { internal; proxy_pass @service@;
+            proxy_pass_request_body off; proxy_set_header Content-Length "";
             proxy_set_header X-Original "$request_method $request_uri"; }""",
         service=service.url,
         backend=backend.url,
@@ -252,6 +253,14 @@ def test_auth_request_asks_without_a_body_and_sets_variables(edge, client, upstr
     assert "content-length" not in asked.headers and "if-none-match" not in asked.headers
     assert (backend.last.headers["x-user"], backend.last.body) == ("ann", b"body")
     assert client.get("/auth").status == 404
+
+
+def test_a_body_can_be_kept_from_the_upstream(edge, client, upstream):
+    backend = upstream()
+    edge("location / { proxy_pass_request_body off; proxy_pass @backend@; }", backend=backend.url)
+    for body in ("whole", [b"in ", b"pieces"]):
+        assert client.post("/", body=body).status == 200
+        assert (backend.last.headers["content-length"], backend.last.body) == ("0", b"")
 
 
 def test_any_failure_of_the_auth_service_denies(edge, client, upstream, free_port):

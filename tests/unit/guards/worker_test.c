@@ -1,0 +1,135 @@
+/* Guards as a C host sets them, in virtual time and with memory running out. */
+#include "../runtime/fixture.h"
+#include "runtime/tcp_connection.h"
+
+#define GET(path, fields) "GET " path " HTTP/1.1\r\nHost: x\r\n" fields "\r\n"
+
+static edge_scope *add_secret(struct fixture *fixture) {
+    return edge_location_add(fixture->server, EDGE_LOCATION(.exact = "/secret", .body = "secret"));
+}
+
+static bool answers(struct peer *client, const char *request, const char *expected) {
+    buffer_clear(&client->received);
+    peer_send(client, request);
+    return peer_has(client, expected);
+}
+
+static void burst_is_served_at_once_and_refills_at_the_rate(void **state) {
+    (void)state;
+    struct fixture fixture;
+    assert_true(fixture_begin(&fixture, &memory_system, 1));
+    edge_rate_limit_add(add_secret(&fixture), EDGE_RATE_LIMIT(.rate = 2, .burst = 5));
+    assert_true(fixture_start(&fixture));
+    struct peer client = peer_connect(&fixture);
+    for (int i = 0; i < 6; i++)
+        assert_true(answers(&client, GET("/secret", ""), "200 OK"));
+    fixture_pass_ms(&fixture, 499);
+    assert_true(answers(&client, GET("/secret", ""), "Retry-After: 1\r\n"));
+    fixture_pass_ms(&fixture, 1);
+    assert_true(answers(&client, GET("/secret", ""), "200 OK"));
+    assert_true(answers(&client, GET("/secret", ""), "429 Too"));
+    assert_int_equal(fixture.guards.refusals[REFUSAL_RATE], 2);
+    peer_close(&client);
+    fixture_end(&fixture);
+}
+
+static void delayed_request_waits_exactly_for_its_turn(void **state) {
+    (void)state;
+    struct fixture fixture;
+    assert_true(fixture_begin(&fixture, &memory_system, 1));
+    edge_rate_limit_add(add_secret(&fixture), EDGE_RATE_LIMIT(.rate = 1, .period_ms = 100000, .burst = 2, .delay = EDGE_ON, .undelayed = 1));
+    assert_true(fixture_start(&fixture));
+    struct peer client = peer_connect(&fixture);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(answers(&client, GET("/secret", ""), "200 OK"), i < 2);
+    fixture_pass_ms(&fixture, 99999);
+    assert_false(peer_has(&client, "HTTP"));
+    fixture_pass_ms(&fixture, 1);
+    assert_true(peer_has(&client, "200 OK"));
+    peer_close(&client);
+    fixture_end(&fixture);
+}
+
+static void zones_keep_their_tallies_in_a_later_snapshot(void **state) {
+    (void)state;
+    struct fixture fixture;
+    assert_true(fixture_begin(&fixture, &memory_system, 1));
+    edge_zone_add(fixture.server, EDGE_ZONE(.name = "api", .rate = 1));
+    edge_rate_limit_add(add_secret(&fixture), EDGE_RATE_LIMIT(.rate = 2));
+    assert_true(fixture_start(&fixture));
+    edge_zone_add(fixture.server, EDGE_ZONE(.name = "new", .rate = 1));
+    struct snapshot *later = snapshot_compile(fixture.server->draft, &(struct report){0});
+    assert_true(guard_store_attach(&fixture.guards, later));
+    assert_ptr_equal(later->zones.items[0]->tally, fixture.snapshot->zones.items[0]->tally);
+    assert_ptr_equal(later->zones.items[2]->tally, fixture.snapshot->zones.items[1]->tally);
+    assert_int_equal(fixture.guards.zones.count, 3);
+    snapshot_release(later);
+    fixture_end(&fixture);
+}
+
+struct budget {
+    size_t until_failure;
+    size_t live;
+};
+
+static void *fail_one_allocation(void *user, void *pointer, size_t size) {
+    struct budget *budget = user;
+    if (size && budget->until_failure-- == 0)
+        return NULL;
+    budget->live += (size_t)(size && !pointer) - (size_t)(!size && pointer);
+    return memory_system.resize(NULL, pointer, size);
+}
+
+static void add_every_guard(struct fixture *fixture) {
+    edge_server *server = fixture->server;
+    edge_server_configure(server, EDGE_SERVER(.connections_per_address = 1));
+    edge_set_real_ip(edge_server_scope(server), EDGE_REAL_IP(.trusted = EDGE_LIST("all")));
+    edge_location_add(server, EDGE_LOCATION(.exact = "/no", .status = 403));
+    edge_scope *secret = add_secret(fixture);
+    edge_rate_limit_add(secret, EDGE_RATE_LIMIT(.rate = 1, .key = "$remote_addr"));
+    edge_concurrency_limit_add(secret, EDGE_CONCURRENCY_LIMIT(.requests = 1));
+    edge_ip_rule_add(secret, EDGE_IP_RULE(.allow = "192.0.2.0/24"));
+    edge_ip_rule_add(secret, EDGE_IP_RULE(.deny = "all"));
+    edge_auth_request(secret, EDGE_AUTH_REQUEST(.uri = "/no"));
+    edge_auth_variable_add(secret, EDGE_AUTH_VARIABLE(.name = "answer", .value = "$status"));
+    edge_header_add(secret, EDGE_HEADER(.name = "Answer", .value = "$answer"));
+}
+
+static void no_failed_allocation_lets_a_request_in_or_leaks(void **state) {
+    (void)state;
+    for (size_t failing = 0;; failing++) {
+        struct budget budget = {.until_failure = failing};
+        struct fixture fixture;
+        bool begun = fixture_begin(&fixture, &(struct memory){fail_one_allocation, &budget}, 1);
+        add_every_guard(&fixture);
+        bool asked = false;
+        if (begun && fixture_start(&fixture)) {
+            struct peer client = peer_connect(&fixture);
+            asked = answers(&client, GET("/secret", "X-Forwarded-For: 192.0.2.1\r\n"), "Answer: 403");
+            assert_false(peer_has(&client, "secret"));
+            peer_close(&client);
+        }
+        fixture_end(&fixture);
+        assert_int_equal(budget.live, 0);
+        if (budget.until_failure <= failing) {
+            assert_true(asked && failing > 20);
+            return;
+        }
+    }
+}
+
+static void idle_connection_stays_small(void **state) {
+    (void)state;
+    assert_in_range(sizeof(struct tcp_connection), 1, 256);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(burst_is_served_at_once_and_refills_at_the_rate),
+        cmocka_unit_test(delayed_request_waits_exactly_for_its_turn),
+        cmocka_unit_test(zones_keep_their_tallies_in_a_later_snapshot),
+        cmocka_unit_test(no_failed_allocation_lets_a_request_in_or_leaks),
+        cmocka_unit_test(idle_connection_stays_small),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
