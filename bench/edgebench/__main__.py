@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import content, measure, report
+from . import content, guards, measure, report
+from .guards import OVERHEADS, Overhead
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
@@ -31,7 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     arguments = parser.parse_args()
 
-    known: list[Row | Scaling] = [*ROWS, *SCALINGS]
+    known: list[Row | Scaling | Overhead] = [*ROWS, *SCALINGS, *OVERHEADS]
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }
@@ -48,20 +49,25 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.profile:
         arguments.servers = [arguments.profile]
         if len(arguments.rows) != 1 or not isinstance(arguments.rows[0], Row):
-            parser.error("--profile takes exactly one row, and none of the linear-* ones")
+            parser.error("--profile takes exactly one row, and no linear-* or guard-* one")
     return arguments
 
 
 def measure_rows(
-    machine: Machine, names: list[str], rows: list[Row | Scaling], schedule: measure.Schedule
+    machine: Machine,
+    names: list[str],
+    rows: list[Row | Scaling | Overhead],
+    schedule: measure.Schedule,
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
-    results, growths, errors = [], {}, []
+    results, growths, overheads, errors = [], {}, {}, []
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
             if isinstance(row, Scaling):
                 growths[row.name] = measure.growth(machine, names[0], row, schedule)
+            elif isinstance(row, Overhead):
+                overheads[row] = row.run(machine, names[0], schedule)
             elif len(able := [name for name in names if can_serve(name, row)]) < 2:
                 raise BenchError("only one of the servers can do this row")
             else:
@@ -71,8 +77,10 @@ def measure_rows(
     sections = [*errors, "\n".join(describe(machine, names))]
     sections += [report.comparisons(results, names)] if results else []
     sections += [report.scalings(growths)] if growths else []
+    sections += [guards.table(overheads)] if overheads else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in results)
+    behind = behind or any(ratio.median > row.most for row, ratio in overheads.items())
     return not errors and not behind and all(map(report.is_linear, growths.values()))
 
 

@@ -1,5 +1,6 @@
 -- Makes wrk count its requests in a mapped file, so that any part of its run can be measured.
--- Arguments: the file, the path, and how many numbers may replace the path's %d (or 0).
+-- Arguments: the file, the path, how many numbers may replace the path's %d (or 0), and how many
+-- addresses X-Real-IP may name (or 0).
 local ffi = require("ffi")
 ffi.cdef([[
 int open(const char *path, int flags);
@@ -16,6 +17,10 @@ function init(args)
     requests[1] = wrk.format()
     for number = 1, choices do
         requests[number] = wrk.format(nil, args[2]:format(number - 1))
+    end
+    for number = 1, tonumber(args[4]) do
+        local address = ("10.%d.%d.%d"):format(number / 65536, number / 256 % 256, number % 256)
+        requests[number] = wrk.format(nil, nil, { ["X-Real-IP"] = address })
     end
 end
 

@@ -32,6 +32,8 @@ class Row:
     # With `choices`, each request puts a random number below it in place of %d. HTTP/1 only.
     path: str = "/"
     choices: int = 0
+    # How many addresses the requests name in X-Real-IP, at random. HTTP/1 only.
+    clients: int = 0
     headers: tuple[str, ...] = ()
     connections: int = 64
     streams: int = 1

@@ -49,7 +49,7 @@ typedef struct edge_proxy_options {
     edge_switch preserve_host;  /* Off: send the URL's host, not the client's. Default on. */
     int64_t retry_on; /* EDGE_RETRY_* values, or-ed, or EDGE_OFF. Default: errors and timeouts. */
     int64_t retry_tries; /* Servers to try, the first included. Default EDGE_OFF: all, up to 16. */
-    int64_t retry_timeout_ms; /* No other server is tried after this long. Default EDGE_OFF. */
+    int64_t retry_timeout_ms;      /* No other server is tried after this long. Default EDGE_OFF. */
     edge_switch pass_request_body; /* Off: the upstream gets only the head. Default on. */
 } edge_proxy_options;
 

@@ -35,7 +35,9 @@ struct settings {
 
 enum {
     MOST_WORKERS = 256,
-    MOST_TRACKED_KEYS = 100000000
+    MOST_TRACKED_KEYS = 100000000,
+    /* As far as a connection counts, so a higher limit is none. */
+    MOST_REQUESTS_PER_CONNECTION = (1 << 28) - 1
 };
 
 /* Refuses the switch in a build without HTTP/2. */

@@ -171,7 +171,9 @@ int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
         .authority = keeps_host && request->authority.length ? request->authority
                                                              : exchange->scope->proxy_pass->host,
         .upgrade = may_upgrade(request->upgrade) ? request->upgrade : TEXT_NONE,
-        .body_length = exchange_settings(exchange)->proxy->pass_request_body == EDGE_OFF ? 0 : request->body_length,
+        .body_length = exchange_settings(exchange)->proxy->pass_request_body == EDGE_OFF
+                           ? 0
+                           : request->body_length,
     };
     int status = build_target(exchange, &outgoing->target);
     if (status)

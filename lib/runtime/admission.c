@@ -30,32 +30,28 @@ bool admission_is_trusted(const struct port *port, const struct address *address
     return network_list_find(proxies, address) == LISTED_ALLOWED;
 }
 
-bool admission_count(struct connection *connection, const struct address *client) {
-    struct worker *worker = connection->port->worker;
+enum admission admission_count(const struct port *port, const struct address *client) {
+    struct worker *worker = port->worker;
     struct guard_store *store = worker->services.guards;
-    int64_t most = port_settings(connection->port)->server->connections_per_address;
-    if (most == EDGE_OFF || client->family == ADDRESS_UNIX ||
-        admission_is_trusted(connection->port, client))
-        return true;
+    int64_t most = port_settings(port)->server->connections_per_address;
+    if (most == EDGE_OFF || client->family == ADDRESS_UNIX || admission_is_trusted(port, client))
+        return ADMISSION_UNCOUNTED;
     uint64_t key = tally_key(store->connections, address_ip_bytes(client));
-    if (key == connection->counted_as)
-        return true;
-    admission_uncount(connection);
     enum tally_hold hold = tally_hold(store->connections, key, (uint64_t)most);
     if (hold == TALLY_HELD)
-        connection->counted_as = key;
-    if (hold == TALLY_AT_LIMIT)
+        return ADMISSION_COUNTED;
+    if (hold == TALLY_AT_LIMIT) {
         guard_store_count(store, REFUSAL_ADDRESS_FULL);
+        return ADMISSION_REFUSED;
+    }
     /* Refusing would let anyone with enough addresses lock every new client out. */
-    if (hold == TALLY_FULL && worker_may_complain(worker))
+    if (worker_may_complain(worker))
         log_write(&worker->loop.log, EDGE_LOG_WARNING,
                   "the table of clients is full, so new addresses' connections go uncounted");
-    return hold != TALLY_AT_LIMIT;
+    return ADMISSION_UNCOUNTED;
 }
 
-void admission_uncount(struct connection *connection) {
-    if (connection->counted_as)
-        tally_release(connection->port->worker->services.guards->connections,
-                      connection->counted_as);
-    connection->counted_as = 0;
+void admission_uncount(const struct port *port, const struct address *client) {
+    struct tally *connections = port->worker->services.guards->connections;
+    tally_release(connections, tally_key(connections, address_ip_bytes(client)));
 }

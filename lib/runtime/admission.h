@@ -8,9 +8,12 @@ size_t admission_fit(const struct shared *shared, const struct snapshot *snapsho
 
 bool admission_is_trusted(const struct port *port, const struct address *address);
 
-/*
- * Counts a connection against its client's address, once that can't be a forged one, and again if
- * it may have changed. False means that the connection must be closed.
- */
-MUST_USE bool admission_count(struct connection *connection, const struct address *client);
-void admission_uncount(struct connection *connection);
+enum admission {
+    ADMISSION_UNCOUNTED,
+    ADMISSION_COUNTED, /* admission_uncount() is owed. */
+    ADMISSION_REFUSED,
+};
+
+/* Counts a connection against its client's address, which must be known not to be forged. */
+MUST_USE enum admission admission_count(const struct port *port, const struct address *client);
+void admission_uncount(const struct port *port, const struct address *client);

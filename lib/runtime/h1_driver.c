@@ -69,7 +69,7 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
         int64_t head_ms = port_settings(connection->connection.port)->timeouts->head_ms;
         tcp_connection_set_deadline(connection, loop_after_ms(channel->loop, head_ms));
     }
-    connection->requests += connection->requests < UINT32_MAX;
+    tcp_connection_count_request(connection);
     return H1_AGAIN;
 }
 

@@ -90,7 +90,7 @@ static struct h2_stream *on_open(struct h2_session *session) {
     request->connection = connection;
     struct arrival arrival = tcp_connection_arrival(tcp);
     stream_open(&request->stream, &ops, &arrival, HTTP_2);
-    tcp->requests += tcp->requests < UINT32_MAX;
+    tcp_connection_count_request(tcp);
     tcp_connection_set_deadline(tcp, NEVER);
     return &request->framing;
 }

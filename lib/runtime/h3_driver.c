@@ -1,8 +1,6 @@
 /* An HTTP/3 connection's task: one burst a turn, its timer, and its end. */
 #include "runtime/h3_driver.h"
 
-#include "runtime/admission.h"
-
 enum {
     /* A forged address holds its place until then, so the wait for a head is too long. */
     LONGEST_HANDSHAKE_MS = 10000
@@ -15,6 +13,23 @@ static struct quic_port *port_of(const struct h3_connection *connection) {
 static void leave_half_open(struct h3_connection *connection) {
     port_of(connection)->slot->half_open -= connection->is_half_open;
     connection->is_half_open = false;
+}
+
+static void leave_count(struct h3_connection *connection) {
+    if (connection->admission == ADMISSION_COUNTED)
+        admission_uncount(connection->connection.port, &connection->admitted_from);
+}
+
+bool h3_connection_admit(struct h3_connection *connection) {
+    struct quic_connection *quic = &connection->session.quic;
+    if (quic->state == QUIC_OPEN && !address_equal(&quic->peer, &connection->admitted_from)) {
+        leave_count(connection);
+        connection->admitted_from = quic->peer;
+        connection->admission = admission_count(connection->connection.port, &quic->peer);
+    }
+    if (connection->admission == ADMISSION_REFUSED)
+        quic_close(quic, H3_EXCESSIVE_LOAD, "the address has too many connections");
+    return connection->admission != ADMISSION_REFUSED;
 }
 
 static void log_error(const struct h3_connection *connection) {
@@ -30,6 +45,7 @@ static void free_connection(struct h3_connection *connection) {
     if (connection->session.quic.error)
         log_error(connection);
     h3_release(&connection->session);
+    leave_count(connection);
     leave_half_open(connection);
     task_cancel(&connection->task);
     task_cancel(&connection->handshake);
@@ -113,12 +129,10 @@ static void shake_hands(struct task *task) {
 
 static void after_input(struct h3_connection *connection) {
     struct loop *loop = h3_loop(connection);
-    struct quic_connection *quic = &connection->session.quic;
-    if (quic->established)
+    if (connection->session.quic.established) {
         leave_half_open(connection);
-    if (quic->established && quic->state == QUIC_OPEN &&
-        !admission_count(&connection->connection, &quic->peer))
-        quic_close(quic, H3_EXCESSIVE_LOAD, "the address has too many connections");
+        h3_connection_admit(connection);
+    }
     /* It goes behind the requests that the input has woken, and sends all their answers at once. */
     task_cancel(&connection->task);
     if (quic_has_hello(&connection->session.quic))

@@ -3,6 +3,7 @@
 
 #include "base/spares.h"
 #include "proto/h3/session.h"
+#include "runtime/admission.h"
 #include "runtime/outbox.h"
 #include "runtime/quic_port.h"
 
@@ -48,6 +49,8 @@ struct h3_connection {
     struct link resets; /* Requests to reset, once what they have written is out. */
     uint64_t idle_end;  /* When to leave, if it has no request until then. */
     bool is_half_open;
+    enum admission admission;
+    struct address admitted_from;
 };
 
 /* Hands a datagram to the worker in another slot, or drops it if that one is behind. */
@@ -58,6 +61,8 @@ void quic_port_deliver(struct quic_port *port, const struct quic_path *path, str
 void h3_connection_open(struct quic_port *port, struct quic_knock *knock);
 void h3_connection_receive(struct quic_connection *quic, const struct quic_path *path,
                            struct text datagram);
+/* Counts it against the address that it has last proved, or ends it and gives false. */
+bool h3_connection_admit(struct h3_connection *connection);
 /* Says whether there were any. */
 bool h3_carry_out_resets(struct h3_connection *connection);
 

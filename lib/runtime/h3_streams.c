@@ -92,6 +92,9 @@ static struct spares *spares_of(const struct h3_connection *connection) {
 
 static struct h3_stream *on_open(struct h3_session *session) {
     struct h3_connection *connection = CONTAINER_OF(session, struct h3_connection, session);
+    /* A request can come in the datagram that ends the handshake. */
+    if (!h3_connection_admit(connection))
+        return NULL;
     struct h3_request *request =
         spares_take(spares_of(connection), h3_loop(connection)->memory, sizeof *request);
     if (!request)

@@ -1,8 +1,6 @@
 /* Collecting a PROXY protocol header from the socket itself, since the channel would decrypt it. */
 #include "runtime/preamble.h"
 
-#include "runtime/admission.h"
-
 struct preamble {
     size_t length;
     char bytes[PROXY_PROTOCOL_LONGEST];
@@ -16,11 +14,9 @@ void preamble_release(struct tcp_connection *connection) {
 static bool keep_client(struct tcp_connection *connection, const struct relayed *relayed) {
     if (relayed->source.family == ADDRESS_NONE)
         return true;
-    connection->relayed = memory_alloc(connection->channel.loop->memory, sizeof *relayed);
-    if (!connection->relayed)
-        return false;
     *connection->relayed = *relayed;
-    return admission_count(&connection->connection, &relayed->source);
+    connection->is_relayed = true;
+    return tcp_connection_admit(connection);
 }
 
 static enum channel_status refuse(struct tcp_connection *connection, const char *reason) {

@@ -20,6 +20,16 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
+static const struct address *sender_of(const struct tcp_connection *connection) {
+    return connection->is_relayed ? &connection->relayed->source : &connection->peer;
+}
+
+bool tcp_connection_admit(struct tcp_connection *connection) {
+    enum admission admission = admission_count(connection->connection.port, sender_of(connection));
+    connection->is_counted = admission == ADMISSION_COUNTED;
+    return admission != ADMISSION_REFUSED;
+}
+
 void tcp_connection_free(struct tcp_connection *connection, enum ending ending) {
     struct loop *loop = connection->channel.loop;
     timer_cancel(&loop->timers, &connection->timer);
@@ -28,7 +38,8 @@ void tcp_connection_free(struct tcp_connection *connection, enum ending ending) 
     else
         channel_close(&connection->channel, ending == ENDING_RESET);
     worker_remove_connection(&connection->connection);
-    memory_free(loop->memory, connection->relayed);
+    if (connection->is_counted)
+        admission_uncount(connection->connection.port, sender_of(connection));
     memory_free(loop->memory, connection);
 }
 
@@ -85,7 +96,7 @@ static enum channel_status peek_first_bytes(struct tcp_connection *connection, s
     struct text aside = text_head(HTTP2_START, connection->bytes_set_aside);
     struct text rest = text_skip(HTTP2_START, aside.length);
     if (bytes->length < rest.length && text_starts_with(rest, *bytes)) {
-        connection->bytes_set_aside += (uint32_t)bytes->length;
+        connection->bytes_set_aside = (aside.length + bytes->length) & 3;
         channel_consume(channel, bytes->length);
         return CHANNEL_WAIT;
     }
@@ -137,7 +148,7 @@ static void await_preamble(struct task *task) {
 static bool is_welcome(struct tcp_connection *connection) {
     struct port *port = connection->connection.port;
     if (!port->binding->proxy_protocol)
-        return admission_count(&connection->connection, &connection->peer);
+        return tcp_connection_admit(connection);
     bool trusted = admission_is_trusted(port, &connection->peer);
     if (!trusted)
         guard_store_count(port->worker->services.guards, REFUSAL_PROXY_PROTOCOL);
@@ -148,7 +159,8 @@ struct tcp_connection *tcp_connection_new(struct port *port, int socket, const s
                                           const struct connection_driver *driver,
                                           void (*run)(struct task *task)) {
     struct loop *loop = &port->worker->loop;
-    struct tcp_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
+    size_t extra = port->binding->proxy_protocol ? sizeof(struct relayed) : 0;
+    struct tcp_connection *connection = memory_zalloc(loop->memory, sizeof *connection + extra);
     if (!connection)
         return NULL;
     worker_add_connection(port, &connection->connection, driver);

@@ -9,12 +9,12 @@ struct tcp_connection {
     struct channel channel; /* Its task is the driver's. */
     struct timer timer;     /* Schedules that task. It starts as the deadline for a first head. */
     struct address peer;
-    union {
-        uint32_t bytes_set_aside; /* Until the protocol is known. */
-        uint32_t requests;
-    };
-    struct relayed *relayed; /* NULL unless a PROXY protocol header named a client. */
-    void *state;             /* The driver's. */
+    uint32_t requests : 28;
+    uint32_t bytes_set_aside : 2; /* Until the protocol is known. */
+    uint32_t is_counted : 1;      /* Against its sender's address. */
+    uint32_t is_relayed : 1;      /* A PROXY protocol header has named a client. */
+    void *state;                  /* The driver's. */
+    struct relayed relayed[];     /* One, on a listener that takes such headers. */
 };
 
 /* It closes a connection that isn't welcome. On failure the socket is still the caller's. */
@@ -34,6 +34,9 @@ enum ending {
 
 void tcp_connection_free(struct tcp_connection *connection, enum ending ending);
 
+/* Counts it against its sender's address. False means that it must be closed. */
+MUST_USE bool tcp_connection_admit(struct tcp_connection *connection);
+
 /* A `drain` for drivers whose task looks at the worker's `draining`. */
 void tcp_connection_wake(struct connection *connection);
 
@@ -46,8 +49,13 @@ static inline struct tcp_connection *tcp_connection_of(struct task *task) {
 static inline struct arrival tcp_connection_arrival(const struct tcp_connection *connection) {
     struct arrival arrival =
         port_arrival(connection->connection.port, &connection->peer, connection->channel.tls);
-    arrival.relayed = connection->relayed;
+    arrival.relayed = connection->is_relayed ? connection->relayed : NULL;
     return arrival;
+}
+
+static inline void tcp_connection_count_request(struct tcp_connection *connection) {
+    if (connection->requests < MOST_REQUESTS_PER_CONNECTION)
+        connection->requests++;
 }
 
 static inline void tcp_connection_set_deadline(struct tcp_connection *connection,

@@ -1,7 +1,6 @@
 /* A worker's life. */
 #include "runtime/worker.h"
 
-#include "runtime/admission.h"
 #include "runtime/tcp_connection.h"
 
 #include <stdatomic.h>
@@ -112,7 +111,6 @@ void worker_add_connection(struct port *port, struct connection *connection,
 }
 
 void worker_remove_connection(struct connection *connection) {
-    admission_uncount(connection);
     link_remove(&connection->link);
     connection->port->worker->connection_count--;
 }

@@ -48,7 +48,6 @@ struct connection {
     struct link link;
     const struct connection_driver *driver;
     struct port *port;
-    uint64_t counted_as; /* Its key among the counts by address; zero if it has none. */
 };
 
 struct connection_driver {

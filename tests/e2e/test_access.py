@@ -105,7 +105,9 @@ def test_rules_are_inherited_or_replaced_and_the_first_match_decides(edge, write
 
 def test_a_hundred_thousand_networks_load_and_match(edge):
     rules = "".join(f"deny {10 + (n >> 16)}.{n >> 8 & 255}.{n & 255}.0/25;" for n in range(100000))
-    client = edge(f"set_real_ip_from 127.0.0.1; location / {{ {rules} return 200; }}").client("http1")
+    client = edge(f"set_real_ip_from 127.0.0.1; location / {{ {rules} return 200; }}").client(
+        "http1"
+    )
     addresses = ("11.134.159.127", "11.134.159.128", "11.134.160.0")
     assert [client.get("/", {"x-real-ip": a}).status for a in addresses] == [403, 200, 200]
 
@@ -145,7 +147,8 @@ def test_satisfy_any_takes_one_approval(edge, write):
 
 
 def test_basic_auth_names_its_user_and_passes_the_header_on(edge, client, upstream, write):
-    write("users", f"\ufeff# staff\r\n\r\nann:{QUICK_HASH}:Ann\r\nbob:{sha_hash('p:w')}\r\nann:{sha_hash('x')}")
+    entries = [f"ann:{QUICK_HASH}:Ann", f"bob:{sha_hash('p:w')}", f"ann:{sha_hash('x')}"]
+    write("users", "\r\n".join(["\ufeff# staff", "", *entries]))
     backend = upstream()
     server = edge(
         """auth_basic 'The "$host" site'; auth_basic_user_file users;
@@ -319,7 +322,10 @@ def test_a_bad_entry_is_refused_by_its_line_and_not_shown(edge, write, entry, me
         ("limit_req zone=absent;", 'no zone "absent"'),
         ("limit_req burst=5;", "either a zone, or a rate"),
         ("limit_req rate=5r/h;", "a rate such as"),
-        ("limit_conn_zone $uri zone=a:1m; server { @listen@ limit_req zone=a; }", "for rate limits"),
+        (
+            "limit_conn_zone $uri zone=a:1m; server { @listen@ limit_req zone=a; }",
+            "for rate limits",
+        ),
         ("limit_req_zone $uri zone=a rate=1r/s; server { @listen@ }", "zone=NAME:SIZE"),
         ("server { listen 127.0.0.1:@http_port@ proxy_protocol; }", "needs trusted proxies"),
         ("ssl_verify_client on;", "needs a file of the CAs"),

@@ -30,13 +30,16 @@ class Party:
         builder = x509.CertificateBuilder(
             signer.name, self.name, public, self.serial, now - 9 * DAY, now + days * DAY
         )
-        for extension in filter(None, [
-            x509.BasicConstraints(is_ca, None),
-            x509.SubjectKeyIdentifier.from_public_key(public),
-            signer.identifier(),
-            is_ca and x509.KeyUsage(True, False, False, False, False, True, True, False, False),
-            usage and x509.ExtendedKeyUsage([usage]),
-        ]):
+        for extension in filter(
+            None,
+            [
+                x509.BasicConstraints(is_ca, None),
+                x509.SubjectKeyIdentifier.from_public_key(public),
+                signer.identifier(),
+                is_ca and x509.KeyUsage(True, False, False, False, False, True, True, False, False),
+                usage and x509.ExtendedKeyUsage([usage]),
+            ],
+        ):
             builder = builder.add_extension(extension, False)
         self.own = builder.sign(signer.private, hashes.SHA256())
         self.pem = self.own.public_bytes(PEM)
@@ -96,7 +99,9 @@ def test_only_a_valid_certificate_passes_the_handshake(edge, version, folder, ro
         "for servers": root.issue("CN=ann", usage=ExtendedKeyUsageOID.SERVER_AUTH),
         "from a leaf": leaf.issue("CN=admin"),
     }
-    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(bad)
+    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(
+        bad
+    )
 
 
 def test_variables_describe_the_certificate(edge, version, root):
@@ -121,20 +126,26 @@ def test_revoked_certificates_and_their_issue_are_refused(edge, version, root, w
     ann, bob, eve = root.issue("CN=ann"), root.issue("CN=bob"), good.issue("CN=eve")
     write("cas", root.pem + b"".join(branch.pem for branch in branches))
     write("crl", root.revoke(bob, lost) + good.revoke(eve) + lost.revoke())
-    server = edge("ssl_client_certificate cas; ssl_crl crl; ssl_verify_client optional; return 200 in;")
+    server = edge(
+        "ssl_client_certificate cas; ssl_crl crl; ssl_verify_client optional; return 200 in;"
+    )
     for party in (ann, good.issue("CN=cy"), good.issue("CN=cy").without_chain(), None):
         assert outcome(server, version, party) == "in"
     bad = {"revoked": bob, "revoked by a branch": eve}
     for name, branch in {"lost": lost, "unlisted": unlisted}.items():
         bad[name] = branch.issue("CN=x")
         bad[f"{name}, alone"] = branch.issue("CN=x").without_chain()
-    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(bad)
+    assert {name: outcome(server, version, each) for name, each in bad.items()} == dict.fromkeys(
+        bad
+    )
 
 
-def test_an_intermediate_that_only_the_client_has_can_be_revoked(edge, version, root, write):
+def test_an_intermediate_from_the_client_does_not_escape_revocation(edge, version, root, write):
     lost = root.issue("CN=Lost", is_ca=True)
     write("crl", root.revoke(lost))
-    server = edge(f"ssl_client_certificate {root.cert}; ssl_crl crl; ssl_verify_client on; return 200 in;")
+    server = edge(
+        f"ssl_client_certificate {root.cert}; ssl_crl crl; ssl_verify_client on; return 200 in;"
+    )
     assert outcome(server, version, root.issue("CN=ann")) == "in"
     assert outcome(server, version, lost.issue("CN=eve")) is None
 
@@ -147,7 +158,9 @@ def test_a_revocation_list_that_is_stale_or_foreign_is_refused(edge, folder, roo
         assert message in edge.run("-t", config=config).stderr
 
 
-def test_a_request_for_another_site_than_the_handshake_s_is_misdirected(edge, version, folder, root):
+def test_a_request_for_another_site_than_the_handshake_s_is_misdirected(
+    edge, version, folder, root
+):
     other = Party(folder, "CN=Other", is_ca=True)
     server = edge(
         f"""server {{ @listen@ return 200 "open $ssl_client_verify"; }}

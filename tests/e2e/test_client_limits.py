@@ -43,7 +43,8 @@ def test_zones_keys_and_statuses(edge, write):
             location /a { limit_req zone=shared; return 200; }
             location /b { limit_req zone=shared burst=1 nodelay; return 200; }
             location /key { limit_req zone=keyed; limit_req_status 503; return 200; }
-            location /both { limit_req rate=1r/m burst=1 nodelay; limit_req zone=keyed; return 200; }
+            location /both { limit_req rate=1r/m burst=1 nodelay; limit_req zone=keyed;
+                return 200; }
             location /tiny { limit_req zone=tiny; return 200; }
             location /dry { limit_req rate=1r/m; limit_req_dry_run on; return 200; } }"""
     )
@@ -122,7 +123,9 @@ def test_an_address_holds_only_so_many_connections_across_workers(edge, version)
 
 
 def test_a_full_table_leaves_new_addresses_uncounted(edge):
-    server = edge("max_connections_per_ip 1; max_tracked_clients 1; server { @listen@ return 200; }")
+    server = edge(
+        "max_connections_per_ip 1; max_tracked_clients 1; server { @listen@ return 200; }"
+    )
     assert [is_served(server.client("http1")) for _ in range(2)] == [True, False]
     assert all(is_served(server.client("http1", source="127.0.0.2")) for _ in range(2))
     assert server.stderr.count("go uncounted") == 1

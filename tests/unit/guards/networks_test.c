@@ -13,8 +13,8 @@ static struct listed_network listed(const char *text, bool allowed) {
 
 static void malformed_networks_are_refused(void **state) {
     (void)state;
-    static const char *const texts[] = {"", "10.0.0.0/", "10.0.0.0/33", "::/129", "10/8", "/8",
-                                        "10.0.0.0/-1", "10.0.0.0/8/8", "unix:/a", "all/0"};
+    static const char *const texts[] = {"",   "10.0.0.0/",   "10.0.0.0/33",  "::/129",  "10/8",
+                                        "/8", "10.0.0.0/-1", "10.0.0.0/8/8", "unix:/a", "all/0"};
     struct network network;
     bool exact;
     for (size_t i = 0; i < COUNT_OF(texts); i++)
@@ -25,12 +25,16 @@ static void malformed_networks_are_refused(void **state) {
 
 static void a_family_holds_only_its_own_and_all_holds_every_one(void **state) {
     (void)state;
-    struct listed_network items[] = {listed("0.0.0.0/0", true), listed("unix:", true), listed("all", false)};
+    struct listed_network items[] = {listed("0.0.0.0/0", true), listed("unix:", true),
+                                     listed("all", false)};
     struct network_list list = {.items = items, .count = COUNT_OF(items)};
     network_list_index(&list);
-    assert_int_equal(network_list_find(&list, &(struct address){{9}, 1, ADDRESS_IPV4}), LISTED_ALLOWED);
-    assert_int_equal(network_list_find(&list, &(struct address){{9}, 1, ADDRESS_IPV6}), LISTED_DENIED);
-    assert_int_equal(network_list_find(&list, &(struct address){.family = ADDRESS_UNIX}), LISTED_ALLOWED);
+    assert_int_equal(network_list_find(&list, &(struct address){{9}, 1, ADDRESS_IPV4}),
+                     LISTED_ALLOWED);
+    assert_int_equal(network_list_find(&list, &(struct address){{9}, 1, ADDRESS_IPV6}),
+                     LISTED_DENIED);
+    assert_int_equal(network_list_find(&list, &(struct address){.family = ADDRESS_UNIX}),
+                     LISTED_ALLOWED);
 }
 
 static void index_agrees_with_the_first_match(void **state) {

@@ -15,7 +15,8 @@ static void headers_are_written_as_specified(void **state) {
     assert_text(buffer_text(&out), "PROXY TCP4 192.0.2.1 192.0.2.1 65535 65535\r\n");
     buffer_clear(&out);
     proxy_protocol_write_v2(&(struct relayed){four, four}, &out);
-    assert_true(text_equal(buffer_text(&out), TEXT(V2 "\x21\x11\0\x0c\xc0\0\2\1\xc0\0\2\1\xff\xff\xff\xff")));
+    assert_true(text_equal(buffer_text(&out),
+                           TEXT(V2 "\x21\x11\0\x0c\xc0\0\2\1\xc0\0\2\1\xff\xff\xff\xff")));
 }
 
 static void assert_reads_back(struct text header_and_more, const struct relayed *expected) {
@@ -31,14 +32,16 @@ static void assert_reads_back(struct text header_and_more, const struct relayed 
 
 static void what_is_written_reads_back_once_it_is_whole(void **state) {
     (void)state;
-    const struct relayed pairs[] = {{four, four}, {six, six}, {four, six}, {{.family = ADDRESS_UNIX}, four}};
+    const struct relayed pairs[] = {
+        {four, four}, {six, six}, {four, six}, {{.family = ADDRESS_UNIX}, four}};
     for (size_t i = 0; i < 2 * COUNT_OF(pairs); i++) {
         const struct relayed *pair = &pairs[i / 2];
         char storage[108];
         struct buffer out = buffer_over(storage, sizeof storage);
         (i % 2 ? proxy_protocol_write_v2 : proxy_protocol_write_v1)(pair, &out);
         buffer_append_byte(&out, '!');
-        assert_reads_back(buffer_text(&out), pair->source.family == ADDRESS_UNIX ? &(struct relayed){0} : pair);
+        assert_reads_back(buffer_text(&out),
+                          pair->source.family == ADDRESS_UNIX ? &(struct relayed){0} : pair);
     }
 }
 

@@ -61,7 +61,9 @@ static void counts_agree_with_a_plain_array(void **state) {
             keys -= --counts[i] == 0;
             continue;
         }
-        enum tally_hold expected = counts[i] == 2 ? TALLY_AT_LIMIT : !counts[i] && keys == 70 ? TALLY_FULL : TALLY_HELD;
+        enum tally_hold expected = counts[i] == 2             ? TALLY_AT_LIMIT
+                                   : !counts[i] && keys == 70 ? TALLY_FULL
+                                                              : TALLY_HELD;
         assert_int_equal(tally_hold(tally, key_of(tally, i), 2), expected);
         keys += expected == TALLY_HELD && counts[i]++ == 0;
     }

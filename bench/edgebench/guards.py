@@ -1,0 +1,129 @@
+"""What guards cost edge-cli: a rate limit over many clients, and a flood of wrong passwords."""
+
+import base64
+import contextlib
+import itertools
+import multiprocessing
+import os
+import socket
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from multiprocessing.synchronize import Event
+
+from . import gate, measure, servers
+from .content import HELLO
+from .machine import BenchError, Machine
+from .measure import Ratio, Schedule
+from .rows import FIXED, Row, Setup
+
+CLIENTS = 100_000
+FLOODERS = 1000
+# Each flooder guesses as fast as its address may, so the queue of checks stays full.
+GUESSES_PER_SECOND = 5
+PROBES = 1000
+PROBE_PAUSE_SECONDS = 0.001
+# bcrypt at cost 11.
+USERS = "ann:$2y$11$abcdefghijklmnopqrstuuViuGI07N4McP9Kl.tD6XMEzyuvcY8LG\n"
+GUESS = b"GET /in HTTP/1.1\r\nHost: x\r\nAuthorization: Basic %s\r\n\r\n"
+REPLY = f'return 200 "{HELLO.decode()}";'
+
+
+@dataclass(frozen=True)
+class Overhead:
+    """A ratio of edge-cli under a guard to edge-cli without, and the most that it may be."""
+
+    name: str
+    meaning: str
+    most: float
+    run: Callable[[Machine, str, Schedule], Ratio]
+
+
+def rate_limit(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+    # No bucket refills or runs dry during the run, so the zone holds every client.
+    setup = Setup(
+        f"""set_real_ip_from 127.0.0.1; location /b {{ {REPLY} }}
+        location /a {{ limit_req rate=1r/m burst=1000000 nodelay; {REPLY} }}"""
+    )
+    limited = Row("limited", "http1", setup, "/a", clients=CLIENTS)
+    with servers.start_all(machine, [name], limited) as (server,):
+        entrants = [(server, limited), (server, replace(limited, path="/b"))]
+        for entrant in entrants:
+            gate.check(machine, *entrant)
+        with_limit, without = measure.rotate(machine, entrants, schedule)
+    return Ratio.paired([each.cost for each in with_limit], [each.cost for each in without])
+
+
+def flood(port: int, biting: Event) -> None:
+    """Guesses until it is ended, and sets the event once the server has run out of room."""
+    os.nice(19)
+    sources = (f"127.1.{number // 250}.{number % 250 + 1}" for number in range(FLOODERS))
+    sockets = [socket.create_connection(("127.0.0.1", port), None, (each, 0)) for each in sources]
+    waiting: set[socket.socket] = set()
+    start = time.monotonic()
+    for guess, sock in enumerate(itertools.cycle(sockets)):
+        time.sleep(max(0, start + guess / (FLOODERS * GUESSES_PER_SECOND) - time.monotonic()))
+        with contextlib.suppress(BlockingIOError):
+            if sock in waiting and b" 503 " in sock.recv(4096, socket.MSG_DONTWAIT):
+                biting.set()
+            sock.sendall(GUESS % base64.b64encode(b"ann:%d" % guess))
+            waiting.add(sock)
+
+
+@contextlib.contextmanager
+def flooding(port: int) -> Iterator[None]:
+    biting = multiprocessing.Event()
+    flooder = multiprocessing.Process(target=flood, args=(port, biting))
+    flooder.start()
+    try:
+        if not biting.wait(servers.START_SECONDS):
+            raise BenchError("the flood never filled the queue of checks")
+        yield
+        if not flooder.is_alive():
+            raise BenchError("the flood ended early")
+    finally:
+        flooder.terminate()
+        flooder.join()
+
+
+def probe_p99(port: int) -> float:
+    times = []
+    with socket.create_connection(("127.0.0.1", port), servers.START_SECONDS) as sock:
+        for _ in range(PROBES):
+            time.sleep(PROBE_PAUSE_SECONDS)
+            start = time.perf_counter()
+            sock.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+            answer = sock.recv(4096)
+            times.append(time.perf_counter() - start)
+            if not answer.endswith(HELLO):
+                raise BenchError(f"a probe got {answer[:60]!r}")
+    return statistics.quantiles(times, n=100)[-1]
+
+
+def password_flood(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+    (machine.folder / "users").write_text(USERS)
+    guarded = f"location /in {{ auth_basic in; auth_basic_user_file users; {REPLY} }}"
+    row = Row("flood", "http1", Setup(f"{guarded} {FIXED.shared}"))
+    quiet, flooded = [], []
+    # A server for each round, since the checks that a flood has queued outlast it.
+    for _ in range(schedule.rounds):
+        with servers.start_all(machine, [name], row) as (server,):
+            quiet.append(probe_p99(server.port))
+            with flooding(server.port):
+                flooded.append(probe_p99(server.port))
+    return Ratio.paired(flooded, quiet)
+
+
+OVERHEADS = [
+    Overhead("guard-limit-req", "CPU per request, with 100,000 clients", 1.05, rate_limit),
+    Overhead(
+        "guard-password-flood", "p99 of other requests, under 1,000 guessers", 2, password_flood
+    ),
+]
+
+
+def table(ratios: dict[Overhead, Ratio]) -> str:
+    lines = ["| Row | Measure | Ratio | At most |", "|---|---|---|---|"]
+    lines += [f"| {r.name} | {r.meaning} | {ratio} | {r.most:.2f} |" for r, ratio in ratios.items()]
+    return "\n".join(lines)
