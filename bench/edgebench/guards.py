@@ -57,7 +57,8 @@ def rate_limit(machine: Machine, name: str, schedule: Schedule) -> Ratio:
 
 def flood(port: int, biting: Event) -> None:
     """Guesses until it is ended, and sets the event once the server has run out of room."""
-    os.nice(19)
+    # It may share its core with the probe, which must not have to wait for it.
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     sources = (f"127.1.{number // 250}.{number % 250 + 1}" for number in range(FLOODERS))
     sockets = [socket.create_connection(("127.0.0.1", port), None, (each, 0)) for each in sources]
     waiting: set[socket.socket] = set()

@@ -152,12 +152,13 @@ static const struct zone *zone_for(struct compiler *compiler, const struct edge_
 
 static void add_limit(struct compiler *compiler, struct limits *limits, struct limit limit,
                       const edge_origin *origin) {
+    if (!limit.zone)
+        return;
     VECTOR_FOR_EACH (const struct limit, other, limits)
         if (other->zone == limit.zone)
             compile_error(compiler, origin, "the zone \"%s\" has a limit here already",
                           limit.zone->name.data);
-    if (limit.zone)
-        (void)COMPILE_PUSH(compiler, limits, limit);
+    (void)COMPILE_PUSH(compiler, limits, limit);
 }
 
 static void compile_rate_limits(struct compiler *compiler, const struct edge_scope *source,
