@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import signal
 import threading
 import time
@@ -12,6 +13,7 @@ import pytest
 from aioquic import tls
 from aioquic.h3.connection import ErrorCode
 from aioquic.quic.packet import QuicErrorCode, QuicProtocolVersion
+from aioquic.quic.rangeset import RangeSet
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import harness
@@ -81,13 +83,32 @@ def test_a_client_without_h3_in_alpn_is_refused(edge, protocols):
     server = edge("error_log stderr debug; server { @listen@ }")
     with pytest.raises(ConnectionError, match="connection closed"):
         connect(server, alpn_protocols=protocols)
-    server.wait_for_log("HTTP/3 with 127.0.0.1 ended: the client .* no protocol")
+    server.stop()
+    assert re.search("HTTP/3 with 127.0.0.1 ended: the client .* no protocol", server.stderr)
 
 
 def test_a_tls_key_update_ends_the_connection(edge):
     connection = connect(edge(SITE))
     connection.quic._crypto_streams[tls.Epoch.ONE_RTT].sender.write(b"\x18\0\0\1\1")
     assert connection.close_code() == TLS_ALERT + tls.AlertDescription.unexpected_message
+
+
+def test_a_hello_with_the_wrong_key_share_is_asked_for_again(edge, endpoint):
+    edge("ssl_ecdh_curve P-256;" + SITE)
+    assert harness.curl(endpoint, "h3", "/", "--curves", "X25519:P-256").status == 200
+
+
+def test_a_flood_of_gaps_in_a_stream_ends_the_connection(edge):
+    server = edge(SITE)
+    connection = connect(server)
+    stream = connection.write(bytes(10000), end=False)
+    connection.quic._streams[stream.id].sender._pending = RangeSet(
+        range(offset, offset + 1) for offset in range(1, 10000, 2)
+    )
+    while not stream.ended:
+        connection.pump(0.1)
+    assert connection.close_code() == QuicErrorCode.INTERNAL_ERROR
+    fetch(connect(server))
 
 
 def test_version_2_is_served(edge):

@@ -118,6 +118,8 @@ static void set_limits(const struct quic_connection *connection, const struct qu
     settings->rand_ctx.native_handle = connection->endpoint;
     settings->handshake_timeout = options->handshake_timeout;
     path_choose_probes(&connection->peer, settings);
+    /* Else a response leaves without the acknowledgement. Delaying those is left to output.c. */
+    settings->ack_thresh = 1;
     settings->max_stream_window = WIDEST_STREAM_WINDOW;
 
     ngtcp2_transport_params_default(parameters);
@@ -200,6 +202,10 @@ static bool start_server(struct quic_connection *connection, const struct quic_k
 
 static int read_datagram(struct quic_connection *connection, const struct quic_path *path,
                          struct text datagram) {
+    struct quic_transport *transport = connection->transport;
+    if (!transport->unanswered)
+        transport->unanswered_since = connection->now;
+    transport->unanswered += datagram.length;
     ngtcp2_path_storage storage;
     path_to_library(&storage, path);
     return ngtcp2_conn_read_pkt(ngtcp2_of(connection), &storage.path, NULL, bytes_of(datagram),

@@ -20,13 +20,22 @@ static size_t burst_size(ngtcp2_conn *ngtcp2) {
     return MAX(ngtcp2_conn_get_send_quantum2(ngtcp2), (size_t)MIN(step, LARGEST_BURST));
 }
 
+/* A little input isn't acknowledged at once, since a response may soon be able to carry that. */
+static bool can_wait(const struct quic_connection *connection) {
+    const struct quic_transport *transport = connection->transport;
+    return connection->established && list_is_empty(&connection->ready) && transport->unanswered &&
+           transport->unanswered < 2 * (size_t)QUIC_SMALLEST_INITIAL &&
+           connection->now < transport->unanswered_since + PACING_STEP;
+}
+
 void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
     connection->now = now;
     if (connection->state == QUIC_CLOSING && now >= connection->closing_ends)
         connection->state = QUIC_GONE;
-    if (connection->state != QUIC_OPEN)
+    if (connection->state != QUIC_OPEN || can_wait(connection))
         return;
     ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
+    connection->transport->unanswered = 0;
     if (ngtcp2_conn_get_expiry2(ngtcp2) <= now)
         connection_check(connection, ngtcp2_conn_handle_expiry(ngtcp2, now));
     connection->transport->burst_left = burst_size(ngtcp2);
@@ -138,7 +147,7 @@ static void repeat_farewell(struct quic_farewell *farewell, struct quic_train *t
 bool quic_produce(struct quic_connection *connection, struct quic_train *train) {
     train->length = 0;
     if (connection->state == QUIC_OPEN)
-        return write_train(connection, train);
+        return !connection->transport->unanswered && write_train(connection, train);
     if (connection->state == QUIC_ENDING)
         write_farewell(connection, train);
     else if (connection->farewell && connection->farewell->is_due)
@@ -150,8 +159,10 @@ uint64_t quic_end_burst(struct quic_connection *connection) {
     if (connection->state != QUIC_OPEN)
         return connection->state == QUIC_CLOSING ? connection->closing_ends : connection->now;
     ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
-    ngtcp2_conn_update_pkt_tx_time(ngtcp2, connection->now);
     streams_invite_writers(connection);
+    if (connection->transport->unanswered)
+        return connection->transport->unanswered_since + PACING_STEP;
+    ngtcp2_conn_update_pkt_tx_time(ngtcp2, connection->now);
     uint64_t deadline = ngtcp2_conn_get_expiry2(ngtcp2);
     /* Each burst sets the pacer's timer. With nothing to send, that needn't wake anyone early. */
     return next_stream(connection) ? deadline : MAX(deadline, connection->now + PACING_STEP);

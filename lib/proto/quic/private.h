@@ -21,6 +21,8 @@ struct quic_transport {
     struct address unproven; /* The peer's newest address, until it has answered from there. */
     uint64_t wall_time;      /* Of the first datagram. */
     size_t burst_left;
+    size_t unanswered; /* Bytes received since the last burst that could send. */
+    uint64_t unanswered_since;
     uint64_t streams_granted; /* How many two-way streams the peer has been allowed, in all. */
     uint64_t streams_seen;    /* How many of those it has used. */
     uint32_t streams_owed;    /* Closed, and not yet made up for. */
