@@ -3,7 +3,9 @@
 
 enum {
     /* A forged address holds its place until then, so the wait for a head is too long. */
-    LONGEST_HANDSHAKE_MS = 10000
+    LONGEST_HANDSHAKE_MS = 10000,
+    /* A client that has vanished after its last response holds up a stop no longer than this. */
+    LINGER_MS = 2000
 };
 
 static struct quic_port *port_of(const struct h3_connection *connection) {
@@ -75,8 +77,16 @@ static bool is_draining(const struct h3_connection *connection) {
     return connection->connection.port->worker->draining;
 }
 
+/* When to leave a connection that has nothing more to do. */
+static uint64_t end_of_patience(const struct h3_connection *connection) {
+    const struct h3_session *session = &connection->session;
+    if (is_draining(connection) && quic_has_sent_all(&session->quic))
+        return connection->active_at + LINGER_MS * MILLISECOND;
+    return session->unfinished ? NEVER : connection->idle_end;
+}
+
 static bool is_overdue(const struct h3_connection *connection) {
-    return !connection->session.unfinished && h3_loop(connection)->now >= connection->idle_end;
+    return h3_loop(connection)->now >= end_of_patience(connection);
 }
 
 /* Both come after a burst, so that GOAWAY and the start of a failed response get out first. */
@@ -108,8 +118,8 @@ static void run(struct task *task) {
     }
     if (!sent)
         outbox_wait(&port_of(connection)->outbox, &connection->waiter);
-    if (quic->state == QUIC_OPEN && quic->established && !session->unfinished)
-        deadline = MIN(deadline, connection->idle_end);
+    if (quic->state == QUIC_OPEN && quic->established)
+        deadline = MIN(deadline, end_of_patience(connection));
     timer_set(&loop->timers, &connection->timer, sent ? deadline : NEVER);
 }
 
@@ -133,6 +143,7 @@ static void after_input(struct h3_connection *connection) {
         leave_half_open(connection);
         h3_connection_admit(connection);
     }
+    connection->active_at = loop->now;
     /* It goes behind the requests that the input has woken, and sends all their answers at once. */
     task_cancel(&connection->task);
     if (quic_has_hello(&connection->session.quic))

@@ -48,6 +48,7 @@ struct h3_connection {
     struct timer timer;
     struct link resets; /* Requests to reset, once what they have written is out. */
     uint64_t idle_end;  /* When to leave, if it has no request until then. */
+    uint64_t active_at; /* When the client was last heard, or a request last had output. */
     bool is_half_open;
     enum admission admission;
     struct address admitted_from;

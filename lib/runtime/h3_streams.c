@@ -22,6 +22,7 @@ static struct stream *stream_of(struct h3_stream *framing) {
 /* The connection's task then comes after every stream that is ready, and writes once for all. */
 static struct h3_stream *framing_to_write(struct stream *stream) {
     struct h3_request *request = request_of(stream);
+    request->connection->active_at = h3_loop(request->connection)->now;
     loop_schedule(h3_loop(request->connection), &request->connection->task);
     return &request->framing;
 }

@@ -192,7 +192,13 @@ def test_a_second_settings_frame_ends_the_connection(serve):
 def test_a_flood_of_resets_ends_the_connection(serve, provoked):
     server, _ = serve("http3_max_concurrent_streams 20;")
     connection = connect(server)
+
+    def can_open_ten():
+        opened = connection.quic.get_next_available_stream_id() // 4
+        return opened + 10 <= connection.quic._remote_max_streams_bidi
+
     for _ in range(100):
+        connection.wait_for(lambda: connection.closed or can_open_ten())
         streams = [
             connection.write(head("/", ("X", 1)) if provoked else b"\1", False) for _ in range(10)
         ]
@@ -200,7 +206,7 @@ def test_a_flood_of_resets_ends_the_connection(serve, provoked):
         for stream in streams:
             if not provoked:
                 connection.quic.reset_stream(stream.id, Code.H3_REQUEST_CANCELLED)
-        if any(stream.response().error_code == Code.H3_EXCESSIVE_LOAD for stream in streams):
+        if connection.closed:
             break
     assert connection.close_code() == Code.H3_EXCESSIVE_LOAD
     assert_serves(connect(server))
@@ -284,4 +290,14 @@ def test_stopping_finishes_requests_and_refuses_new_ones(serve):
     release.set()
     assert digest(stream) == digest(generate(MIB))
     assert connection.close_code() == Code.H3_NO_ERROR
+    wait_until(lambda: not server.running)
+
+
+def test_a_client_that_vanishes_after_its_response_does_not_hold_up_a_stop(edge):
+    server = edge("worker_shutdown_timeout 60s; server { @listen@ return 204; }")
+    connection = connect(server)
+    connection.write(head())
+    connection._transmit()
+    assert server.client("h3").get("/").status == 204
+    server.signal(signal.SIGTERM)
     wait_until(lambda: not server.running)

@@ -117,6 +117,8 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now);
 bool quic_produce(struct quic_connection *connection, struct quic_train *train);
 uint64_t quic_end_burst(struct quic_connection *connection);
 
+/* Whether every two-way stream has been sent to its end, at least once, or abandoned. */
+bool quic_has_sent_all(const struct quic_connection *connection);
 /* While this is on, silence doesn't end the connection of a peer that is still there. */
 void quic_keep_alive(struct quic_connection *connection, bool on);
 /* With an application's code. `reason` is static, or NULL if nobody is at fault. */

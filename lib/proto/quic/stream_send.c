@@ -64,6 +64,15 @@ uint64_t quic_progress(const struct quic_stream *stream) {
                : stream->acknowledged;
 }
 
+bool quic_has_sent_all(const struct quic_connection *connection) {
+    LIST_FOR_EACH (link, &connection->streams) {
+        const struct quic_stream *stream = CONTAINER_OF(link, struct quic_stream, link);
+        if (!quic_is_one_way(stream->id) && !stream->end_is_sent && !stream->abandoned)
+            return false;
+    }
+    return true;
+}
+
 void stream_mark_ready(struct quic_stream *stream) {
     bool has_output = stream->unsent || (stream->has_end && !stream->end_is_sent);
     if (has_output && !stream->abandoned && !link_is_listed(&stream->ready))
