@@ -114,7 +114,6 @@ static bool make_workers(struct run *run) {
                        ? MIN(thread_core_count(), MOST_WORKERS)
                        : (size_t)settings->workers;
     shared->file_cache_entries = fit_file_cache(run, count);
-    shared->connections_per_worker = admission_fit(shared, run->snapshot, count);
     shared->guards = &run->guards;
     shared->file_threads = offload_new(shared->memory, (size_t)settings->file_threads);
     if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
@@ -162,6 +161,8 @@ static bool open_ports(struct run *run) {
 
 static void serve(struct run *run) {
     struct worker **workers = run->crew.workers;
+    run->shared.connections_per_worker =
+        admission_fit(&run->shared, run->snapshot, run->crew.count);
     atomic_store(&run->server->crew, &run->crew);
     size_t started = 1;
     int error = 0;
