@@ -118,8 +118,6 @@ static bool binds_connection(const struct fields *fields, enum field_id id) {
 static void finish_response(struct proxy *proxy) {
     struct channel *channel = &proxy->connection->channel;
     bool still_sending = !proxy->request_is_sent || channel_is_blocked(channel);
-    if (proxy_is_tunnel(proxy) && still_sending)
-        return;
     fields_remove_if(&proxy->parser.trailers, is_unfit_for_trailer);
     if (proxy->parser.trailers.count)
         proxy->exchange->trailers = &proxy->parser.trailers;
@@ -165,15 +163,12 @@ static size_t pour_response(struct body *body, struct channel *to) {
     return count;
 }
 
-/* The request goes on flowing while the response does, and in a tunnel after it. */
+/* The request goes on flowing while the response does. */
 static void pump_request(struct exchange *exchange) {
     struct proxy *proxy = exchange->handler;
     proxy_send(proxy);
-    bool only_sends = proxy_is_tunnel(proxy) && proxy->parser.body_is_whole;
-    if (proxy->fault || (only_sends && !wait_for_bytes(proxy)))
+    if (proxy->fault)
         abandon(proxy);
-    else if (only_sends)
-        finish_response(proxy);
 }
 
 static bool answers_our_key(const struct field *field) {

@@ -31,7 +31,7 @@ size_t channel_pour(struct channel *from, struct channel *to, uint64_t most) {
     ptrdiff_t result = splice_in(pipe, from->watch.descriptor, size);
     if (result == -EOPNOTSUPP)
         return 0;
-    size_t count = channel_note_read(from, result, MOST_POURED);
+    size_t count = channel_note_read(from, result, size);
     channel_want(from, IO_READABLE, !from->ended && !from->read_error);
     if (count == 0)
         return 0;

@@ -5,6 +5,9 @@
 #define MOST_UNSENT_WHILE_ANSWERING (256 * KIB)
 
 size_t channel_note_read(struct channel *channel, ptrdiff_t result, size_t size) {
+    /* A reset is reported once. If a write found it, reading finds what looks like a clean end. */
+    if (result == 0 && channel->write_error == -ECONNRESET)
+        result = -ECONNRESET;
     if (result == 0) {
         channel->ended = true;
         channel->truncated = channel->tls != NULL;

@@ -87,6 +87,7 @@ static enum h1_progress begin_serving(struct h1_request *request, int refusal) {
 
 static enum h1_progress read_head(struct h1_request *request) {
     struct channel *channel = &request->connection->channel;
+    channel_flush(channel); /* TLS may have had to answer something. */
     struct text input;
     enum channel_status status = channel_peek(channel, &input);
     if (status == CHANNEL_WAIT)

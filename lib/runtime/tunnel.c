@@ -71,6 +71,9 @@ static void run(struct task *task) {
     struct tunnel *tunnel = client->state;
     struct channel *near = &client->channel;
     struct channel *far = &tunnel->upstream->channel;
+    /* The kernel reports room only once there is plenty, so a slow reader gets a last look. */
+    if (tcp_connection_is_overdue(client))
+        near->writable = far->writable = true;
     enum flow up = relay(near, far, &tunnel->up);
     enum flow down = relay(far, near, &tunnel->down);
     if (up != FLOW_NONE || down != FLOW_NONE)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import subprocess
 import threading
+import time
 
 import pytest
 import websockets.sync.client
@@ -18,9 +19,11 @@ from harness import (
     digest,
     generate,
     generated,
+    reply,
     script,
     wait_until,
 )
+from harness.settings import TIMEOUT
 
 PROXY = "location / { proxy_pass @backend@; }"
 OK = "HTTP/1.1 200 OK\r\n"
@@ -255,3 +258,63 @@ def test_large_plain_transfers_are_spliced(edge, raw, upstream, folder, kind):
             tracer.terminate()
     results = [line.rpartition("= ")[2] for line in (folder / "trace").read_text().splitlines()]
     assert sum(int(result) for result in results if result.isdigit()) > size / 2
+
+
+def test_surplus_behind_a_spliced_body_never_reaches_another_request(edge, raw, upstream):
+    has_head = threading.Event()
+    rest = "a" * 20000 + OK + "Content-Length: 6\r\n\r\nforged"
+    lying = script(OK + "Content-Length: 20000\r\n\r\n", has_head, rest)
+    backend = upstream(lambda request: (lying if request.target == "/1" else reply())(request))
+    edge(PROXY, backend=backend.url)
+    connection = raw().send("GET /1 HTTP/1.1\r\nHost: x\r\n\r\nGET /2 HTTP/1.1\r\nHost: x\r\n\r\n")
+    connection.read_until(b"\r\n\r\n")
+    has_head.set()
+    connection.read_until(b"a" * 20000)
+    assert connection.response().text == "ok"
+
+
+def send_until_blocked(connection):
+    connection.socket.settimeout(0.3)
+    with pytest.raises(TimeoutError):
+        connection.send(generate(1 << 30))
+    connection.socket.settimeout(TIMEOUT)
+
+
+def test_reset_that_a_write_finds_is_not_a_tunnels_clean_end(edge, raw, upstream):
+    go = threading.Event()
+    edge(PROXY, backend=upstream(script(READ_BODY, SWITCH, go, RESET)).url)
+    connection = open_tunnel(raw)
+    send_until_blocked(connection)
+    go.set()
+    assert connection.read_to_close() == b"" and connection.was_reset
+
+
+def test_reset_that_a_write_finds_is_not_a_responses_clean_end(edge, raw, upstream):
+    go = threading.Event()
+    edge(PROXY, backend=upstream(script(OK + "\r\npart", go, RESET)).url)
+    connection = raw().send("PUT / HTTP/1.1\r\nHost: x\r\nContent-Length: 60000000\r\n\r\n")
+    connection.read_until(b"part")
+    send_until_blocked(connection)
+    go.set()
+    assert b"0\r\n\r\n" not in connection.read_to_close()
+
+
+def test_tunnel_to_a_slow_reader_is_not_idle(edge, raw, upstream):
+    backend = upstream(script(READ_BODY, SWITCH, generate(1 << 30)))
+    edge("proxy_read_timeout 500ms;" + PROXY, backend=backend.url)
+    connection = open_tunnel(raw)
+    for _ in range(100):
+        assert connection.socket.recv(16384)
+        time.sleep(0.02)
+    assert not backend.last.closed
+
+
+@multiplexed
+def test_websocket_on_a_stream_is_let_go_when_the_upstream_ends_it(edge, client, upstream):
+    def half_close(request):
+        request.socket.shutdown(1)
+
+    backend = upstream(script(READ_BODY, SWITCH.replace("raw", "websocket"), "bye", half_close, STALL))
+    edge(PROXY, backend=backend.url)
+    assert open_websocket(client).response().text == "bye"
+    wait_until(lambda: backend.last.closed)
