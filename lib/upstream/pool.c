@@ -1,7 +1,10 @@
 /* Keep-alive pools. The newest idle connection is used first, so that a surplus expires. */
 #include "upstream/pool.h"
 
-/* It exists for as long as it has connections, idle or not. */
+/*
+ * One server's, whatever their TLS names: clients may choose those, and could otherwise leave any
+ * number idle. It exists for as long as it has connections, idle or not.
+ */
 struct pool {
     struct pools *pools;
     struct link link;
@@ -11,22 +14,6 @@ struct pool {
     struct text name;
     char name_storage[];
 };
-
-enum {
-    LONGEST_TLS_NAME = 255,
-    KEY_SIZE = ENDPOINT_TEXT_SIZE + 1 + sizeof(uint64_t) + LONGEST_TLS_NAME
-};
-
-static struct text key_of(const struct destination *destination, char storage[KEY_SIZE]) {
-    if (!destination->tls)
-        return destination->member->name;
-    struct buffer key = buffer_over(storage, KEY_SIZE);
-    buffer_append(&key, destination->member->name);
-    buffer_append_byte(&key, '\0');
-    buffer_append(&key, (struct text){(const char *)&destination->tls->identity, sizeof(uint64_t)});
-    buffer_append(&key, text_head(destination->tls_name, LONGEST_TLS_NAME));
-    return buffer_text(&key);
-}
 
 void pools_init(struct pools *pools, struct loop *loop) {
     pools->loop = loop;
@@ -107,7 +94,8 @@ void pools_release(struct pools *pools) {
 /* Whatever an idle connection has to say, bytes or their end, makes it unusable. */
 static bool is_quiet(struct upstream_connection *connection) {
     struct text bytes;
-    return channel_peek(&connection->channel, &bytes) == CHANNEL_WAIT;
+    return channel_peek(&connection->channel, &bytes) == CHANNEL_WAIT &&
+           !channel_is_blocked(&connection->channel);
 }
 
 static void on_event(struct task *task) {
@@ -123,12 +111,28 @@ static void on_idle_timeout(struct timer *timer) {
     pool_discard(CONTAINER_OF(timer, struct upstream_connection, idle_timer));
 }
 
+static bool leads_to(const struct upstream_connection *connection,
+                     const struct destination *destination) {
+    if (!connection->channel.tls || !destination->tls)
+        return !connection->channel.tls && !destination->tls;
+    return connection->tls_identity == destination->tls->identity &&
+           text_equal(text_of(connection->tls_name), destination->tls_name);
+}
+
+static struct upstream_connection *newest_idle(struct pools *pools,
+                                               const struct destination *destination) {
+    struct pool *pool = table_find(&pools->by_server, destination->member->name);
+    if (!pool)
+        return NULL;
+    for (struct link *link = pool->idle.previous; link != &pool->idle; link = link->previous)
+        if (leads_to(idle_at(link), destination))
+            return idle_at(link);
+    return NULL;
+}
+
 struct upstream_connection *pool_borrow(struct pools *pools, const struct destination *destination,
                                         struct task *borrower, bool careful) {
-    char storage[KEY_SIZE];
-    struct text key = key_of(destination, storage);
-    for (struct pool *pool; (pool = table_find(&pools->by_server, key)) && pool->idle_count;) {
-        struct upstream_connection *connection = idle_at(pool->idle.previous);
+    for (struct upstream_connection *connection; (connection = newest_idle(pools, destination));) {
         if (careful || connection->suspect)
             connection->channel.readable = true;
         if (is_quiet(connection)) {
@@ -142,7 +146,12 @@ struct upstream_connection *pool_borrow(struct pools *pools, const struct destin
     return NULL;
 }
 
-static bool begin_tls(struct channel *channel, const struct destination *destination) {
+static bool begin_tls(struct upstream_connection *connection,
+                      const struct destination *destination) {
+    struct channel *channel = &connection->channel;
+    struct buffer name = buffer_over(connection->tls_name, destination->tls_name.length);
+    buffer_append(&name, destination->tls_name);
+    connection->tls_identity = destination->tls->identity;
     channel->tls =
         tls_connect(channel->loop->memory, destination->tls->context, destination->tls_name);
     /* A ticket is offered once, so one that makes handshakes fail can't go on doing so. */
@@ -169,13 +178,14 @@ void pool_keep_ticket(const struct upstream_connection *connection,
 struct upstream_connection *pool_connect(struct pools *pools, const struct destination *destination,
                                          struct task *borrower, int *error) {
     struct loop *loop = pools->loop;
-    char storage[KEY_SIZE];
-    struct pool *pool = pool_for(pools, key_of(destination, storage));
+    struct pool *pool = pool_for(pools, destination->member->name);
     *error = -ENOMEM;
     if (!pool)
         return NULL;
     pool->connection_count++;
-    struct upstream_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
+    size_t name_size = destination->tls ? destination->tls_name.length + 1 : 0;
+    struct upstream_connection *connection =
+        memory_zalloc(loop->memory, sizeof *connection + name_size);
     if (connection)
         *error =
             channel_connect(&connection->channel, loop, &destination->member->endpoint, on_event);
@@ -187,7 +197,7 @@ struct upstream_connection *pool_connect(struct pools *pools, const struct desti
     connection->pool = pool;
     connection->idle_timer.expire = on_idle_timeout;
     lend(connection, destination->member, borrower);
-    if (!destination->tls || begin_tls(&connection->channel, destination))
+    if (!destination->tls || begin_tls(connection, destination))
         return connection;
     *error = -ENOMEM;
     pool_discard(connection);

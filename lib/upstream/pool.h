@@ -1,4 +1,4 @@
-/* A worker's connections to upstream servers, kept by address and TLS identity, not by snapshot. */
+/* A worker's connections to upstream servers, kept by address, not by snapshot. */
 #pragma once
 
 #include "loop/channel.h"
@@ -26,6 +26,8 @@ struct upstream_connection {
     struct timer idle_timer;
     bool reused;
     bool suspect; /* Its last response declared a body that it rightly didn't send. */
+    uint64_t tls_identity;
+    char tls_name[]; /* With TLS: a C string. */
 };
 
 void pools_init(struct pools *pools, struct loop *loop);

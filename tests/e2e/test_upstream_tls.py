@@ -149,3 +149,15 @@ def test_tls_1_2_is_spoken_only_when_named(edge, upstream, ca, settings, status)
     backend = upstream(echo, certificate=ca.issue("127.0.0.1"))
     backend.tls.maximum_version = ssl.TLSVersion.TLSv1_2
     assert edge(proxy(settings), backend=backend.url).client("http1").get("/").status == status
+
+
+def test_names_that_clients_choose_share_one_limit_on_idle_connections(edge, upstream, ca):
+    backend = upstream(certificate=ca.issue("a.test"))
+    client = edge(
+        f"""upstream app {{ server {backend.address}; keepalive 3; }}
+        server {{ @listen@ location / {{ proxy_pass https://app; proxy_ssl_name $host; }} }}"""
+    ).client("http1")
+    for number in [*range(10), 7, 9, 8]:
+        assert client.get("/", {"host": f"{number}.test"}).status == 200
+    assert [request.connection for request in backend.requests] == [*range(10), 7, 9, 8]
+    wait_until(lambda: backend.open_connections == 3)
