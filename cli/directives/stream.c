@@ -10,14 +10,19 @@ static const struct statement *find_statement(const struct statement *first, con
     return NULL;
 }
 
-/* Applies the stream block's own settings, or those that start with `prefix`, to one scope. */
+/*
+ * Applies the stream block's own settings, or those that start with `prefix`, to one scope. Those
+ * that it has among `own` are left out, since a second call would extend a list, not replace it.
+ */
 static void apply_stream_settings(struct config *config, const struct statement *stream,
-                                  edge_scope *scope, const char *prefix) {
+                                  edge_scope *scope, const char *prefix,
+                                  const struct statement *own) {
     struct block block = {.config = config, .contexts = IN_STREAM, .scope = scope};
     FOR_EACH_STATEMENT (statement, stream->children) {
         struct statement alone = *statement;
         alone.next = NULL;
-        if (!statement->has_block && after_prefix(statement->name.text, prefix))
+        if (!statement->has_block && after_prefix(statement->name.text, prefix) &&
+            !find_statement(own, statement->name.text))
             apply_statements(&block, &alone);
     }
 }
@@ -29,7 +34,7 @@ static void apply_stream_settings(struct config *config, const struct statement 
 static void apply_stream(const struct use *use) {
     size_t *errors = &use->config->diagnostics.counts[SEVERITY_ERROR];
     size_t errors_before = *errors;
-    apply_stream_settings(use->config, use->statement, NULL, "");
+    apply_stream_settings(use->config, use->statement, NULL, "", NULL);
     struct block block = {.config = use->config,
                           .contexts = IN_STREAM,
                           .stream = *errors == errors_before ? use->statement : NULL};
@@ -47,7 +52,8 @@ static void apply_upstream(const struct use *use) {
         use->config->server,
         EDGE_UPSTREAM(.origin = ORIGIN(name), .name = name->text, .for_relays = EDGE_ON));
     if (use->block->stream)
-        apply_stream_settings(use->config, use->block->stream, upstream, "resolver");
+        apply_stream_settings(use->config, use->block->stream, upstream, "resolver",
+                              use->statement->children);
     apply_block(use, IN_UPSTREAM, upstream);
 }
 
@@ -61,7 +67,7 @@ static void apply_server(const struct use *use) {
         relay = edge_relay_add(use->config->server, EDGE_RELAY(.origin = ORIGIN(pass->arguments),
                                                                .upstream = pass->arguments->text));
     if (use->block->stream)
-        apply_stream_settings(use->config, use->block->stream, relay, "");
+        apply_stream_settings(use->config, use->block->stream, relay, "", use->statement->children);
     apply_block(use, IN_STREAM_SERVER, relay);
 }
 
@@ -86,12 +92,6 @@ static bool parse_header_version(const struct use *use, const struct word *word,
                                  union value *value) {
     static const struct keyword versions[] = {{"on", 1}, {"v2", 2}, {"off", EDGE_OFF}, {NULL, 0}};
     return parse_keyword(use, word, versions, &value->number);
-}
-
-/* Turned on, it leaves the number of tries to proxy_next_upstream_tries. */
-static bool parse_moving_on(const struct use *use, const struct word *word, union value *value) {
-    static const struct keyword tries[] = {{"on", 0}, {"off", 1}, {NULL, 0}};
-    return parse_keyword(use, word, tries, &value->number);
 }
 
 static bool parse_config_id(const struct use *use, const struct word *word, union value *value) {
@@ -122,7 +122,7 @@ static const struct directive rows[] = {
     {"proxy_timeout", IN_STREAM_SCOPES, TAKES(1), FIELD(relaying, idle_timeout_ms, parse_time)},
     {"proxy_connect_timeout", IN_STREAM_SCOPES, TAKES(1),
      FIELD(relaying, connect_timeout_ms, parse_time)},
-    {"proxy_next_upstream", IN_STREAM_SCOPES, TAKES(1), FIELD(relaying, tries, parse_moving_on)},
+    {"proxy_next_upstream", IN_STREAM_SCOPES, TAKES(1), FIELD(relaying, retry, parse_switch)},
     {"proxy_next_upstream_tries", IN_STREAM_SCOPES, TAKES(1),
      FIELD(relaying, tries, parse_count_or_off)},
     {"proxy_protocol", IN_STREAM_SCOPES, TAKES(1),

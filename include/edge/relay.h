@@ -42,6 +42,7 @@ typedef struct edge_relaying_options {
     /* The version, 1 or 2, of a PROXY protocol header that names the client. TCP only. */
     int64_t proxy_protocol; /* Default EDGE_OFF. */
     int64_t max_flows; /* UDP clients of one listener; further ones are ignored. Default 100,000. */
+    edge_switch retry; /* Off: only one server is tried, whatever `tries` is. Default on. */
 } edge_relaying_options;
 
 #define EDGE_RELAYING(...) EDGE_OPTIONS(edge_relaying_options, __VA_ARGS__)

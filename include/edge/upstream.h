@@ -13,10 +13,11 @@ typedef struct edge_upstream_options {
     const edge_origin *origin;
     const char *name;
     const char *const *servers; /* A shorthand for edge_upstream_server_add(). */
-                                /*
-                                 * Only relays can name it, so it may share its name with one for HTTP; and its health checks
-                                 * only connect. Default off, and relays can name it too.
-                                 */
+
+    /*
+     * Only relays can name it, so it may share its name with one for HTTP; and its health checks
+     * only connect. Default off, and relays can name it too.
+     */
     edge_switch for_relays;
 } edge_upstream_options;
 
@@ -115,7 +116,7 @@ EDGE_API int edge_set_proxy_tls(edge_scope *scope, const edge_proxy_tls_options 
 typedef struct edge_resolver_options {
     size_t size;
     const edge_origin *origin;
-    const char *const *servers; /* IP addresses, with ports if not 53. Default: the system's. */
+    const char *const *servers; /* Up to 8 IPs, with ports if not 53. Default: the system's. */
     const void *reserved;
     int64_t timeout_ms; /* For one name. Default 5 s. */
     int64_t valid_ms;   /* How long an answer is used. Default: its TTL, and 1 s at least. */

@@ -54,11 +54,12 @@ static const struct option relaying_options[] = {
     OPTION_RANGE(tries, NUMBER_OR_OFF, 1, 1000),
     OPTION_RANGE(proxy_protocol, NUMBER_OR_OFF, 1, 2),
     OPTION_RANGE(max_flows, NUMBER, 1, INT32_MAX),
+    OPTION(retry, SWITCH),
 };
 const struct schema relaying_schema = {
     SCHEMA(edge_set_relaying, SCOPE_SERVER | SCOPE_RELAY, relaying_options),
     .defaults = EDGE_RELAYING(.connect_timeout_ms = 5000, .tries = EDGE_OFF,
-                              .proxy_protocol = EDGE_OFF, .max_flows = 100000),
+                              .proxy_protocol = EDGE_OFF, .max_flows = 100000, .retry = EDGE_ON),
 };
 #undef OPTIONS_TYPE
 

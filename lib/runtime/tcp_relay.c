@@ -51,7 +51,8 @@ static enum dial pass_over(struct tcp_connection *client, struct member *member,
     if (dialing->upstream)
         pool_discard(dialing->upstream);
     dialing->upstream = NULL;
-    int64_t tries = dialing->relay->settings->tries;
+    const edge_relaying_options *settings = dialing->relay->settings;
+    int64_t tries = settings->retry == EDGE_ON ? settings->tries : 1;
     return tries == EDGE_OFF || dialing->selection.count < (size_t)tries ? DIAL_NEXT : DIAL_FAILED;
 }
 

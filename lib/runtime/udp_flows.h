@@ -31,8 +31,7 @@ struct udp_relay {
     struct timer sweeper;
     struct task replying;
     size_t most_flows;
-    uint64_t dropped; /* Datagrams that found no flow, or no room in a socket. */
-    char *room;       /* For one batch. */
+    char *room; /* For one batch. */
 };
 
 /* The flow that a client's datagram belongs to, which is opened if need be; or NULL. */

@@ -35,7 +35,6 @@ static void send_batch(struct batch *batch) {
     for (size_t done = 0; done < count;) {
         ptrdiff_t sent = io->backend->send(io, socket, batch->items + done, count - done);
         size_t lost = sent > 0 ? 0 : sent == IO_AGAIN || sent == -ECONNREFUSED ? count - done : 1;
-        batch->relay->dropped += lost;
         done += sent > 0 ? (size_t)sent : lost;
         if (sent == -ECONNREFUSED && batch->flow) {
             fail_flow(batch->flow, (int)sent);
@@ -69,10 +68,8 @@ static void forward(struct batch *batch, struct datagram datagram) {
     if (flow != batch->flow)
         send_batch(batch);
     batch->flow = flow;
-    if (!flow) {
-        batch->relay->dropped++;
+    if (!flow)
         return;
-    }
     flow_note_use(flow);
     batch->items[batch->count++] =
         (struct datagram){.bytes = datagram.bytes, .length = datagram.length};

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from harness import digest, generate, reply, wait_until
+from harness.dns import NameServer
 from harness.settings import TIMEOUT
 
 
@@ -247,3 +248,31 @@ def test_quic_client_keeps_its_server_as_its_port_changes(edge, free_port, key):
         assert len(answers) == len(client.connections) == 1
         seen += answers
     assert set(seen) == set(ports)
+
+
+@pytest.mark.parametrize(
+    "outer, inner, greeting",
+    [
+        ("proxy_next_upstream off;", "proxy_next_upstream on;", b"a"),
+        ("proxy_next_upstream off;", "proxy_next_upstream_tries 2;", b""),
+        ("proxy_next_upstream_tries 1;", "proxy_next_upstream on;", b""),
+    ],
+)
+def test_moving_on_and_its_tries_are_inherited_apart(
+    edge, raw, backend, free_port, outer, inner, greeting
+):
+    servers = [f"127.0.0.1:{free_port()}", backend(greets(b"a"))]
+    edge(config(servers, server=inner).replace("stream {", "stream {" + outer))
+    assert greetings(raw, 1) == [greeting]
+
+
+def test_inner_resolver_replaces_the_stream_blocks(edge, raw, backend, free_port):
+    port = backend(greets(b"a")).partition(":")[2]
+    with (
+        contextlib.closing(NameServer(free_port())) as outer,
+        contextlib.closing(NameServer(free_port())) as inner,
+    ):
+        inner.records["app.test"] = ["127.0.0.1"]
+        text = config([f"app.test:{port}"], f"resolver {inner.address};")
+        edge(text.replace("stream {", f"stream {{ resolver {outer.address};"))
+        assert greetings(raw, 1) == [b"a"] and not outer.queries
