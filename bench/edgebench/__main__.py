@@ -8,11 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import content, guards, measure, report
+from . import content, footprint, guards, measure, report
+from .footprint import FOOTPRINTS, Footprint
 from .guards import OVERHEADS, Overhead
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
+
+Measurable = Row | Scaling | Overhead | Footprint
 
 SERVERS = ["edge", "nginx", "haproxy"]
 # Enough for a cache of every file of the site.
@@ -32,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     arguments = parser.parse_args()
 
-    known: list[Row | Scaling | Overhead] = [*ROWS, *SCALINGS, *OVERHEADS]
+    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS]
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }
@@ -49,18 +52,18 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.profile:
         arguments.servers = [arguments.profile]
         if len(arguments.rows) != 1 or not isinstance(arguments.rows[0], Row):
-            parser.error("--profile takes exactly one row, and no linear-* or guard-* one")
+            parser.error("--profile takes exactly one row, of those that compare throughput")
     return arguments
 
 
 def measure_rows(
     machine: Machine,
     names: list[str],
-    rows: list[Row | Scaling | Overhead],
+    rows: list[Measurable],
     schedule: measure.Schedule,
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
-    results, growths, overheads, errors = [], {}, {}, []
+    results, growths, overheads, sizes, errors = [], {}, {}, {}, []
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
@@ -68,19 +71,24 @@ def measure_rows(
                 growths[row.name] = measure.growth(machine, names[0], row, schedule)
             elif isinstance(row, Overhead):
                 overheads[row] = row.run(machine, names[0], schedule)
+            elif isinstance(row, Footprint):
+                able = [name for name in names if can_serve(name, row.row)]
+                sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
             elif len(able := [name for name in names if can_serve(name, row)]) < 2:
                 raise BenchError("only one of the servers can do this row")
             else:
                 results.append(measure.compare(machine, able, row, schedule))
-        except BenchError as error:
+        except (BenchError, OSError) as error:
             errors.append(f"{row.name} was not measured: {error}")
     sections = [*errors, "\n".join(describe(machine, names))]
     sections += [report.comparisons(results, names)] if results else []
     sections += [report.scalings(growths)] if growths else []
     sections += [guards.table(overheads)] if overheads else []
+    sections += [footprint.table(sizes, names)] if sizes else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in results)
     behind = behind or any(ratio.median > row.most for row, ratio in overheads.items())
+    behind = behind or any(each[names[0]] > row.most_bytes for row, each in sizes.items())
     return not errors and not behind and all(map(report.is_linear, growths.values()))
 
 

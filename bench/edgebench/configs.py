@@ -10,14 +10,22 @@ KEEP_ALIVE = "keepalive_requests 1000000000;"
 # Up to here nginx is cheaper with a read and a write than with sendfile.
 SMALL_FILE = 16 << 10
 
-UPSTREAM = Row(
-    "upstream", "http1", Setup(f'root site; location = / {{ return 200 "{HELLO.decode()}"; }}')
+# A mirror makes nginx read the whole body before it answers.
+UPSTREAM = Setup(
+    f"""root site; location = / {{ return 200 "{HELLO.decode()}"; }}
+    location = /sink {{
+        client_max_body_size 0; client_body_buffer_size 2m; mirror /; error_page 404 405 =200 /;
+    }}"""
 )
 
 
+def is_secure(row: Row) -> bool:
+    return row.protocol not in ("http1", "udp")
+
+
 def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> str:
-    kind = {"http1": "", "https": "ssl", "h2": "ssl", "h3": "quic"}[row.protocol]
-    certificate = "ssl_certificate cert.pem; ssl_certificate_key key.pem;" if kind else ""
+    kind = {"http1": "", "https": "ssl", "h2": "ssl", "h3": "quic", "udp": "udp"}[row.protocol]
+    certificate = "ssl_certificate cert.pem; ssl_certificate_key key.pem;" if is_secure(row) else ""
     named_sites = "".join(
         f"\nserver {{ listen 127.0.0.1:{port}; server_name site{number}.test; {row.setup.shared} }}"
         for number in range(row.setup.named_sites)
@@ -31,11 +39,14 @@ def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> s
 
 
 def upstream_block(row: Row, port: int, extra: str = "") -> str:
-    block = f"upstream backend {{ server 127.0.0.1:{port}; keepalive 256; {extra} }}"
-    return block if row.setup.needs_upstream else ""
+    pool = "" if row.setup.relay else f"keepalive 256; {extra}"
+    return f"upstream backend {{ server 127.0.0.1:{port}; {pool} }}" if row.setup.upstream else ""
 
 
 def edge(row: Row, port: int, upstream_port: int) -> str:
+    if row.setup.relay:
+        blocks = upstream_block(row, upstream_port), server_block(row, port, row.setup.edge)
+        return f"worker_processes 1; stream {{ {' '.join(blocks)} }}"
     return f"""worker_processes 1;
 http {{
     access_log off;
@@ -48,15 +59,20 @@ http {{
 
 def nginx(row: Row, port: int, upstream_port: int) -> str:
     temporary = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
-    is_large = len(row.expected_body) > SMALL_FILE or row is UPSTREAM
+    is_large = len(row.expected_body) > SMALL_FILE or row.setup is UPSTREAM
     sendfile = "on" if row.protocol == "http1" and is_large else "off"
-    listen_options = "reuseport" if row.protocol == "h3" else "backlog=4096"
-    return f"""daemon off;
+    listen_options = "reuseport" if row.protocol in ("h3", "udp") else "backlog=4096"
+    server = server_block(row, port, row.setup.nginx, listen_options)
+    process = f"""daemon off;
 master_process off;
 pid nginx-{port}.pid;
 error_log stderr warn;
 pcre_jit on;
-events {{ worker_connections 4096; }}
+events {{ worker_connections {max(4096, 2 * row.connections + 100)}; }}"""
+    if row.setup.relay:
+        stream = f"stream {{ {upstream_block(row, upstream_port)} {server} }}"
+        return f"load_module ngx_stream_module.so; {process} {stream}"
+    return f"""{process}
 http {{
     access_log off;
     log_not_found off;
@@ -77,13 +93,14 @@ http {{
     ssl_protocols TLSv1.3;
     ssl_conf_command Ciphersuites {CIPHER};
     ssl_ecdh_curve {GROUP};
+    proxy_ssl_protocols TLSv1.3;
     ssl_session_cache shared:sessions:10m;
     http2 {"on" if row.protocol == "h2" else "off"};
     http2_chunk_size 16k;
     http3_stream_buffer_size 1m;
     quic_gso on;
     {upstream_block(row, upstream_port, KEEP_ALIVE)}
-    {server_block(row, port, row.setup.nginx, listen_options)}
+    {server}
 }}
 """
 
@@ -96,23 +113,24 @@ def haproxy(row: Row, port: int, upstream_port: int) -> str:
         "h2": f"127.0.0.1:{port} {tls} h2",
         "h3": f"quic4@127.0.0.1:{port} {tls} h3",
     }[row.protocol]
+    secure_upstream = "ssl verify none" if row.setup.upstream == "https" else ""
     return f"""global
     nbthread 1
-    maxconn 4096
+    maxconn {max(4096, row.connections + 100)}
     ssl-default-bind-options ssl-min-ver TLSv1.3
     ssl-default-bind-ciphersuites {CIPHER}
     ssl-default-bind-curves {GROUP}
 crt-store
     load crt cert.pem key key.pem alias identity
 defaults
-    mode http
+    mode {"tcp" if row.setup.relay else "http"}
     timeout connect 5s
     timeout client 60s
     timeout server 60s
-    http-reuse always
+    {"" if row.setup.relay else "http-reuse always"}
 frontend front
     bind {bind}
     {row.setup.haproxy}
 backend backend
-    server one 127.0.0.1:{upstream_port}
+    server one 127.0.0.1:{upstream_port} {secure_upstream}
 """

@@ -1,6 +1,6 @@
 -- Makes wrk count its requests in a mapped file, so that any part of its run can be measured.
 -- Arguments: the file, the path, how many numbers may replace the path's %d (or 0), and how many
--- addresses X-Real-IP may name (or 0).
+-- addresses X-Real-IP may name (or 0); then perhaps a file to POST.
 local ffi = require("ffi")
 ffi.cdef([[
 int open(const char *path, int flags);
@@ -14,6 +14,9 @@ function init(args)
     local file = ffi.C.open(args[1], O_RDWR)
     counter = ffi.cast("double *", ffi.C.mmap(nil, 8, PROT_READ_WRITE, MAP_SHARED, file, 0))
     local choices = tonumber(args[3])
+    if args[5] then
+        wrk.method, wrk.body = "POST", io.open(args[5], "rb"):read("*a")
+    end
     requests[1] = wrk.format()
     for number = 1, choices do
         requests[number] = wrk.format(nil, args[2]:format(number - 1))

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from .configs import CIPHER, GROUP
+from .datagrams import PAYLOAD
 from .load import h2load_options, header_options
 from .machine import BenchError, Machine
 from .rows import Row
@@ -35,10 +36,13 @@ def quic_handshake(machine: Machine, server: Server, row: Row) -> str:
 
 def check(machine: Machine, server: Server, row: Row) -> int:
     """Returns the size of the body as sent."""
+    if row.protocol == "udp":
+        return len(PAYLOAD)
     option, version = PROTOCOLS[row.protocol]
     command = [str(machine.programs["curl"]), "--disable", "--silent", "--verbose", option]
     command += ["--noproxy", "*", "--max-time", "10", "--cacert", "cert.pem", "--curves", GROUP]
     command += header_options(row)
+    command += ["--data-binary", f"@site{row.upload}"] if row.upload else []
     summary = "%{stderr}\n%{http_version}|%{response_code}|%header{content-encoding}"
     command += ["--write-out", summary, server.url(row)]
     done = subprocess.run(command, cwd=machine.folder, capture_output=True, check=False)

@@ -1,18 +1,21 @@
-"""One round of load on one server: wrk for HTTP/1, h2load for HTTP/2 and HTTP/3.
+"""One round of load on one server: wrk for HTTP/1, h2load for HTTP/2 and HTTP/3; or UDP.
 
 Requests and CPU time are counted over the same span, which starts after connections are set up.
 """
 
+import contextlib
 import os
 import pty
 import re
 import signal
+import socket
 import struct
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import datagrams
 from .configs import CIPHER, GROUP
 from .machine import BenchError, Machine, pinned
 from .rows import Row
@@ -45,7 +48,7 @@ class Sample:
 
 
 def run(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
-    generator = run_wrk if row.protocol in ("http1", "https") else run_h2load
+    generator = {"http1": run_wrk, "https": run_wrk, "udp": run_udp}.get(row.protocol, run_h2load)
     sample = generator(machine, server, row, seconds)
     if sample.requests == 0:
         raise BenchError(f"{server.name} answered nothing in a round")
@@ -71,6 +74,7 @@ def run_wrk(machine: Machine, server: Server, row: Row, seconds: float) -> Sampl
     options = ["-t1", f"-c{row.connections}", f"-d{int(seconds) + GRACE_SECONDS}"]
     options += [*header_options(row), "-s", str(Path(__file__).with_name("count.lua"))]
     options += [server.url(row), "--", str(counter), row.path, str(row.choices), str(row.clients)]
+    options += [str(machine.folder / f"site{row.upload}")] if row.upload else []
     command = pinned(machine.load_core, "wrk", *options)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
         while read()[0] <= row.connections and wrk.poll() is None:
@@ -109,3 +113,18 @@ def run_h2load(machine: Machine, server: Server, row: Row, seconds: float) -> Sa
     if not result or len(marks) != 2:
         raise BenchError(f"requests to {server.name} failed under load:\n{output}")
     return Sample(int(result[1]), *(end - start for start, end in zip(*marks)))
+
+
+def run_udp(_machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
+    """A request is a datagram there and back. Each is checked, so the row needs no gate."""
+    assert server.echo
+    with contextlib.ExitStack() as stack:
+        clients = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(row.connections)]
+        waves = datagrams.round_trips(
+            server.port, server.echo, [stack.enter_context(client) for client in clients]
+        )
+        datagrams.count_for(waves, WARM_UP_SECONDS)
+        start, cpu = time.monotonic(), server.cpu_seconds()
+        count = datagrams.count_for(waves, seconds)
+        sample = Sample(count, time.monotonic() - start, server.cpu_seconds() - cpu)
+    return sample

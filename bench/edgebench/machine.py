@@ -33,6 +33,7 @@ def prepare(folder: Path, builds: dict[str, Path]) -> Machine:
     subprocess.run([SOURCE / "scripts/setup", "bench"], check=True)
     programs = {name: build.resolve() / "cli/edge-cli" for name, build in builds.items()}
     programs |= {name: peers("bench") / name for name in ("nginx", "haproxy", "h2load")}
+    (folder / "ngx_stream_module.so").symlink_to(peers("bench") / "ngx_stream_module.so")
     programs["curl"] = peers("test") / "curl"
     # Counted from the end, since the first core takes most interrupts.
     server, load, upstream = cores[-1], cores[-2], cores[max(0, len(cores) - 3)]

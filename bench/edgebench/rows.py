@@ -5,21 +5,23 @@ from typing import Literal
 
 from .content import FILES, HELLO, MANY_FILES, MISSING, MODIFIED_TEXT
 
-Protocol = Literal["http1", "https", "h2", "h3"]
+Protocol = Literal["http1", "https", "h2", "h3", "udp"]
 
 
 @dataclass(frozen=True)
 class Setup:
     """Directives of the server block for edge-cli and nginx, and those for only one of them.
 
-    `haproxy` is the lines of its frontend, or None where it can't do the job.
+    `haproxy` is the lines of its frontend, or None where it can't do the job. `upstream` is what
+    the upstream speaks, if there is one. A `relay` is a server block in `stream`.
     """
 
     shared: str
     edge: str = ""
     nginx: str = ""
     haproxy: str | None = None
-    needs_upstream: bool = False
+    upstream: Protocol | None = None
+    relay: bool = False
     # Copies of the server block, named site0.test and so on.
     named_sites: int = 0
 
@@ -35,6 +37,8 @@ class Row:
     # How many addresses the requests name in X-Real-IP, at random. HTTP/1 only.
     clients: int = 0
     headers: tuple[str, ...] = ()
+    # A file of the site to POST. HTTP/1 only.
+    upload: str = ""
     connections: int = 64
     streams: int = 1
     # The right answer. The body, once decoded, is by default the file at `path`.
@@ -68,8 +72,19 @@ PROXY = Setup(
     "location / { proxy_pass http://backend; }",
     nginx='proxy_http_version 1.1; proxy_set_header Connection "";',
     haproxy="default_backend backend",
-    needs_upstream=True,
+    upstream="http1",
 )
+# Without these nginx would write each upload to a file, or send it in pieces of 16 KiB.
+BULK_PROXY = replace(
+    PROXY,
+    nginx=f"""{PROXY.nginx} proxy_request_buffering off;
+    client_max_body_size 0; client_body_buffer_size 256k;""",
+    haproxy=f"option splice-request\noption splice-response\n{PROXY.haproxy}",
+)
+TLS_PROXY = replace(PROXY, shared="location / { proxy_pass https://backend; }", upstream="https")
+TCP = Setup("proxy_pass backend;", haproxy=PROXY.haproxy, upstream="http1", relay=True)
+BULK_TCP = replace(TCP, nginx="proxy_buffer_size 256k;", haproxy=BULK_PROXY.haproxy)
+UDP = Setup("proxy_pass backend;", upstream="udp", relay=True)
 PATTERNS = [f"^/api/v[0-9]+/service{number}/([a-z]+)/[0-9]+$" for number in range(200)]
 REGEXES = Setup(
     "\n".join(f'location ~ {each} {{ return 200 "{HELLO.decode()}"; }}' for each in PATTERNS),
@@ -106,6 +121,13 @@ ROWS = [
     Row("file-304", "http1", STATIC, "/10k.bin", headers=UNCHANGED, status=304, body=b""),
     Row("file-404", "http1", NOT_FOUND, "/absent.bin", status=404, body=MISSING),
     Row("proxy", "http1", PROXY, target=1.05),
+    Row("proxy-1m", "http1", BULK_PROXY, "/1m.bin", connections=16, target=1.5),
+    Row("proxy-upload-1m", "http1", BULK_PROXY, "/sink", upload="/1m.bin", connections=16),
+    Row("proxy-tls-upstream", "http1", TLS_PROXY),
+    Row("tcp-keep-alive", "http1", TCP),
+    Row("tcp-bulk", "http1", BULK_TCP, "/1m.bin", connections=16),
+    Row("tcp-connections", "http1", TCP, headers=("Connection: close",)),
+    Row("udp", "udp", UDP),
     Row("regex-200", "http1", REGEXES, "/api/v2/service199/items/12345"),
     Row("sites-10k", "http1", SITES, headers=("Host: site7777.test",)),
     Row("prefixes-10k", "http1", PREFIXES, "/7777/"),

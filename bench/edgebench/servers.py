@@ -5,7 +5,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import configs
@@ -21,6 +21,8 @@ class Server:
     name: str
     pid: int
     port: int
+    # A UDP row's upstream, which its load generator serves.
+    echo: socket.socket | None = None
 
     def url(self, row: Row) -> str:
         scheme = "http" if row.protocol == "http1" else "https"
@@ -35,16 +37,24 @@ def can_serve(name: str, row: Row) -> bool:
     return name != "haproxy" or row.setup.haproxy is not None
 
 
+def is_udp(row: Row) -> bool:
+    return row.protocol in ("h3", "udp")
+
+
+def bound_socket(udp: bool) -> socket.socket:
+    bound = socket.socket(type=socket.SOCK_DGRAM if udp else socket.SOCK_STREAM)
+    bound.bind(("127.0.0.1", 0))
+    bound.settimeout(START_SECONDS)
+    return bound
+
+
 def free_port(row: Row) -> int:
-    with socket.socket(
-        type=socket.SOCK_DGRAM if row.protocol == "h3" else socket.SOCK_STREAM
-    ) as probe:
-        probe.bind(("127.0.0.1", 0))
+    with bound_socket(is_udp(row)) as probe:
         return int(probe.getsockname()[1])
 
 
 def is_listening(row: Row, port: int) -> bool:
-    table, state = ("udp", "07") if row.protocol == "h3" else ("tcp", "0A")
+    table, state = ("udp", "07") if is_udp(row) else ("tcp", "0A")
     return f":{port:04X} 00000000:0000 {state}" in Path(f"/proc/net/{table}").read_text()
 
 
@@ -79,9 +89,14 @@ def start(machine: Machine, name: str, row: Row, core: int, upstream_port: int) 
 def start_all(machine: Machine, names: list[str], row: Row) -> Iterator[list[Server]]:
     """The named servers, on the server's core, and on another their upstream if they need one."""
     with contextlib.ExitStack() as stack:
-        port = 1
-        if row.setup.needs_upstream:
-            upstream = start(machine, "nginx", configs.UPSTREAM, machine.upstream_core, port)
+        port, echo = 1, None
+        if row.setup.upstream == "udp":
+            echo = stack.enter_context(bound_socket(udp=True))
+            echo.setblocking(False)
+            port = echo.getsockname()[1]
+        elif row.setup.upstream:
+            served = Row("upstream", row.setup.upstream, configs.UPSTREAM)
+            upstream = start(machine, "nginx", served, machine.upstream_core, port)
             port = stack.enter_context(upstream).port
-        core = machine.server_core
-        yield [stack.enter_context(start(machine, name, row, core, port)) for name in names]
+        starting = (start(machine, name, row, machine.server_core, port) for name in names)
+        yield [replace(stack.enter_context(each), echo=echo) for each in starting]

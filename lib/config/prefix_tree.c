@@ -4,7 +4,7 @@
 static struct prefix_node **child_for(const struct prefix_node *node, struct text key) {
     struct text initials = {node->initials.items, node->initials.count};
     size_t index = text_find(initials, key.data[0]);
-    return index < initials.length ? &node->children.items[index] : NULL;
+    return index < node->children.count ? &node->children.items[index] : NULL;
 }
 
 static bool attach(struct prefix_node *parent, struct prefix_node *child, struct arena *arena) {

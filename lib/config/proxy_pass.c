@@ -115,7 +115,7 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
 
 static void compile_url(struct compiler *compiler, const struct edge_scope *source,
                         const edge_proxy_pass_options *options, struct scope *scope) {
-    struct proxy_url url;
+    struct proxy_url url = {0};
     struct problem problem;
     struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
     if (!pass || !parse_url(options->url, &url, &problem) ||

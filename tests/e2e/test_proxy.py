@@ -35,7 +35,9 @@ def test_target_fields_and_body_reach_the_upstream(edge, client, upstream):
 def test_forwarding_headers_are_set_and_cannot_be_forged(edge, client, upstream):
     backend = upstream()
     edge("underscores_in_headers on;" + PROXY, backend=backend.url)
-    forged = dict.fromkeys(["x-forwarded-proto", "x-forwarded-host", "x-real-ip", "x_real_ip"], "no")
+    forged = dict.fromkeys(
+        ["x-forwarded-proto", "x-forwarded-host", "x-real-ip", "x_real_ip"], "no"
+    )
     client.get("/", forged | {"host": "a.test:81", "x-forwarded-for": "192.0.2.1", "a_b": "kept"})
     assert {name.lower(): value for name, value in backend.last.headers} == {
         "host": backend.address,

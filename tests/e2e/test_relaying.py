@@ -100,7 +100,9 @@ def test_upstream_that_takes_no_body_is_a_gateway_timeout(edge, client, upstream
 
 def test_interim_responses_come_first_and_leave_the_connection_in_step(edge, client, upstream):
     hint = "HTTP/1.1 103 Early Hints\r\nLink: </{}>\r\n\r\n"
-    backend = upstream(script(hint.format("a") + hint.format("b") + OK + "Content-Length: 2\r\n\r\nok"))
+    backend = upstream(
+        script(hint.format("a") + hint.format("b") + OK + "Content-Length: 2\r\n\r\nok")
+    )
     edge(PROXY, backend=backend.url)
     for _ in range(2):
         response = client.get("/")
@@ -242,7 +244,10 @@ def test_silent_tunnel_is_closed_after_the_read_timeout(edge, raw, upstream):
 @pytest.mark.parametrize("kind", ["download", "upload", "tunnel"])
 def test_large_plain_transfers_are_spliced(edge, raw, upstream, folder, kind):
     size = 20_000_000
-    handlers = {"download": generated(size), "tunnel": script(READ_BODY, SWITCH, generate(size), CLOSE)}
+    handlers = {
+        "download": generated(size),
+        "tunnel": script(READ_BODY, SWITCH, generate(size), CLOSE),
+    }
     server = edge(PROXY, backend=upstream(handlers.get(kind)).url)
     command = ["strace", "-f", "-e", "trace=splice", "-o", folder / "trace", "-p", str(server.pid)]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as tracer:

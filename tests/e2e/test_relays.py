@@ -115,7 +115,9 @@ def test_idle_connection_is_closed(edge, raw, backend):
 @pytest.mark.parametrize("header", ["on", "v2"], ids=["v1", "v2"])
 def test_proxy_protocol_names_the_client_to_nginx(edge, free_port, header):
     port = free_port()
-    server = edge(config([f"127.0.0.1:{port}"], server=f"proxy_protocol {header};", listen="@http_port@"))
+    server = edge(
+        config([f"127.0.0.1:{port}"], server=f"proxy_protocol {header};", listen="@http_port@")
+    )
     edge.nginx(
         f"""server {{ listen 127.0.0.1:{port} proxy_protocol; return 200
             "$proxy_protocol_addr $proxy_protocol_server_addr:$proxy_protocol_server_port"; }}"""
@@ -134,7 +136,10 @@ def test_proxy_protocol_names_the_client_to_nginx(edge, free_port, header):
         ("server { listen 80; proxy_pass a:1; }", "has a site or a relay already"),
         ("server { listen 9 udp; proxy_pass a:1; proxy_protocol on; }", "over UDP"),
         ("server { listen 9 udp; proxy_pass a:1; quic_lb; }", "needs a QUIC ID"),
-        ("upstream u { server a:1; hash $uri; } server { listen 9; proxy_pass u; }", "can hash only"),
+        (
+            "upstream u { server a:1; hash $uri; } server { listen 9; proxy_pass u; }",
+            "can hash only",
+        ),
         ("proxy_timeout soon; server { listen 9; proxy_pass a:1; }", "soon"),
     ],
     ids=range(9),

@@ -44,7 +44,8 @@ def test_address_can_have_its_own_site_beside_the_wildcard(edge, endpoint, folde
     edge(
         """server { listen @http_port@; return 200 any; }
         server { listen 127.0.0.2:@http_port@; return 200 two; }
-        server { listen [::1]:@http_port@; listen unix:@folder@/edge.sock; return 200 $remote_addr; }"""
+        server { listen [::1]:@http_port@; listen unix:@folder@/edge.sock;
+                 return 200 $remote_addr; }"""
     )
     answers = []
     for family, address in [

@@ -130,7 +130,10 @@ def test_sample_program_builds_with_pkg_config_and_serves(
     subprocess.run([*install, "-C", BUILD, "--destdir", folder / "root"], check=True)
     (description,) = (folder / "root").rglob("libedge.pc")
     libraries = description.parent.parent
-    search = {"PKG_CONFIG_PATH": str(description.parent), "PKG_CONFIG_SYSROOT_DIR": f"{folder}/root"}
+    search = {
+        "PKG_CONFIG_PATH": str(description.parent),
+        "PKG_CONFIG_SYSROOT_DIR": f"{folder}/root",
+    }
     flags = subprocess.check_output(
         ["pkg-config", "--cflags", "--libs", "libedge"], text=True, env=os.environ | search
     )

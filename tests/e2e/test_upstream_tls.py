@@ -96,7 +96,9 @@ def test_plaintext_in_place_of_a_handshake_is_never_relayed(edge, client, free_p
 
 
 @pytest.mark.parametrize("notifies", [True, False])
-def test_body_without_a_length_is_whole_only_with_close_notify(edge, client, upstream, ca, notifies):
+def test_body_without_a_length_is_whole_only_with_close_notify(
+    edge, client, upstream, ca, notifies
+):
     seen = threading.Event()
     end = (lambda request: request.socket.unwrap()) if notifies else CLOSE
     handler = script("HTTP/1.1 200 OK\r\n\r\nab", seen, end, CLOSE)
