@@ -17,6 +17,9 @@ COUNT = 9000
 # The first few pay for buffers and tables that all share.
 WARM_UP = 50
 UPGRADE = b"Connection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+# RFC 6455's example of a key, and the answer to it.
+KEY = b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
+ACCEPT = b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"
 FRAME = b"\x81\x02hi"
 
 Opener = Callable[[contextlib.ExitStack, socket.socket, Server], None]
@@ -42,12 +45,11 @@ def expect(sock: socket.socket, ending: bytes) -> None:
 def open_tunnel(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:
     address = ("127.0.0.1", server.port)
     client = stack.enter_context(socket.create_connection(address, servers.START_SECONDS))
-    key = b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
-    client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n" + key + UPGRADE)
+    client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n" + KEY + UPGRADE)
     accepted = stack.enter_context(upstream.accept()[0])
     accepted.settimeout(servers.START_SECONDS)
     expect(accepted, b"\r\n\r\n")
-    accepted.sendall(b"HTTP/1.1 101 Switching Protocols\r\n" + UPGRADE)
+    accepted.sendall(b"HTTP/1.1 101 Switching Protocols\r\n" + ACCEPT + UPGRADE)
     expect(client, b"\r\n\r\n")
     for sender, receiver in ((client, accepted), (accepted, client)):
         sender.sendall(FRAME)

@@ -53,7 +53,9 @@ static enum channel_status check_socket(struct channel *channel) {
         return CHANNEL_WAIT;
     struct io *io = channel->loop->io;
     channel_want(channel, IO_WRITABLE, false);
-    channel->read_error = (int16_t)io->backend->connect_result(io, channel->watch.descriptor);
+    /* A failure makes the socket readable too, so without that there is no need to ask. */
+    if (channel->readable)
+        channel->read_error = (int16_t)io->backend->connect_result(io, channel->watch.descriptor);
     return channel->read_error ? CHANNEL_FAILED : CHANNEL_READY;
 }
 

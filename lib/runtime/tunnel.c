@@ -27,7 +27,8 @@ enum flow {
 static size_t copy_once(struct channel *from, struct channel *to, struct direction *direction) {
     struct text bytes;
     enum channel_status status = channel_peek(from, &bytes);
-    if (status == CHANNEL_END)
+    /* If the other direction is over too, closing comes next and says the same. */
+    if (status == CHANNEL_END && !(to->ended && from->ending && !channel_is_blocked(from)))
         channel_end_writing(to);
     direction->is_over = status == CHANNEL_END || status == CHANNEL_FAILED;
     if (status != CHANNEL_READY)
