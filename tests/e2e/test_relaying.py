@@ -1,5 +1,6 @@
 """What upstreams send besides plain responses: faults, interim heads, trailers and tunnels."""
 
+import asyncio
 import base64
 import hashlib
 import subprocess
@@ -7,7 +8,7 @@ import threading
 import time
 
 import pytest
-import websockets.sync.client
+import websockets.asyncio.client
 import websockets.sync.server
 
 from harness import (
@@ -156,10 +157,16 @@ def test_websocket_is_relayed(edge, endpoint, websocket_echo, tls, recipe):
     edge(recipe + PROXY, backend=websocket_echo)
     url = endpoint.url("https" if tls else "http1", "/", "127.0.0.1").replace("http", "ws")
     options = {"ssl": endpoint.tls_context("http/1.1")} if tls else {}
-    with websockets.sync.client.connect(url, max_size=None, compression=None, **options) as peer:
-        for message in ("hello", b"".join(generate(5_000_000))):
-            peer.send(message)
-            assert digest(peer.recv(15)) == digest(message)
+
+    # The threaded client sometimes loses its own request over TLS 1.3, whatever the server.
+    async def talk():
+        connect = websockets.asyncio.client.connect
+        async with connect(url, max_size=None, compression=None, **options) as peer:
+            for message in ("hello", b"".join(generate(5_000_000))):
+                await peer.send(message)
+                assert digest(await peer.recv()) == digest(message)
+
+    asyncio.run(talk())
 
 
 def open_websocket(client):
