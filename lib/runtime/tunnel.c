@@ -93,8 +93,9 @@ static void run(struct task *task) {
         loop_defer(near->loop, task);
 }
 
+/* A plain close would tell each end that the other had finished. */
 static void close_now(struct connection *connection) {
-    end_tunnel(CONTAINER_OF(connection, struct tcp_connection, connection), ENDING_ABRUPT);
+    end_tunnel(CONTAINER_OF(connection, struct tcp_connection, connection), ENDING_RESET);
 }
 
 static const struct connection_driver tunnel_driver = {tcp_connection_wake, close_now};

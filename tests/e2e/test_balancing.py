@@ -295,3 +295,18 @@ def test_silent_name_server_is_a_bad_gateway_after_its_timeout(edge, names):
 def test_localhost_resolves_without_a_resolver(edge, client, upstream):
     edge(f"location / {{ proxy_pass http://localhost:{upstream().port}; }}")
     assert client.get("/").text == "ok"
+
+
+def test_servers_may_be_unix_sockets_or_ipv6_addresses(edge, client, upstream, folder):
+    local = upstream(reply(200, "unix"), path=folder / "app.sock")
+    six = upstream(reply(200, "six"), host="::1")
+    edge(
+        f"""upstream app {{ server {local.address}; server {six.address}; }}
+        server {{ @listen@ location / {{ proxy_pass http://app; }}
+            location /unix/ {{ proxy_pass http://{local.address}:/inner/; }}
+            location /six/ {{ proxy_pass {six.url}; }} }}"""
+    )
+    assert {client.get("/").text for _ in range(2)} == {"unix", "six"}
+    assert (client.get("/unix/a").text, client.get("/six/").text) == ("unix", "six")
+    assert (local.last.target, local.last.headers["host"]) == ("/inner/a", "localhost")
+    assert six.last.headers["host"] == six.address

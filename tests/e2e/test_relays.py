@@ -281,3 +281,17 @@ def test_inner_resolver_replaces_the_stream_blocks(edge, raw, backend, free_port
         text = config([f"app.test:{port}"], f"resolver {inner.address};")
         edge(text.replace("stream {", f"stream {{ resolver {outer.address};"))
         assert greetings(raw, 1) == [b"a"] and not outer.queries
+
+
+def test_connection_that_a_stop_cuts_does_not_look_finished(edge, raw, backend):
+    servers = [backend(lambda connection: (connection.sendall(b"part"), read_all(connection)))]
+    server = edge("worker_shutdown_timeout 50ms;" + config(servers))
+    connection = raw()
+    connection.read_until(b"part")
+    server.stop()
+    assert connection.read_to_close() == b"" and connection.was_reset
+
+
+def test_server_may_be_a_unix_socket(edge, upstream, folder):
+    server = edge(config([upstream(reply(200, "inside"), path=folder / "app.sock").address]))
+    assert server.client("http1").get("/").text == "inside"

@@ -163,3 +163,11 @@ def test_names_that_clients_choose_share_one_limit_on_idle_connections(edge, ups
         assert client.get("/", {"host": f"{number}.test"}).status == 200
     assert [request.connection for request in backend.requests] == [*range(10), 7, 9, 8]
     wait_until(lambda: backend.open_connections == 3)
+
+
+@pytest.mark.parametrize("shown, status", [("::1", 200), ("::2", 502)])
+def test_ipv6_address_is_checked_and_not_sent(edge, upstream, ca, shown, status):
+    backend = upstream(host="::1", certificate=ca.issue(shown))
+    names = record_names(backend)
+    assert edge(proxy(TRUST), backend=backend.url).client("http1").get("/").status == status
+    assert set(names) == {None}
