@@ -326,7 +326,8 @@ def test_websocket_on_a_stream_is_let_go_when_the_upstream_ends_it(edge, client,
     def half_close(request):
         request.socket.shutdown(1)
 
-    backend = upstream(script(READ_BODY, SWITCH.replace("raw", "websocket"), "bye", half_close, STALL))
+    switch = SWITCH.replace("raw", "websocket")
+    backend = upstream(script(READ_BODY, switch, "bye", half_close, STALL))
     edge(PROXY, backend=backend.url)
     assert open_websocket(client).response().text == "bye"
     wait_until(lambda: backend.last.closed)
