@@ -96,7 +96,8 @@ void request_receive(struct h3_stream *stream, struct text bytes, bool ended) {
 }
 
 void h3_send_body(struct h3_stream *stream, struct slice slice, bool last) {
-    if (slice.length) {
+    /* An end is known to have arrived only by the bytes that it goes with, so it is given some. */
+    if (slice.length || (last && !stream->quic.unsent)) {
         h3_write_frame_header(stream, H3_DATA, slice.length);
         quic_write(&stream->quic, slice);
     }

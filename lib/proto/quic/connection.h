@@ -20,6 +20,7 @@ struct quic_stream {
     struct slice_queue held; /* Sent and not acknowledged, and then unsent. */
     struct slice spare;      /* The unfilled end of the block that small writes are copied to. */
     size_t unsent;
+    size_t turn_bytes; /* Sent since it last gave way to the others. */
     uint64_t acknowledged;
     size_t unconsumed;
     bool has_end : 1;
@@ -137,6 +138,7 @@ void quic_stop_reading(struct quic_stream *stream, uint64_t code);
 size_t quic_room(struct quic_stream *stream);
 /* Shares the slice, or copies it if it is small or borrowed. Failure fails the connection. */
 void quic_write(struct quic_stream *stream, struct slice slice);
+/* Something written must be still unsent, or `delivered` may come while the end is lost. */
 void quic_end_writing(struct quic_stream *stream);
 void quic_abandon_writing(struct quic_stream *stream, uint64_t code);
 /* A number that changes while the peer takes this stream, or others that it waits behind. */

@@ -7,6 +7,8 @@
 enum {
     /* Other connections then get their turn. */
     LARGEST_BURST = 128 << 10,
+    /* Most responses then go in one piece, and on a slow path none waits long behind another. */
+    BYTES_PER_TURN = 32 << 10,
     /* Small writes are joined, so a packet seldom has more pieces. */
     PIECES_PER_FRAME = 8,
     /* The least that systems take in one train. */
@@ -56,7 +58,17 @@ struct packet {
     size_t size; /* What the path is known to carry. */
 };
 
-/* A stream keeps the lead until it has sent what it has, which quic_room() keeps short. */
+/* A stream that is refilled as fast as it is sent would otherwise never give up the lead. */
+static void note_sent(struct quic_stream *stream, size_t count) {
+    stream->unsent -= count;
+    stream->turn_bytes += count;
+    if (stream->turn_bytes < BYTES_PER_TURN)
+        return;
+    stream->turn_bytes = 0;
+    link_remove(&stream->ready);
+    list_append(&stream->connection->ready, &stream->ready);
+}
+
 static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *packet) {
     ngtcp2_vec pieces[PIECES_PER_FRAME];
     size_t count = COUNT_OF(pieces);
@@ -71,7 +83,7 @@ static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *
 
     bool held_back =
         result == NGTCP2_ERR_STREAM_DATA_BLOCKED || result == NGTCP2_ERR_STREAM_SHUT_WR;
-    stream->unsent -= taken > 0 ? (size_t)taken : 0;
+    note_sent(stream, taken > 0 ? (size_t)taken : 0);
     bool emptied = taken >= 0 && stream->unsent == 0;
     stream->end_is_sent = emptied && ends;
     if (held_back || emptied)

@@ -23,6 +23,7 @@ struct scene {
     struct h3_stream stream;
     char storage[128];
     struct buffer events;
+    bool holds_body; /* The test sends it. */
     bool responding;
     size_t body_left;
     size_t most_held;
@@ -45,7 +46,7 @@ static void on_head(struct h3_stream *stream, bool ended) {
     struct scene *scene = scene_of(stream);
     struct response response = {.status = 200, .body_length = LENGTH_UNKNOWN};
     buffer_append(&scene->events, ended ? TEXT("whole ") : TEXT("head "));
-    scene->responding = h3_send_head(stream, &response, false);
+    scene->responding = h3_send_head(stream, &response, false) && !scene->holds_body;
 }
 
 static void on_oversized(struct h3_stream *stream) {
@@ -147,16 +148,20 @@ static void send_burst(struct scene *scene) {
     scene->deadline = quic_end_burst(quic);
 }
 
+static void receive_all(struct scene *scene) {
+    for (struct text datagram; (datagram = peer_produce(&scene->peer, scene->now)).length;) {
+        if (!arrives(scene))
+            continue;
+        quic_receive(&scene->session.quic, &scene->peer.path, datagram, scene->now);
+        scene->deadline = 0;
+    }
+}
+
 /* The server runs only when it has input, has been written to, or its deadline has come. */
 static void play(struct scene *scene, uint64_t duration) {
     struct quic_connection *quic = &scene->session.quic;
     for (uint64_t until = scene->now + duration; scene->now < until; scene->now += MILLISECOND) {
-        for (struct text datagram; (datagram = peer_produce(&scene->peer, scene->now)).length;) {
-            if (!arrives(scene))
-                continue;
-            quic_receive(quic, &scene->peer.path, datagram, scene->now);
-            scene->deadline = 0;
-        }
+        receive_all(scene);
         if (scene->now < scene->deadline && !scene->responding)
             continue;
         quic_answer_hello(quic, scene->now);
@@ -190,6 +195,44 @@ static void a_body_arrives_through_heavy_loss_and_little_is_held(void **state) {
     play(&scene, 25 * SECOND);
     assert_true(scene.peer.ended && scene.peer.received > 2 * MIB);
     assert_true(scene.most_held < 512 * KIB && scene.session.quic.held == 0);
+    end(&scene);
+}
+
+static void a_long_response_on_a_slow_path_lets_other_streams_pass(void **state) {
+    (void)state;
+    struct scene scene;
+    assert_true(begin(&scene, &memory_system, TEXT(GET), 100 * MIB));
+    scene.body_left = 50 * MIB;
+    scene.loss_percent = 15;
+    while (scene.peer.received < MIB / 4)
+        play(&scene, MILLISECOND);
+    h3_drain(&scene.session);
+    while (scene.session.control.quic.unsent && scene.peer.received < MIB / 2)
+        play(&scene, MILLISECOND);
+    assert_int_equal(scene.session.control.quic.unsent, 0);
+    end(&scene);
+}
+
+static void a_response_is_not_finished_while_its_end_is_lost(void **state) {
+    (void)state;
+    struct scene scene;
+    assert_true(begin(&scene, &memory_system, TEXT(GET), MIB));
+    scene.holds_body = true;
+    play(&scene, SECOND);
+    h3_send_body(&scene.stream, slice_borrow(TEXT("all")), false);
+    send_burst(&scene);
+    scene.now += MILLISECOND;
+    scene.loss_percent = 100;
+    h3_send_body(&scene.stream, (struct slice){0}, true);
+    send_burst(&scene);
+
+    scene.loss_percent = 0;
+    for (int i = 0; i < 1000 && scene.session.unfinished; i++) {
+        scene.now += MILLISECOND;
+        send_burst(&scene);
+        receive_all(&scene);
+    }
+    assert_true(!scene.session.unfinished && scene.peer.ended);
     end(&scene);
 }
 
@@ -272,6 +315,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_request_is_reported_and_answered),
         cmocka_unit_test(a_body_arrives_through_heavy_loss_and_little_is_held),
+        cmocka_unit_test(a_long_response_on_a_slow_path_lets_other_streams_pass),
+        cmocka_unit_test(a_response_is_not_finished_while_its_end_is_lost),
         cmocka_unit_test(a_shut_window_stops_the_writer_until_it_opens),
         cmocka_unit_test(a_close_reaches_the_peer_and_then_the_connection_goes),
         cmocka_unit_test(a_silent_peer_is_dropped_at_the_right_time),
