@@ -208,6 +208,16 @@ def test_a_client_keeps_its_connection_through_new_ports_and_ids(edge):
     assert fetch(connection)
 
 
+def test_a_client_may_migrate_with_a_new_id_right_after_its_port_changed(edge):
+    connection = connect(edge("return 200 $remote_port;"))
+    for round in range(6):
+        connection.wait_for(lambda: connection.quic._peer_cid_available)
+        if round % 2:
+            connection.quic.change_connection_id()
+        connection.move()
+        wait_until(lambda: int(fetch(connection)) == connection.socket.getsockname()[1])
+
+
 def test_a_new_address_counts_only_once_it_is_proven(edge):
     connection = connect(edge(WORKERS % SITE))
     assert fetch(connection) == "127.0.0.1"

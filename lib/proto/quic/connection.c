@@ -10,7 +10,7 @@ enum {
     CONNECTION_WINDOW = 16 << 20,
     /* HTTP/3 needs three. The others are for extensions. */
     ONE_WAY_STREAMS = 16,
-    /* Lets the peer give us IDs for a few changes of address in a row. */
+    /* The most that ngtcp2 allows. The peer can then change its address a few times in a row. */
     PEER_IDS = 8,
     /* The peer waits this much longer before it repeats a lost last packet. The default is 25. */
     LONGEST_ACK_DELAY_MS = 5,

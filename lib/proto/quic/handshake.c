@@ -11,11 +11,28 @@ enum {
     ALERT_UNEXPECTED_MESSAGE = 10,
     MESSAGE_HEADER = 4,
     /* All that a client may send at one level. Its certificates are the most of it. */
-    LONGEST_FLIGHT = 64 * 1024
+    LONGEST_FLIGHT = 64 * 1024,
+    /* That of a path being checked, and that of the path to fall back on. */
+    RETIRED_IDS_COUNTED = 2,
+    /* As in ngtcp2's glue. */
+    LONGEST_PARAMETERS = 256
 };
 
 static ngtcp2_conn *ngtcp2_of_library(const WOLFSSL *library) {
     return ngtcp2_of(wolfSSL_get_app_data(library));
+}
+
+/*
+ * While it checks a path, ngtcp2 may count IDs that it has retired, and take their replacements for
+ * too many. So the peer is told a lower limit than the one that ngtcp2 holds it to.
+ */
+static bool understate_id_limit(WOLFSSL *library, ngtcp2_conn *ngtcp2) {
+    ngtcp2_transport_params parameters = *ngtcp2_conn_get_local_transport_params2(ngtcp2);
+    parameters.active_connection_id_limit -= RETIRED_IDS_COUNTED;
+    uint8_t bytes[LONGEST_PARAMETERS];
+    ngtcp2_ssize length = ngtcp2_transport_params_encode(bytes, sizeof bytes, &parameters);
+    return length > 0 &&
+           wolfSSL_set_quic_transport_params(library, bytes, (size_t)length) == WOLFSSL_SUCCESS;
 }
 
 static int on_secrets(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL given, const uint8_t *reading,
@@ -25,10 +42,15 @@ static int on_secrets(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL given, const ui
     /* Without its key no early data can be read, whatever TLS is set to do. */
     if (level == NGTCP2_ENCRYPTION_LEVEL_0RTT)
         return 1;
-    return (!reading || ngtcp2_crypto_derive_and_install_rx_key(ngtcp2, NULL, NULL, NULL, level,
-                                                                reading, length) == 0) &&
-           (!writing || ngtcp2_crypto_derive_and_install_tx_key(ngtcp2, NULL, NULL, NULL, level,
-                                                                writing, length) == 0);
+    if (reading && ngtcp2_crypto_derive_and_install_rx_key(ngtcp2, NULL, NULL, NULL, level, reading,
+                                                           length) != 0)
+        return 0;
+    if (writing && ngtcp2_crypto_derive_and_install_tx_key(ngtcp2, NULL, NULL, NULL, level, writing,
+                                                           length) != 0)
+        return 0;
+    /* With that key the glue has just given TLS our parameters. */
+    return !writing || level != NGTCP2_ENCRYPTION_LEVEL_HANDSHAKE ||
+           understate_id_limit(library, ngtcp2);
 }
 
 static int on_message(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL level, const uint8_t *bytes,
@@ -143,6 +165,8 @@ static int on_completed(ngtcp2_conn *ngtcp2, void *user) {
         ngtcp2_conn_submit_new_token(ngtcp2, storage, token.length) != 0)
         return NGTCP2_ERR_CALLBACK_FAILURE;
     session_note_established(connection->tls);
+    if (!tls_is_established(connection->tls))
+        return NGTCP2_ERR_CALLBACK_FAILURE;
     connection->established = true;
     connection->events->established(connection);
     return 0;
