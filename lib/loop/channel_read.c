@@ -2,7 +2,7 @@
 #include "loop/channel.h"
 
 /* A peer that makes us answer TLS messages, and doesn't read the answers, is cut off here. */
-#define MOST_UNSENT_WHILE_ANSWERING (256 * KIB)
+#define MOST_UNSENT_ANSWERS (64 * KIB)
 
 size_t channel_note_read(struct channel *channel, ptrdiff_t result, size_t size) {
     /* A reset is reported once. If a write found it, reading finds what looks like a clean end. */
@@ -25,10 +25,16 @@ static size_t read_socket(struct channel *channel, char *bytes, size_t size) {
                              size);
 }
 
+/* The first slice may be a large write of the owner's, who adds none while it is blocked. */
+static size_t unsent_answers(const struct channel *channel) {
+    const struct slice *first = slice_queue_front(&channel->unsent);
+    return first ? channel->unsent.bytes - first->length : 0;
+}
+
 static void answer_tls(struct channel *channel, struct text answer) {
     struct slice slice = slice_borrow(answer);
     channel->heavy = false;
-    if (channel->unsent.bytes > MOST_UNSENT_WHILE_ANSWERING)
+    if (unsent_answers(channel) > MOST_UNSENT_ANSWERS)
         channel->read_error = -ENOBUFS;
     else if (!channel->ending && !channel_write_raw(channel, &slice, 1))
         channel->read_error = channel->write_error;

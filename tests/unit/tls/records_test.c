@@ -1,4 +1,6 @@
 /* Data, and the ways that it ends. */
+#include "io/memory_backend.h"
+#include "loop/channel.h"
 #include "pair.h"
 #include "proto/tls/session.h"
 
@@ -150,6 +152,29 @@ static void a_key_update_is_answered(void **state) {
     assert_text(buffer_text(&pair->client.plain), "mine too");
 }
 
+static void a_key_update_behind_a_large_write_is_not_a_flood(void **state) {
+    struct pair *pair = *state;
+    connect_with(pair, TLS_VERSION_1_3);
+    struct memory_network *network = memory_network_new(&memory_system, 1);
+    struct loop loop;
+    assert_true(network && loop_init(&loop, &network->io, &memory_system));
+    /* It is blocked, and so never touches its socket. */
+    struct channel channel = {
+        .loop = &loop, .tls = pair->server.session, .watch.wanted = IO_WRITABLE};
+    static const char batch[300 * KIB];
+    struct slice unsent = slice_borrow((struct text){batch, sizeof batch});
+    channel_queue(&channel, &unsent);
+
+    pair->client.session->wire = &pair->client.wire;
+    assert_int_equal(wolfSSL_update_keys(pair->client.session->library), WOLFSSL_SUCCESS);
+    assert_true(channel_inject(&channel, buffer_text(&pair->client.wire)));
+    assert_int_equal(channel.read_error, 0);
+    assert_true(channel.unsent.bytes > sizeof batch);
+    slice_queue_release(&channel.unsent, loop.memory);
+    loop_release(&loop);
+    memory_network_free(network);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         PAIR_TEST(input_may_be_split_anywhere),
@@ -161,6 +186,7 @@ int main(void) {
         PAIR_TEST(a_damaged_record_fails_both_ends_for_good),
         PAIR_TEST(a_full_wire_fails_the_session),
         PAIR_TEST(a_key_update_is_answered),
+        PAIR_TEST(a_key_update_behind_a_large_write_is_not_a_flood),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
