@@ -44,6 +44,10 @@ static enum step phase_guards(struct exchange *exchange) {
 }
 
 static enum step phase_filter(struct exchange *exchange) {
+    /* To a CONNECT, any success would tell the client that it has its tunnel. */
+    if (exchange->request.method == METHOD_CONNECT && exchange->response.status / 100 == 2 &&
+        respond_error(exchange, 405) != STEP_RESPOND)
+        return STEP_ABORT;
     enum step step = filter_compress(exchange) ? filter_headers(exchange) : STEP_ABORT;
     if (exchange->request.method == METHOD_HEAD ||
         (!status_allows_body(exchange->response.status) && exchange->response.status != 101))

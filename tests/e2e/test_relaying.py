@@ -211,6 +211,13 @@ def open_tunnel(raw):
     return connection
 
 
+@multiplexed
+@pytest.mark.parametrize("site", ["return 200 ok;", "return 204;"])
+def test_extended_connect_is_refused_where_there_is_no_tunnel(edge, client, site):
+    edge(site)
+    assert open_websocket(client).response().status == 405
+
+
 def test_tunnel_stays_open_one_way_after_the_upstream_half_closes(edge, raw, upstream):
     received = hashlib.sha256()
 
