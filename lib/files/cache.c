@@ -58,28 +58,31 @@ struct open_file *file_cache_find(struct file_cache *cache, struct text key, int
     return file;
 }
 
-static bool deserves_loading(const struct file_cache *cache, const struct open_file *file) {
+static bool lacks_descriptor_for(const struct file_cache *cache, const struct open_file *file) {
+    return open_file_has_descriptor(file) && cache->descriptors >= cache->limits.descriptors;
+}
+
+static bool can_load(const struct file_cache *cache, const struct open_file *file) {
     uint64_t size = file->status.size;
-    return open_file_has_descriptor(file) && size > 0 && size <= LARGEST_LOADED_FILE &&
+    return size > 0 && size <= LARGEST_LOADED_FILE &&
            cache->content_bytes + size <= (uint64_t)cache->limits.entries * CONTENT_PER_ENTRY;
 }
 
-static bool make_room(struct file_cache *cache, const struct open_file *file) {
-    while (cache->by_key.count >= cache->limits.entries ||
-           cache->descriptors + open_file_has_descriptor(file) > cache->limits.descriptors) {
-        if (!oldest(cache))
-            return false;
+/* Bytes in memory miss an edit in place, so they are only for want of a descriptor. */
+static bool make_room(struct file_cache *cache, struct open_file *file) {
+    if (cache->by_key.count >= cache->limits.entries && oldest(cache))
         evict(cache, oldest(cache));
-    }
-    return true;
+    if (lacks_descriptor_for(cache, file) && can_load(cache, file))
+        open_file_load(file);
+    while (lacks_descriptor_for(cache, file) && oldest(cache))
+        evict(cache, oldest(cache));
+    return cache->by_key.count < cache->limits.entries && !lacks_descriptor_for(cache, file);
 }
 
 void file_cache_add(struct file_cache *cache, struct open_file *file) {
     struct open_file *stale = table_find(&cache->by_key, file->key);
     if (stale)
         evict(cache, stale);
-    if (deserves_loading(cache, file))
-        open_file_load(file);
     if (!make_room(cache, file) || !table_put(&cache->by_key, file->key, file))
         return;
     if (!cache->sweeper.holder)

@@ -1,4 +1,4 @@
-/* A worker's recent lookups, so that a popular file costs no system call to find or read. */
+/* A worker's recent lookups, so that a popular file costs no system call to find. */
 #pragma once
 
 #include "base/table.h"

@@ -81,30 +81,50 @@ static void read_later(struct file_body *self, struct slice room) {
     self->pending = read;
 }
 
+static bool was_warm(const struct open_file *file, uint64_t start, size_t length, uint64_t now) {
+    return now < file->warm_until && start >= file->warm_start && start + length <= file->warm_end;
+}
+
+static void note_warmth(struct open_file *file, uint64_t start, size_t length, uint64_t now) {
+    file->warm_start = start;
+    file->warm_end = start + length;
+    file->warm_until = now + WARMTH_LASTS;
+}
+
+static bool is_warm(struct open_file *file, uint64_t start, size_t length, uint64_t now) {
+    if (was_warm(file, start, length, now))
+        return true;
+    if (!file_is_in_memory(file->status.descriptor, start, length))
+        return false;
+    note_warmth(file, start, length, now);
+    return true;
+}
+
+/* On some file systems, asking whether a read would wait costs several times what it does. */
+static ptrdiff_t read_if_warm(struct open_file *file, char *bytes, size_t size, uint64_t start,
+                              uint64_t now) {
+    if (was_warm(file, start, size, now))
+        return file_read(file->status.descriptor, bytes, size, start);
+    ptrdiff_t count = file_read_at_once(file->status.descriptor, bytes, size, start);
+    if (count > 0)
+        note_warmth(file, start, (size_t)count, now);
+    return count;
+}
+
 static void fetch(struct file_body *self, size_t size) {
+    struct loop *loop = exchange_loop(self->exchange);
     struct slice room;
-    char *bytes = pages_slice(&exchange_loop(self->exchange)->pages, size, &room);
+    char *bytes = pages_slice(&loop->pages, size, &room);
     if (!bytes) {
         self->error = -ENOMEM;
         return;
     }
-    ptrdiff_t result = file_read_at_once(self->file->status.descriptor, bytes, room.length,
-                                         self->part->range.start);
+    ptrdiff_t result =
+        read_if_warm(self->file, bytes, room.length, self->part->range.start, loop->now);
     if (result == IO_AGAIN)
         read_later(self, room);
     else
         take_in(self, room, result);
-}
-
-static bool is_warm(struct open_file *file, uint64_t start, size_t length, uint64_t now) {
-    if (now < file->warm_until && start >= file->warm_start && start + length <= file->warm_end)
-        return true;
-    if (!file_is_in_memory(file->status.descriptor, start, length))
-        return false;
-    file->warm_start = start;
-    file->warm_end = start + length;
-    file->warm_until = now + WARMTH_LASTS;
-    return true;
 }
 
 /* Leaves the slice empty if it has to wait, or fails. */
