@@ -1,6 +1,7 @@
-/* Counting connections by address, and fitting their number to the descriptor limit. */
+/* Counting connections by address, and sharing out the descriptors. */
 #include "runtime/admission.h"
 
+#include "config/draft.h"
 #include "io/file.h"
 
 /* For logs and the host; and for each worker's poller, with its wake-ups. */
@@ -9,20 +10,42 @@ enum {
     WORKER_DESCRIPTORS = 4
 };
 
-size_t admission_fit(const struct shared *shared, const struct snapshot *snapshot, size_t workers) {
-    size_t wanted = (size_t)snapshot->root.settings.server->connections_per_worker;
+/* Cached files may take one in this many; connections need the rest. */
+enum {
+    DESCRIPTORS_PER_CACHED_FILE = 4
+};
+
+static size_t wanted_connections(const struct snapshot *snapshot) {
+    return (size_t)snapshot->root.settings.server->connections_per_worker;
+}
+
+void admission_fit(struct shared *shared, const struct snapshot *snapshot, size_t workers) {
     size_t limit = file_descriptor_limit();
+    shared->cached_descriptors =
+        MIN(snapshot->file_cache_entries, limit / DESCRIPTORS_PER_CACHED_FILE / workers);
     size_t share = (limit - MIN(limit, SPARE_DESCRIPTORS)) / workers;
-    size_t taken = WORKER_DESCRIPTORS + snapshot->bindings.count + shared->file_cache_entries;
+    size_t taken = WORKER_DESCRIPTORS + snapshot->bindings.count + shared->cached_descriptors;
     /* A proxied request takes a second one. */
     size_t room = (share - MIN(share, taken)) / (snapshot->upstreams.count ? 2 : 1);
-    if (wanted <= room)
-        return wanted;
-    room = MAX(room, 1);
-    log_write(&shared->log, EDGE_LOG_WARNING,
-              "connections are lowered to %zu a worker, to fit the limit of %zu descriptors", room,
-              limit);
-    return room;
+    shared->connections_per_worker = MIN(wanted_connections(snapshot), MAX(room, 1));
+}
+
+static bool cap_was_chosen(const struct draft *draft) {
+    FOR_EACH_CALL (call, &draft->root, &server_schema)
+        if (((const edge_server_options *)call->options)->connections_per_worker)
+            return true;
+    return false;
+}
+
+void admission_announce(const struct shared *shared, const struct snapshot *snapshot) {
+    if (shared->cached_descriptors < snapshot->file_cache_entries)
+        log_write(&shared->log, EDGE_LOG_INFO,
+                  "each worker's cache keeps %zu files open at most, to fit the descriptor limit",
+                  shared->cached_descriptors);
+    if (shared->connections_per_worker < wanted_connections(snapshot))
+        log_write(&shared->log, cap_was_chosen(snapshot->draft) ? EDGE_LOG_WARNING : EDGE_LOG_INFO,
+                  "connections are lowered to %zu a worker, to fit the limit of %zu descriptors",
+                  shared->connections_per_worker, file_descriptor_limit());
 }
 
 bool admission_is_trusted(const struct port *port, const struct address *address) {

@@ -3,8 +3,10 @@
 
 #include "runtime/worker.h"
 
-/* The cap on a worker's connections, lowered to what the descriptors allow. */
-size_t admission_fit(const struct shared *shared, const struct snapshot *snapshot, size_t workers);
+/* Sets each worker's caps on connections and cached files, within what the descriptors allow. */
+void admission_fit(struct shared *shared, const struct snapshot *snapshot, size_t workers);
+/* Logs the caps that came out lower than the configuration's. */
+void admission_announce(const struct shared *shared, const struct snapshot *snapshot);
 
 bool admission_is_trusted(const struct port *port, const struct address *address);
 

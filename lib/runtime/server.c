@@ -9,11 +9,6 @@
 
 #include <stdatomic.h>
 
-/* Cached files may take this share of the descriptors; connections need the rest. */
-enum {
-    DESCRIPTORS_PER_CACHED_FILE = 4
-};
-
 /* Everything that one run makes. */
 struct run {
     struct edge_server *server;
@@ -90,16 +85,6 @@ static bool fail_to_start(struct run *run, const char *what, int error) {
     return false;
 }
 
-static size_t fit_file_cache(const struct run *run, size_t workers) {
-    size_t wanted = run->snapshot->file_cache_entries;
-    size_t room = file_descriptor_limit() / DESCRIPTORS_PER_CACHED_FILE / workers;
-    if (wanted > room)
-        log_write(&run->shared.log, EDGE_LOG_INFO,
-                  "each worker's cache keeps %zu files open at most, to fit the descriptor limit",
-                  room);
-    return MIN(wanted, room);
-}
-
 static bool needs_tls(const struct snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->bindings.count; i++)
         if (snapshot->bindings.items[i]->tls)
@@ -113,7 +98,7 @@ static bool make_workers(struct run *run) {
     size_t count = settings->workers == EDGE_WORKER_PER_CORE
                        ? MIN(thread_core_count(), MOST_WORKERS)
                        : (size_t)settings->workers;
-    shared->file_cache_entries = fit_file_cache(run, count);
+    admission_fit(shared, run->snapshot, count);
     shared->guards = &run->guards;
     shared->file_threads = offload_new(shared->memory, (size_t)settings->file_threads);
     if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
@@ -161,8 +146,6 @@ static bool open_ports(struct run *run) {
 
 static void serve(struct run *run) {
     struct worker **workers = run->crew.workers;
-    run->shared.connections_per_worker =
-        admission_fit(&run->shared, run->snapshot, run->crew.count);
     atomic_store(&run->server->crew, &run->crew);
     size_t started = 1;
     int error = 0;
@@ -174,6 +157,7 @@ static void serve(struct run *run) {
         server_stop(run->server);
     } else {
         listeners_announce(&run->listeners, run->snapshot, &run->shared.log);
+        admission_announce(&run->shared, run->snapshot);
     }
     thread_run_without_sigpipe(worker_run, workers[0]);
     while (started > 1)

@@ -14,7 +14,7 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
     pools_init(&worker->pools, loop);
     file_cache_init(&worker->file_cache, loop, seed,
                     (struct file_cache_limits){snapshot->file_cache_entries,
-                                               worker->shared->file_cache_entries,
+                                               worker->shared->cached_descriptors,
                                                snapshot->file_cache_inactive_ms});
     encoders_init(&worker->encoders, loop->memory);
     copies_init(&worker->copies, loop->memory, seed);

@@ -25,7 +25,7 @@ struct shared {
     struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
     struct offload *file_threads;
     struct health_board *health;
-    size_t file_cache_entries;
+    size_t cached_descriptors; /* How many each worker's open-file cache may hold. */
     struct guard_store *guards;
     size_t connections_per_worker;
     _Atomic unsigned *stop_requests;

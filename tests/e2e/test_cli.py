@@ -142,9 +142,11 @@ def test_wrong_key_stops_the_start(edge, ca):
 
 
 def test_busy_port_stops_the_start(edge, free_port):
+    """With so few descriptors, a start that succeeded would have more to say."""
     port = free_port()
+    config = f"worker_rlimit_nofile 500; server {{ listen 127.0.0.1:{port}; }}"
     with socket.create_server(("127.0.0.1", port)):
-        line = only_error(edge.run(config=f"server {{ listen 127.0.0.1:{port}; }}"))
+        line = only_error(edge.run(config=config))
     assert f"127.0.0.1:{port}" in line and "in use" in line
 
 

@@ -137,6 +137,13 @@ def test_connections_are_fitted_to_the_descriptor_limit(edge):
     assert [is_served(server.client("http1")) for _ in range(room + 1)] == [True] * room + [False]
 
 
+@pytest.mark.parametrize("chosen, level", [("", "info"), ("worker_connections 10000;", "warn")])
+def test_only_a_chosen_cap_is_lowered_with_a_warning(edge, chosen, level):
+    server = edge(f"worker_rlimit_nofile 64; events {{ {chosen} }} server {{ @listen@ }}")
+    server.wait_for_log(rf"\[{level}\] connections are lowered")
+    assert server.stderr.count("[warn]") == (level == "warn")
+
+
 @pytest.mark.versions("h3")
 def test_a_client_that_migrates_meets_the_rules_of_its_new_address(edge, client):
     server = edge(
