@@ -80,14 +80,24 @@ static bool keep_user(struct compiler *compiler, struct users *users, const stru
            COMPILE_PUSH(compiler, &users->all, user);
 }
 
+/* A line ends in LF, CRLF or CR. */
+static struct text take_line(struct text *rest) {
+    size_t length = 0;
+    while (length < rest->length && rest->data[length] != '\n' && rest->data[length] != '\r')
+        length++;
+    struct text line = text_head(*rest, length);
+    *rest = text_skip(*rest, length);
+    *rest = text_skip(*rest, text_starts_with(*rest, TEXT("\r\n")) ? 2 : 1);
+    return line;
+}
+
 static void read_users(struct compiler *compiler, struct text rest, const char *path,
                        const edge_origin *origin, struct users *users) {
     struct text mark = TEXT("\xef\xbb\xbf");
     rest = text_skip(rest, text_starts_with(rest, mark) ? mark.length : 0);
     bool warned = false;
     for (size_t number = 1; rest.length; number++) {
-        struct text line = text_split(&rest, '\n');
-        line = text_trim(text_head(line, line.length - text_ends_with(line, TEXT("\r"))));
+        struct text line = text_trim(take_line(&rest));
         if (!line.length || line.data[0] == '#')
             continue;
         char bytes[SHA1_SIZE];
@@ -104,6 +114,8 @@ static void read_users(struct compiler *compiler, struct text rest, const char *
                             path, number);
         warned = warned || !user.is_bcrypt;
     }
+    if (!users->all.count)
+        compile_warning(compiler, origin, "\"%s\" has no users, so no password will do", path);
 }
 
 const struct users *compile_users(struct compiler *compiler, const char *path,
