@@ -78,7 +78,7 @@ struct exchange {
 
     /* The guards'. */
     struct guarding *guarding;
-    const struct exchange *outer;        /* In an auth request, the one that it asks about. */
+    struct exchange *outer;              /* In an auth request, the one that it asks about. */
     const edge_real_ip_options *real_ip; /* What `client` was found by, if by anything. */
     struct text user;                    /* Whom Basic auth has let in. */
     struct text client_certificate;      /* In DER, if the site's CAs have vouched for one. */

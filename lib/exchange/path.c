@@ -3,6 +3,16 @@
 
 #include "exchange/variables.h"
 
+static int decode_path(struct exchange *exchange, struct text raw, struct path_edit *edit) {
+    struct buffer decoded = buffer_over(arena_alloc(&exchange->arena, raw.length), raw.length);
+    if (!decoded.data)
+        return 503;
+    if (!uri_decode(raw, &decoded))
+        return 400;
+    *edit = (struct path_edit){.bytes = decoded.data, .length = decoded.length};
+    return uri_normalize(edit, 1) ? 0 : 400;
+}
+
 int exchange_read_target(struct exchange *exchange) {
     struct text target = exchange->request.target;
     if (!uri_target_is_valid(target))
@@ -15,18 +25,25 @@ int exchange_read_target(struct exchange *exchange) {
         return 0;
 
     exchange->path.text = TEXT_NONE;
-    struct buffer decoded = buffer_over(arena_alloc(&exchange->arena, raw.length), raw.length);
-    if (!decoded.data)
-        return 503;
-    if (!uri_decode(raw, &decoded))
-        return 400;
-    struct path_edit edit = {.bytes = decoded.data, .length = decoded.length};
-    if (!uri_normalize(&edit, 1))
-        return 400;
+    struct path_edit edit;
+    int status = decode_path(exchange, raw, &edit);
+    if (status)
+        return status;
     exchange->path.text = (struct text){edit.bytes, edit.length};
     /* An upstream might resolve dots differently, or take "//name" for a host. */
     exchange->target_is_current = !edit.had_dots && !text_starts_with(raw, TEXT("//"));
     return 0;
+}
+
+int exchange_path_for_upstream(struct exchange *exchange, struct text *path) {
+    struct composition encoded;
+    composition_begin(&encoded, exchange, 0);
+    value_encode(exchange->path, URI_PATH, &encoded.text);
+    struct text target = composition_end(&encoded);
+    struct path_edit edit = {0};
+    int status = target.data ? decode_path(exchange, text_split(&target, '?'), &edit) : 500;
+    *path = (struct text){edit.bytes, edit.length};
+    return status;
 }
 
 static void set_path(struct exchange *exchange, struct value path) {
@@ -90,9 +107,13 @@ int exchange_rewrite_path(struct exchange *exchange, const struct template *temp
 }
 
 int exchange_append_to_path(struct exchange *exchange, struct text name) {
-    struct value path = {arena_join(&exchange->arena, exchange->path.text, name), true, NULL};
-    if (!path.text.data)
+    struct text joined = arena_join(&exchange->arena, exchange->path.text, name);
+    struct path_edit edit = {.bytes = (char *)joined.data, .length = joined.length};
+    if (!joined.data)
         return 500;
+    if (!uri_normalize(&edit, exchange->path.text.length))
+        return 400;
+    struct value path = {{edit.bytes, edit.length}, true, NULL};
     if (exchange->path.raw_marks) {
         char *marks = arena_zalloc(&exchange->arena, path.text.length);
         if (!marks)

@@ -5,11 +5,13 @@
 
 /* Decodes the request's target once, and normalises it. */
 MUST_USE int exchange_read_target(struct exchange *exchange);
+/* What an upstream would make of the path, once it had decoded the raw text in it. */
+MUST_USE int exchange_path_for_upstream(struct exchange *exchange, struct text *path);
 
 /*
  * Replaces the path with a template's expansion, normalised. What its variables hold can't lead
  * out of the directory that the template spells out.
  */
 MUST_USE int exchange_rewrite_path(struct exchange *exchange, const struct template *template);
-/* For a path made of parts that are normalised already. */
+/* For a path that ends in a slash. The name is normalised, and can't lead out of it. */
 MUST_USE int exchange_append_to_path(struct exchange *exchange, struct text name);

@@ -145,7 +145,7 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_REMOTE_PORT:
         return number_text(exchange, exchange->client.port);
     case VARIABLE_REQUEST_ID:
-        return request_id(exchange);
+        return request_id(exchange->outer ? exchange->outer : exchange);
     case VARIABLE_REQUEST_METHOD:
         return or_empty((exchange->outer ? &exchange->outer->request : request)->method_name);
     case VARIABLE_REQUEST_URI:

@@ -90,11 +90,35 @@ static enum search search_inside(struct exchange *exchange) {
     return search_regexes(exchange, locations);
 }
 
-enum step phase_locate(struct exchange *exchange) {
+static enum search search_site(struct exchange *exchange) {
     exchange->scope = &exchange->site->scope;
-    enum search search = search_inside(exchange);
+    return search_inside(exchange);
+}
+
+/* Raw text from a rewrite goes upstream as it is, where "/%61dmin" means "/admin". */
+static int locate_as_upstream(struct exchange *exchange, const struct scope **scope) {
+    struct value own = exchange->path;
+    struct value meant = {.decoded = true};
+    int status = exchange_path_for_upstream(exchange, &meant.text);
+    if (status || text_equal(meant.text, own.text))
+        return status;
+    exchange->path = meant;
+    enum search search = search_site(exchange);
+    exchange->path = own;
+    *scope = exchange->scope;
+    return search == SEARCH_FAILED ? 500 : 0;
+}
+
+enum step phase_locate(struct exchange *exchange) {
+    const struct scope *meant = NULL;
+    int status = exchange->path.raw_marks ? locate_as_upstream(exchange, &meant) : 0;
+    if (status)
+        return respond_error(exchange, status);
+    enum search search = search_site(exchange);
     if (search == SEARCH_FAILED)
         return respond_error(exchange, 500);
+    if (meant && meant != exchange->scope)
+        return respond_error(exchange, 400);
     if (exchange->scope->internal && !exchange->internal)
         return respond_error(exchange, 404);
     if (exchange_body_is_too_large(exchange, exchange->request.body_length))

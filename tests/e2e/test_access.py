@@ -241,8 +241,9 @@ def test_auth_request_asks_without_a_body_and_sets_variables(edge, client, upstr
     service, backend = upstream(reply(200, "yes", {"X-User": "ann"})), upstream()
     edge(
         """location / { auth_request /auth?from=edge; auth_request_set $user $upstream_http_x_user;
-            proxy_set_header X-User $user; proxy_pass @backend@; }
-        location = /auth { internal; proxy_pass @service@;
+            proxy_set_header X-User $user; proxy_set_header X-Id $request_id;
+            proxy_pass @backend@; }
+        location = /auth { internal; proxy_pass @service@; proxy_set_header X-Id $request_id;
             proxy_pass_request_body off; proxy_set_header Content-Length "";
             proxy_set_header X-Original "$request_method $request_uri"; }""",
         service=service.url,
@@ -255,6 +256,7 @@ def test_auth_request_asks_without_a_body_and_sets_variables(edge, client, upstr
     assert (asked.headers["x-original"], asked.headers["cookie"]) == ("POST /a%20b?c", "id=1")
     assert "content-length" not in asked.headers and "if-none-match" not in asked.headers
     assert (backend.last.headers["x-user"], backend.last.body) == ("ann", b"body")
+    assert asked.headers["x-id"] == backend.last.headers["x-id"]
     assert client.get("/auth").status == 404
 
 
@@ -290,6 +292,23 @@ def test_any_failure_of_the_auth_service_denies(edge, client, upstream, free_por
     }
     assert client.get("/to-challenge").headers["www-authenticate"] == "Bearer"
     assert client.get("/to-loop").status == 500
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_user_file_may_have_any_line_ends(edge, write, end):
+    lines = ["# staff", f"ann:{QUICK_HASH}", "", f"bob:{QUICK_HASH}"]
+    write("users", end.join(lines).encode())
+    client = edge(f"{AUTH} location / {{ return 200; }}").client("http1")
+    assert [client.get("/", basic(name)).status for name in ("ann", "bob")] == [200, 200]
+    write("users", end.join([*lines, "broken"]).encode())
+    assert "line 5:" in edge.run("-t", config=AUTH).stderr
+
+
+def test_an_empty_user_file_is_warned_about_and_lets_nobody_in(edge, write):
+    write("users", "")
+    server = edge(f"{AUTH} location / {{ return 200; }}")
+    assert "has no users" in server.stderr
+    assert server.client("http1").get("/", basic("ann")).status == 401
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import random
 import re
 import resource
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -13,7 +14,7 @@ from harness import BUILD, reply, wait_until
 
 DATE, EARLIER, LATER = (f"Sun, 06 Nov 1994 08:49:{second} GMT" for second in (37, 36, 38))
 DIGITS = b"0123456789"
-# Too large for the open-file cache to hold in memory.
+# Too large for the open-file cache ever to hold in memory.
 LARGE = bytes(40_000)
 
 
@@ -89,6 +90,26 @@ def test_links_are_followed_unless_disabled(edge, client, tree, folder):
         location /from/ { alias html/dir/; disable_symlinks on from=$document_root; }""")
     expected = dict.fromkeys(["/link", "/dir/a", "/owner/link", "/from/a"], "outside/a")
     expected |= {"/no/link": 403, "/no/dir/a": 403, "/no/a": "html/a"}
+    assert outcomes(client, expected) == expected
+
+
+def test_a_link_to_what_another_user_owns_can_be_refused(edge, client, tree, folder):
+    """The link leads to "/", which is root's, and the path leads from there back to our file."""
+    tree("html/a")
+    (folder / "html/top").symlink_to("/")
+    if os.geteuid() == os.stat("/").st_uid:
+        os.lchown(folder / "html/top", os.geteuid() + 1, -1)
+    edge("location /owner/ { alias html/; disable_symlinks if_not_owner; }")
+    path = "/top" + quote(str(folder.resolve() / "html/a"))
+    expected = {path: "html/a", "/owner" + path: 403, "/owner/a": "html/a"}
+    assert outcomes(client, expected) == expected
+
+
+def test_an_index_name_from_a_variable_meets_its_own_guards(edge, client, tree):
+    tree("html/admin/a", "html/open/a")
+    edge("index $arg_page; location /admin/ { deny all; }")
+    expected = dict.fromkeys(["/?page=admin/a", "/?page=./admin/a", "/?page=/admin/a"], 403)
+    expected["/?page=./open/a"] = "html/open/a"
     assert outcomes(client, expected) == expected
 
 
@@ -211,15 +232,14 @@ def test_a_file_that_shrinks_while_it_is_sent_is_cut_short(edge, client, write, 
 
 
 def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, write, folder):
-    tree("html/replaced", "html/deleted", "html/grown", "html/small")
-    write("html/shrunk", LARGE)
+    tree("html/replaced", "html/deleted", "html/grown", "html/shrunk", "html/edited")
     edge("""open_file_cache_valid 1h;
         location /brief/ { alias html/; open_file_cache_valid 50ms; }
         location /off/ { alias html/; open_file_cache off; }
         location /errors/ { alias html/; open_file_cache_errors off; }""")
     before = {f"/{name}": f"html/{name}" for name in ("replaced", "deleted", "grown")}
     before["/created"] = 404
-    assert client.get("/small").status == 200
+    assert client.get("/edited").status == 200
     assert outcomes(client, before) == before
     etag = client.get("/grown").headers["etag"]
     client.get("/shrunk")
@@ -229,11 +249,11 @@ def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, writ
     (folder / "html/deleted").unlink()
     write("html/grown", "html/grown more")
     write("html/shrunk", "html")
-    write("html/small", "")
+    write("html/edited", "HTML/EDITED")
     write("html/created", "here")
     assert outcomes(client, before) == before
     assert client.get("/grown").headers["etag"] == etag
-    assert client.get("/small").text == "html/small"
+    assert client.get("/edited").text == "HTML/EDITED"
     shrunk = client.get("/shrunk", allow_abort=True)
     assert shrunk.aborted or shrunk.status == 500
     assert client.get("/errors/created").text == "here"
@@ -248,7 +268,7 @@ def test_changes_on_disk_show_once_an_entry_has_expired(edge, client, tree, writ
 
 def test_the_cache_is_bounded_and_closes_idle_files(edge, write):
     for number in range(10):
-        write(f"html/{number}.txt", LARGE)
+        write(f"html/{number}.txt", "small")
     bounded = edge("open_file_cache max=3;")
     brief = edge("open_file_cache max=10 inactive=50ms;")
     for server in (bounded, brief):
@@ -258,14 +278,19 @@ def test_the_cache_is_bounded_and_closes_idle_files(edge, write):
     wait_until(lambda: not open_files(brief, ".txt"), "idle files to be closed")
 
 
-def test_small_files_are_held_in_bounded_memory_and_not_open(edge, write):
-    for number in range(6):
-        write(f"html/{number}.txt", bytes([number]) * 20_000)
-    server = edge("open_file_cache max=10; open_file_cache_valid 1h;")
+def test_small_files_are_held_in_bounded_memory_once_descriptors_run_out(edge, write, folder):
+    """There is room for 25 descriptors, and for 8 KiB for each of 100 entries: 25 of these."""
+    contents = [bytes([number]) * 32768 for number in range(51)]
+    for number, content in enumerate(contents):
+        write(f"html/{number}.txt", content)
+    config = "open_file_cache max=100; open_file_cache_valid 1h;"
+    server = edge(config, prefix=["prlimit", "--nofile=100:100"])
     client = server.client("http1")
-    for number in [*range(6)] * 2:
-        assert client.get(f"/{number}.txt").body == bytes([number]) * 20_000
-    assert sorted(Path(path).stem for path in open_files(server, ".txt")) == ["4", "5"]
+    assert [client.get(f"/{number}.txt").body for number in range(51)] == contents
+    held_open = sorted(int(Path(path).stem) for path in open_files(server, ".txt"))
+    assert held_open == [*range(1, 25), 50]
+    (folder / "html/25.txt").unlink()
+    assert client.get("/25.txt").body == contents[25]
 
 
 def test_the_cache_keeps_to_a_quarter_of_the_descriptors(edge, write):

@@ -151,6 +151,22 @@ def test_the_target_that_goes_upstream(edge, client, mirror):
     assert [request.target for request in mirror.requests] == passed
 
 
+def test_raw_text_in_a_rewritten_path_hides_no_location(edge, client, mirror):
+    """Raw text goes upstream as it is, and is decoded there."""
+    edge(
+        """location / { proxy_pass @up@; }
+        location /go { rewrite ^ /$arg_to? last; }
+        location /try { try_files /absent /$arg_to; }
+        location /admin/ { deny all; proxy_pass @up@; }
+        location = /exact { return 403; }""",
+        up=mirror.url,
+    )
+    hidden = ["%61dmin/x", "admin%2Fx", "x/%2e%2e/admin/x", "%2Fadmin/x", "exact?x", "%61dmin/%"]
+    expected = {f"{way}?to={path}": 400 for way in ("/go", "/try") for path in hidden}
+    expected |= {"/go?to=admin/%78": 403, "/go?to=a%2Fb": "/a%2Fb", "/try?to=a%20b": "/a%20b"}
+    assert outcomes(client, expected) == expected
+
+
 def test_decoded_text_is_encoded_for_where_it_goes(edge, client, mirror):
     edge(
         r"""absolute_redirect off;

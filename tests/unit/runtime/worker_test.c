@@ -260,6 +260,32 @@ static void each_failed_allocation_is_survived_without_a_leak(void **state) {
     }
 }
 
+static bool reaches_wildcard(struct fixture *fixture, const char *host) {
+    struct peer client = peer_connect(fixture);
+    peer_send(&client, "GET /fixed HTTP/1.1\r\nHost: ");
+    peer_send(&client, host);
+    peer_send(&client, "\r\n\r\n");
+    assert_true(peer_has(&client, "200 OK"));
+    bool reached = peer_has(&client, "wildcard");
+    peer_close(&client);
+    return reached;
+}
+
+static void wildcard_stands_for_one_label_unless_told_otherwise(void **state) {
+    (void)state;
+    struct fixture fixture;
+    assert_true(fixture_begin(&fixture, &memory_system, 1));
+    edge_scope *site = edge_site_add(fixture.server, EDGE_SITE(.names = EDGE_LIST("*.one.test")));
+    edge_site_name_add(site, EDGE_SITE_NAME(.name = "*.any.test", .any_depth = EDGE_ON));
+    edge_return(site, EDGE_RETURN(.body = "wildcard"));
+    assert_true(fixture_start(&fixture));
+    assert_true(reaches_wildcard(&fixture, "A.one.test:80"));
+    assert_false(reaches_wildcard(&fixture, "b.a.one.test"));
+    assert_false(reaches_wildcard(&fixture, "one.test"));
+    assert_true(reaches_wildcard(&fixture, "b.a.any.test"));
+    fixture_end(&fixture);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keep_alive_reply_is_one_read_and_one_write),
@@ -274,6 +300,7 @@ int main(void) {
         cmocka_unit_test(stop_gives_a_stuck_request_10_seconds),
         cmocka_unit_test(bodies_survive_short_reads_and_writes),
         cmocka_unit_test(each_failed_allocation_is_survived_without_a_leak),
+        cmocka_unit_test(wildcard_stands_for_one_label_unless_told_otherwise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
