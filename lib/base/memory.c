@@ -45,3 +45,19 @@ void memory_wipe(void *pointer, size_t size) {
     for (size_t i = 0; i < size; i++)
         bytes[i] = 0;
 }
+
+void *memory_hook_malloc(size_t size, void *memory) {
+    return memory_alloc(memory, size);
+}
+
+void memory_hook_free(void *pointer, void *memory) {
+    memory_free(memory, pointer);
+}
+
+void *memory_hook_calloc(size_t count, size_t size, void *memory) {
+    return memory_array(memory, count, size);
+}
+
+void *memory_hook_realloc(void *pointer, size_t size, void *memory) {
+    return memory_resize(memory, pointer, size);
+}

@@ -62,6 +62,11 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
     }
     if (status != CHANNEL_READY)
         return status == CHANNEL_END ? H1_CLOSE : H1_ABORT;
+    /* Some clients end a body with a line break too many. It starts no request, nor its clock. */
+    if (text_equal(bytes, TEXT("\r\n"))) {
+        channel_consume(channel, bytes.length);
+        return tcp_connection_is_overdue(connection) ? H1_CLOSE : H1_AGAIN;
+    }
     connection->state = request_new(connection);
     if (!connection->state)
         return H1_ABORT;

@@ -14,22 +14,6 @@ enum {
     LARGEST_RESPONSE_HEAD = 4 << 20,
 };
 
-static void *on_malloc(size_t size, void *memory) {
-    return memory_alloc(memory, MAX(size, 1));
-}
-
-static void on_free(void *pointer, void *memory) {
-    memory_free(memory, pointer);
-}
-
-static void *on_calloc(size_t count, size_t size, void *memory) {
-    return memory_array(memory, MAX(count, 1), MAX(size, 1));
-}
-
-static void *on_realloc(void *pointer, size_t size, void *memory) {
-    return memory_resize(memory, pointer, MAX(size, 1));
-}
-
 bool h2_check(struct h2_session *session, nghttp2_ssize result) {
     if (result < 0 && nghttp2_is_fatal((int)result)) {
         session->broken = true;
@@ -51,7 +35,7 @@ static void set_options(const struct h2_session *session, nghttp2_option *option
 }
 
 static bool create(struct h2_session *session) {
-    nghttp2_mem allocator = {(void *)session->memory, on_malloc, on_free, on_calloc, on_realloc};
+    nghttp2_mem allocator = {MEMORY_HOOKS(session->memory)};
     nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_option *options = NULL;
     bool created =

@@ -24,22 +24,6 @@ struct h3_coder {
     nghttp3_buf instructions; /* Stays empty. */
 };
 
-static void *on_malloc(size_t size, void *memory) {
-    return memory_alloc(memory, MAX(size, 1));
-}
-
-static void on_free(void *pointer, void *memory) {
-    memory_free(memory, pointer);
-}
-
-static void *on_calloc(size_t count, size_t size, void *memory) {
-    return memory_array(memory, MAX(count, 1), MAX(size, 1));
-}
-
-static void *on_realloc(void *pointer, size_t size, void *memory) {
-    return memory_resize(memory, pointer, MAX(size, 1));
-}
-
 /* A decoder that has failed stays so. As it has no table, a new one does as well. */
 static bool renew_decoder(struct h3_coder *coder) {
     nghttp3_qpack_decoder *decoder = NULL;
@@ -63,7 +47,7 @@ struct h3_coder *coder_new(const struct memory *memory) {
     struct h3_coder *coder = memory_zalloc(memory, sizeof *coder);
     if (!coder)
         return NULL;
-    coder->allocator = (nghttp3_mem){(void *)memory, on_malloc, on_free, on_calloc, on_realloc};
+    coder->allocator = (nghttp3_mem){MEMORY_HOOKS(memory)};
     if (renew_decoder(coder) && renew_context(coder) &&
         nghttp3_qpack_encoder_new2(&coder->encoder, 0, 0, &coder->allocator) == 0)
         return coder;

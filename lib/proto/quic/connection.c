@@ -18,22 +18,6 @@ enum {
     CLOSING_PROBE_TIMEOUTS = 3
 };
 
-static void *on_malloc(size_t size, void *memory) {
-    return memory_alloc(memory, MAX(size, 1));
-}
-
-static void on_free(void *pointer, void *memory) {
-    memory_free(memory, pointer);
-}
-
-static void *on_calloc(size_t count, size_t size, void *memory) {
-    return memory_array(memory, MAX(count, 1), MAX(size, 1));
-}
-
-static void *on_realloc(void *pointer, size_t size, void *memory) {
-    return memory_resize(memory, pointer, MAX(size, 1));
-}
-
 /* ngtcp2 asks only for bytes that need not be secret, and has no way to hear of a failure. */
 static void on_random(uint8_t *bytes, size_t count, const ngtcp2_rand_ctx *context) {
     if (!endpoint_random(context->native_handle, bytes, count))
@@ -165,7 +149,7 @@ static bool start(struct quic_connection *connection, struct quic_endpoint *endp
     if (!connection->transport)
         return false;
     *connection->transport = (struct quic_transport){
-        .allocator = {(void *)memory, on_malloc, on_free, on_calloc, on_realloc},
+        .allocator = {MEMORY_HOOKS(memory)},
         .hello = buffer_growing(NULL, 0, memory, TLS_RECORD_SIZE),
         .streams_granted = options->streams,
     };

@@ -44,6 +44,18 @@ static void idle_connection_lasts_75_seconds_from_its_last_request(void **state)
     fixture_end(&fixture);
 }
 
+static void stray_line_break_leaves_a_connection_idle(void **state) {
+    (void)state;
+    struct fixture fixture;
+    start(&fixture);
+    struct peer client = peer_connect(&fixture);
+    peer_send(&client, GET("/fixed") "\r\n");
+    assert_closes_after(&client, 75000);
+    assert_false(peer_has(&client, "408"));
+    peer_close(&client);
+    fixture_end(&fixture);
+}
+
 static void trickled_head_gets_30_seconds_in_all(void **state) {
     (void)state;
     struct fixture fixture;
@@ -290,6 +302,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keep_alive_reply_is_one_read_and_one_write),
         cmocka_unit_test(idle_connection_lasts_75_seconds_from_its_last_request),
+        cmocka_unit_test(stray_line_break_leaves_a_connection_idle),
         cmocka_unit_test(trickled_head_gets_30_seconds_in_all),
         cmocka_unit_test(body_may_be_slow_but_not_stop_for_60_seconds),
         cmocka_unit_test(lingering_ends_after_30_seconds_whatever_comes),
