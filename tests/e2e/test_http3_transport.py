@@ -327,7 +327,7 @@ def test_the_server_id_can_be_encrypted(edge):
     assert {cipher.update(cid[1:17])[:2] for cid in ids_of(connection)} == {b"\xbe\xef"}
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(900)
 def test_100_mb_cross_a_lossy_network_and_changes_of_port(edge, endpoint, upstream, write):
     size = 100_000_000
     file = write("large", generate(size))

@@ -140,11 +140,18 @@ def is_retry(datagram):
 
 
 class Relay:
-    """Stands before a UDP port. It drops and reorders, and changes its own port at each `every`."""
+    """Stands before a UDP port. It drops and reorders, and changes its own port at each `every`.
+
+    The old port hears the server until that has settled on the new one, which counts as a move. A
+    client that only downloads would otherwise fall silent, and the server never learn of the port.
+    """
+
+    SETTLED_DATAGRAMS = 20
 
     def __init__(self, port, loss, every):
         self._server, self._loss, self._every = ("127.0.0.1", port), loss, every
         self._front, self._back = udp_socket(), udp_socket()
+        self._old, self._heard = [], 0
         self.port = self._front.getsockname()[1]
         self.counts = collections.Counter()
         self._random, self._held, self._client = random.Random(0), {}, None
@@ -154,15 +161,20 @@ class Relay:
 
     def _run(self):
         while not self._stopping.is_set():
-            ready = select.select([self._front, self._back], [], [], 0.0002)[0]
+            sides = [self._front, self._back, *self._old]
+            ready = select.select(sides, [], [], 0.0002 if self._held else 0.05)[0]
             for side in ready:
                 self._drain(side)
             for upward in () if ready else list(self._held):
                 self._send(upward, self._held.pop(upward))
-            if self.counts["bytes"] > (self.counts["moves"] + 1) * self._every:
-                self.counts["moves"] += 1
-                with self._back:
-                    self._back = udp_socket()
+            self._move()
+
+    def _move(self):
+        if self._old and self._heard >= self.SETTLED_DATAGRAMS:
+            self._old.pop().close()
+            self.counts["moves"] += 1
+        elif not self._old and self.counts["bytes"] > (self.counts["moves"] + 1) * self._every:
+            self._old, self._back, self._heard = [self._back], udp_socket(), 0
 
     def _drain(self, side):
         upward = side is self._front
@@ -172,6 +184,7 @@ class Relay:
             except BlockingIOError:
                 return
             self._client = sender if upward else self._client
+            self._heard += side is self._back
             self._forward(upward, datagram)
 
     def _forward(self, upward, datagram):
@@ -194,5 +207,5 @@ class Relay:
     def close(self):
         self._stopping.set()
         self._thread.join()
-        self._front.close()
-        self._back.close()
+        for side in (self._front, self._back, *self._old):
+            side.close()
