@@ -4,17 +4,22 @@
 #include <edge/edge.h>
 
 struct log {
+    const char *path;
     int descriptor;
+    _Atomic unsigned long dropped; /* Lines that a full pipe had no room for. */
 };
 
 /* A NULL path is standard error. These two return zero or an errno value. */
 int log_open(struct log *log, const char *path);
 /* Whether log_open() would work. It makes no file, which a check run as root would then own. */
 int log_check(const char *path);
+/* Opens the path again, or else keeps the old file. Safe from a signal handler. */
+void log_reopen(const struct log *log);
 void log_close(struct log *log);
 
-/* One write for each line, so that lines from several threads or processes never mix. */
-void log_line(const struct log *log, int64_t level, const char *message);
+/* One write for each line, so that lines from several threads or processes never mix. It
+ * doesn't wait for a pipe that is full. */
+void log_line(struct log *log, int64_t level, const char *message);
 
 /* An edge_log_sink, whose `user` is a struct log. */
 void log_record(void *user, const edge_log_record *record);

@@ -11,6 +11,7 @@ cli_sources = files(
   'directives/compression.c',
   'directives/files.c',
   'directives/http.c',
+  'directives/logs.c',
   'directives/process.c',
   'directives/proxy.c',
   'directives/quic.c',

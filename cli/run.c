@@ -10,6 +10,7 @@
 
 /* A signal handler has no other way to its server. */
 static edge_server *_Atomic signalled_server;
+static const struct log *_Atomic signalled_log;
 
 static void stop_on_signal(int number) {
     (void)number;
@@ -19,21 +20,36 @@ static void stop_on_signal(int number) {
     errno = saved;
 }
 
+static void reopen_on_signal(int number) {
+    (void)number;
+    int saved = errno;
+    const struct log *log = atomic_load(&signalled_log);
+    /* NOLINTBEGIN(bugprone-signal-handler, cert-sig30-c): both are made for this. */
+    if (log)
+        log_reopen(log);
+    edge_reopen_logs(atomic_load(&signalled_server));
+    /* NOLINTEND(bugprone-signal-handler, cert-sig30-c) */
+    errno = saved;
+}
+
 static void set_handler(int number, void (*handler)(int)) {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
     sigemptyset(&action.sa_mask);
     sigaction(number, &action, NULL);
 }
 
-static int run_until_signal(edge_server *server) {
+static int run_until_signal(edge_server *server, const struct log *log) {
     static const int stopping[] = {SIGINT, SIGTERM, SIGQUIT};
     atomic_store(&signalled_server, server);
+    atomic_store(&signalled_log, log);
+    set_handler(SIGUSR1, reopen_on_signal);
     /* The log may be a pipe whose reader has gone. */
     set_handler(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(stopping); i++)
         set_handler(stopping[i], stop_on_signal);
     int status = edge_run(server);
     atomic_store(&signalled_server, NULL);
+    atomic_store(&signalled_log, NULL);
     return status;
 }
 
@@ -54,7 +70,7 @@ static void set_descriptor_limit(struct config *config) {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-static void log_diagnostics(struct config *config, const struct log *log, enum severity severity) {
+static void log_diagnostics(struct config *config, struct log *log, enum severity severity) {
     for (size_t i = 0; i < config->diagnostics.count; i++) {
         const struct diagnostic *item = &config->diagnostics.items[i];
         if (item->severity != severity)
@@ -88,7 +104,7 @@ void run_server(struct config *config) {
     set_descriptor_limit(config);
     log_diagnostics(config, &log, SEVERITY_WARNING);
     edge_server_configure(config->server, EDGE_SERVER(.log = log_record, .log_user = &log));
-    int status = run_until_signal(config->server);
+    int status = run_until_signal(config->server, &log);
     if (status != EDGE_OK)
         explain_failure(config, status);
     if (config->log_path)

@@ -1,4 +1,4 @@
-"""What guards cost edge-cli: a rate limit over many clients, and a flood of wrong passwords."""
+"""What edge-cli pays for a rate limit, for a flood of wrong passwords, and for an access log."""
 
 import base64
 import contextlib
@@ -32,12 +32,22 @@ REPLY = f'return 200 "{HELLO.decode()}";'
 
 @dataclass(frozen=True)
 class Overhead:
-    """A ratio of edge-cli under a guard to edge-cli without, and the most that it may be."""
+    """A ratio of edge-cli with a feature to edge-cli without, and the most that it may be."""
 
     name: str
     meaning: str
     most: float
     run: Callable[[Machine, str, Schedule], Ratio]
+
+
+def against_plain_location(machine: Machine, name: str, row: Row, schedule: Schedule) -> Ratio:
+    """The CPU per request of the row, over that of the same server's /b."""
+    with servers.start_all(machine, [name], row) as (server,):
+        entrants = [(server, row), (server, replace(row, path="/b"))]
+        for entrant in entrants:
+            gate.check(machine, *entrant)
+        featured, plain = measure.rotate(machine, entrants, schedule)
+    return Ratio.paired([each.cost for each in featured], [each.cost for each in plain])
 
 
 def rate_limit(machine: Machine, name: str, schedule: Schedule) -> Ratio:
@@ -47,12 +57,19 @@ def rate_limit(machine: Machine, name: str, schedule: Schedule) -> Ratio:
         location /a {{ limit_req rate=1r/m burst=1000000 nodelay; {REPLY} }}"""
     )
     limited = Row("limited", "http1", setup, "/a", clients=CLIENTS)
-    with servers.start_all(machine, [name], limited) as (server,):
-        entrants = [(server, limited), (server, replace(limited, path="/b"))]
-        for entrant in entrants:
-            gate.check(machine, *entrant)
-        with_limit, without = measure.rotate(machine, entrants, schedule)
-    return Ratio.paired([each.cost for each in with_limit], [each.cost for each in without])
+    return against_plain_location(machine, name, limited, schedule)
+
+
+def access_log(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+    setup = Setup(f"location /b {{ {REPLY} }} location /a {{ access_log access.log; {REPLY} }}")
+    log = machine.folder / "access.log"
+    try:
+        ratio = against_plain_location(machine, name, Row("logged", "http1", setup, "/a"), schedule)
+        if not log.stat().st_size:
+            raise BenchError("nothing was logged")
+        return ratio
+    finally:
+        log.unlink(missing_ok=True)
 
 
 def flood(port: int, biting: Event) -> None:
@@ -121,6 +138,7 @@ OVERHEADS = [
     Overhead(
         "guard-password-flood", "p99 of other requests, under 1,000 guessers", 2, password_flood
     ),
+    Overhead("access-log", "CPU per request, logging to a file", 1.10, access_log),
 ]
 
 

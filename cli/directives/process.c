@@ -1,4 +1,4 @@
-/* Workers, descriptors and logs. */
+/* Workers, descriptors and the error log. */
 #include "directives/values.h"
 
 SETTER(server, edge_server_configure, use->config->server)
@@ -44,6 +44,5 @@ static const struct directive rows[] = {
     {"worker_rlimit_nofile", IN_MAIN, TAKES(1), .apply = apply_descriptor_limit},
     {"file_io_threads", IN_MAIN, TAKES(1), FIELD(server, file_threads, parse_count)},
     {"error_log", IN_MAIN, TAKES(1, 2), .repeats_in_nginx = true, .apply = apply_error_log},
-    {"access_log", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true, .only = "off"},
 };
 const struct topic process_topic = {rows, COUNT_OF(rows)};

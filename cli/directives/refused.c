@@ -37,7 +37,6 @@ const char *const unsupported_names[] = {
     "lingering_time",
     "lingering_timeout",
     "load_module",
-    "log_format",
     "log_not_found",
     "log_subrequest",
     "map",

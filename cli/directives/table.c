@@ -11,6 +11,7 @@
     X(compression)        \
     X(files)              \
     X(http)               \
+    X(logs)               \
     X(process)            \
     X(proxy) X(quic) X(routing) X(stream) X(tls) X(upstream)
 

@@ -81,6 +81,8 @@ void config_translate(struct config *config) {
                         .contexts = IN_MAIN | IN_EVENTS | IN_HTTP,
                         .scope = edge_server_scope(config->server)};
     apply_statements(&top, parse(config));
+    if (!config->has_access_log)
+        edge_access_log_add(top.scope, EDGE_ACCESS_LOG(.format = "combined"));
     if (config->site_count > 0)
         return;
     config->is_whole = false;

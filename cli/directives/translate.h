@@ -12,6 +12,7 @@ struct config {
 
     edge_server *server;
     size_t site_count;
+    bool has_access_log; /* At the top level, where it replaces the default. */
     bool is_whole; /* If not, the library's check would only report the parts that are missing. */
 
     /* What concerns the process, and so isn't the library's. */

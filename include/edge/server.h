@@ -21,7 +21,7 @@ typedef struct edge_log_record {
     int64_t level;
 } edge_log_record;
 
-/* Called on the workers' threads, possibly at the same time. It should not block. */
+/* Called on the server's threads, possibly at the same time. It should not block. */
 typedef void edge_log_sink(void *user, const edge_log_record *record);
 
 enum {

@@ -40,6 +40,15 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->compression = parent->compression;
     scope->response_headers = parent->response_headers;
     scope->proxy_headers = parent->proxy_headers;
+    scope->access_logs = parent->access_logs;
+}
+
+static bool compile_base_directory(struct compiler *compiler) {
+    struct snapshot *snapshot = compiler->snapshot;
+    struct text base = text_of(snapshot->root.settings.server->base_directory);
+    bool needs_slash = base.length && !text_ends_with(base, TEXT("/"));
+    snapshot->base_directory = arena_join(compiler->arena, base, text_head(TEXT("/"), needs_slash));
+    return snapshot->base_directory.data || compile_out_of_memory(compiler);
 }
 
 bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
@@ -49,8 +58,11 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
         inherit(scope, parent);
     if (!compile_settings(compiler, source, &scope->settings))
         return false;
+    if (!parent && !compile_base_directory(compiler))
+        return false;
     compile_rewrites(compiler, source, scope);
     compile_headers(compiler, source, scope);
+    compile_logs(compiler, source, scope);
     compile_guards(compiler, source, scope);
     compile_files(compiler, source, scope);
     compile_compression(compiler, source, scope);
@@ -74,17 +86,8 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
     compile_bindings(compiler, source, site);
 }
 
-static bool compile_base_directory(struct compiler *compiler) {
-    struct snapshot *snapshot = compiler->snapshot;
-    struct text base = text_of(snapshot->root.settings.server->base_directory);
-    bool needs_slash = base.length && !text_ends_with(base, TEXT("/"));
-    snapshot->base_directory = arena_join(compiler->arena, base, text_head(TEXT("/"), needs_slash));
-    return snapshot->base_directory.data || compile_out_of_memory(compiler);
-}
-
 static void compile_tree(struct compiler *compiler, const struct edge_scope *root) {
-    if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root) ||
-        !compile_base_directory(compiler))
+    if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root))
         return;
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_UPSTREAM)
@@ -122,7 +125,8 @@ struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
     compiler.arena = &snapshot->arena;
     struct table *tables[] = {&compiler.slots_by_name,   &compiler.upstreams,
                               &compiler.client_contexts, &compiler.bindings,
-                              &compiler.zones,           &compiler.user_files};
+                              &compiler.zones,           &compiler.user_files,
+                              &compiler.log_formats,     &compiler.log_targets};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_init(tables[i], &draft->memory, 0);
     compile_tree(&compiler, &draft->root);

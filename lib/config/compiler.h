@@ -21,6 +21,8 @@ struct compiler {
     struct table bindings;
     struct table zones;
     struct table user_files;
+    struct table log_formats;
+    struct table log_targets;
     struct site *site; /* The one being compiled. */
     const struct tls_context *shared_tls;
     bool shared_tls_was_tried;
@@ -69,6 +71,7 @@ void compile_headers(struct compiler *compiler, const struct edge_scope *source,
                      struct scope *scope);
 void compile_guards(struct compiler *compiler, const struct edge_scope *source,
                     struct scope *scope);
+void compile_logs(struct compiler *compiler, const struct edge_scope *source, struct scope *scope);
 void compile_zones(struct compiler *compiler, const struct edge_scope *source);
 void compile_limits(struct compiler *compiler, const struct edge_scope *source,
                     struct guards *guards);

@@ -8,6 +8,7 @@ lib_sources += files(
   'guards.c',
   'headers.c',
   'locations.c',
+  'logs.c',
   'place.c',
   'prefix_tree.c',
   'proxy_pass.c',

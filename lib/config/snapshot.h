@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/table.h"
 #include "config/guards.h"
+#include "config/logs.h"
 #include "config/prefix_tree.h"
 #include "config/relay.h"
 #include "config/report.h"
@@ -137,6 +138,7 @@ struct scope {
     const struct compression_settings *compression;
     struct header_rules response_headers;
     struct header_rules proxy_headers;
+    struct access_logs access_logs;
 };
 
 /* What a QUIC listener's connection IDs and tokens are made from. */
@@ -188,6 +190,8 @@ struct snapshot {
     struct text base_directory; /* Empty, or ending in a slash. */
     VECTOR(struct binding *) bindings;
     VECTOR(struct zone *) zones;
+    VECTOR(struct log_target *) log_targets;
+    bool tells_of_attempts; /* Some template has a variable such as $upstream_addr. */
     size_t slot_count;
     VECTOR(struct upstream *) upstreams;
     size_t file_cache_entries;

@@ -48,6 +48,8 @@ static bool name_variable(struct compiler *compiler, struct text written, const 
         return compile_out_of_memory(compiler);
     part->kind = PART_VARIABLE;
     bool built_in = variable_find(name, &part->variable, &part->text);
+    if (built_in && variable_tells_of_attempts(part->variable))
+        compiler->snapshot->tells_of_attempts = true;
     if (built_in && !part->text.data)
         return true;
     struct slot *slot = slot_named(compiler, name);

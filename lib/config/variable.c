@@ -14,6 +14,7 @@ static const struct named_variable singles[] = {
     {"host", VARIABLE_HOST},
     {"https", VARIABLE_HTTPS},
     {"is_args", VARIABLE_IS_ARGS},
+    {"protocol", VARIABLE_SERVER_PROTOCOL},
     {"proxy_add_x_forwarded_for", VARIABLE_PROXY_ADD_X_FORWARDED_FOR},
     {"proxy_host", VARIABLE_PROXY_HOST},
     {"query_string", VARIABLE_ARGS},
@@ -46,6 +47,19 @@ static const struct named_variable singles[] = {
     {"ssl_client_s_dn", VARIABLE_SSL_CLIENT_S_DN},
     {"ssl_client_serial", VARIABLE_SSL_CLIENT_SERIAL},
     {"ssl_client_verify", VARIABLE_SSL_CLIENT_VERIFY},
+
+    {"body_bytes_sent", VARIABLE_BODY_BYTES_SENT},
+    {"msec", VARIABLE_MSEC},
+    {"request", VARIABLE_REQUEST},
+    {"request_completion", VARIABLE_REQUEST_COMPLETION},
+    {"request_time", VARIABLE_REQUEST_TIME},
+    {"time_iso8601", VARIABLE_TIME_ISO8601},
+    {"time_local", VARIABLE_TIME_LOCAL},
+    {"upstream_addr", VARIABLE_UPSTREAM_ADDR},
+    {"upstream_connect_time", VARIABLE_UPSTREAM_CONNECT_TIME},
+    {"upstream_header_time", VARIABLE_UPSTREAM_HEADER_TIME},
+    {"upstream_response_time", VARIABLE_UPSTREAM_RESPONSE_TIME},
+    {"upstream_status", VARIABLE_UPSTREAM_STATUS},
 };
 
 static const struct named_variable families[] = {

@@ -43,6 +43,22 @@ enum variable {
     VARIABLE_SSL_CLIENT_SERIAL,
     VARIABLE_SSL_CLIENT_VERIFY,
 
+    /* How and when the request went. */
+    VARIABLE_BODY_BYTES_SENT,
+    VARIABLE_MSEC,
+    VARIABLE_REQUEST,
+    VARIABLE_REQUEST_COMPLETION,
+    VARIABLE_REQUEST_TIME,
+    VARIABLE_TIME_ISO8601,
+    VARIABLE_TIME_LOCAL,
+
+    /* Its attempts at upstream servers. */
+    VARIABLE_UPSTREAM_ADDR,
+    VARIABLE_UPSTREAM_CONNECT_TIME,
+    VARIABLE_UPSTREAM_HEADER_TIME,
+    VARIABLE_UPSTREAM_RESPONSE_TIME,
+    VARIABLE_UPSTREAM_STATUS,
+
     /* Families, such as $http_NAME. */
     VARIABLE_ARG,
     VARIABLE_COOKIE,
@@ -50,6 +66,10 @@ enum variable {
     VARIABLE_SENT_HTTP,
     VARIABLE_UPSTREAM_HTTP,
 };
+
+static inline bool variable_tells_of_attempts(enum variable variable) {
+    return variable >= VARIABLE_UPSTREAM_ADDR && variable <= VARIABLE_UPSTREAM_STATUS;
+}
 
 /* `name` is in lower case. For a family, `member` is what follows its prefix. */
 MUST_USE bool variable_find(struct text name, enum variable *variable, struct text *member);

@@ -15,6 +15,7 @@ void exchange_begin(struct exchange *exchange, const struct arrival *arrival, st
     *exchange =
         (struct exchange){.arrival = *arrival, .task = task, .site = site, .scope = &site->scope};
     exchange->client = *arrival_sender(arrival);
+    exchange->outcome.began_at = arrival->services->loop->now;
     block_retain(&arrival->lease->block);
     size_t head_bytes = (size_t)site->scope.settings.limits->head_bytes;
     arena_init(&exchange->arena, arrival->services->loop->memory,

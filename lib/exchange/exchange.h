@@ -5,6 +5,7 @@
 #pragma once
 
 #include "exchange/body.h"
+#include "exchange/outcome.h"
 #include "exchange/services.h"
 #include "proto/proxy_protocol/proxy_protocol.h"
 
@@ -108,6 +109,8 @@ struct exchange {
     /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays. */
     struct upstream_connection **switched;
     int response_failure; /* The status to send if that fails before anything has been. */
+
+    struct outcome outcome;
 };
 
 /* `storage` is the arena's first memory. The exchange holds the lease until it ends. */

@@ -67,10 +67,16 @@ enum step respond_with_page(struct exchange *exchange, int status) {
     return respond_with(exchange, status, TEXT("text/html"), slice_borrow(buffer_text(&page)));
 }
 
+enum step respond_hang_up(struct exchange *exchange) {
+    exchange->outcome.unsent_status = STATUS_HANG_UP;
+    return STEP_ABORT;
+}
+
 enum step respond_error(struct exchange *exchange, int status) {
     exchange->response = (struct response){0};
     exchange->response_failure = 0;
-    return status == STATUS_HANG_UP ? STEP_ABORT : respond_with_page(exchange, status);
+    return status == STATUS_HANG_UP ? respond_hang_up(exchange)
+                                    : respond_with_page(exchange, status);
 }
 
 static void write_origin(const struct exchange *exchange, struct buffer *out) {

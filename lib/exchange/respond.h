@@ -25,3 +25,5 @@ enum step respond_redirect(struct exchange *exchange, int status, struct text lo
 MUST_USE bool respond_set_location(struct exchange *exchange, struct text location);
 /* To the request's own path with a slash added. */
 enum step respond_add_slash(struct exchange *exchange);
+/* Gives no response, on purpose. */
+enum step respond_hang_up(struct exchange *exchange);

@@ -6,6 +6,13 @@
 #include "loop/loop.h"
 #include "upstream/group.h"
 
+/* The time as logs write it, in C strings. */
+struct stamps {
+    char iso8601[sizeof "1970-01-01T00:00:00+00:00"];
+    char local[sizeof "01/Jan/1970:00:00:00 +0000"];
+    uint64_t expire;
+};
+
 struct services {
     struct loop *loop;
     struct regex_scratch *regex;
@@ -13,12 +20,14 @@ struct services {
     struct file_cache *file_cache;
     struct encoders *encoders;
     struct copies *copies;
+    struct log_batch *log_batch;
     struct offload *file_threads; /* The server's. */
     struct guard_store *guards;   /* So is this. */
     struct link password_checks;
 
     char date[HTTP_DATE_LENGTH];
     uint64_t date_expires;
+    struct stamps stamps;
 };
 
 /* The value of a Date header. The bytes change as time passes, and their number doesn't. */

@@ -120,6 +120,17 @@ static struct text tls_text(const struct exchange *exchange, enum variable varia
                                                         : details.server_name);
 }
 
+static struct text status_text(struct exchange *exchange) {
+    int logged = exchange->outcome.logged_status;
+    return number_text(exchange, (uint64_t)(logged ? logged : exchange->response.status));
+}
+
+/* An HTTP/1 head that couldn't be read has named no version. */
+static struct text protocol_text(const struct request *request) {
+    bool is_known = request->method_name.length || request->version >= HTTP_2;
+    return is_known ? http_version_name(request->version) : TEXT("");
+}
+
 static struct text raw_text(struct exchange *exchange, enum variable variable, struct text member) {
     const struct request *request = &exchange->request;
     const struct scope *scope = exchange->scope;
@@ -157,14 +168,14 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_SERVER_PORT:
         return number_text(exchange, exchange->arrival.local.port);
     case VARIABLE_SERVER_PROTOCOL:
-        return http_version_name(request->version);
+        return protocol_text(request);
     case VARIABLE_SSL_CIPHER:
     case VARIABLE_SSL_PROTOCOL:
     case VARIABLE_SSL_SERVER_NAME:
     case VARIABLE_SSL_SESSION_REUSED:
         return tls_text(exchange, variable);
     case VARIABLE_STATUS:
-        return number_text(exchange, (uint64_t)exchange->response.status);
+        return status_text(exchange);
     case VARIABLE_URI:
         return or_empty(exchange->path.text);
     case VARIABLE_PROXY_PROTOCOL_ADDR:
@@ -181,6 +192,19 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_SSL_CLIENT_SERIAL:
     case VARIABLE_SSL_CLIENT_VERIFY:
         return identity_text(exchange, variable);
+    case VARIABLE_BODY_BYTES_SENT:
+    case VARIABLE_MSEC:
+    case VARIABLE_REQUEST:
+    case VARIABLE_REQUEST_COMPLETION:
+    case VARIABLE_REQUEST_TIME:
+    case VARIABLE_TIME_ISO8601:
+    case VARIABLE_TIME_LOCAL:
+    case VARIABLE_UPSTREAM_ADDR:
+    case VARIABLE_UPSTREAM_CONNECT_TIME:
+    case VARIABLE_UPSTREAM_HEADER_TIME:
+    case VARIABLE_UPSTREAM_RESPONSE_TIME:
+    case VARIABLE_UPSTREAM_STATUS:
+        return outcome_text(exchange, variable);
     case VARIABLE_ARG:
         return or_empty(uri_find_pair(exchange->query, '&', member));
     case VARIABLE_COOKIE:

@@ -61,6 +61,7 @@ static bool begin_inner(struct guarding *guarding) {
     inner->request_body = &whole->no_body;
     inner->outer = outer;
     inner->client = outer->client;
+    inner->outcome.began_at = outer->outcome.began_at;
     inner->sender_is_trusted = outer->sender_is_trusted;
     inner->client_certificate = outer->client_certificate;
     inner->user = outer->user;

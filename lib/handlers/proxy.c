@@ -11,6 +11,8 @@ bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, c
         return false;
     proxy->fault = fault;
     proxy->status = fault == FAULT_TIMEOUT ? 504 : 502;
+    if (proxy->record && !proxy->record->status)
+        proxy->record->status = proxy->status;
     /* An upstream may close an idle connection at any moment: that is no fault of the server's. */
     proxy->was_stale = fault == FAULT_ERROR && proxy->connection && proxy->connection->reused &&
                        !proxy->response_has_begun;
@@ -36,6 +38,8 @@ void proxy_disconnect(struct proxy *proxy, bool reusable) {
         pool_discard(proxy->connection);
     proxy->connection = NULL;
     proxy->exchange->pump = NULL;
+    if (proxy->record)
+        proxy->record->ended_at = MIN(proxy->record->ended_at, exchange_loop(proxy->exchange)->now);
     stall_end(&proxy->sending);
     stall_end(&proxy->receiving);
 }
@@ -88,6 +92,35 @@ static bool choose_server(struct proxy *proxy) {
     return true;
 }
 
+/* A try on a pooled connection that had been closed is no attempt of its own. */
+static void begin_record(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    struct outcome *outcome = &exchange->outcome;
+    if (proxy->was_stale && proxy->record)
+        outcome->attempts.count--;
+    struct attempt attempt = {
+        .address = arena_copy(&exchange->arena, proxy->destination.member->name),
+        .began_at = exchange_loop(exchange)->now,
+        .connected_at = NEVER,
+        .answered_at = NEVER,
+        .ended_at = NEVER,
+    };
+    bool kept = attempt.address.data && VECTOR_PUSH(&exchange->arena, &outcome->attempts, attempt);
+    proxy->record = kept ? &outcome->attempts.items[outcome->attempts.count - 1] : NULL;
+}
+
+static void record_connection(struct proxy *proxy) {
+    if (proxy->record && proxy->record->connected_at == NEVER)
+        proxy->record->connected_at = exchange_loop(proxy->exchange)->now;
+}
+
+static void record_answer(struct proxy *proxy) {
+    if (!proxy->record)
+        return;
+    proxy->record->status = proxy->response.status;
+    proxy->record->answered_at = exchange_loop(proxy->exchange)->now;
+}
+
 static void begin_attempt(struct proxy *proxy) {
     struct pools *pools = proxy->exchange->arrival.services->pools;
     struct task *task = proxy->exchange->task;
@@ -96,6 +129,8 @@ static void begin_attempt(struct proxy *proxy) {
     proxy->response_has_begun = false;
     proxy->replayed = 0;
     proxy_expect_head(proxy);
+    if (proxy->exchange->arrival.lease->snapshot->tells_of_attempts)
+        begin_record(proxy);
 
     /* What can't be sent twice must not be lost to a connection that has just been closed. */
     bool careful = proxy->request.body_length || !request_is_idempotent(&proxy->request);
@@ -168,6 +203,7 @@ static int64_t cause_of_status(int status) {
 
 /* Says whether the response is passed over for another server's. */
 static bool end_answered_attempt(struct proxy *proxy) {
+    record_answer(proxy);
     int64_t cause = cause_of_status(proxy->response.status);
     if (proxy_retries_on(proxy, cause & ~(EDGE_RETRY_403 | EDGE_RETRY_404)))
         member_note_failure(proxy->destination.member);
@@ -185,6 +221,7 @@ static enum step make_attempts(struct proxy *proxy) {
         if (!proxy->connection)
             begin_attempt(proxy);
         if (proxy->connection && is_connected(proxy)) {
+            record_connection(proxy);
             proxy_send(proxy);
             if (!proxy->fault && proxy_receive_head(proxy) && !end_answered_attempt(proxy))
                 return proxy_respond(proxy);

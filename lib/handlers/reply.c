@@ -12,7 +12,7 @@ static struct text reply_type(const struct exchange *exchange) {
 
 enum step respond_with_reply(struct exchange *exchange, const struct reply *reply) {
     if (reply->status == STATUS_HANG_UP && !reply->body)
-        return STEP_ABORT;
+        return respond_hang_up(exchange);
     if (reply->redirect &&
         !respond_set_location(exchange, template_expand(exchange, reply->redirect, CONTEXT_URI)))
         return respond_error(exchange, 500);

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'appender.c',
   'blocking.c',
   'clock.c',
   'datagram_open.c',

@@ -107,7 +107,11 @@ enum pipeline_status pipeline_advance(struct exchange *exchange) {
             return PIPELINE_WAITING;
         exchange->phase = (int)phase_after(exchange, step);
     }
-    return exchange->phase == PHASE_RESPONDING ? PIPELINE_RESPONDING : PIPELINE_ABORTED;
+    if (exchange->phase == PHASE_RESPONDING)
+        return PIPELINE_RESPONDING;
+    if (!exchange->outcome.unsent_status)
+        exchange->outcome.unsent_status = 500;
+    return PIPELINE_ABORTED;
 }
 
 void pipeline_reject(struct exchange *exchange, int status) {

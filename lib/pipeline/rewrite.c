@@ -41,23 +41,23 @@ static int replace_uri(struct exchange *exchange, const struct rewrite *rule) {
 }
 
 /* How a run of rules ended. */
-struct outcome {
+struct rules_outcome {
     enum step step; /* Anything but STEP_NEXT settles the request. */
     bool changed;
     int then;
 };
 
-static struct outcome run_rules(struct exchange *exchange) {
-    struct outcome outcome = {STEP_NEXT, false, EDGE_REWRITE_CONTINUE};
+static struct rules_outcome run_rules(struct exchange *exchange) {
+    struct rules_outcome outcome = {STEP_NEXT, false, EDGE_REWRITE_CONTINUE};
     VECTOR_FOR_EACH (const struct rewrite, rule, &exchange->scope->rewrites) {
         enum regex_result result = pattern_match(exchange, rule->pattern, exchange->path);
         if (result == REGEX_NO_MATCH)
             continue;
         if (result == REGEX_MATCH && rule->redirect_status)
-            return (struct outcome){.step = redirect(exchange, rule)};
+            return (struct rules_outcome){.step = redirect(exchange, rule)};
         int status = result == REGEX_MATCH ? replace_uri(exchange, rule) : 500;
         if (status)
-            return (struct outcome){.step = respond_error(exchange, status)};
+            return (struct rules_outcome){.step = respond_error(exchange, status)};
         outcome.changed = true;
         outcome.then = rule->then;
         if (rule->then != EDGE_REWRITE_CONTINUE)
@@ -68,7 +68,7 @@ static struct outcome run_rules(struct exchange *exchange) {
 
 enum step phase_site_rules(struct exchange *exchange) {
     exchange->scope = &exchange->site->scope;
-    struct outcome outcome = run_rules(exchange);
+    struct rules_outcome outcome = run_rules(exchange);
     if (outcome.step == STEP_NEXT && outcome.then == EDGE_REWRITE_CONTINUE &&
         exchange->scope->reply)
         return respond_with_reply(exchange, exchange->scope->reply);
@@ -78,7 +78,7 @@ enum step phase_site_rules(struct exchange *exchange) {
 enum step phase_location_rules(struct exchange *exchange) {
     if (exchange->scope->match == MATCH_NONE)
         return STEP_NEXT;
-    struct outcome outcome = run_rules(exchange);
+    struct rules_outcome outcome = run_rules(exchange);
     if (!outcome.changed)
         return behind_guards(outcome.step);
     exchange->left_location = outcome.then == EDGE_REWRITE_BREAK;

@@ -23,7 +23,8 @@ void admission_fit(struct shared *shared, const struct snapshot *snapshot, size_
     size_t limit = file_descriptor_limit();
     shared->cached_descriptors =
         MIN(snapshot->file_cache_entries, limit / DESCRIPTORS_PER_CACHED_FILE / workers);
-    size_t share = (limit - MIN(limit, SPARE_DESCRIPTORS)) / workers;
+    size_t set_aside = SPARE_DESCRIPTORS + (size_t)snapshot->log_targets.count;
+    size_t share = (limit - MIN(limit, set_aside)) / workers;
     size_t taken = WORKER_DESCRIPTORS + snapshot->bindings.count + shared->cached_descriptors;
     /* A proxied request takes a second one. */
     size_t room = (share - MIN(share, taken)) / (snapshot->upstreams.count ? 2 : 1);

@@ -34,11 +34,22 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     request->stage = H1_READING_HEAD;
     request->framing = H1_NO_BODY;
     request->continue_is_sent = request->head_is_sent = false;
-    request->keep_alive = request->rejected = false;
+    request->keep_alive = request->rejected = request->is_logged = false;
+    request->body_unsent = 0;
     return request;
 }
 
+void h1_log(struct h1_request *request) {
+    if (!access_log_is_wanted(&request->exchange) || request->is_logged)
+        return;
+    request->is_logged = true;
+    if (request->stage == H1_READING_HEAD)
+        request->exchange.outcome.unsent_status = 400;
+    access_log_write(&request->exchange, request->head_is_sent);
+}
+
 static void request_destroy(struct h1_request *request) {
+    h1_log(request);
     exchange_end(&request->exchange);
     stall_release(&request->receiving);
     stall_release(&request->sending);
@@ -177,6 +188,7 @@ static bool switch_to_tunnel(struct tcp_connection *connection) {
                       exchange_settings(exchange)->proxy->read_timeout_ms))
         return false;
     *exchange->switched = NULL;
+    exchange->outcome.is_complete = true;
     request_destroy(request);
     return true;
 }

@@ -33,6 +33,8 @@ struct h1_request {
     bool head_is_sent;
     bool keep_alive;
     bool rejected; /* Where this request ends isn't known. */
+    bool is_logged;
+    size_t body_unsent; /* What the kernel has yet to take of the body's latest piece. */
     uint64_t linger_end;
     alignas(max_align_t) char storage[EXCHANGE_STORAGE];
 };
@@ -45,6 +47,8 @@ enum h1_progress {
     H1_SWITCH, /* The connection becomes a tunnel. */
 };
 
+/* Logs the request, unless that has been done. */
+void h1_log(struct h1_request *request);
 enum h1_progress h1_serve(struct h1_request *request);
 enum h1_progress h1_finish(struct h1_request *request);
 enum body_status h1_pull_request_body(struct body *body, struct demand demand, struct slice *slice);

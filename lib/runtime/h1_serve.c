@@ -120,10 +120,38 @@ static void write_head(struct h1_request *request, struct buffer *head) {
     h1_write_response_head(&exchange->response, delivery, head);
 }
 
+/*
+ * Nothing is written while anything is queued, so the queue is the end of the latest piece. Its
+ * framing is taken for body, which errs towards too few bytes. A failure empties the queue unsent.
+ */
+static void count_sent(struct h1_request *request, const struct channel *channel) {
+    if (channel->write_error)
+        return;
+    size_t unsent = MIN(request->body_unsent, channel->unsent.bytes);
+    request->exchange.outcome.body_bytes_sent += request->body_unsent - unsent;
+    request->body_unsent = unsent;
+}
+
+static bool pour_body(struct h1_request *request, struct body *body, struct channel *channel) {
+    size_t count = body->pour(body, channel);
+    request->body_unsent += count;
+    count_sent(request, channel);
+    return count != 0;
+}
+
+static bool write_batch(struct h1_request *request, struct h1_batch *batch, struct buffer *head) {
+    struct channel *channel = &request->connection->channel;
+    if (!h1_batch_write(batch, channel, head, request->framing == H1_CHUNKED))
+        return false;
+    request->body_unsent += batch->bytes;
+    count_sent(request, channel);
+    return true;
+}
+
 static enum h1_progress send_response(struct h1_request *request, struct channel *channel) {
     struct exchange *exchange = &request->exchange;
     struct body *body = exchange->response_body;
-    if (request->framing == H1_LENGTH && body && body->pour && body->pour(body, channel))
+    if (request->framing == H1_LENGTH && body && body->pour && pour_body(request, body, channel))
         return H1_AGAIN;
     struct h1_batch batch;
     h1_batch_gather(&batch, body, channel_takes_files(channel));
@@ -137,8 +165,7 @@ static enum h1_progress send_response(struct h1_request *request, struct channel
     buffer_clear(head);
     if (!request->head_is_sent)
         write_head(request, head);
-    if (!h1_batch_write(&batch, channel, head, request->framing == H1_CHUNKED) ||
-        batch.status == BODY_FAILED)
+    if (!write_batch(request, &batch, head) || batch.status == BODY_FAILED)
         return H1_ABORT;
     if (exchange->response.status == 101)
         return exchange->switched ? H1_SWITCH : H1_ABORT;
@@ -151,8 +178,10 @@ static enum h1_progress send_response(struct h1_request *request, struct channel
 static enum h1_progress flush(struct h1_request *request, struct channel *channel) {
     /* The kernel reports room only once there is plenty, so a slow reader gets a last look. */
     channel->writable = channel->writable || request->sending.expired;
-    if (channel_flush(channel))
+    if (channel_flush(channel)) {
         stall_end(&request->sending);
+        count_sent(request, channel);
+    }
     if (channel->write_error)
         return H1_ABORT;
     if (!channel_is_blocked(channel))
@@ -188,6 +217,8 @@ enum h1_progress h1_finish(struct h1_request *request) {
     enum h1_progress progress = flush(request, channel);
     if (progress != H1_AGAIN)
         return progress == H1_WAIT && body == BODY_MORE ? H1_AGAIN : progress;
+    request->exchange.outcome.is_complete = true;
+    h1_log(request);
     if (body == BODY_LAST || !request->keep_alive)
         return H1_CLOSE;
     if (body == BODY_MORE)

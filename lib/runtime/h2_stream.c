@@ -123,6 +123,8 @@ static void on_closed(struct h2_stream *framing) {
     if (list_is_empty(&session->streams))
         tcp_connection_set_deadline(
             tcp, loop_after_ms(tcp->channel.loop, idle_ms == EDGE_OFF ? 0 : idle_ms));
+    request->stream.exchange.outcome.body_bytes_sent = framing->body_sent;
+    request->stream.exchange.outcome.is_complete = framing->response_ended;
     stream_close(&request->stream);
     spares_give(spares_of(tcp), session->memory, request, sizeof *request);
     h2_stream_release(session);

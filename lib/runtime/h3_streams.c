@@ -138,6 +138,9 @@ static void on_finished(struct h3_stream *framing) {
     int64_t idle_ms = exchange_settings(&request->stream.exchange)->timeouts->keepalive_ms;
     connection->idle_end = loop_after_ms(h3_loop(connection), idle_ms == EDGE_OFF ? 0 : idle_ms);
     link_remove(&request->resetting);
+    struct outcome *outcome = &request->stream.exchange.outcome;
+    outcome->body_bytes_sent -= MIN(outcome->body_bytes_sent, framing->quic.unsent);
+    outcome->is_complete = framing->quic.end_is_sent;
     stream_close(&request->stream);
 }
 

@@ -42,20 +42,32 @@ int server_check(struct edge_server *server, edge_diagnostic_sink *sink, void *u
     if (atomic_load(&server->draft->frozen))
         return EDGE_ERROR_STATE;
     struct report report = {.sink = sink, .user = user};
-    snapshot_release(snapshot_compile(server->draft, &report));
+    struct snapshot *snapshot = snapshot_compile(server->draft, &report);
+    if (snapshot)
+        log_targets_check(snapshot, &report);
+    snapshot_release(snapshot);
     server->error = report.first;
     return report.status;
 }
 
 void server_stop(struct edge_server *server) {
-    atomic_fetch_add(&server->stops_under_way, 1);
+    atomic_fetch_add(&server->wakes_under_way, 1);
     atomic_fetch_add(&server->stop_requests, 1);
     const struct crew *crew = atomic_load(&server->crew);
     for (size_t i = 0; crew && i < crew->count; i++) {
         struct io *io = crew->workers[i]->loop.io;
         io->backend->wake(io);
     }
-    atomic_fetch_sub(&server->stops_under_way, 1);
+    atomic_fetch_sub(&server->wakes_under_way, 1);
+}
+
+void server_reopen_logs(struct edge_server *server) {
+    atomic_fetch_add(&server->wakes_under_way, 1);
+    atomic_store(&server->must_reopen_logs, true);
+    const struct crew *crew = atomic_load(&server->crew);
+    if (crew && crew->log_writer)
+        log_writer_wake(crew->log_writer);
+    atomic_fetch_sub(&server->wakes_under_way, 1);
 }
 
 /* Read from the draft, since compiling may have warnings for it. */
@@ -90,6 +102,14 @@ static bool needs_tls(const struct snapshot *snapshot) {
         if (snapshot->bindings.items[i]->tls)
             return true;
     return false;
+}
+
+static bool open_logs(struct run *run) {
+    if (!run->snapshot->log_targets.count)
+        return true;
+    run->crew.log_writer = run->shared.log_writer = log_writer_start(
+        run->snapshot, &run->shared.log, &run->server->must_reopen_logs, &run->report);
+    return run->shared.log_writer != NULL;
 }
 
 static bool make_workers(struct run *run) {
@@ -164,7 +184,7 @@ static void serve(struct run *run) {
         thread_join(&workers[--started]->thread);
 
     atomic_store(&run->server->crew, NULL);
-    while (atomic_load(&run->server->stops_under_way))
+    while (atomic_load(&run->server->wakes_under_way))
         thread_yield();
 }
 
@@ -176,6 +196,7 @@ static void end_run(struct run *run) {
         listeners_close(&run->listeners);
     for (size_t i = 0; i < run->crew.count; i++)
         worker_free(run->crew.workers[i]);
+    log_writer_stop(run->shared.log_writer);
     quic_hub_free(run->shared.quic_hub);
     guard_store_release(&run->guards);
     offload_free(run->shared.file_threads);
@@ -198,8 +219,8 @@ int server_run(struct edge_server *server) {
                    .stop_requests = &server->stop_requests},
     };
     run.snapshot = snapshot_compile(draft, &run.report);
-    if (run.snapshot && make_workers(&run) && open_guards(&run) && make_quic_hub(&run) &&
-        open_ports(&run))
+    if (run.snapshot && open_logs(&run) && make_workers(&run) && open_guards(&run) &&
+        make_quic_hub(&run) && open_ports(&run))
         serve(&run);
     end_run(&run);
     server->error = run.report.first;

@@ -7,6 +7,7 @@
 struct crew {
     size_t count;
     struct worker *workers[MOST_WORKERS];
+    struct log_writer *log_writer; /* May be NULL. */
 };
 
 struct edge_server {
@@ -15,7 +16,8 @@ struct edge_server {
     struct problem error; /* Of the last check or run. */
 
     _Atomic unsigned stop_requests;
-    _Atomic unsigned stops_under_way; /* While there are any, `crew` may be in use. */
+    _Atomic bool must_reopen_logs;
+    _Atomic unsigned wakes_under_way; /* While there are any, `crew` may be in use. */
     struct crew *_Atomic crew;
 };
 
@@ -26,3 +28,4 @@ void server_free(struct edge_server *server);
 int server_check(struct edge_server *server, edge_diagnostic_sink *sink, void *user);
 int server_run(struct edge_server *server);
 void server_stop(struct edge_server *server);
+void server_reopen_logs(struct edge_server *server);

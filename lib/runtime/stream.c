@@ -1,6 +1,7 @@
 /* A stream's lifetime, and its request as it comes in. */
 #include "runtime/stream.h"
 
+#include "observe/access_log.h"
 #include "pipeline/pipeline.h"
 
 static void send_continue(struct stream *stream) {
@@ -65,7 +66,18 @@ void stream_open(struct stream *stream, const struct stream_ops *ops, const stru
     stream_wake(stream);
 }
 
+static void log_request(struct stream *stream) {
+    struct outcome *outcome = &stream->exchange.outcome;
+    if (!outcome->unsent_status && (stream->broken || stream->stage == STREAM_RESET))
+        outcome->unsent_status = stream->error == STREAM_MALFORMED ? 400
+                                 : stream->error == STREAM_FAILED  ? 500
+                                                                   : 408;
+    access_log_write(&stream->exchange, stream->head_is_sent);
+}
+
 void stream_close(struct stream *stream) {
+    if (access_log_is_wanted(&stream->exchange))
+        log_request(stream);
     inbox_release(&stream->inbox, exchange_loop(&stream->exchange)->memory);
     exchange_end(&stream->exchange);
     stall_release(&stream->receiving);

@@ -61,7 +61,7 @@ struct stream {
     struct stall sending;
     uint64_t progress; /* As of the start of the wait to send. */
     enum stream_stage stage;
-    enum stream_error error; /* With `broken`. */
+    enum stream_error error; /* With `broken`, or once it is reset. */
     bool broken;             /* The task is to reset it. */
     bool request_ended;
     bool continue_is_sent;
@@ -75,7 +75,8 @@ void stream_open(struct stream *stream, const struct stream_ops *ops, const stru
                  enum http_version version);
 /*
  * When the protocol is done with the stream, cleanly or not, or the connection ends. It cancels
- * whatever is under way, and calls no operation. Not from the stream's own task.
+ * whatever is under way, and calls no operation. Not from the stream's own task. The driver first
+ * corrects the exchange's `outcome`, which counts all that was given to send_body() as sent.
  */
 void stream_close(struct stream *stream);
 

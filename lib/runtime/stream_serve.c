@@ -17,6 +17,7 @@ static const edge_timeouts_options *timeouts_of(const struct stream *stream) {
 
 static void reset(struct stream *stream, enum stream_error error) {
     stream->stage = STREAM_RESET;
+    stream->error = error;
     stall_end(&stream->receiving);
     stall_end(&stream->sending);
     stream->ops->reset(stream, error);
@@ -79,6 +80,7 @@ static bool send_head(struct stream *stream, bool last) {
 
 static void finish(struct stream *stream) {
     stream->stage = STREAM_FINISHING;
+    stream->exchange.outcome.handed_over_at = exchange_loop(&stream->exchange)->now;
     stall_end(&stream->receiving);
     wait_for_peer(stream);
 }
@@ -105,6 +107,7 @@ static bool send_offer(struct stream *stream, size_t room) {
         slice_release(&offer);
         return false;
     }
+    stream->exchange.outcome.body_bytes_sent += offer.length;
     stream->ops->send_body(stream, offer, status == BODY_LAST);
     if (status == BODY_LAST)
         finish(stream);

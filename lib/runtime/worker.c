@@ -18,6 +18,7 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
                                                snapshot->file_cache_inactive_ms});
     encoders_init(&worker->encoders, loop->memory);
     copies_init(&worker->copies, loop->memory, seed);
+    log_batch_init(&worker->log_batch, loop, worker->shared->log_writer);
     worker->services = (struct services){
         .loop = loop,
         .regex = regex_scratch_new(loop->memory),
@@ -25,6 +26,7 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
         .file_cache = &worker->file_cache,
         .encoders = &worker->encoders,
         .copies = &worker->copies,
+        .log_batch = &worker->log_batch,
         .file_threads = worker->shared->file_threads,
         .guards = worker->shared->guards,
     };
@@ -66,6 +68,7 @@ void worker_free(struct worker *worker) {
     file_cache_release(&worker->file_cache);
     encoders_release(&worker->encoders);
     copies_release(&worker->copies);
+    log_batch_release(&worker->log_batch);
     if (worker->services.regex)
         regex_scratch_free(worker->services.regex);
 

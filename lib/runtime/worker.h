@@ -6,6 +6,7 @@
 #include "files/cache.h"
 #include "filters/compress.h"
 #include "guards/store.h"
+#include "observe/access_log.h"
 #include "proto/tls/tls.h"
 #include "upstream/pool.h"
 
@@ -25,7 +26,8 @@ struct shared {
     struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
     struct offload *file_threads;
     struct health_board *health;
-    size_t cached_descriptors; /* How many each worker's open-file cache may hold. */
+    struct log_writer *log_writer; /* NULL without an access log. */
+    size_t cached_descriptors;     /* How many each worker's open-file cache may hold. */
     struct guard_store *guards;
     size_t connections_per_worker;
     _Atomic unsigned *stop_requests;
@@ -69,6 +71,7 @@ struct worker {
     struct file_cache file_cache;
     struct encoders encoders;
     struct copies copies;
+    struct log_batch log_batch;
     struct tls_acceptor tls_acceptor;
     struct spares h2_requests;
 

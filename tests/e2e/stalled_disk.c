@@ -1,6 +1,7 @@
 /*
- * A disk that stalls, for LD_PRELOAD. A file with "cold-open" or "cold-read" in its path is never
- * in the kernel's cache, and that operation on it blocks while the file $STALL_GATE exists.
+ * A disk that stalls, for LD_PRELOAD. A file with "cold-open", "cold-read" or "cold-write" in its
+ * path is never in the kernel's cache, and that operation on it blocks while the file $STALL_GATE
+ * exists.
  */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 
@@ -34,11 +35,11 @@ static void stall(const char *operation) {
         usleep(GATE_POLL_MICROSECONDS);
 }
 
-static bool reads_cold(int descriptor) {
+static bool path_has(int descriptor, const char *mark) {
     char link[sizeof "/proc/self/fd/2147483647 "];
     char path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
-    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "cold-read");
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, mark);
 }
 
 static int would_block(void) {
@@ -74,14 +75,21 @@ int openat64(int directory, const char *path, int flags, ...) {
 
 ssize_t preadv64v2(int descriptor, const struct iovec *parts, int count, off64_t offset,
                    int flags) {
-    return reads_cold(descriptor) ? would_block()
-                                  : NEXT(preadv64v2)(descriptor, parts, count, offset, flags);
+    return path_has(descriptor, "cold-read")
+               ? would_block()
+               : NEXT(preadv64v2)(descriptor, parts, count, offset, flags);
 }
 
 ssize_t pread64(int descriptor, void *bytes, size_t size, off64_t offset) {
-    if (reads_cold(descriptor))
+    if (path_has(descriptor, "cold-read"))
         stall("read");
     return NEXT(pread64)(descriptor, bytes, size, offset);
+}
+
+ssize_t write(int descriptor, const void *bytes, size_t size) {
+    if (path_has(descriptor, "cold-write"))
+        stall("write");
+    return NEXT(write)(descriptor, bytes, size);
 }
 
 /* NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name) */

@@ -114,10 +114,12 @@ class Launcher:
         self._servers = []
 
     def __call__(self, snippet, args=(), env=None, prefix=(), endpoint=None, **values):
-        """Starts edge-cli, with one worker unless the snippet says otherwise."""
+        """Starts edge-cli, with one worker and no access log unless the snippet names them."""
         text = configs.with_server(snippet)
         if "worker_processes" not in text + " ".join(args):
             text += "\nworker_processes 1;\n"
+        if "access_log" not in text + " ".join(args):
+            text += "\naccess_log off;\n"
         return self._serve([*prefix, EDGE_CLI, *args], text, env, endpoint, values)
 
     def nginx(self, snippet, endpoint=None, **values):

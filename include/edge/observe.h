@@ -1,0 +1,58 @@
+/* Access logs. */
+#ifndef EDGE_OBSERVE_H
+#define EDGE_OBSERVE_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How a variable's value is written into a line. No choice lets a value break the line. */
+enum {
+    EDGE_ESCAPE_DEFAULT = 1, /* \xHH for '"', '\', control and non-ASCII bytes; "-" if empty. */
+    EDGE_ESCAPE_JSON,        /* For the inside of a JSON string. */
+    EDGE_ESCAPE_NONE,        /* As it is, except for \xHH for control bytes. */
+};
+
+typedef struct edge_log_format_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *name; /* Required. It may replace "main" or "json", but not "combined". */
+    const char *line; /* Required: a template, without the final line break. */
+    int64_t escape;   /* Default EDGE_ESCAPE_DEFAULT. */
+} edge_log_format_options;
+
+#define EDGE_LOG_FORMAT(...) EDGE_OPTIONS(edge_log_format_options, __VA_ARGS__)
+
+/* Defines a format that any of the server's access logs can name. */
+EDGE_API int edge_log_format_add(edge_server *server, const edge_log_format_options *options);
+
+typedef struct edge_access_log_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *path;    /* Appended to, and created if need be. Default: standard error. */
+    const char *format;  /* "main", the default; "combined"; "json"; or one that was added. */
+    edge_switch enabled; /* EDGE_OFF, with no other field, turns all of the scope's logs off. */
+} edge_access_log_options;
+
+#define EDGE_ACCESS_LOG(...) EDGE_OPTIONS(edge_access_log_options, __VA_ARGS__)
+
+/*
+ * Logs a line for each request that ends in the scope. A scope's own logs replace those that it
+ * would inherit, and by default there are none. A server that has any runs one more thread, which
+ * writes them: lines that a file can't take are dropped, and the log sink is told how many.
+ */
+EDGE_API int edge_access_log_add(edge_scope *scope, const edge_access_log_options *options);
+
+/*
+ * Has the access logs opened again by their paths, for after they have been renamed. It doesn't
+ * wait, and no line is lost. Safe from any thread and from a signal handler.
+ */
+EDGE_API int edge_reopen_logs(edge_server *server);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,122 @@
+/* Appending to files and pipes, and waiting for room in them. */
+#include "io/posix.h"
+
+#include "io/appender.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int open_path(const char *path) {
+    int flags = O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    int descriptor = open(path, O_WRONLY | O_CREAT | flags, 0644);
+    /* A named pipe whose reader has yet to come. */
+    return descriptor < 0 && errno == ENXIO ? open(path, O_RDWR | flags) : descriptor;
+}
+
+int appender_open(struct appender *appender, const char *path) {
+    int descriptor = path[0] ? open_path(path) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return -errno;
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return posix_close_failed(descriptor);
+    *appender = (struct appender){descriptor, S_ISREG(status.st_mode)};
+    return 0;
+}
+
+static int check_directory_of(struct text path) {
+    char storage[PATH_MAX];
+    struct buffer directory = buffer_over(storage, sizeof storage);
+    size_t slash = text_find_last(path, '/');
+    buffer_append(&directory, slash < path.length ? text_head(path, slash + 1) : TEXT("."));
+    const char *name = buffer_string(&directory);
+    if (!name)
+        return -ENAMETOOLONG;
+    return access(name, W_OK | X_OK) == 0 ? 0 : -errno;
+}
+
+int appender_check(const char *path) {
+    struct stat status;
+    if (!path[0])
+        return 0;
+    if (stat(path, &status) != 0)
+        return errno == ENOENT ? check_directory_of(text_of(path)) : -errno;
+    if (S_ISDIR(status.st_mode))
+        return -EISDIR;
+    return access(path, W_OK) == 0 ? 0 : -errno;
+}
+
+void appender_close(struct appender *appender) {
+    close(appender->descriptor);
+}
+
+/* Standard error is shared with other programs, so it can't be made non-blocking: we ask first. */
+static bool has_room(const struct appender *appender) {
+    return poll(&(struct pollfd){.fd = appender->descriptor, .events = POLLOUT}, 1, 0) > 0;
+}
+
+static struct text atomic_piece(struct text lines) {
+    struct text piece = text_head(lines, PIPE_BUF);
+    return text_head(piece, text_find_last(piece, '\n') + 1);
+}
+
+ptrdiff_t appender_write(const struct appender *appender, struct text lines) {
+    if (!appender->is_regular && !has_room(appender))
+        return 0;
+    struct text piece = appender->is_regular ? lines : atomic_piece(lines);
+    ptrdiff_t count = write(appender->descriptor, piece.data, piece.length);
+    if (count >= 0)
+        return count;
+    return posix_error() == IO_AGAIN || errno == EINTR ? 0 : -errno;
+}
+
+bool appender_take_back(const struct appender *appender, size_t count) {
+    struct stat status;
+    off_t end = appender->is_regular ? lseek(appender->descriptor, 0, SEEK_CUR) : -1;
+    return end >= (off_t)count && fstat(appender->descriptor, &status) == 0 &&
+           status.st_size == end && ftruncate(appender->descriptor, end - (off_t)count) == 0 &&
+           lseek(appender->descriptor, 0, SEEK_END) >= 0;
+}
+
+int bell_open(struct bell *bell) {
+#if LINUX_FAST_PATHS
+    return pipe2(bell->descriptors, O_CLOEXEC | O_NONBLOCK) == 0 ? 0 : -errno;
+#else
+    if (pipe(bell->descriptors) != 0)
+        return -errno;
+    for (size_t i = 0; i < COUNT_OF(bell->descriptors); i++) {
+        fcntl(bell->descriptors[i], F_SETFD, FD_CLOEXEC);
+        fcntl(bell->descriptors[i], F_SETFL, O_NONBLOCK);
+    }
+    return 0;
+#endif
+}
+
+void bell_close(struct bell *bell) {
+    close(bell->descriptors[0]);
+    close(bell->descriptors[1]);
+}
+
+void bell_ring(const struct bell *bell) {
+    int saved = errno;
+    /* It fails only when the pipe is full, and then the bell has rung already. */
+    if (write(bell->descriptors[1], "", 1) < 0)
+        errno = saved;
+}
+
+void bell_wait(const struct bell *bell, const struct appender *appenders, size_t count,
+               int timeout_ms) {
+    struct pollfd watched[1 + MOST_AWAITED_APPENDERS] = {
+        {.fd = bell->descriptors[0], .events = POLLIN}};
+    count = MIN(count, MOST_AWAITED_APPENDERS);
+    for (size_t i = 0; i < count; i++)
+        watched[i + 1] = (struct pollfd){.fd = appenders[i].descriptor, .events = POLLOUT};
+    if (poll(watched, (nfds_t)(count + 1), timeout_ms) <= 0 || !watched[0].revents)
+        return;
+    char rings[256];
+    while (read(bell->descriptors[0], rings, sizeof rings) == (ptrdiff_t)sizeof rings)
+        continue;
+}

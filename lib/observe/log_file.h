@@ -1,0 +1,43 @@
+/* One access log's file, and the lines that wait for it. Only the writer's thread changes it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "io/appender.h"
+#include "loop/log.h"
+
+struct log_file {
+    struct link waiting; /* Among the files that have lines to write. */
+    const char *path;    /* Empty for standard error. */
+    const struct log *log;
+    struct appender appender;
+    struct buffer backlog;
+    size_t begun; /* How much of the backlog's first line is already in the file. */
+    bool is_full; /* A pipe had no room at the last try. */
+
+    _Atomic uint64_t dropped; /* Lines. Workers add to it too. */
+    uint64_t reported;
+    int error; /* Why lines were last dropped; zero if they came too fast. */
+};
+
+/* Zero or a negated errno value. `path` and `log` must outlive the file. */
+MUST_USE int log_file_open(struct log_file *file, const char *path, const struct memory *memory,
+                           const struct log *log);
+/* What is still waiting is dropped, and reported. */
+void log_file_close(struct log_file *file);
+/* If the path can't be opened, lines keep going where they went. */
+void log_file_reopen(struct log_file *file);
+
+/* `line` ends with its line break. */
+void log_file_add(struct log_file *file, struct text line);
+/* Writes what there is room for. If some is left to try again, the file `is_full`. */
+void log_file_flush(struct log_file *file);
+
+/* From any thread. */
+void log_file_count_drop(struct log_file *file);
+/* Logs how many lines have been dropped since the last report, if any have. */
+void log_file_report(struct log_file *file);
+
+static inline const char *log_path_name(const char *path) {
+    return path[0] ? path : "stderr";
+}

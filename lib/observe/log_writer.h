@@ -1,0 +1,33 @@
+/*
+ * The thread that writes access logs, so that no worker waits for a file. It is the server's, and
+ * its files are keyed by path, so they outlive a snapshot.
+ */
+#pragma once
+
+#include "config/snapshot.h"
+#include "observe/log_file.h"
+
+/* A batch is a run of these, unaligned, each followed by its line. */
+struct line_header {
+    struct log_file *file;
+    size_t length;
+};
+
+struct log_writer;
+
+/* Reports each of the snapshot's logs that couldn't be opened, and opens none. */
+void log_targets_check(const struct snapshot *snapshot, struct report *report);
+
+/*
+ * Opens the snapshot's logs, attaches them to it and starts the thread, or reports why not. Once
+ * `must_reopen` is set, the thread clears it and reopens the files before it writes again.
+ */
+MUST_USE struct log_writer *log_writer_start(struct snapshot *snapshot, const struct log *log,
+                                             _Atomic bool *must_reopen, struct report *report);
+/* Writes what has been submitted, and frees the writer, which may be NULL. */
+void log_writer_stop(struct log_writer *writer);
+
+/* Copies the batch, or counts its lines as dropped. It never waits for a file. */
+void log_writer_submit(struct log_writer *writer, struct text batch);
+/* Safe from a signal handler. */
+void log_writer_wake(struct log_writer *writer);

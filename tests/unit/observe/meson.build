@@ -1,0 +1,1 @@
+unit_tests += {'observe_logs': files('observe_test.c')}
