@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 /* Up to here, one read and one write with the head cost less than a second write does. */
-#define LARGEST_COPIED_RANGE (32 * KIB)
+#define LARGEST_COPIED_RANGE (16 * KIB)
 /* A queued range holds no memory, so this bounds only the time that one write takes. */
 #define LONGEST_SENT_RANGE (1 * MIB)
 #define WARMTH_LASTS (1 * SECOND)
