@@ -12,6 +12,7 @@ cli_sources = files(
   'directives/files.c',
   'directives/http.c',
   'directives/logs.c',
+  'directives/metrics.c',
   'directives/process.c',
   'directives/proxy.c',
   'directives/quic.c',

@@ -84,7 +84,6 @@ const char *const unsupported_names[] = {
     "ssl_trusted_certificate",
     "ssl_verify_depth",
 
-    "stub_status",
     "uninitialized_variable_warn",
     "user",
     "working_directory",

@@ -12,6 +12,7 @@
     X(files)              \
     X(http)               \
     X(logs)               \
+    X(metrics)            \
     X(process)            \
     X(proxy) X(quic) X(routing) X(stream) X(tls) X(upstream)
 

@@ -17,8 +17,8 @@
  * edge_server_error() has the message. A server remembers a failed configuration call and refuses
  * to start, so it is enough to check edge_run(). A NULL server or scope is an error, not a crash.
  *
- * Threads. Only edge_stop() and edge_reopen_logs() may be called while another call on the same
- * server is under way.
+ * Threads. Only edge_stop(), edge_reopen_logs() and the two that read metrics may be called while
+ * another call on the same server is under way.
  */
 #ifndef EDGE_COMMON_H
 #define EDGE_COMMON_H

@@ -10,6 +10,7 @@
 #include "compression.h"
 #include "files.h"
 #include "http.h"
+#include "metrics.h"
 #include "observe.h"
 #include "proxy.h"
 #include "quic.h"

@@ -1,5 +1,6 @@
 lib_sources += files(
   'access.c',
+  'metrics.c',
   'observe.c',
   'scopes.c',
   'server.c',

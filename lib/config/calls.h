@@ -13,6 +13,7 @@ extern const struct schema return_schema;
 extern const struct schema header_schema;
 extern const struct schema log_format_schema;
 extern const struct schema access_log_schema;
+extern const struct schema metrics_schema;
 extern const struct schema ip_rule_schema;
 extern const struct schema basic_auth_schema;
 extern const struct schema auth_request_schema;

@@ -67,13 +67,14 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
     compile_files(compiler, source, scope);
     compile_compression(compiler, source, scope);
     compile_proxy_pass(compiler, source, scope);
+    compile_metrics(compiler, source, scope);
     compile_locations(compiler, source, scope);
     return true;
 }
 
 static void compile_site(struct compiler *compiler, const struct edge_scope *source) {
     struct site *site = COMPILE_NEW(compiler, struct site);
-    if (!site)
+    if (!site || !COMPILE_PUSH(compiler, &compiler->snapshot->sites, site))
         return;
     const struct call *named = call_find(source->first_call, &site_name_schema);
     struct text name = text_of(named ? ((const edge_site_name_options *)named->options)->name : "");

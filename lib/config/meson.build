@@ -9,6 +9,7 @@ lib_sources += files(
   'headers.c',
   'locations.c',
   'logs.c',
+  'metrics.c',
   'place.c',
   'prefix_tree.c',
   'proxy_pass.c',

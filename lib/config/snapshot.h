@@ -124,6 +124,7 @@ struct scope {
     bool skips_regexes;
     bool internal;
     bool is_guarded;
+    int metrics_format;          /* An EDGE_METRICS_* value, or zero. */
     struct locations *locations; /* NULL if it has none inside. */
 
     const struct guards *guards; /* May be NULL, unless it `is_guarded`. */
@@ -151,6 +152,7 @@ struct quic_identity {
 struct site {
     struct scope scope;
     struct text name; /* The first, or empty. */
+    size_t metered;   /* Its place among the exhibits. */
     struct table *named_locations;
     const struct tls_context *tls; /* NULL if it has no certificate. */
     bool verifies_clients;
@@ -189,7 +191,10 @@ struct snapshot {
     struct scope root;
     struct text base_directory; /* Empty, or ending in a slash. */
     VECTOR(struct binding *) bindings;
+    VECTOR(struct site *) sites;
     VECTOR(struct zone *) zones;
+    struct exhibit *exhibits; /* Its series, attached before it serves. */
+    size_t exhibit_count;
     VECTOR(struct log_target *) log_targets;
     bool tells_of_attempts; /* Some template has a variable such as $upstream_addr. */
     size_t slot_count;

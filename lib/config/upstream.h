@@ -27,6 +27,7 @@ struct upstream {
     struct text name;
     struct text identity;            /* The name, marked if it is for relays. */
     size_t index;                    /* Among the snapshot's upstreams. */
+    size_t metered;                  /* Its place among the exhibits. */
     const struct edge_scope *source; /* NULL if a URL made it. */
     struct settings settings;
     VECTOR(struct upstream_server) servers;

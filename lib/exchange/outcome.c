@@ -86,7 +86,7 @@ static void write_attempts(const struct exchange *exchange, enum variable variab
 }
 
 /* An HTTP/3 stream lasts until its peer's acknowledgement, which the peer is free to delay. */
-static uint64_t duration_of(const struct outcome *outcome, uint64_t now) {
+uint64_t outcome_duration(const struct outcome *outcome, uint64_t now) {
     bool has_ended = outcome->is_complete && outcome->handed_over_at;
     return (has_ended ? outcome->handed_over_at : now) - outcome->began_at;
 }
@@ -102,7 +102,7 @@ static void write_outcome(const struct exchange *exchange, enum variable variabl
     else if (variable == VARIABLE_REQUEST_COMPLETION)
         buffer_append(out, outcome->is_complete ? TEXT("OK") : TEXT(""));
     else if (variable == VARIABLE_REQUEST_TIME)
-        write_seconds(duration_of(outcome, services->loop->now), out);
+        write_seconds(outcome_duration(outcome, services->loop->now), out);
     else if (variable == VARIABLE_MSEC)
         write_seconds(wall_time(services->loop), out);
     else if (variable == VARIABLE_TIME_ISO8601)

@@ -25,6 +25,8 @@ struct outcome {
     bool is_complete;                /* All of the response has been sent. */
 };
 
+uint64_t outcome_duration(const struct outcome *outcome, uint64_t now);
+
 struct exchange;
 
 /* Absent when memory is out. */

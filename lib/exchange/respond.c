@@ -122,3 +122,9 @@ enum step respond_add_slash(struct exchange *exchange) {
     struct text text = composition_end(&location);
     return text.data ? respond_redirect(exchange, 301, text) : respond_error(exchange, 500);
 }
+
+enum step respond_only_to_reads(struct exchange *exchange) {
+    return respond_field(exchange, FIELD_OTHER, TEXT("Allow"), TEXT("GET, HEAD"))
+               ? respond_with_page(exchange, 405)
+               : STEP_ABORT;
+}

@@ -27,3 +27,5 @@ MUST_USE bool respond_set_location(struct exchange *exchange, struct text locati
 enum step respond_add_slash(struct exchange *exchange);
 /* Gives no response, on purpose. */
 enum step respond_hang_up(struct exchange *exchange);
+/* 405, for what takes only GET and HEAD. */
+enum step respond_only_to_reads(struct exchange *exchange);

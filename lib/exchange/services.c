@@ -15,6 +15,9 @@ struct text services_date(struct services *services) {
 static void end_lease(struct block *block) {
     struct lease *lease = CONTAINER_OF(block, struct lease, block);
     groups_free(lease->groups);
+    for (size_t i = 0; lease->meters && i < lease->snapshot->exhibit_count; i++)
+        meter_close(lease->meters[i]);
+    memory_free(lease->memory, lease->meters);
     snapshot_release(lease->snapshot);
     memory_free(lease->memory, lease);
 }
@@ -32,4 +35,17 @@ struct lease *lease_new(const struct group_services *services, struct snapshot *
     lease->snapshot = snapshot_retain(snapshot);
     lease->memory = memory;
     return lease;
+}
+
+struct meter *lease_meter(struct lease *lease, size_t metered) {
+    const struct snapshot *snapshot = lease->snapshot;
+    if (!lease->meters)
+        lease->meters =
+            memory_array(lease->memory, snapshot->exhibit_count, sizeof(struct meter *));
+    if (!lease->meters)
+        return NULL;
+    if (!lease->meters[metered])
+        lease->meters[metered] =
+            meter_open(snapshot->exhibits[metered].series, (struct sampler){0});
+    return lease->meters[metered];
 }

@@ -4,6 +4,7 @@
 #include "config/snapshot.h"
 #include "http/date.h"
 #include "loop/loop.h"
+#include "metrics/registry.h"
 #include "upstream/group.h"
 
 /* The time as logs write it, in C strings. */
@@ -42,6 +43,9 @@ struct lease {
     struct snapshot *snapshot;
     const struct memory *memory;
     struct groups *groups;
+    struct meter **meters; /* For the snapshot's exhibits, each opened when first needed. */
 };
 
 MUST_USE struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot);
+/* `metered` is a site's or an upstream's. NULL if memory is out. */
+struct meter *lease_meter(struct lease *lease, size_t metered);

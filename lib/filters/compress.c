@@ -100,7 +100,9 @@ static struct copy *begin_copy(const struct exchange *exchange, const struct cop
 
 /* Ever more rarely, so that a lasting overload can't fill the log. */
 static void log_refusal(const struct exchange *exchange) {
-    uint64_t count = atomic_load(&exchange->arrival.services->encoders->refusals);
+    struct counters *counters = &exchange_loop(exchange)->counters;
+    counter_add(counters, COUNTER_COMPRESSION_REFUSALS, 1);
+    uint64_t count = atomic_load(&counters->values[COUNTER_COMPRESSION_REFUSALS]);
     if ((count & (count - 1)) == 0)
         exchange_log(exchange, EDGE_LOG_WARNING,
                      "responses sent uncompressed, with %d being compressed or no memory: %" PRIu64,

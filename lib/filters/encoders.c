@@ -3,8 +3,6 @@
 
 #include "edge_features.h"
 
-#include <stdatomic.h>
-
 enum {
     /* Most responses are compressed within one turn, so few overlap. */
     MOST_IDLE = 8,
@@ -97,7 +95,6 @@ struct encoder *encoders_take(struct encoders *encoders, enum coding coding, int
     }
     if (encoder)
         encoder_free(encoder, encoders->memory);
-    atomic_fetch_add_explicit(&encoders->refusals, 1, memory_order_relaxed);
     return NULL;
 }
 

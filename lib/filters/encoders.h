@@ -22,7 +22,6 @@ struct encoders {
     struct link idle; /* Least recently used first. */
     size_t idle_count;
     size_t busy_count;
-    _Atomic uint64_t refusals; /* Responses that went out uncompressed. Any thread may read it. */
 };
 
 void encoders_init(struct encoders *encoders, const struct memory *memory);

@@ -42,7 +42,8 @@ static bool prepare_charge(struct guarding *guarding, const struct limit *limit,
 static void log_refusal(const struct guarding *guarding, const struct limit *limit, int64_t level,
                         bool dry_run) {
     bool is_rate = limit->zone->interval != 0;
-    guard_store_count(guarding_store(guarding), is_rate ? REFUSAL_RATE : REFUSAL_CONCURRENCY);
+    counter_add(&exchange_loop(guarding->exchange)->counters,
+                is_rate ? COUNTER_REFUSED_RATE : COUNTER_REFUSED_CONCURRENCY, 1);
     exchange_log(guarding->exchange, (int)level, "over the %s limit of the zone \"%s\"%s",
                  is_rate ? "rate" : "concurrency", limit->zone->name.data,
                  dry_run ? ", in a dry run" : "");

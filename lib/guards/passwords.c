@@ -109,7 +109,7 @@ static int start_check(struct guarding *guarding, uint64_t key, struct text hash
     uint64_t wait;
     if (!tally_take_turn(store->password_turns, client, CHECKS_PER_CLIENT, services->loop->now,
                          &wait)) {
-        guard_store_count(store, REFUSAL_PASSWORD_RATE);
+        counter_add(&services->loop->counters, COUNTER_REFUSED_PASSWORD_RATE, 1);
         return guarding_put_off(guarding, 429, SECOND);
     }
     struct password_check *check = check_new(guarding, key, hash, password);
@@ -119,7 +119,7 @@ static int start_check(struct guarding *guarding, uint64_t key, struct text hash
     }
     if (check)
         check_free(check, services->loop->memory);
-    guard_store_count(store, REFUSAL_PASSWORD_QUEUE);
+    counter_add(&services->loop->counters, COUNTER_REFUSED_PASSWORD_QUEUE, 1);
     return guarding_put_off(guarding, 503, SECOND);
 }
 

@@ -5,19 +5,6 @@
 #include "guards/tally.h"
 #include "loop/offload.h"
 
-#include <stdatomic.h>
-
-enum refusal {
-    REFUSAL_WORKER_FULL,
-    REFUSAL_ADDRESS_FULL,
-    REFUSAL_PROXY_PROTOCOL,
-    REFUSAL_RATE,
-    REFUSAL_CONCURRENCY,
-    REFUSAL_PASSWORD_RATE,
-    REFUSAL_PASSWORD_QUEUE,
-    REFUSAL_KINDS,
-};
-
 struct stored_zone {
     struct text name;
     struct tally *tally;
@@ -36,7 +23,6 @@ struct guard_store {
     struct tally *password_turns; /* Buckets, by address. */
     struct tally *good_passwords; /* Marks, by a keyed digest. */
     struct offload *verifiers;
-    _Atomic uint64_t refusals[REFUSAL_KINDS];
 };
 
 /* `io` gives the randomness. Whether or not this fails, the store needs releasing. */
@@ -47,7 +33,3 @@ void guard_store_release(struct guard_store *store);
 
 /* Gives each zone of a snapshot that doesn't serve yet the tally that its like has had before. */
 MUST_USE bool guard_store_attach(struct guard_store *store, struct snapshot *snapshot);
-
-static inline void guard_store_count(struct guard_store *store, enum refusal refusal) {
-    atomic_fetch_add_explicit(&store->refusals[refusal], 1, memory_order_relaxed);
-}

@@ -252,6 +252,7 @@ struct tally_usage tally_usage(struct tally *tally) {
         struct shard *shard = &tally->shards[i];
         mutex_lock(&shard->lock);
         total.keys += shard->usage.keys;
+        total.capacity += shard->capacity;
         total.evictions += shard->usage.evictions;
         total.overflows += shard->usage.overflows;
         mutex_unlock(&shard->lock);

@@ -18,6 +18,7 @@ uint64_t tally_key(const struct tally *tally, struct text key);
 
 struct tally_usage {
     size_t keys;
+    size_t capacity;
     uint64_t evictions; /* Keys that were forgotten while they still counted. */
     uint64_t overflows; /* Keys that found no room. */
 };

@@ -5,6 +5,7 @@
 #include "exchange/exchange.h"
 
 enum step handle_reply(struct exchange *exchange);
+enum step handle_metrics(struct exchange *exchange);
 enum step handle_try_files(struct exchange *exchange);
 enum step handle_proxy(struct exchange *exchange);
 /* The last resort: it answers every request. */

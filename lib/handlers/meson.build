@@ -3,6 +3,7 @@ lib_sources += files(
   'file_choice.c',
   'file_lookup.c',
   'file_response.c',
+  'metrics.c',
   'proxy.c',
   'proxy_receive.c',
   'proxy_request.c',

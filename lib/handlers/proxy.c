@@ -115,10 +115,15 @@ static void record_connection(struct proxy *proxy) {
 }
 
 static void record_answer(struct proxy *proxy) {
+    uint64_t now = exchange_loop(proxy->exchange)->now;
+    struct meter *meter =
+        lease_meter(proxy->exchange->arrival.lease, proxy->pass->upstream->metered);
+    if (meter)
+        meter_observe(meter, UPSTREAM_DURATION, now - proxy->attempt_began_at);
     if (!proxy->record)
         return;
     proxy->record->status = proxy->response.status;
-    proxy->record->answered_at = exchange_loop(proxy->exchange)->now;
+    proxy->record->answered_at = now;
 }
 
 static void begin_attempt(struct proxy *proxy) {
@@ -128,6 +133,7 @@ static void begin_attempt(struct proxy *proxy) {
     proxy->head_is_sent = proxy->request_is_sent = proxy->request_is_whole = false;
     proxy->response_has_begun = false;
     proxy->replayed = 0;
+    proxy->attempt_began_at = exchange_loop(proxy->exchange)->now;
     proxy_expect_head(proxy);
     if (proxy->exchange->arrival.lease->snapshot->tells_of_attempts)
         begin_record(proxy);

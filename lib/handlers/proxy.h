@@ -33,6 +33,7 @@ struct proxy {
 
     /* The current attempt. */
     struct destination destination;
+    uint64_t attempt_began_at;
     struct attempt *record; /* In the exchange's outcome; NULL if none is kept. */
     struct upstream_connection *connection;
     enum proxy_fault fault;

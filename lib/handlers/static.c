@@ -6,12 +6,6 @@
 #include "exchange/variables.h"
 #include "handlers/file_response.h"
 
-static enum step refuse_method(struct exchange *exchange) {
-    return respond_field(exchange, FIELD_OTHER, TEXT("Allow"), TEXT("GET, HEAD"))
-               ? respond_with_page(exchange, 405)
-               : STEP_ABORT;
-}
-
 /* 404 moves on to the next name. */
 static lookup_result try_index(struct exchange *exchange, struct text directory,
                                const struct template *template) {
@@ -57,7 +51,7 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
     if (chosen.file->error)
         return respond_with_page(exchange, open_file_failure_status(chosen.file));
     if (exchange->request.method == METHOD_POST)
-        return refuse_method(exchange);
+        return respond_only_to_reads(exchange);
     return respond_with_file(exchange, &chosen, mapped);
 }
 
@@ -79,7 +73,7 @@ enum step handle_static(struct exchange *exchange) {
         return respond_error(exchange, 404);
     /* A POST goes as far as the file, since a directory's index may be an application's. */
     if (exchange->request.method == METHOD_OTHER)
-        return refuse_method(exchange);
+        return respond_only_to_reads(exchange);
     struct text mapped;
     lookup_result result = map_request(exchange, &mapped);
     if (result)

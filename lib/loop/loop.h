@@ -12,6 +12,7 @@
 #include "loop/log.h"
 #include "loop/pages.h"
 #include "loop/timer.h"
+#include "metrics/counters.h"
 
 /* A task does a bounded amount of work, and defers itself if there is more. */
 struct task {
@@ -35,6 +36,7 @@ struct loop {
     struct link mailbox;
     _Atomic bool has_mail;
 
+    struct counters counters;
     struct pages pages;
     struct splice_pipe pipe;
     /* For composing output. Whoever uses one clears it first, and keeps nothing in it. */

@@ -78,3 +78,17 @@ void escape_write(struct text value, int64_t escape, struct buffer *out) {
             value = text_skip(value, write_special(value, escape, out));
     }
 }
+
+void escape_label(struct text text, struct buffer *out) {
+    while (text.length) {
+        unsigned char byte = (unsigned char)text.data[0];
+        size_t length = byte > DELETE ? sequence_length(text) : plain_length(text);
+        if (length)
+            buffer_append(out, text_head(text, length));
+        else if (byte == '"' || byte == '\\' || byte == '\n')
+            buffer_format(out, "\\%c", byte == '\n' ? 'n' : byte);
+        else
+            write_code(TEXT("\\\\x"), byte, out);
+        text = text_skip(text, MAX(length, 1));
+    }
+}

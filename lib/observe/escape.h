@@ -5,3 +5,5 @@
 
 /* `escape` is an EDGE_ESCAPE_* value. */
 void escape_write(struct text value, int64_t escape, struct buffer *out);
+/* For the inside of a Prometheus label's value. What isn't UTF-8 is spelled out, as \\xHH. */
+void escape_label(struct text text, struct buffer *out);

@@ -3,4 +3,5 @@ lib_sources += files(
   'escape.c',
   'log_file.c',
   'log_writer.c',
+  'requests.c',
 )

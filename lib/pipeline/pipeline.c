@@ -16,6 +16,7 @@ enum phase {
     PHASE_GUARDS,
     PHASE_REPLY,
     PHASE_TRY_FILES,
+    PHASE_METRICS,
     PHASE_PROXY,
     PHASE_STATIC,
     PHASE_FILTER,
@@ -59,8 +60,9 @@ static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = 
     [PHASE_IDENTIFY] = phase_identify,    [PHASE_SITE_RULES] = phase_site_rules,
     [PHASE_LOCATE] = phase_locate,        [PHASE_LOCATION_RULES] = phase_location_rules,
     [PHASE_GUARDS] = phase_guards,        [PHASE_REPLY] = handle_reply,
-    [PHASE_TRY_FILES] = handle_try_files, [PHASE_PROXY] = handle_proxy,
-    [PHASE_STATIC] = handle_static,       [PHASE_FILTER] = phase_filter,
+    [PHASE_TRY_FILES] = handle_try_files, [PHASE_METRICS] = handle_metrics,
+    [PHASE_PROXY] = handle_proxy,         [PHASE_STATIC] = handle_static,
+    [PHASE_FILTER] = phase_filter,
 };
 
 static enum phase reroute(struct exchange *exchange, enum phase phase) {

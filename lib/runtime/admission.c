@@ -65,7 +65,7 @@ enum admission admission_count(const struct port *port, const struct address *cl
     if (hold == TALLY_HELD)
         return ADMISSION_COUNTED;
     if (hold == TALLY_AT_LIMIT) {
-        guard_store_count(store, REFUSAL_ADDRESS_FULL);
+        counter_add(&worker->loop.counters, COUNTER_REFUSED_ADDRESS_FULL, 1);
         return ADMISSION_REFUSED;
     }
     /* Refusing would let anyone with enough addresses lock every new client out. */

@@ -1,6 +1,7 @@
 /* An HTTP/1 connection between requests, while a head comes in, and as it closes. */
 #include "runtime/h1_driver.h"
 
+#include "observe/requests.h"
 #include "pipeline/pipeline.h"
 #include "runtime/tunnel.h"
 
@@ -36,16 +37,24 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     request->continue_is_sent = request->head_is_sent = false;
     request->keep_alive = request->rejected = request->is_logged = false;
     request->body_unsent = 0;
+    counter_add(&channel->loop->counters, COUNTER_READING, 1);
     return request;
 }
 
+static void end_reading(const struct h1_request *request) {
+    counter_add(&exchange_loop(&request->exchange)->counters, COUNTER_READING, -1);
+    observe_request_begin(&request->exchange);
+}
+
 void h1_log(struct h1_request *request) {
-    if (!access_log_is_wanted(&request->exchange) || request->is_logged)
+    if (request->is_logged)
         return;
     request->is_logged = true;
-    if (request->stage == H1_READING_HEAD)
+    if (request->stage == H1_READING_HEAD) {
         request->exchange.outcome.unsent_status = 400;
-    access_log_write(&request->exchange, request->head_is_sent);
+        end_reading(request);
+    }
+    observe_request_end(&request->exchange, request->head_is_sent);
 }
 
 static void request_destroy(struct h1_request *request) {
@@ -91,6 +100,7 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
 
 static enum h1_progress begin_serving(struct h1_request *request, int refusal) {
     request->stage = H1_SERVING;
+    end_reading(request);
     tcp_connection_set_deadline(request->connection, NEVER);
     if (refusal) {
         request->rejected = true;

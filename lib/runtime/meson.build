@@ -4,6 +4,7 @@ lib_sources += files(
   'h1_serve.c',
   'inbox.c',
   'listeners.c',
+  'metering.c',
   'outbox.c',
   'port.c',
   'preamble.c',

@@ -37,7 +37,7 @@ static void admit(struct port *port, int socket, const struct address *peer) {
         return;
     worker->loop.io->backend->close(worker->loop.io, socket, false);
     if (!has_room)
-        guard_store_count(worker->services.guards, REFUSAL_WORKER_FULL);
+        counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
     if (worker_may_complain(worker))
         log_write(&worker->loop.log, EDGE_LOG_WARNING, "refusing connections: %s",
                   has_room ? "out of memory" : "a worker is at its connection limit");

@@ -24,7 +24,7 @@ static enum channel_status refuse(struct tcp_connection *connection, const char 
     char storage[ADDRESS_TEXT_SIZE];
     struct buffer peer = buffer_over(storage, sizeof storage);
     address_write_ip(&connection->peer, &peer);
-    guard_store_count(worker->services.guards, REFUSAL_PROXY_PROTOCOL);
+    counter_add(&worker->loop.counters, COUNTER_REFUSED_PROXY_PROTOCOL, 1);
     log_write(&worker->loop.log, EDGE_LOG_DEBUG, "the PROXY protocol header from %.*s is %s",
               TEXT_ARGUMENTS(buffer_text(&peer)), reason);
     return CHANNEL_FAILED;

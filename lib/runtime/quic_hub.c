@@ -52,6 +52,7 @@ static bool enqueue(struct quic_slot *slot, struct stray *stray) {
 
 void quic_hub_pass(struct quic_hub *hub, unsigned slot, const struct port *port,
                    const struct quic_path *path, struct text datagram) {
+    counter_add(&port->worker->loop.counters, COUNTER_QUIC_STEERED, 1);
     struct stray *stray = memory_alloc(hub->memory, sizeof *stray + datagram.length);
     if (!stray)
         return;

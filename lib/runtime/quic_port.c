@@ -32,6 +32,13 @@ static void send_answer(struct quic_port *port, const struct quic_knock *knock) 
                                                  .local = knock->path.local});
 }
 
+static void note_refusal(struct worker *worker) {
+    counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
+    if (worker_may_complain(worker))
+        log_write(&worker->loop.log, EDGE_LOG_WARNING,
+                  "refusing connections: a worker is at its connection limit");
+}
+
 static void meet(struct quic_port *port, const struct quic_path *path, struct text datagram) {
     struct worker *worker = port->port->worker;
     struct io *io = worker->loop.io;
@@ -41,9 +48,8 @@ static void meet(struct quic_port *port, const struct quic_path *path, struct te
                                .wall_time = io->backend->wall_time(io)};
     if (quic_admit(&port->endpoint, &knock, welcome_of(port)))
         h3_connection_open(port, &knock);
-    else if (knock.answer_length && !worker_has_room(worker) && worker_may_complain(worker))
-        log_write(&worker->loop.log, EDGE_LOG_WARNING,
-                  "refusing connections: a worker is at its connection limit");
+    else if (knock.answer_length && !worker_has_room(worker))
+        note_refusal(worker);
     send_answer(port, &knock);
 }
 

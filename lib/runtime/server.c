@@ -5,6 +5,7 @@
 #include "loop/offload.h"
 #include "runtime/admission.h"
 #include "runtime/listeners.h"
+#include "runtime/metering.h"
 #include "runtime/quic_port.h"
 
 #include <stdatomic.h>
@@ -29,11 +30,16 @@ struct edge_server *server_new(const struct memory *memory, struct io_factory io
     }
     server->draft = draft;
     server->io_factory = io_factory;
-    return server;
+    server->metrics = metrics_new(&draft->memory);
+    if (server->metrics)
+        return server;
+    server_free(server);
+    return NULL;
 }
 
 void server_free(struct edge_server *server) {
     struct draft *draft = server->draft;
+    metrics_free(server->metrics);
     memory_free(&draft->memory, server);
     draft_release(draft);
 }
@@ -124,7 +130,8 @@ static bool make_workers(struct run *run) {
     if (needs_tls(run->snapshot) && !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
         return fail_to_start(run, "make keys for session tickets", -ENOMEM);
     shared->health = health_board_new(shared->memory);
-    if (!shared->file_threads || !shared->health)
+    if (!shared->file_threads || !shared->health ||
+        !metering_prepare(shared->metrics, run->snapshot))
         return fail_to_start(run, "start", -ENOMEM);
     for (; run->crew.count < count; run->crew.count++) {
         errno = ENOMEM;
@@ -167,6 +174,10 @@ static bool open_ports(struct run *run) {
 static void serve(struct run *run) {
     struct worker **workers = run->crew.workers;
     atomic_store(&run->server->crew, &run->crew);
+    struct io *io = workers[0]->loop.io;
+    metering_commit(run->shared.metrics, run->snapshot, &run->guards);
+    metrics_set(run->shared.metrics, COUNTER_START_TIME, io->backend->wall_time(io) / SECOND);
+    metrics_set(run->shared.metrics, COUNTER_WORKERS, run->crew.count);
     size_t started = 1;
     int error = 0;
     while (started < run->crew.count &&
@@ -189,6 +200,7 @@ static void serve(struct run *run) {
 }
 
 static void end_run(struct run *run) {
+    metering_stop(run->shared.metrics);
     /* The first worker's backend is the one that the listeners were opened through. */
     for (size_t i = 0; i < run->crew.count; i++)
         worker_close_ports(run->crew.workers[i]);
@@ -216,6 +228,7 @@ int server_run(struct edge_server *server) {
         .shared = {.memory = &draft->memory,
                    .io_factory = server->io_factory,
                    .log = log_of(draft),
+                   .metrics = server->metrics,
                    .stop_requests = &server->stop_requests},
     };
     run.snapshot = snapshot_compile(draft, &run.report);

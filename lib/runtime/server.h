@@ -13,6 +13,7 @@ struct crew {
 struct edge_server {
     struct draft *draft;
     struct io_factory io_factory;
+    struct metrics *metrics;
     struct problem error; /* Of the last check or run. */
 
     _Atomic unsigned stop_requests;

@@ -1,7 +1,7 @@
 /* A stream's lifetime, and its request as it comes in. */
 #include "runtime/stream.h"
 
-#include "observe/access_log.h"
+#include "observe/requests.h"
 #include "pipeline/pipeline.h"
 
 static void send_continue(struct stream *stream) {
@@ -58,6 +58,7 @@ void stream_open(struct stream *stream, const struct stream_ops *ops, const stru
     stall_init(&stream->sending, loop, &stream->task);
     exchange_begin(exchange, arrival, &stream->task, stream->storage, sizeof stream->storage);
     exchange->request.version = version;
+    observe_request_begin(exchange);
     exchange->request_body = &stream->body;
     exchange->inform = inform;
     field_section_begin(&stream->section, &exchange->arena, binding_head_limits(arrival->binding),
@@ -72,12 +73,11 @@ static void log_request(struct stream *stream) {
         outcome->unsent_status = stream->error == STREAM_MALFORMED ? 400
                                  : stream->error == STREAM_FAILED  ? 500
                                                                    : 408;
-    access_log_write(&stream->exchange, stream->head_is_sent);
+    observe_request_end(&stream->exchange, stream->head_is_sent);
 }
 
 void stream_close(struct stream *stream) {
-    if (access_log_is_wanted(&stream->exchange))
-        log_request(stream);
+    log_request(stream);
     inbox_release(&stream->inbox, exchange_loop(&stream->exchange)->memory);
     exchange_end(&stream->exchange);
     stall_release(&stream->receiving);

@@ -151,7 +151,7 @@ static bool is_welcome(struct tcp_connection *connection) {
         return tcp_connection_admit(connection);
     bool trusted = admission_is_trusted(port, &connection->peer);
     if (!trusted)
-        guard_store_count(port->worker->services.guards, REFUSAL_PROXY_PROTOCOL);
+        counter_add(&port->worker->loop.counters, COUNTER_REFUSED_PROXY_PROTOCOL, 1);
     return trusted;
 }
 

@@ -46,6 +46,7 @@ struct worker *worker_new(const struct shared *shared, struct snapshot *snapshot
         return NULL;
     }
     worker->loop.log = shared->log;
+    metrics_join(shared->metrics, &worker->loop.counters);
     worker->index = index;
     worker->shared = shared;
     worker->tls_acceptor =
@@ -72,6 +73,7 @@ void worker_free(struct worker *worker) {
     if (worker->services.regex)
         regex_scratch_free(worker->services.regex);
 
+    metrics_leave(&worker->loop.counters);
     loop_release(&worker->loop);
     memory_free(memory, worker->ports);
     memory_free(memory, worker);
@@ -111,11 +113,15 @@ void worker_add_connection(struct port *port, struct connection *connection,
     *connection = (struct connection){.driver = driver, .port = port};
     list_append(&port->worker->connections, &connection->link);
     port->worker->connection_count++;
+    counter_add(&port->worker->loop.counters, COUNTER_ACCEPTED_TCP + port->binding->quic, 1);
+    counter_add(&port->worker->loop.counters, COUNTER_OPEN_TCP + port->binding->quic, 1);
 }
 
 void worker_remove_connection(struct connection *connection) {
     link_remove(&connection->link);
-    connection->port->worker->connection_count--;
+    struct port *port = connection->port;
+    port->worker->connection_count--;
+    counter_add(&port->worker->loop.counters, COUNTER_OPEN_TCP + port->binding->quic, -1);
 }
 
 bool worker_may_complain(struct worker *worker) {

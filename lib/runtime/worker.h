@@ -26,6 +26,7 @@ struct shared {
     struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
     struct offload *file_threads;
     struct health_board *health;
+    struct metrics *metrics;
     struct log_writer *log_writer; /* NULL without an access log. */
     size_t cached_descriptors;     /* How many each worker's open-file cache may hold. */
     struct guard_store *guards;

@@ -1,6 +1,7 @@
 /* A member's lifetime, and passive tracking of its failures. */
 #include "upstream/member.h"
 
+#include "io/system.h"
 #include "proto/tls/tls.h"
 
 #include <inttypes.h>
@@ -10,8 +11,26 @@ static void destroy(struct block *block) {
     struct member *member = CONTAINER_OF(block, struct member, block);
     if (member->ticket)
         tls_ticket_free(member->ticket);
-    health_release(member->health);
+    meter_close(member->meter);
+    if (member->health)
+        health_release(member->health);
     memory_free(member->loop->memory, member);
+}
+
+static void read_health(void *source, uint64_t *values) {
+    const struct health *health = source;
+    values[SERVER_HEALTHY] = !atomic_load(&health->fails_checks);
+    values[SERVER_RESTING] = system_now(NULL) < atomic_load(&health->down_until);
+}
+
+static bool open_meter(struct member *member, const struct upstream *upstream) {
+    struct series *series = series_acquire(member->loop->counters.metrics, SERIES_SERVER,
+                                           upstream->identity, member->name);
+    if (!series)
+        return false;
+    member->meter = meter_open(series, (struct sampler){read_health, member->health});
+    series_release(series);
+    return member->meter != NULL;
 }
 
 struct member *member_new(struct loop *loop, struct health_board *board,
@@ -31,9 +50,9 @@ struct member *member_new(struct loop *loop, struct health_board *board,
     endpoint_write(&endpoint, &name);
     member->name = buffer_text(&name);
     member->health = health_acquire(board, upstream->identity, member->name);
-    if (member->health)
+    if (member->health && open_meter(member, upstream))
         return member;
-    memory_free(loop->memory, member);
+    destroy(&member->block);
     return NULL;
 }
 
@@ -56,6 +75,7 @@ void member_note_success(struct member *member) {
 void member_note_failure(struct member *member) {
     const edge_upstream_server_options *options = &member->server->options;
     struct health *health = member->health;
+    meter_add(member->meter, SERVER_FAILURES);
     if (options->max_fails == EDGE_OFF ||
         atomic_fetch_add(&health->failures, 1) + 1 < options->max_fails)
         return;

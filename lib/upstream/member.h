@@ -3,6 +3,7 @@
 
 #include "config/upstream.h"
 #include "loop/loop.h"
+#include "metrics/series.h"
 #include "upstream/health.h"
 
 struct member {
@@ -10,6 +11,7 @@ struct member {
     struct loop *loop;
     const struct upstream_server *server; /* Valid only while the snapshot is held. */
     struct health *health;
+    struct meter *meter;
     struct tls_ticket *ticket; /* The latest that it gave us. */
     struct probe *probe;       /* The health check under way. */
     bool counts_active;

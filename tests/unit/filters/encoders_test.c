@@ -86,7 +86,6 @@ static bool compresses_within(size_t allocations, enum coding coding, int level)
     struct encoders encoders;
     encoders_init(&encoders, &memory);
     struct encoder *encoder = encoders_take(&encoders, coding, level, UINT64_MAX);
-    assert_int_equal(encoders.refusals, !encoder);
     if (!encoder)
         return false;
     char storage[256];

@@ -28,7 +28,7 @@ static void burst_is_served_at_once_and_refills_at_the_rate(void **state) {
     fixture_pass_ms(&fixture, 1);
     assert_true(answers(&client, GET("/secret", ""), "200 OK"));
     assert_true(answers(&client, GET("/secret", ""), "429 Too"));
-    assert_int_equal(fixture.guards.refusals[REFUSAL_RATE], 2);
+    assert_int_equal(fixture.worker->loop.counters.values[COUNTER_REFUSED_RATE], 2);
     peer_close(&client);
     fixture_end(&fixture);
 }

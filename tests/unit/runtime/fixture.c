@@ -1,6 +1,8 @@
 /* The fixture's worker and peers. */
 #include "fixture.h"
 
+#include "runtime/metering.h"
+
 #include <stdatomic.h>
 
 /* Far more than any settling needs: a worker that is still busy then is spinning. */
@@ -35,11 +37,13 @@ bool fixture_start(struct fixture *fixture) {
                                       .io_factory = fixture->server->io_factory,
                                       .health = health_board_new(&memory_system),
                                       .guards = &fixture->guards,
+                                      .metrics = fixture->server->metrics,
                                       .connections_per_worker = 10000,
                                       .stop_requests = &fixture->stop_requests};
     fixture->listeners = (struct listeners){
         .io = &fixture->network->io, .memory = &draft->memory, .sockets_each = 1};
     bool ready = fixture->snapshot &&
+                 metering_prepare(fixture->shared.metrics, fixture->snapshot) &&
                  guard_store_init(&fixture->guards, &draft->memory, &fixture->network->io, 1000) &&
                  guard_store_attach(&fixture->guards, fixture->snapshot);
     fixture->worker = ready ? worker_new(&fixture->shared, fixture->snapshot, 0) : NULL;

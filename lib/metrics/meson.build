@@ -1,0 +1,5 @@
+lib_sources += files(
+  'catalogue.c',
+  'reader.c',
+  'registry.c',
+)

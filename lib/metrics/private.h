@@ -1,0 +1,45 @@
+/* What the registry and its reader share. */
+#pragma once
+
+#include "base/table.h"
+#include "io/thread.h"
+#include "metrics/registry.h"
+
+struct series {
+    struct metrics *metrics;
+    enum series_kind kind;
+    const char *labels[2];
+    struct text key;
+    uint64_t serial;
+
+    /* Under the lock. */
+    struct link link;
+    struct link unused;
+    size_t references;
+    uint64_t showing; /* The last that it was in. */
+    struct sampler sampler;
+    struct link meters;
+    uint64_t settled[MOST_SERIES_VALUES]; /* From the meters that have closed. */
+    char key_storage[];
+};
+
+struct metrics {
+    const struct memory *memory;
+    struct mutex lock; /* Never taken to count on a worker. */
+    struct link counters;
+    uint64_t settled[COUNTER_KINDS];
+
+    struct table by_key;
+    struct link series[SERIES_KINDS]; /* Oldest first. */
+    uint64_t next_serial;
+    uint64_t showing;
+    struct link unused;
+    size_t unused_count;
+};
+
+/*
+ * Lets `previous`, which may be NULL, go. Holds and sums the next series of the kind that is shown
+ * and is older than `serial`, or gives NULL.
+ */
+struct series *series_next(struct metrics *metrics, enum series_kind kind, struct series *previous,
+                           uint64_t serial, uint64_t *values);

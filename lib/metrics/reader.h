@@ -1,0 +1,28 @@
+/* Going through every sample, a few at a time and in constant memory. */
+#pragma once
+
+#include "metrics/catalogue.h"
+
+struct sample {
+    const struct family *family;
+    const char *suffix;        /* Of its name: empty, except in a histogram. */
+    const char *const *labels; /* Names and values in turn, up to a NULL. */
+    uint64_t value;
+    bool is_in_microseconds;
+};
+
+typedef void sample_sink(void *user, const struct sample *sample);
+
+struct metrics_reader {
+    struct metrics *metrics;
+    size_t family;
+    struct series *series; /* Held, so that it keeps the reader's place. */
+    uint64_t serial;       /* Newer series are left out, so that no name can come twice. */
+    uint64_t counters[COUNTER_KINDS];
+};
+
+void metrics_reader_begin(struct metrics_reader *reader, struct metrics *metrics);
+/* At any point. */
+void metrics_reader_end(struct metrics_reader *reader);
+/* Gives the sink one series at most, with no lock held. False once there is no more. */
+bool metrics_reader_step(struct metrics_reader *reader, sample_sink *sink, void *user);

@@ -1,0 +1,229 @@
+/* Keeping track of who counts, and of what has been counted by those that are gone. */
+#include "metrics/private.h"
+
+#include "base/buffer.h"
+
+/*
+ * After a reload, servers that are given by name have no meter until they have been looked up
+ * again. So their series are kept, unseen, for a while.
+ */
+enum {
+    MOST_UNUSED_SERVERS = 1024
+};
+
+struct metrics *metrics_new(const struct memory *memory) {
+    struct metrics *metrics = memory_zalloc(memory, sizeof *metrics);
+    if (!metrics || !mutex_init(&metrics->lock)) {
+        memory_free(memory, metrics);
+        return NULL;
+    }
+    metrics->memory = memory;
+    metrics->showing = 1;
+    metrics->settled[COUNTER_BUILD] = 1;
+    table_init(&metrics->by_key, memory, 0);
+    list_init(&metrics->counters);
+    list_init(&metrics->unused);
+    for (size_t kind = 0; kind < SERIES_KINDS; kind++)
+        list_init(&metrics->series[kind]);
+    return metrics;
+}
+
+static void forget(struct series *series) {
+    link_remove(&series->link);
+    table_remove(&series->metrics->by_key, series->key);
+    memory_free(series->metrics->memory, series);
+}
+
+static void forget_unused(struct metrics *metrics, size_t kept) {
+    for (; metrics->unused_count > kept; metrics->unused_count--)
+        forget(CONTAINER_OF(list_pop(&metrics->unused), struct series, unused));
+}
+
+void metrics_free(struct metrics *metrics) {
+    if (!metrics)
+        return;
+    forget_unused(metrics, 0);
+    table_release(&metrics->by_key);
+    mutex_destroy(&metrics->lock);
+    memory_free(metrics->memory, metrics);
+}
+
+static void add_cells(uint64_t *totals, const _Atomic uint64_t *cells, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        totals[i] += atomic_load_explicit(&cells[i], memory_order_relaxed);
+}
+
+void metrics_join(struct metrics *metrics, struct counters *counters) {
+    counters->metrics = metrics;
+    mutex_lock(&metrics->lock);
+    list_append(&metrics->counters, &counters->link);
+    mutex_unlock(&metrics->lock);
+}
+
+void metrics_leave(struct counters *counters) {
+    struct metrics *metrics = counters->metrics;
+    mutex_lock(&metrics->lock);
+    add_cells(metrics->settled, counters->values, COUNTER_KINDS);
+    link_remove(&counters->link);
+    mutex_unlock(&metrics->lock);
+}
+
+void metrics_add(struct metrics *metrics, enum counter counter, uint64_t amount) {
+    mutex_lock(&metrics->lock);
+    metrics->settled[counter] += amount;
+    mutex_unlock(&metrics->lock);
+}
+
+void metrics_set(struct metrics *metrics, enum counter counter, uint64_t value) {
+    mutex_lock(&metrics->lock);
+    metrics->settled[counter] = value;
+    mutex_unlock(&metrics->lock);
+}
+
+void metrics_sum(struct metrics *metrics, uint64_t *values) {
+    mutex_lock(&metrics->lock);
+    memcpy(values, metrics->settled, sizeof metrics->settled);
+    LIST_FOR_EACH (link, &metrics->counters)
+        add_cells(values, CONTAINER_OF(link, struct counters, link)->values, COUNTER_KINDS);
+    mutex_unlock(&metrics->lock);
+}
+
+void metrics_show(struct metrics *metrics, const struct exhibit *exhibits, size_t count) {
+    mutex_lock(&metrics->lock);
+    metrics->showing++;
+    for (size_t i = 0; i < count; i++) {
+        exhibits[i].series->showing = metrics->showing;
+        exhibits[i].series->sampler = exhibits[i].sampler;
+    }
+    mutex_unlock(&metrics->lock);
+}
+
+static struct series *series_new(struct metrics *metrics, enum series_kind kind, struct text first,
+                                 struct text second) {
+    size_t length = first.length + second.length + 3;
+    struct series *series = memory_zalloc(metrics->memory, sizeof *series + length);
+    if (!series)
+        return NULL;
+    struct buffer key = buffer_over(series->key_storage, length);
+    buffer_append_byte(&key, (char)kind);
+    const struct text labels[] = {first, second};
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        series->labels[i] = key.data + key.length;
+        buffer_append(&key, labels[i]);
+        buffer_append_byte(&key, '\0');
+    }
+    series->metrics = metrics;
+    series->kind = kind;
+    series->key = buffer_text(&key);
+    list_init(&series->meters);
+    return series;
+}
+
+static void hold(struct series *series) {
+    series->references++;
+    series->metrics->unused_count -= link_is_listed(&series->unused);
+    link_remove(&series->unused);
+}
+
+static void let_go(struct series *series) {
+    struct metrics *metrics = series->metrics;
+    if (--series->references)
+        return;
+    if (series->kind != SERIES_SERVER) {
+        forget(series);
+        return;
+    }
+    list_append(&metrics->unused, &series->unused);
+    metrics->unused_count++;
+    forget_unused(metrics, MOST_UNUSED_SERVERS);
+}
+
+struct series *series_acquire(struct metrics *metrics, enum series_kind kind, struct text first,
+                              struct text second) {
+    struct series *fresh = series_new(metrics, kind, first, second);
+    if (!fresh)
+        return NULL;
+    mutex_lock(&metrics->lock);
+    struct series *series = table_find(&metrics->by_key, fresh->key);
+    if (!series && table_put(&metrics->by_key, fresh->key, fresh)) {
+        series = fresh;
+        series->serial = metrics->next_serial++;
+        list_append(&metrics->series[kind], &series->link);
+    }
+    if (series)
+        hold(series);
+    mutex_unlock(&metrics->lock);
+    if (series != fresh)
+        memory_free(metrics->memory, fresh);
+    return series;
+}
+
+void series_release(struct series *series) {
+    struct metrics *metrics = series->metrics;
+    mutex_lock(&metrics->lock);
+    let_go(series);
+    mutex_unlock(&metrics->lock);
+}
+
+struct meter *meter_open(struct series *series, struct sampler sampler) {
+    struct metrics *metrics = series->metrics;
+    struct meter *meter = memory_zalloc(metrics->memory, sizeof *meter);
+    if (!meter)
+        return NULL;
+    meter->series = series;
+    meter->sampler = sampler;
+    mutex_lock(&metrics->lock);
+    hold(series);
+    list_append(&series->meters, &meter->link);
+    mutex_unlock(&metrics->lock);
+    return meter;
+}
+
+void meter_close(struct meter *meter) {
+    if (!meter)
+        return;
+    struct metrics *metrics = meter->series->metrics;
+    mutex_lock(&metrics->lock);
+    add_cells(meter->series->settled, meter->values, MOST_SERIES_VALUES);
+    link_remove(&meter->link);
+    let_go(meter->series);
+    mutex_unlock(&metrics->lock);
+    memory_free(metrics->memory, meter);
+}
+
+static bool is_shown(const struct series *series) {
+    return series->kind == SERIES_SERVER ? !list_is_empty(&series->meters)
+                                         : series->showing == series->metrics->showing;
+}
+
+static void sum_series(const struct series *series, uint64_t *values) {
+    struct sampler sampler = series->sampler;
+    memcpy(values, series->settled, sizeof series->settled);
+    LIST_FOR_EACH (link, &series->meters) {
+        const struct meter *meter = CONTAINER_OF(link, struct meter, link);
+        add_cells(values, meter->values, MOST_SERIES_VALUES);
+        sampler = meter->sampler.read ? meter->sampler : sampler;
+    }
+    if (sampler.read)
+        sampler.read(sampler.source, values);
+}
+
+struct series *series_next(struct metrics *metrics, enum series_kind kind, struct series *previous,
+                           uint64_t serial, uint64_t *values) {
+    struct link *list = &metrics->series[kind];
+    struct series *next = NULL;
+    mutex_lock(&metrics->lock);
+    for (struct link *link = (previous ? &previous->link : list)->next; link != list && !next;
+         link = link->next) {
+        struct series *series = CONTAINER_OF(link, struct series, link);
+        next = series->serial < serial && is_shown(series) ? series : NULL;
+    }
+    if (next) {
+        hold(next);
+        sum_series(next, values);
+    }
+    if (previous)
+        let_go(previous);
+    mutex_unlock(&metrics->lock);
+    return next;
+}

@@ -1,0 +1,9 @@
+/* What drivers call around each request, to have it counted and logged. */
+#pragma once
+
+#include "exchange/exchange.h"
+
+/* Once, when the request's version is known. */
+void observe_request_begin(const struct exchange *exchange);
+/* Once after that, when its `outcome` is final. `answered` is whether a final head went out. */
+void observe_request_end(struct exchange *exchange, bool answered);

@@ -1,0 +1,205 @@
+"""Prometheus metrics and stub_status."""
+
+import re
+import time
+
+import pytest
+
+from harness import SOURCE, echo, reply, wait_until
+from harness.metrics import scrape
+
+METRICS = "location = /metrics { metrics; }"
+PROTOCOLS = {"http1": "http1", "https": "http1", "h2": "http2", "h3": "http3"}
+
+
+def test_requests_responses_and_bytes_are_counted(edge, client, version, upstream):
+    backend = upstream(reply(200, "x" * 1000))
+    server = edge(
+        METRICS + "location /up { proxy_pass @up@; } location /gone { return 410 gone; }",
+        up=backend.url,
+    )
+    for _ in range(3):
+        client.post("/up", body="y" * 50)
+    client.get("/gone")
+    client.close()
+    watcher = server.client("http1")
+    wait_until(lambda: scrape(watcher)("edge_connections_open") == 1)
+
+    response = watcher.get("/metrics")
+    metrics = scrape(watcher).check()
+
+    assert response.headers["content-type"] == "text/plain; version=0.0.4; charset=utf-8"
+    assert metrics("edge_responses_total", protocol=PROTOCOLS[version], class_="4xx") == 1
+    scrapes = metrics("edge_responses_total", class_="2xx") - 3
+    assert metrics("edge_requests_total") == 4 + scrapes + 1
+    assert metrics("edge_requests_total", protocol=PROTOCOLS[version]) >= 4
+    assert metrics("edge_request_body_bytes_total") == 150
+    assert metrics("edge_requests_active") == 1
+    assert metrics("edge_connections_accepted_total") == 2
+    assert metrics("edge_connections_accepted_total", transport="quic") == (version == "h3")
+    assert metrics("edge_site_request_duration_seconds_count") == 4 + scrapes
+    assert metrics("edge_upstream_requests_total", server=backend.address) == 3
+    assert metrics("edge_workers") == metrics("edge_build_info") == 1
+    assert abs(metrics("edge_start_time_seconds") - time.time()) < 60
+
+
+def test_response_bytes_are_those_of_bodies(edge, client):
+    edge(METRICS + "location / { return 200 twelve-bytes; }")
+    client.get("/")
+    client.head("/")
+    sent = 12
+
+    def adds_up():
+        nonlocal sent
+        before, metrics = sent, scrape(client)
+        sent += len(metrics.text)
+        return metrics("edge_response_body_bytes_total") == before
+
+    wait_until(adds_up)
+
+
+def test_workers_are_summed(edge):
+    server = edge("worker_processes 3; server { @listen@ location / { return 204; }" + METRICS + "}")
+    for _ in range(30):
+        server.client("http1").get("/")
+
+    metrics = scrape(server.client("http1"))
+
+    assert metrics("edge_requests_total") == metrics("edge_connections_open") == 31
+    assert metrics("edge_workers") == 3
+
+
+def test_latency_falls_in_its_bucket(edge, upstream):
+    def slow(request):
+        time.sleep(0.11)
+        return reply(200)(request)
+
+    server = edge(
+        """upstream slow { server @up@; }
+        server { @listen@ server_name a.test; location / { proxy_pass http://slow; } }
+        server { @listeners@ server_name localhost; metrics; }""",
+        up=upstream(slow).address,
+    )
+    client = server.client("http1")
+    client.get("/", {"host": "a.test"})
+
+    metrics = scrape(client)
+
+    for name, labels in [
+        ("edge_site_request_duration_seconds", {"site": "a.test"}),
+        ("edge_upstream_response_duration_seconds", {"upstream": "slow"}),
+    ]:
+        assert metrics(f"{name}_bucket", le="0.1", **labels) == 0
+        assert metrics(f"{name}_bucket", le="60", **labels) == 1
+        assert metrics(f"{name}_bucket", le="+Inf", **labels) == 1
+        assert 0.1 < metrics(f"{name}_sum", **labels) < 15
+    assert metrics("edge_site_responses_total", site="localhost") == 0
+
+
+def test_upstream_failures_and_health(edge, upstream, free_port):
+    good, dead = upstream(echo).address, f"127.0.0.1:{free_port()}"
+    server = edge(
+        """upstream app { server @dead@ max_fails=1; server @good@; }
+        upstream checked { server @dead@; server @good@; health_check interval=50ms fails=1; }
+        server { @listen@ location / { proxy_pass http://app; } location /metrics { metrics; } }""",
+        good=good,
+        dead=dead,
+    )
+    client = server.client("http1")
+    for _ in range(4):
+        assert client.get("/").status == 200
+    server.wait_for_log("fails its health checks")
+
+    metrics = scrape(client).check()
+
+    def by_server(name, group):
+        return [metrics(name, upstream=group, server=address) for address in (dead, good)]
+
+    assert by_server("edge_upstream_requests_total", "app") == [1, 4]
+    assert by_server("edge_upstream_failures_total", "app") == [1, 0]
+    assert by_server("edge_upstream_resting", "app") == [1, 0]
+    assert by_server("edge_upstream_healthy", "checked") == [0, 1]
+
+
+def test_limits_zones_and_dropped_lines(edge):
+    server = edge(
+        """limit_req_zone $arg_key zone=keys:32k rate=1r/m; max_connections_per_ip 1;
+        server { @listen@ location /metrics { metrics; }
+                 location / { limit_req zone=keys; access_log /dev/full; return 204; } }"""
+    )
+    client = server.client("http1")
+    assert [client.get("/?key=a").status for _ in range(2)] == [204, 429]
+    capacity = int(scrape(client)("edge_zone_capacity", zone="keys", kind="rate"))
+    for key in range(capacity + 4):
+        client.get(f"/?key={key}")
+    assert server.raw().read_to_close() == b""
+    lines = capacity + 6
+    wait_until(lambda: scrape(client)("edge_log_dropped_lines_total", path="/dev/full") == lines)
+
+    metrics = scrape(client).check()
+
+    assert metrics("edge_requests_limited_total", reason="rate") == 1
+    assert metrics("edge_connections_refused_total", reason="address_full") == 1
+    assert metrics("edge_client_table_keys", table="connections") == 1
+    assert metrics("edge_zone_keys") == capacity
+    assert metrics("edge_zone_evictions_total") == 5
+
+
+def test_labels_are_escaped_and_never_a_requests(edge):
+    server = edge(
+        r"""server { @listen@ server_name 'a"b\\c\nd'; }
+        server { @listeners@ server_name *.test; metrics; }
+        server { @listeners@ server_name bücher; }"""
+    )
+    client = server.client("http1", host="made-up.test")
+    client.get("/")
+
+    metrics = scrape(client).check()
+
+    assert metrics.values_of("site") == {'a"b\\c\nd', "*.test", "bücher"}
+
+
+def test_many_sites_are_streamed_whole(edge, client):
+    sites = "".join(f"server {{ @listeners@ server_name s{n}.test; }}" for n in range(300))
+    edge("server { @listen@ server_name s0.test; metrics; gzip on; gzip_types *; }" + sites)
+
+    assert len(scrape(client).check().values_of("site")) == 300
+
+
+def test_the_manual_lists_every_metric():
+    source = (SOURCE / "lib/metrics/catalogue.c").read_text()
+    manual = (SOURCE / "docs/operations.md").read_text()
+    assert set(re.findall(r'"(edge_\w+)"', source)) == set(re.findall(r"\| `(edge_\w+)` \|", manual))
+
+
+@pytest.mark.parametrize("directive", ["metrics", "stub_status"])
+def test_guards_and_methods(edge, client, directive):
+    edge(f"location /open {{ {directive}; }} location /shut {{ deny all; {directive}; }}")
+
+    assert client.get("/shut").status == 403
+    assert client.post("/open", body="").status == 405
+    assert (client.head("/open").status, client.head("/open").body) == (200, b"")
+
+
+def test_stub_status_is_as_nginx_has_it(edge):
+    config = "server { listen 127.0.0.1:@http_port@; location / { stub_status; } }"
+    pages = []
+    for server in (edge(config), edge.nginx(config)):
+        client = server.client("http1")
+        server.client("http1").get("/")
+        server.raw().send(b"GET / HTTP/1.1\r\nHo")
+        requests = []
+
+        def page():
+            requests.append(client.get("/").text)
+            return "Reading: 1" in requests[-1] and requests[-1]
+
+        pages.append(re.sub(r" 3 3 \d+ ", " 3 3 N ", wait_until(page)))
+
+    assert pages[0] == pages[1]
+    assert pages[0].endswith("Reading: 1 Writing: 1 Waiting: 1 \n")
+
+
+def test_a_location_has_one_handler(edge):
+    done = edge.run("-t", config="location / { metrics; proxy_pass http://127.0.0.1:@http_port@; }")
+    assert done.returncode == 1 and "only one of" in done.stderr
