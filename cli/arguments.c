@@ -1,6 +1,7 @@
 /* Reading the command line. Short flags are nginx's, and combine as its do. */
 #include "arguments.h"
 
+#include "pid_file.h"
 #include "reader/pool.h"
 
 #include <stdio.h>
@@ -14,6 +15,7 @@ const char usage[] =
     "  -t                 check the config, report every problem, and exit\n"
     "  -T                 the same, and print the config with the files that it includes\n"
     "  -q                 with -t or -T, report errors only\n"
+    "  -s SIGNAL          tell the running server to reload, reopen (its logs), quit or stop\n"
     "  -p DIR             where relative paths start (default: the config's folder)\n"
     "  -e FILE            the log, unless the config has error_log (default: stderr)\n"
     "  -g DIRECTIVES      directives to read before the config\n"
@@ -59,6 +61,8 @@ static const char **value_for(struct arguments *arguments, char letter) {
         return &arguments->prefix;
     case 'e':
         return &arguments->error_log;
+    case 's':
+        return &arguments->signal;
     case 'g':
         return &arguments->directives;
     default:
@@ -117,6 +121,16 @@ static bool parse_operand(const char *word, struct arguments *arguments) {
     return true;
 }
 
+static bool check_signal(const struct arguments *arguments) {
+    if (!arguments->signal)
+        return true;
+    if (arguments->test || arguments->dump || arguments->version || arguments->list_directives ||
+        arguments->help)
+        return complain("-s goes with no other action");
+    return pid_file_knows(arguments->signal) ||
+           complain("-s takes reload, reopen, quit or stop, not \"%s\"", arguments->signal);
+}
+
 static bool check_combination(const struct arguments *arguments) {
     const char *command = arguments->command;
     if (!command)
@@ -137,5 +151,5 @@ bool arguments_parse(char **words, struct arguments *arguments) {
         if (!parsed)
             return false;
     }
-    return arguments->help || check_combination(arguments);
+    return check_signal(arguments) && (arguments->help || check_combination(arguments));
 }

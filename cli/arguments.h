@@ -20,6 +20,7 @@ struct arguments {
     const char *prefix;
     const char *error_log;
     const char *directives;
+    const char *signal;  /* "reload", "reopen", "quit", "stop" or NULL. */
     const char *command; /* "serve", "proxy", or NULL for a config file. */
     const char *operand;
     const char *listen[MOST_LISTEN_FLAGS];

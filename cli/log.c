@@ -9,6 +9,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,13 +20,20 @@ enum {
     LONGEST_LINE = 4096
 };
 
-static int open_file(const char *path, int flags) {
-    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | flags, 0644);
-}
-
 int log_open(struct log *log, const char *path) {
-    *log = (struct log){.path = path, .descriptor = path ? open_file(path, 0) : STDERR_FILENO};
-    return log->descriptor < 0 ? errno : 0;
+    *log = (struct log){.path = path ? strdup(path) : NULL};
+    if (path && !log->path)
+        return ENOMEM;
+    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    log->descriptor = path ? open(path, flags, 0644) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    /* A named pipe whose reader has yet to come. */
+    if (path && log->descriptor < 0 && errno == ENXIO)
+        log->descriptor = open(path, O_RDWR | (flags & ~O_WRONLY), 0644);
+    if (log->descriptor >= 0 || !path)
+        return 0;
+    int error = errno;
+    free(log->path);
+    return error;
 }
 
 static bool has_room(const struct log *log) {
@@ -37,19 +46,36 @@ static void write_bytes(const struct log *log, const char *bytes, size_t length)
         continue;
 }
 
-void log_reopen(const struct log *log) {
-    /* A signal handler can't format the time. */
-    static const char failure[] = "[error] can't reopen the error log, so it goes on here\n";
-    if (!log->path)
-        return;
-    int fresh = open_file(log->path, O_NONBLOCK);
+bool log_is_at(const struct log *log, const char *path) {
+    struct stat opened;
+    struct stat named;
+    if (!path || !log->path)
+        return path == log->path;
+    return strcmp(path, log->path) == 0 && fstat(log->descriptor, &opened) == 0 &&
+           stat(path, &named) == 0 && opened.st_dev == named.st_dev &&
+           opened.st_ino == named.st_ino;
+}
+
+void log_take_over(struct log *log, struct log *other) {
     /* Replacing the descriptor in one step leaves other threads always a file to write to. */
-    if (fresh >= 0 && dup2(fresh, log->descriptor) >= 0)
-        fcntl(log->descriptor, F_SETFD, FD_CLOEXEC);
-    else if (has_room(log))
-        write_bytes(log, failure, sizeof failure - 1);
-    if (fresh >= 0)
-        close(fresh);
+    if (dup2(other->descriptor, log->descriptor) < 0)
+        return;
+    fcntl(log->descriptor, F_SETFD, FD_CLOEXEC);
+    free(log->path);
+    log->path = other->path;
+    other->path = NULL;
+}
+
+void log_reopen(struct log *log) {
+    struct log fresh;
+    if (log_is_at(log, log->path))
+        return;
+    if (log_open(&fresh, log->path) != 0) {
+        log_line(log, EDGE_LOG_ERROR, "can't reopen the error log, so it goes on here");
+        return;
+    }
+    log_take_over(log, &fresh);
+    log_close(&fresh);
 }
 
 int log_check(const char *path) {
@@ -66,9 +92,8 @@ int log_check(const char *path) {
 }
 
 void log_close(struct log *log) {
-    if (log->descriptor != STDERR_FILENO)
-        close(log->descriptor);
-    log->descriptor = STDERR_FILENO;
+    close(log->descriptor);
+    free(log->path);
 }
 
 static const char *level_name(int64_t level) {

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <edge/edge.h>
+#include <stdbool.h>
 
 struct log {
-    const char *path;
+    char *path;
     int descriptor;
     _Atomic unsigned long dropped; /* Lines that a full pipe had no room for. */
 };
@@ -13,8 +14,12 @@ struct log {
 int log_open(struct log *log, const char *path);
 /* Whether log_open() would work. It makes no file, which a check run as root would then own. */
 int log_check(const char *path);
-/* Opens the path again, or else keeps the old file. Safe from a signal handler. */
-void log_reopen(const struct log *log);
+/* Opens the path again, or else keeps the old file. */
+void log_reopen(struct log *log);
+/* Whether opening `path` would give the file that it has. */
+bool log_is_at(const struct log *log, const char *path);
+/* Goes on in the other's file. That one still needs closing. */
+void log_take_over(struct log *log, struct log *other);
 void log_close(struct log *log);
 
 /* One write for each line, so that lines from several threads or processes never mix. It

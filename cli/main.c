@@ -1,8 +1,9 @@
 /* edge-cli: from the command line to a config, which is then checked or served. */
 #include "arguments.h"
 #include "directives/table.h"
+#include "load.h"
+#include "pid_file.h"
 #include "run.h"
-#include "shortcuts.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,42 +12,8 @@ enum {
     EXIT_USAGE = 2
 };
 
-static const char *folder_of(struct pool *pool, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? pool_copy(pool, path, (size_t)(slash - path) + 1) : NULL;
-}
-
-static void add_config_file(struct config *config, const struct arguments *arguments) {
-    const char *name = arguments->config_file ? arguments->config_file : "edge.conf";
-    const char *path = path_join(&config->pool, arguments->prefix, name);
-    if (!arguments->prefix)
-        config->directory = folder_of(&config->pool, path);
-    const char *reason;
-    if (!source_read(&config->sources, path, &reason))
-        diagnose(&config->diagnostics, SEVERITY_ERROR, NO_POSITION, "can't read \"%s\": %s%s", path,
-                 reason, arguments->config_file ? "" : "; see edge-cli --help");
-}
-
-/* Returns the config's name, or NULL if there is none to read. */
-static const char *load(struct config *config, const struct arguments *arguments) {
-    config->directory = arguments->prefix;
-    if (arguments->error_log && !equal(arguments->error_log, "stderr"))
-        config->log_path = path_join(&config->pool, arguments->prefix, arguments->error_log);
-    if (arguments->directives)
-        source_add(&config->sources, "<-g>", arguments->directives);
-    if (arguments->command)
-        shortcut_add_source(config, arguments);
-    else
-        add_config_file(config, arguments);
-    if (config_has_errors(config))
-        return NULL;
-    const char *name = config->sources.last->name;
-    config_translate(config);
-    return name;
-}
-
 static void test(struct config *config, const struct arguments *arguments) {
-    const char *name = load(config, arguments);
+    const char *name = config_load(config, arguments);
     check_server(config);
     diagnostics_print(&config->diagnostics, arguments->quiet ? SEVERITY_ERROR : SEVERITY_NOTE,
                       stderr);
@@ -59,16 +26,30 @@ static void test(struct config *config, const struct arguments *arguments) {
 }
 
 static void serve(struct config *config, const struct arguments *arguments) {
-    load(config, arguments);
+    config_load(config, arguments);
     if (config_has_errors(config))
         config_check(config);
     else
-        run_server(config);
+        run_server(config, arguments);
     diagnostics_print(&config->diagnostics, SEVERITY_ERROR, stderr);
+}
+
+/* A config with errors can still say which server to stop, but isn't worth reloading. */
+static bool command(struct config *config, const struct arguments *arguments) {
+    bool is_read = config_load(config, arguments) != NULL;
+    bool reloads = equal(arguments->signal, "reload");
+    if (reloads)
+        config_check(config);
+    if (config_has_errors(config) && (reloads || !is_read || !config->pid_path)) {
+        diagnostics_print(&config->diagnostics, SEVERITY_ERROR, stderr);
+        return false;
+    }
+    return pid_file_signal(config->pid_path, arguments->signal);
 }
 
 static bool act(const struct arguments *arguments) {
     struct config *config = config_new();
+    bool has_signalled = false;
     if (arguments->help)
         fputs(usage, stdout);
     else if (arguments->version)
@@ -77,9 +58,11 @@ static bool act(const struct arguments *arguments) {
         directives_print(config->table, &config->pool, stdout);
     else if (arguments->test || arguments->dump)
         test(config, arguments);
+    else if (arguments->signal)
+        has_signalled = command(config, arguments);
     else
         serve(config, arguments);
-    bool succeeded = !config_has_errors(config);
+    bool succeeded = arguments->signal ? has_signalled : !config_has_errors(config);
     config_free(config);
     return succeeded;
 }

@@ -1,9 +1,13 @@
 cli_sources = files(
   'arguments.c',
+  'load.c',
   'log.c',
   'main.c',
+  'pid_file.c',
   'run.c',
   'shortcuts.c',
+  'signals.c',
+  'systemd.c',
   'directives/accepted.c',
   'directives/access.c',
   'directives/apply.c',

@@ -1,57 +1,22 @@
-/* What the library leaves to its host. */
+/* What the library leaves to its host: the process, and reading the config again. */
 #include "run.h"
 
+#include "load.h"
 #include "log.h"
+#include "pid_file.h"
+#include "signals.h"
+#include "systemd.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-/* A signal handler has no other way to its server. */
-static edge_server *_Atomic signalled_server;
-static const struct log *_Atomic signalled_log;
-
-static void stop_on_signal(int number) {
-    (void)number;
-    int saved = errno;
-    /* NOLINTNEXTLINE(bugprone-signal-handler, cert-sig30-c): edge_stop() is made for this. */
-    edge_stop(atomic_load(&signalled_server));
-    errno = saved;
-}
-
-static void reopen_on_signal(int number) {
-    (void)number;
-    int saved = errno;
-    const struct log *log = atomic_load(&signalled_log);
-    /* NOLINTBEGIN(bugprone-signal-handler, cert-sig30-c): both are made for this. */
-    if (log)
-        log_reopen(log);
-    edge_reopen_logs(atomic_load(&signalled_server));
-    /* NOLINTEND(bugprone-signal-handler, cert-sig30-c) */
-    errno = saved;
-}
-
-static void set_handler(int number, void (*handler)(int)) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
-    sigemptyset(&action.sa_mask);
-    sigaction(number, &action, NULL);
-}
-
-static int run_until_signal(edge_server *server, const struct log *log) {
-    static const int stopping[] = {SIGINT, SIGTERM, SIGQUIT};
-    atomic_store(&signalled_server, server);
-    atomic_store(&signalled_log, log);
-    set_handler(SIGUSR1, reopen_on_signal);
-    /* The log may be a pipe whose reader has gone. */
-    set_handler(SIGPIPE, SIG_IGN);
-    for (size_t i = 0; i < COUNT_OF(stopping); i++)
-        set_handler(stopping[i], stop_on_signal);
-    int status = edge_run(server);
-    atomic_store(&signalled_server, NULL);
-    atomic_store(&signalled_log, NULL);
-    return status;
-}
+struct service {
+    const struct arguments *arguments;
+    struct config *config; /* The first, whose server runs. */
+    struct log log;
+    int manager;
+};
 
 static void set_descriptor_limit(struct config *config) {
     struct rlimit limit;
@@ -88,7 +53,8 @@ static bool check_log_error(struct config *config, int error) {
     return !error;
 }
 
-/* edge_run() keeps only its first error, so a faulty config is compiled again for the rest. */
+/* A start or a reload keeps only its first error, so a faulty config is compiled again for the
+ * rest. */
 static void explain_failure(struct config *config, int status) {
     const char *first = pool_format(&config->pool, "%s", edge_server_error(config->server));
     if (status == EDGE_ERROR_INVALID)
@@ -97,19 +63,109 @@ static void explain_failure(struct config *config, int status) {
         diagnose_from_line(&config->diagnostics, first);
 }
 
-void run_server(struct config *config) {
-    struct log log;
-    if (!check_log_error(config, log_open(&log, config->log_path)))
-        return;
+static bool same_path(const char *a, const char *b) {
+    return a && b ? equal(a, b) : a == b;
+}
+
+static bool try_reload(struct service *service, struct config *config) {
+    struct rlimit before;
+    bool knows_limit = getrlimit(RLIMIT_NOFILE, &before) == 0;
     set_descriptor_limit(config);
-    log_diagnostics(config, &log, SEVERITY_WARNING);
-    edge_server_configure(config->server, EDGE_SERVER(.log = log_record, .log_user = &log));
-    int status = run_until_signal(config->server, &log);
-    if (status != EDGE_OK)
+    systemd_offer_sockets(config->server);
+    int status = edge_reload(service->config->server, config->server);
+    if (status == EDGE_OK)
+        return true;
+    explain_failure(config, status);
+    if (knows_limit)
+        setrlimit(RLIMIT_NOFILE, &before);
+    return false;
+}
+
+static bool reload_with_log(struct service *service, struct config *config) {
+    struct log fresh;
+    bool moves = !log_is_at(&service->log, config->log_path);
+    if (config_has_errors(config) ||
+        (moves && !check_log_error(config, log_open(&fresh, config->log_path)))) {
+        config_check(config);
+        edge_reload(service->config->server, NULL);
+        return false;
+    }
+    bool reloaded = try_reload(service, config);
+    if (moves && reloaded)
+        log_take_over(&service->log, &fresh);
+    if (moves)
+        log_close(&fresh);
+    return reloaded;
+}
+
+static void reload(struct service *service) {
+    systemd_notify(service->manager, "RELOADING=1");
+    struct config *config = config_new();
+    config_load(config, service->arguments);
+    bool reloaded = reload_with_log(service, config);
+    if (reloaded && !same_path(config->pid_path, service->config->pid_path))
+        diagnose(&config->diagnostics, SEVERITY_WARNING, config->pid_position,
+                 "the pid file will move only at the next start");
+    log_diagnostics(config, &service->log, reloaded ? SEVERITY_WARNING : SEVERITY_ERROR);
+    if (!reloaded)
+        log_line(&service->log, EDGE_LOG_ERROR, "the reload failed, and nothing has changed");
+    config_free(config);
+    systemd_notify(service->manager, "READY=1");
+}
+
+static void serve(struct service *service) {
+    systemd_notify(service->manager, "READY=1");
+    for (enum request request; (request = signals_wait()) != REQUEST_STOP;) {
+        if (request == REQUEST_RELOAD)
+            reload(service);
+        else
+            log_reopen(&service->log);
+    }
+    systemd_notify(service->manager, "STOPPING=1");
+    edge_wait(service->config->server);
+}
+
+static void start(struct service *service) {
+    struct config *config = service->config;
+    set_descriptor_limit(config);
+    log_diagnostics(config, &service->log, SEVERITY_WARNING);
+    edge_server_configure(config->server,
+                          EDGE_SERVER(.log = log_record, .log_user = &service->log));
+    systemd_offer_sockets(config->server);
+    service->manager = systemd_connect();
+    int status = edge_start(config->server);
+    if (status == EDGE_OK)
+        serve(service);
+    else
         explain_failure(config, status);
+    if (service->manager >= 0)
+        close(service->manager);
+}
+
+static void start_with_pid_file(struct service *service) {
+    struct config *config = service->config;
+    int pid_file = config->pid_path ? pid_file_claim(config->pid_path) : 0;
+    if (pid_file < 0) {
+        diagnose(&config->diagnostics, SEVERITY_ERROR, config->pid_position,
+                 "can't write the pid file \"%s\": %s", config->pid_path,
+                 pid_file == -EAGAIN ? "a running server has it" : strerror(-pid_file));
+        return;
+    }
+    start(service);
+    if (config->pid_path)
+        pid_file_release(pid_file, config->pid_path);
+}
+
+void run_server(struct config *config, const struct arguments *arguments) {
+    struct service service = {.arguments = arguments, .config = config};
+    if (!check_log_error(config, log_open(&service.log, config->log_path)))
+        return;
+    signals_catch(config->server);
+    start_with_pid_file(&service);
+    signals_forget_server();
     if (config->log_path)
-        log_diagnostics(config, &log, SEVERITY_ERROR);
-    log_close(&log);
+        log_diagnostics(config, &service.log, SEVERITY_ERROR);
+    log_close(&service.log);
 }
 
 void check_server(struct config *config) {

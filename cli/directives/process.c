@@ -1,4 +1,4 @@
-/* Workers, descriptors and the error log. */
+/* The process: its workers, descriptors, user, pid file and error log. */
 #include "directives/values.h"
 
 SETTER(server, edge_server_configure, use->config->server)
@@ -37,7 +37,22 @@ static void apply_error_log(const struct use *use) {
     edge_server_configure(config->server, EDGE_SERVER(.log_level = level));
 }
 
+static void apply_user(const struct use *use) {
+    edge_server_configure(use->config->server,
+                          EDGE_SERVER(.origin = ORIGIN(use->arguments),
+                                      .user = use->arguments[0].text,
+                                      .group = use->count == 2 ? use->arguments[1].text : NULL));
+}
+
+static void apply_pid(const struct use *use) {
+    struct config *config = use->config;
+    config->pid_path = path_join(&config->pool, config->directory, use->arguments[0].text);
+    config->pid_position = use->arguments[0].position;
+}
+
 static const struct directive rows[] = {
+    {"user", IN_MAIN, TAKES(1, 2), .apply = apply_user},
+    {"pid", IN_MAIN, TAKES(1), .apply = apply_pid},
     {"worker_processes", IN_MAIN, TAKES(1), FIELD(server, workers, parse_workers)},
     {"worker_connections", IN_EVENTS, TAKES(1), FIELD(server, connections_per_worker, parse_count)},
     {"worker_shutdown_timeout", IN_MAIN, TAKES(1), FIELD(server, shutdown_timeout_ms, parse_time)},

@@ -46,7 +46,6 @@ const char *const unsupported_names[] = {
     "msie_refresh",
     "open_log_file_cache",
     "override_charset",
-    "pid",
     "port_in_redirect",
     "proxy_bind",
     "proxy_cookie_domain",
@@ -85,7 +84,6 @@ const char *const unsupported_names[] = {
     "ssl_verify_depth",
 
     "uninitialized_variable_warn",
-    "user",
     "working_directory",
     NULL,
 };

@@ -18,6 +18,8 @@ struct config {
     /* What concerns the process, and so isn't the library's. */
     const char *log_path; /* NULL for standard error. */
     struct position log_position;
+    const char *pid_path; /* May be NULL. */
+    struct position pid_position;
     int64_t descriptor_limit; /* Zero: as many as the system allows. */
 };
 

@@ -17,8 +17,7 @@
  * edge_server_error() has the message. A server remembers a failed configuration call and refuses
  * to start, so it is enough to check edge_run(). A NULL server or scope is an error, not a crash.
  *
- * Threads. Only edge_stop(), edge_reopen_logs() and the two that read metrics may be called while
- * another call on the same server is under way.
+ * Threads. Unless its comment says otherwise, a call must not overlap another on the same server.
  */
 #ifndef EDGE_COMMON_H
 #define EDGE_COMMON_H
@@ -45,7 +44,7 @@ enum {
     EDGE_OK = 0,
     EDGE_ERROR_INVALID = -1, /* An argument, or the configuration as a whole, is wrong. */
     EDGE_ERROR_MEMORY = -2,
-    EDGE_ERROR_STATE = -3,  /* The server is running. */
+    EDGE_ERROR_STATE = -3,  /* Not now: the server is running, say, or it isn't. */
     EDGE_ERROR_SYSTEM = -4, /* The system refused something, such as a port. */
 };
 

@@ -16,6 +16,7 @@
 #include "quic.h"
 #include "relay.h"
 #include "routing.h"
+#include "running.h"
 #include "server.h"
 #include "tls.h"
 #include "upstream.h"

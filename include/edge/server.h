@@ -1,4 +1,4 @@
-/* A server's life: create it, configure it, check it, run it, stop it and free it. */
+/* A server: create it, configure it, check it and free it. running.h has how it is run. */
 #ifndef EDGE_SERVER_H
 #define EDGE_SERVER_H
 
@@ -34,6 +34,12 @@ typedef struct edge_server_options {
     edge_log_sink *log; /* Default: the library says nothing. */
     void *log_user;
     const char *base_directory; /* Where relative paths start. Default: the working directory. */
+    /*
+     * A server that starts as root gives the whole process to this user, once it has bound its
+     * listeners and opened its logs, or else fails to start. Default: it stays who it is.
+     */
+    const char *user;
+    const char *group; /* Default: the user's own. */
     const void *reserved;
     int64_t log_level;              /* The least severe to pass on. Default EDGE_LOG_INFO. */
     int64_t workers;                /* Threads that serve, or EDGE_WORKER_PER_CORE. Default 1. */
@@ -57,8 +63,8 @@ EDGE_API int edge_server_configure(edge_server *server, const edge_server_option
 EDGE_API edge_scope *edge_server_scope(edge_server *server);
 
 /*
- * One line on the first failed configuration call, or else on why edge_check() or edge_run()
- * last failed; "" if nothing has. Valid until the next call on this server.
+ * One line on the first failed configuration call, or else on why a check, a start or a reload from
+ * this server last failed; "" if nothing has. Valid until the next call on this server.
  */
 EDGE_API const char *edge_server_error(const edge_server *server);
 
@@ -78,20 +84,7 @@ typedef void edge_diagnostic_sink(void *user, const edge_diagnostic *diagnostic)
  */
 EDGE_API int edge_check(edge_server *server, edge_diagnostic_sink *report, void *user);
 
-/*
- * Binds the listeners and serves until edge_stop(). The first worker is the calling thread. The
- * configuration can't change meanwhile; afterwards it can, and the server can run again.
- */
-EDGE_API int edge_run(edge_server *server);
-
-/*
- * Asks edge_run() to stop accepting, finish the requests under way and return; a second call cuts
- * them short. Safe from any thread and from a signal handler. If the server isn't running, its
- * next run is the one that stops.
- */
-EDGE_API int edge_stop(edge_server *server);
-
-/* The server must not be running. NULL is allowed. */
+/* A server that is still running is first stopped, at once. NULL is allowed. */
 EDGE_API void edge_server_free(edge_server *server);
 
 #ifdef __cplusplus

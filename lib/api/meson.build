@@ -2,6 +2,7 @@ lib_sources += files(
   'access.c',
   'metrics.c',
   'observe.c',
+  'running.c',
   'scopes.c',
   'server.c',
   'settings.c',

@@ -34,17 +34,6 @@ int edge_check(edge_server *server, edge_diagnostic_sink *report, void *user) {
     return server ? server_check(server, report, user) : EDGE_ERROR_INVALID;
 }
 
-int edge_run(edge_server *server) {
-    return server ? server_run(server) : EDGE_ERROR_INVALID;
-}
-
-int edge_stop(edge_server *server) {
-    if (!server)
-        return EDGE_ERROR_INVALID;
-    server_stop(server);
-    return EDGE_OK;
-}
-
 void edge_server_free(edge_server *server) {
     if (server)
         server_free(server);

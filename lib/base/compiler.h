@@ -20,3 +20,10 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
+
+#define SWAP(type, first, second) \
+    do {                          \
+        type swapped = (first);   \
+        (first) = (second);       \
+        (second) = swapped;       \
+    } while (0)

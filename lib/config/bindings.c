@@ -40,6 +40,11 @@ const struct schema listen_schema = {
 };
 #undef OPTIONS_TYPE
 
+#define OPTIONS_TYPE edge_socket_options
+static const struct option socket_options[] = {OPTION_RANGE(descriptor, NUMBER, 0, INT32_MAX)};
+const struct schema socket_schema = {SCHEMA(edge_socket_adopt, SCOPE_SERVER, socket_options)};
+#undef OPTIONS_TYPE
+
 #define OPTIONS_TYPE edge_site_options
 static const struct option site_options[] = {
     OPTION(names, LIST),

@@ -4,6 +4,7 @@
 #include "config/schema.h"
 
 extern const struct schema listen_schema;
+extern const struct schema socket_schema;
 extern const struct schema quic_server_id_schema;
 extern const struct schema site_schema;
 extern const struct schema site_name_schema;

@@ -110,16 +110,17 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
     check_bindings(compiler);
 }
 
-struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
+struct snapshot *snapshot_compile_in(const struct memory *memory, struct draft *draft,
+                                     struct report *report) {
     draft_replay_failures(draft, report);
     struct compiler compiler = {.report = report};
-    struct snapshot *snapshot = memory_zalloc(&draft->memory, sizeof *snapshot);
+    struct snapshot *snapshot = memory_zalloc(memory, sizeof *snapshot);
     if (!snapshot) {
         compile_out_of_memory(&compiler);
         return NULL;
     }
     snapshot->draft = draft_retain(draft);
-    arena_init(&snapshot->arena, &draft->memory, SIZE_MAX);
+    arena_init(&snapshot->arena, memory, SIZE_MAX);
     atomic_init(&snapshot->references, 1);
 
     compiler.snapshot = snapshot;
@@ -129,7 +130,7 @@ struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
                               &compiler.zones,           &compiler.user_files,
                               &compiler.log_formats,     &compiler.log_targets};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        table_init(tables[i], &draft->memory, 0);
+        table_init(tables[i], memory, 0);
     compile_tree(&compiler, &draft->root);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_release(tables[i]);
@@ -138,4 +139,8 @@ struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
         return snapshot;
     snapshot_release(snapshot);
     return NULL;
+}
+
+struct snapshot *snapshot_compile(struct draft *draft, struct report *report) {
+    return snapshot_compile_in(&draft->memory, draft, report);
 }

@@ -20,7 +20,7 @@ void snapshot_release(struct snapshot *snapshot) {
         return;
     struct draft *draft = snapshot->draft;
     arena_release(&snapshot->arena);
-    memory_free(&draft->memory, snapshot);
+    memory_free(snapshot->arena.memory, snapshot);
     draft_release(draft);
 }
 

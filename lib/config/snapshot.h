@@ -206,6 +206,9 @@ struct snapshot {
 
 /* Reads the files that the draft names. NULL if the report has any error afterwards. */
 MUST_USE struct snapshot *snapshot_compile(struct draft *draft, struct report *report);
+/* The same in a running server's memory, since connections keep parts past the draft's life. */
+MUST_USE struct snapshot *snapshot_compile_in(const struct memory *memory, struct draft *draft,
+                                              struct report *report);
 struct snapshot *snapshot_retain(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 

@@ -8,6 +8,8 @@ static const struct option server_options[] = {
     OPTION(log, POINTER),
     OPTION(log_user, POINTER),
     OPTION(base_directory, STRING),
+    OPTION(user, STRING),
+    OPTION(group, STRING),
     OPTION(reserved, RESERVED),
     OPTION_RANGE(log_level, NUMBER, EDGE_LOG_ERROR, EDGE_LOG_DEBUG),
     OPTION_RANGE(workers, NUMBER_OR_OFF, 1, MOST_WORKERS),

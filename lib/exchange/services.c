@@ -22,11 +22,13 @@ static void end_lease(struct block *block) {
     memory_free(lease->memory, lease);
 }
 
-struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot) {
+struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot,
+                        const struct lease *previous) {
     const struct memory *memory = services->loop->memory;
     struct lease *lease = memory_zalloc(memory, sizeof *lease);
     if (lease)
-        lease->groups = groups_new(services, snapshot->upstreams.items, snapshot->upstreams.count);
+        lease->groups = groups_new(services, snapshot->upstreams.items, snapshot->upstreams.count,
+                                   previous ? previous->groups : NULL);
     if (!lease || !lease->groups) {
         memory_free(memory, lease);
         return NULL;

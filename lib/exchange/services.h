@@ -46,6 +46,8 @@ struct lease {
     struct meter **meters; /* For the snapshot's exhibits, each opened when first needed. */
 };
 
-MUST_USE struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot);
+/* `previous` may be NULL. */
+MUST_USE struct lease *lease_new(const struct group_services *services, struct snapshot *snapshot,
+                                 const struct lease *previous);
 /* `metered` is a site's or an upstream's. NULL if memory is out. */
 struct meter *lease_meter(struct lease *lease, size_t metered);

@@ -5,9 +5,14 @@
 #include "guards/tally.h"
 #include "loop/offload.h"
 
+/* It lasts for as long as a snapshot has its like. */
 struct stored_zone {
+    struct link link;
+    struct guard_store *store;
+    size_t users;
     struct text name;
     struct tally *tally;
+    struct buffer identity;
 };
 
 struct guard_store {
@@ -17,8 +22,10 @@ struct guard_store {
         char key[32];
     } secrets;
 
+    struct mutex zones_lock; /* Guards these two. */
     struct table zones_by_identity;
-    VECTOR(struct stored_zone) zones;
+    struct link zones;
+
     struct tally *connections;    /* Counts, by address. */
     struct tally *password_turns; /* Buckets, by address. */
     struct tally *good_passwords; /* Marks, by a keyed digest. */
@@ -28,7 +35,7 @@ struct guard_store {
 /* `io` gives the randomness. Whether or not this fails, the store needs releasing. */
 MUST_USE bool guard_store_init(struct guard_store *store, const struct memory *memory,
                                struct io *io, size_t tracked_clients);
-/* A zeroed store may be released too. */
+/* After the snapshots that it was attached to. A zeroed store may be released too. */
 void guard_store_release(struct guard_store *store);
 
 /* Gives each zone of a snapshot that doesn't serve yet the tally that its like has had before. */

@@ -27,6 +27,13 @@ int appender_open(struct appender *appender, const char *path) {
     return 0;
 }
 
+bool appender_is_at(const struct appender *appender, const char *path) {
+    struct stat opened;
+    struct stat named;
+    return fstat(appender->descriptor, &opened) == 0 && stat(path, &named) == 0 &&
+           opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
 static int check_directory_of(struct text path) {
     char storage[PATH_MAX];
     struct buffer directory = buffer_over(storage, sizeof storage);
@@ -81,32 +88,6 @@ bool appender_take_back(const struct appender *appender, size_t count) {
            lseek(appender->descriptor, 0, SEEK_END) >= 0;
 }
 
-int bell_open(struct bell *bell) {
-#if LINUX_FAST_PATHS
-    return pipe2(bell->descriptors, O_CLOEXEC | O_NONBLOCK) == 0 ? 0 : -errno;
-#else
-    if (pipe(bell->descriptors) != 0)
-        return -errno;
-    for (size_t i = 0; i < COUNT_OF(bell->descriptors); i++) {
-        fcntl(bell->descriptors[i], F_SETFD, FD_CLOEXEC);
-        fcntl(bell->descriptors[i], F_SETFL, O_NONBLOCK);
-    }
-    return 0;
-#endif
-}
-
-void bell_close(struct bell *bell) {
-    close(bell->descriptors[0]);
-    close(bell->descriptors[1]);
-}
-
-void bell_ring(const struct bell *bell) {
-    int saved = errno;
-    /* It fails only when the pipe is full, and then the bell has rung already. */
-    if (write(bell->descriptors[1], "", 1) < 0)
-        errno = saved;
-}
-
 void bell_wait(const struct bell *bell, const struct appender *appenders, size_t count,
                int timeout_ms) {
     struct pollfd watched[1 + MOST_AWAITED_APPENDERS] = {
@@ -114,9 +95,6 @@ void bell_wait(const struct bell *bell, const struct appender *appenders, size_t
     count = MIN(count, MOST_AWAITED_APPENDERS);
     for (size_t i = 0; i < count; i++)
         watched[i + 1] = (struct pollfd){.fd = appenders[i].descriptor, .events = POLLOUT};
-    if (poll(watched, (nfds_t)(count + 1), timeout_ms) <= 0 || !watched[0].revents)
-        return;
-    char rings[256];
-    while (read(bell->descriptors[0], rings, sizeof rings) == (ptrdiff_t)sizeof rings)
-        continue;
+    if (poll(watched, (nfds_t)(count + 1), timeout_ms) > 0 && watched[0].revents)
+        bell_silence(bell);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "io/bell.h"
 
 struct appender {
     int descriptor;
@@ -15,6 +16,7 @@ struct appender {
 MUST_USE int appender_open(struct appender *appender, const char *path);
 /* Whether opening would work. It makes no file, which a check run as root would then own. */
 MUST_USE int appender_check(const char *path);
+bool appender_is_at(const struct appender *appender, const char *path);
 void appender_close(struct appender *appender);
 
 /*
@@ -24,16 +26,6 @@ void appender_close(struct appender *appender);
 MUST_USE ptrdiff_t appender_write(const struct appender *appender, struct text lines);
 /* Removes the last bytes written, if they are still the end of a regular file. */
 MUST_USE bool appender_take_back(const struct appender *appender, size_t count);
-
-/* What that thread sleeps on. */
-struct bell {
-    int descriptors[2];
-};
-
-MUST_USE int bell_open(struct bell *bell);
-void bell_close(struct bell *bell);
-/* Safe from a signal handler. */
-void bell_ring(const struct bell *bell);
 
 enum {
     MOST_AWAITED_APPENDERS = 32

@@ -34,37 +34,44 @@ static int ask_for_destinations(int socket, bool ipv6) {
 #endif
 }
 
-static int open_socket(const struct address *address, enum fragmentation fragmentation,
-                       struct native_address *native) {
-    bool ipv6 = address->family == ADDRESS_IPV6;
-    if ((!ipv6 && address->family != ADDRESS_IPV4) ||
-        !native_from_endpoint(native, &(struct endpoint){.address = *address}))
-        return -EAFNOSUPPORT;
-    int socket = posix_socket(native->any.sa_family, SOCK_DGRAM);
-    if (socket < 0)
-        return socket;
-    if (fragmentation == FRAGMENTS_FORBIDDEN && forbid_fragments(socket, ipv6) < 0)
-        return posix_close_failed(socket);
+static int prepare(int socket, const struct address *address, enum fragmentation fragmentation) {
 #if LINUX_FAST_PATHS
     /* A kernel that refuses delivers datagrams one by one. */
     posix_set_option(socket, SOL_UDP, UDP_GRO, 1);
 #endif
-    return socket;
+    return fragmentation == FRAGMENTS_FORBIDDEN
+               ? forbid_fragments(socket, address->family == ADDRESS_IPV6)
+               : 0;
+}
+
+int posix_prepare_bound_datagrams(int socket, const struct address *address,
+                                  enum fragmentation fragmentation) {
+    posix_set_option(socket, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
+    posix_set_option(socket, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
+    int error = prepare(socket, address, fragmentation);
+    if (!error && address_is_wildcard(address))
+        error = ask_for_destinations(socket, address->family == ADDRESS_IPV6);
+    return error;
+}
+
+static int open_socket(const struct address *address, struct native_address *native) {
+    if ((address->family != ADDRESS_IPV6 && address->family != ADDRESS_IPV4) ||
+        !native_from_endpoint(native, &(struct endpoint){.address = *address}))
+        return -EAFNOSUPPORT;
+    return posix_socket(native->any.sa_family, SOCK_DGRAM);
 }
 
 static int open_bound(struct address *address, enum fragmentation fragmentation, bool shared) {
     struct native_address native;
-    int socket = open_socket(address, fragmentation, &native);
+    int socket = open_socket(address, &native);
     if (socket < 0)
         return socket;
     bool ipv6 = address->family == ADDRESS_IPV6;
-    posix_set_option(socket, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
-    posix_set_option(socket, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
     /* Sharing comes after choosing a port, which might else be one of another group's. */
     bool chosen = address->port != 0;
     if ((chosen && posix_set_option(socket, SOL_SOCKET, SO_REUSEPORT, shared) < 0) ||
         (ipv6 && posix_set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 1) < 0) ||
-        (address_is_wildcard(address) && ask_for_destinations(socket, ipv6) < 0) ||
+        posix_prepare_bound_datagrams(socket, address, fragmentation) < 0 ||
         bind(socket, &native.any, native.length) < 0 ||
         (!chosen && posix_set_option(socket, SOL_SOCKET, SO_REUSEPORT, shared) < 0) ||
         getsockname(socket, &native.any, &native.length) < 0)
@@ -103,8 +110,9 @@ int system_connect_datagrams(struct io *io, const struct address *address,
                              enum fragmentation fragmentation) {
     (void)io;
     struct native_address native;
-    int socket = open_socket(address, fragmentation, &native);
-    if (socket >= 0 && connect(socket, &native.any, native.length) < 0)
+    int socket = open_socket(address, &native);
+    if (socket >= 0 && (prepare(socket, address, fragmentation) < 0 ||
+                        connect(socket, &native.any, native.length) < 0))
         return posix_close_failed(socket);
     return socket;
 }

@@ -1,13 +1,12 @@
 /* Readiness through libev. It only reports: the order of work is the scheduler's business. */
 #include "io/posix.h"
 
+#include "io/bell.h"
 #include "io/libev_backend.h"
 #include "io/system.h"
 
 #include <assert.h>
 #include <ev.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 /* With one priority, libev's own empty version of this draws a warning from clang. */
 #if EV_MINPRI == EV_MAXPRI
@@ -21,8 +20,8 @@ struct libev_io {
     struct ev_loop *loop;
     ev_timer alarm;
     uint64_t alarm_deadline;
-    /* Our own pipe, because ev_async aborts the process when descriptors have run out. */
-    int wake_pipe[2];
+    /* Our own, because ev_async aborts the process when descriptors have run out. */
+    struct bell bell;
     ev_io wake_watcher;
 };
 
@@ -84,24 +83,18 @@ static void libev_wait(struct io *io, uint64_t deadline) {
 static void on_wake(struct ev_loop *loop, ev_io *watcher, int events) {
     (void)loop;
     (void)events;
-    char bytes[256];
-    ptrdiff_t ignored = read(watcher->fd, bytes, sizeof bytes);
-    (void)ignored;
+    bell_silence(&CONTAINER_OF(watcher, struct libev_io, wake_watcher)->bell);
 }
 
 static void libev_wake(struct io *io) {
-    int saved_errno = errno;
-    ptrdiff_t ignored = write(libev_of(io)->wake_pipe[1], "", 1); /* A full pipe wakes too. */
-    (void)ignored;
-    errno = saved_errno;
+    bell_ring(&libev_of(io)->bell);
 }
 
 static void libev_destroy(struct io *io) {
     struct libev_io *self = libev_of(io);
     if (self->loop)
         ev_loop_destroy(self->loop);
-    close(self->wake_pipe[0]);
-    close(self->wake_pipe[1]);
+    bell_close(&self->bell);
     memory_free(self->memory, self);
 }
 
@@ -113,24 +106,10 @@ static const struct io_backend libev_backend = {
     SYSTEM_BACKEND_CALLS,
 };
 
-static bool open_pipe(int ends[2]) {
-#if LINUX_FAST_PATHS
-    return pipe2(ends, O_NONBLOCK | O_CLOEXEC) == 0;
-#else
-    if (pipe(ends) < 0)
-        return false;
-    for (size_t i = 0; i < 2; i++) {
-        fcntl(ends[i], F_SETFD, FD_CLOEXEC);
-        fcntl(ends[i], F_SETFL, O_NONBLOCK);
-    }
-    return true;
-#endif
-}
-
 static struct io *libev_create(void *user, const struct memory *memory) {
     (void)user;
     struct libev_io *self = memory_zalloc(memory, sizeof *self);
-    if (!self || !open_pipe(self->wake_pipe)) {
+    if (!self || bell_open(&self->bell) != 0) {
         memory_free(memory, self);
         return NULL;
     }
@@ -143,7 +122,7 @@ static struct io *libev_create(void *user, const struct memory *memory) {
         return NULL;
     }
     ev_timer_init(&self->alarm, on_alarm, 0, 0);
-    ev_io_init(&self->wake_watcher, on_wake, self->wake_pipe[0], EV_READ);
+    ev_io_init(&self->wake_watcher, on_wake, self->bell.descriptors[0], EV_READ);
     ev_io_start(self->loop, &self->wake_watcher);
     return &self->io;
 }

@@ -1,5 +1,8 @@
 lib_sources += files(
+  'account.c',
+  'adopt.c',
   'appender.c',
+  'bell.c',
   'blocking.c',
   'clock.c',
   'datagram_open.c',
@@ -7,6 +10,7 @@ lib_sources += files(
   'error.c',
   'file_open.c',
   'file_read.c',
+  'host_backend.c',
   'libev_backend.c',
   'memory_backend.c',
   'native_address.c',

@@ -44,5 +44,7 @@ static inline int posix_error(void) {
 /* A non-blocking, close-on-exec socket. */
 int posix_socket(int family, int type);
 int posix_set_option(int socket, int level, int name, int value);
+int posix_prepare_bound_datagrams(int socket, const struct address *address,
+                                  enum fragmentation fragmentation);
 /* Closes the descriptor and returns the error that was pending. */
 int posix_close_failed(int descriptor);

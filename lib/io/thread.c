@@ -99,6 +99,11 @@ void thread_yield(void) {
     sched_yield();
 }
 
+uintptr_t thread_identity(void) {
+    /* Each thread has an errno of its own. */
+    return (uintptr_t)&errno;
+}
+
 static bool sigpipe_is_pending(void) {
     sigset_t pending;
     return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
@@ -110,7 +115,7 @@ void thread_run_without_sigpipe(void (*run)(void *user), void *user) {
     sigemptyset(&only_sigpipe);
     sigaddset(&only_sigpipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &only_sigpipe, &previous);
-    bool was_the_hosts = sigpipe_is_pending();
+    bool was_the_hosts = sigismember(&previous, SIGPIPE) == 1 && sigpipe_is_pending();
 
     run(user);
 

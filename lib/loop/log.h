@@ -8,7 +8,7 @@
 struct log {
     edge_log_sink *sink;
     void *user;
-    int64_t level;
+    _Atomic int64_t level; /* A reload may change it. */
 };
 
 /* `level` is an EDGE_LOG_* value. Control bytes in the arguments can't break the line. */

@@ -69,28 +69,51 @@ static void collect_mail(struct loop *loop) {
     mutex_unlock(&loop->mailbox_lock);
 }
 
-static size_t run_tasks(struct link *queue, size_t most) {
+static bool is_past(struct loop *loop, uint64_t end) {
+    return end != NEVER && loop->io->backend->now(loop->io) >= end;
+}
+
+/* One runs whatever the time, so that no budget is too small to get anything done. */
+static size_t run_tasks(struct loop *loop, struct link *queue, size_t most, uint64_t end) {
     size_t count = 0;
-    for (struct link *link; count < most && (link = list_pop(queue)); count++) {
+    for (struct link *link; count < most && (link = list_pop(queue));) {
         struct task *task = CONTAINER_OF(link, struct task, link);
         task->run(task);
+        count++;
+        if (is_past(loop, end))
+            break;
     }
     return count;
 }
 
-static bool has_work(const struct loop *loop) {
-    return !list_is_empty(&loop->ready) || !list_is_empty(&loop->deferred) ||
-           !list_is_empty(&loop->heavy);
+uint64_t loop_next_deadline(const struct loop *loop) {
+    bool has_work = !list_is_empty(&loop->ready) || !list_is_empty(&loop->deferred) ||
+                    !list_is_empty(&loop->heavy);
+    return has_work ? 0 : timers_next(&loop->timers);
 }
 
-void loop_turn(struct loop *loop, uint64_t deadline) {
-    deadline = has_work(loop) ? 0 : MIN(deadline, timers_next(&loop->timers));
-    loop->io->backend->wait(loop->io, deadline);
+static void gather(struct loop *loop, uint64_t deadline) {
+    loop->io->backend->wait(loop->io, MIN(deadline, loop_next_deadline(loop)));
     loop_update_time(loop);
     collect_mail(loop);
     timers_expire(&loop->timers, loop->now);
     make_ready(loop, &loop->deferred);
+}
 
-    size_t light = run_tasks(&loop->ready, TASKS_PER_TURN);
-    run_tasks(&loop->heavy, light ? 1 : HEAVY_TASKS_WHEN_ALONE);
+/* Says whether there was any. */
+static bool run_share(struct loop *loop, uint64_t end) {
+    size_t light = run_tasks(loop, &loop->ready, TASKS_PER_TURN, end);
+    return light + run_tasks(loop, &loop->heavy, light ? 1 : HEAVY_TASKS_WHEN_ALONE, end) > 0;
+}
+
+void loop_turn(struct loop *loop, uint64_t deadline) {
+    gather(loop, deadline);
+    run_share(loop, NEVER);
+}
+
+void loop_work(struct loop *loop, uint64_t deadline, uint64_t budget) {
+    gather(loop, deadline);
+    uint64_t end = loop->now + budget;
+    while (run_share(loop, end) && !is_past(loop, end))
+        gather(loop, 0);
 }

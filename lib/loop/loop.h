@@ -50,6 +50,10 @@ void loop_release(struct loop *loop);
 
 /* Waits for something to do, until `deadline` at the latest, and does a bounded share of it. */
 void loop_turn(struct loop *loop, uint64_t deadline);
+/* As loop_turn(), and goes on without waiting until it is idle or has worked for `budget`. */
+void loop_work(struct loop *loop, uint64_t deadline, uint64_t budget);
+/* When there is next something to do, apart from events: zero if there is now. */
+uint64_t loop_next_deadline(const struct loop *loop);
 void loop_update_time(struct loop *loop);
 
 /* A task that is already waiting in any queue keeps its place. */

@@ -13,16 +13,15 @@ struct offload {
     size_t thread_count;
     size_t most_threads;
     bool closing;
-    struct thread threads[];
+    struct thread threads[MOST_OFFLOAD_THREADS];
 };
 
 struct offload *offload_new(const struct memory *memory, size_t most_threads) {
-    struct offload *offload =
-        memory_zalloc(memory, sizeof *offload + most_threads * sizeof(struct thread));
+    struct offload *offload = memory_zalloc(memory, sizeof *offload);
     if (!offload)
         return NULL;
     offload->memory = memory;
-    offload->most_threads = most_threads;
+    offload->most_threads = MIN(most_threads, MOST_OFFLOAD_THREADS);
     list_init(&offload->queue);
     if (mutex_init(&offload->lock)) {
         if (condition_init(&offload->has_work))
@@ -45,6 +44,12 @@ void offload_free(struct offload *offload) {
     condition_destroy(&offload->has_work);
     mutex_destroy(&offload->lock);
     memory_free(offload->memory, offload);
+}
+
+void offload_set_most_threads(struct offload *offload, size_t most_threads) {
+    mutex_lock(&offload->lock);
+    offload->most_threads = MIN(most_threads, MOST_OFFLOAD_THREADS);
+    mutex_unlock(&offload->lock);
 }
 
 static struct job *wait_for_job(struct offload *offload) {

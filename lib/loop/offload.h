@@ -13,9 +13,16 @@ struct job {
 
 struct offload;
 
+enum {
+    MOST_OFFLOAD_THREADS = 256
+};
+
 MUST_USE struct offload *offload_new(const struct memory *memory, size_t most_threads);
 /* No job may be outstanding. */
 void offload_free(struct offload *offload);
+
+/* Threads that have started stay. */
+void offload_set_most_threads(struct offload *offload, size_t most_threads);
 
 /* Fails if `most_waiting` jobs are waiting already, or if there is no thread to be had. */
 MUST_USE bool offload_submit(struct offload *offload, struct loop *loop, struct job *job,

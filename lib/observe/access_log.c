@@ -22,15 +22,18 @@ static void submit(struct log_batch *batch) {
     buffer_clear(&batch->lines);
     if (batch->lines.capacity > 2 * BATCH_BYTES)
         buffer_release(&batch->lines);
+    if (batch->lease)
+        block_release(&batch->lease->block);
+    batch->lease = NULL;
 }
 
 static void submit_when_due(struct timer *timer) {
     submit(CONTAINER_OF(timer, struct log_batch, timer));
 }
 
-void log_batch_init(struct log_batch *batch, struct loop *loop, struct log_writer *writer) {
+void log_batch_init(struct log_batch *batch, struct loop *loop) {
     *batch = (struct log_batch){.loop = loop,
-                                .writer = writer,
+
                                 .lines = buffer_growing(NULL, 0, loop->memory, LARGEST_BATCH),
                                 .timer.expire = submit_when_due};
 }
@@ -58,6 +61,13 @@ static void write_line(struct exchange *exchange, const struct log_format *forma
 static void add_line(struct log_batch *batch, struct exchange *exchange,
                      const struct access_log *log) {
     struct buffer *lines = &batch->lines;
+    if (batch->lease != exchange->arrival.lease) {
+        submit(batch);
+        batch->lease = exchange->arrival.lease;
+        block_retain(&batch->lease->block);
+        timer_set(&batch->loop->timers, &batch->timer,
+                  loop_after_ms(batch->loop, LONGEST_DELAY_MS));
+    }
     struct line_header header = {log->target->file, 0};
     size_t start = lines->length;
     buffer_append(lines, (struct text){(const char *)&header, sizeof header});
@@ -72,9 +82,6 @@ static void add_line(struct log_batch *batch, struct exchange *exchange,
     memcpy(lines->data + start, &header, sizeof header);
     if (lines->length >= BATCH_BYTES)
         submit(batch);
-    else if (start == 0)
-        timer_set(&batch->loop->timers, &batch->timer,
-                  loop_after_ms(batch->loop, LONGEST_DELAY_MS));
 }
 
 static int status_to_log(const struct exchange *exchange, bool answered) {

@@ -6,12 +6,13 @@
 
 struct log_batch {
     struct loop *loop;
-    struct log_writer *writer; /* NULL if no scope has a log. */
+    struct log_writer *writer; /* NULL until some scope has had a log. */
+    struct lease *lease;       /* Keeps the files that the lines are for. */
     struct buffer lines;
     struct timer timer;
 };
 
-void log_batch_init(struct log_batch *batch, struct loop *loop, struct log_writer *writer);
+void log_batch_init(struct log_batch *batch, struct loop *loop);
 /* Submits what is left. */
 void log_batch_release(struct log_batch *batch);
 

@@ -49,7 +49,7 @@ void log_file_close(struct log_file *file) {
 }
 
 void log_file_reopen(struct log_file *file) {
-    if (!file->path[0] || !file->appender.is_regular)
+    if (!file->path[0] || !file->appender.is_regular || appender_is_at(&file->appender, file->path))
         return;
     struct appender fresh;
     int error = appender_open(&fresh, file->path);

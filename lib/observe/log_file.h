@@ -7,6 +7,7 @@
 #include "loop/log.h"
 
 struct log_file {
+    struct link link;    /* Among all of the writer's. */
     struct link waiting; /* Among the files that have lines to write. */
     const char *path;    /* Empty for standard error. */
     const struct log *log;

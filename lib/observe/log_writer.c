@@ -12,7 +12,7 @@
 /* A queue that has grown past this, during a stall, is given back. */
 #define LARGEST_KEPT_QUEUE (256 * KIB)
 #define REPORT_INTERVAL (10 * SECOND)
-/* How long a stop waits for the readers of pipes. */
+/* How long closing waits for the readers of pipes. */
 #define PARTING_TIME SECOND
 
 enum {
@@ -20,25 +20,38 @@ enum {
     RETRY_MS = 250
 };
 
+struct shared_file {
+    struct log_file file;
+    struct log_writer *writer;
+    size_t users; /* Snapshots. */
+    char path[];
+};
+
 struct log_writer {
-    struct arena arena;
+    const struct memory *memory;
     const struct log *log;
     _Atomic bool *must_reopen;
-    struct table files_by_path;
-    VECTOR(struct log_file *) files;
     struct thread thread;
     struct bell bell;
     _Atomic bool must_stop;
 
-    struct mutex lock; /* Guards `queue`, and is never held over a write. */
+    struct mutex lock; /* Guards these, and is never held over a write. */
     struct buffer queue;
+    struct table files_by_path;
+    struct link arrivals;
+    bool has_unused_files;
 
     /* The thread's own. */
+    struct link files;
     struct buffer taken;
     struct link waiting;
     uint64_t next_report;
     bool may_have_drops;
 };
+
+static struct shared_file *file_at(struct link *link) {
+    return CONTAINER_OF(link, struct shared_file, file.link);
+}
 
 static bool refuse_target(const struct log_target *target, int error, struct report *report) {
     struct problem problem;
@@ -89,12 +102,37 @@ void log_writer_submit(struct log_writer *writer, struct text batch) {
 static void reopen_if_asked(struct log_writer *writer) {
     if (!atomic_exchange(writer->must_reopen, false))
         return;
-    for (size_t i = 0; i < writer->files.count; i++)
-        log_file_reopen(writer->files.items[i]);
+    LIST_FOR_EACH (link, &writer->files)
+        log_file_reopen(&file_at(link)->file);
 }
 
-static void take_queue(struct log_writer *writer) {
+static void take_unused_files(struct log_writer *writer, struct link *unused) {
+    writer->has_unused_files = false;
+    LIST_FOR_EACH_SAFE (link, &writer->files) {
+        if (file_at(link)->users)
+            continue;
+        table_remove(&writer->files_by_path, text_of(file_at(link)->path));
+        link_remove(link);
+        list_append(unused, link);
+    }
+}
+
+static void close_files(struct link *files) {
+    for (struct link *link; (link = list_pop(files));) {
+        struct shared_file *shared = file_at(link);
+        link_remove(&shared->file.waiting);
+        log_file_close(&shared->file);
+        memory_free(shared->writer->memory, shared);
+    }
+}
+
+/* A file that no snapshot has any more has its last lines in this queue. */
+static void take_queue(struct log_writer *writer, struct link *unused) {
     mutex_lock(&writer->lock);
+    for (struct link *link; (link = list_pop(&writer->arrivals));)
+        list_append(&writer->files, link);
+    if (writer->has_unused_files)
+        take_unused_files(writer, unused);
     struct buffer full = writer->queue;
     writer->queue = writer->taken;
     mutex_unlock(&writer->lock);
@@ -127,19 +165,10 @@ static void flush_files(struct log_writer *writer) {
 static void report_drops(struct log_writer *writer) {
     if (!writer->may_have_drops || system_now(NULL) < writer->next_report)
         return;
-    for (size_t i = 0; i < writer->files.count; i++)
-        log_file_report(writer->files.items[i]);
+    LIST_FOR_EACH (link, &writer->files)
+        log_file_report(&file_at(link)->file);
     writer->may_have_drops = false;
     writer->next_report = system_now(NULL) + REPORT_INTERVAL;
-}
-
-static void write_lines(struct log_writer *writer) {
-    /* In this order, so that a line made after a request to reopen goes to the new file. */
-    take_queue(writer);
-    reopen_if_asked(writer);
-    deal_lines(writer);
-    flush_files(writer);
-    report_drops(writer);
 }
 
 static void wait_for_work(struct log_writer *writer) {
@@ -151,6 +180,38 @@ static void wait_for_work(struct log_writer *writer) {
     bell_wait(&writer->bell, full, count, count || writer->may_have_drops ? RETRY_MS : -1);
 }
 
+static bool any_is_full(const struct link *files) {
+    LIST_FOR_EACH (link, files)
+        if (file_at(link)->file.is_full)
+            return true;
+    return false;
+}
+
+static void part_with(struct log_writer *writer, struct link *files) {
+    if (list_is_empty(files))
+        return;
+    uint64_t deadline = system_now(NULL) + PARTING_TIME;
+    while (any_is_full(files) && system_now(NULL) < deadline) {
+        wait_for_work(writer);
+        flush_files(writer);
+    }
+    close_files(files);
+    /* The waits may have silenced the bell for lines that are still queued. */
+    log_writer_wake(writer);
+}
+
+static void write_lines(struct log_writer *writer) {
+    struct link unused;
+    list_init(&unused);
+    /* In this order, so that a line made after a request to reopen goes to the new file. */
+    take_queue(writer, &unused);
+    reopen_if_asked(writer);
+    deal_lines(writer);
+    flush_files(writer);
+    report_drops(writer);
+    part_with(writer, &unused);
+}
+
 static void run(void *user) {
     struct log_writer *writer = user;
     while (!atomic_load(&writer->must_stop)) {
@@ -158,85 +219,93 @@ static void run(void *user) {
         write_lines(writer);
     }
     write_lines(writer);
-    uint64_t deadline = system_now(NULL) + PARTING_TIME;
-    while (!list_is_empty(&writer->waiting) && system_now(NULL) < deadline) {
-        wait_for_work(writer);
-        flush_files(writer);
-    }
 }
 
-static void close_file(void *file) {
-    log_file_close(file);
+static void leave_file(void *object) {
+    struct shared_file *shared = object;
+    struct log_writer *writer = shared->writer;
+    mutex_lock(&writer->lock);
+    bool is_unused = --shared->users == 0;
+    writer->has_unused_files |= is_unused;
+    mutex_unlock(&writer->lock);
+    if (is_unused)
+        log_writer_wake(writer);
 }
 
-static int attach_file(struct log_writer *writer, struct log_target *target) {
-    struct arena *arena = &writer->arena;
-    target->file = table_find(&writer->files_by_path, text_of(target->path));
-    if (target->file)
-        return 0;
-    struct text path = arena_copy(arena, text_of(target->path));
-    struct log_file *file = target->file = ARENA_NEW(arena, struct log_file);
-    int error =
-        file && path.data ? log_file_open(file, path.data, arena->memory, writer->log) : -ENOMEM;
+static struct shared_file *join_file(struct log_writer *writer, struct text path) {
+    mutex_lock(&writer->lock);
+    struct shared_file *shared = table_find(&writer->files_by_path, path);
+    if (shared)
+        shared->users++;
+    mutex_unlock(&writer->lock);
+    return shared;
+}
+
+static bool add_file(struct log_writer *writer, struct shared_file *shared) {
+    mutex_lock(&writer->lock);
+    bool added = table_put(&writer->files_by_path, text_of(shared->path), shared);
+    if (added)
+        list_append(&writer->arrivals, &shared->file.link);
+    mutex_unlock(&writer->lock);
+    if (!added)
+        log_file_close(&shared->file);
+    return added;
+}
+
+static int open_file(struct log_writer *writer, struct text path, struct shared_file **opened) {
+    struct shared_file *shared = memory_zalloc(writer->memory, sizeof *shared + path.length + 1);
+    if (!shared)
+        return -ENOMEM;
+    memcpy(shared->path, path.data, path.length);
+    shared->writer = writer;
+    shared->users = 1;
+    int error = log_file_open(&shared->file, shared->path, writer->memory, writer->log);
+    if (!error && !add_file(writer, shared))
+        error = -ENOMEM;
     if (error)
-        return error;
-    bool kept = arena_on_release(arena, close_file, file) &&
-                VECTOR_PUSH(arena, &writer->files, file) &&
-                table_put(&writer->files_by_path, path, file);
-    return kept ? 0 : -ENOMEM;
+        memory_free(writer->memory, shared);
+    *opened = error ? NULL : shared;
+    return error;
 }
 
-static int open_writer(struct log_writer *writer, const struct memory *memory) {
-    arena_init(&writer->arena, memory, SIZE_MAX);
-    table_init(&writer->files_by_path, memory, 0);
-    writer->queue = writer->taken = buffer_growing(NULL, 0, memory, MOST_QUEUED);
+bool log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
+                       struct report *report) {
+    for (size_t i = 0; i < snapshot->log_targets.count; i++) {
+        struct log_target *target = snapshot->log_targets.items[i];
+        struct shared_file *shared = join_file(writer, text_of(target->path));
+        int error = shared ? 0 : open_file(writer, text_of(target->path), &shared);
+        if (error || !arena_on_release(&snapshot->arena, leave_file, shared))
+            return refuse_target(target, error ? error : -ENOMEM, report);
+        target->file = &shared->file;
+    }
+    return true;
+}
+
+static int open_writer(struct log_writer *writer) {
+    table_init(&writer->files_by_path, writer->memory, 0);
+    writer->queue = writer->taken = buffer_growing(NULL, 0, writer->memory, MOST_QUEUED);
+    list_init(&writer->arrivals);
+    list_init(&writer->files);
     list_init(&writer->waiting);
     if (!mutex_init(&writer->lock))
         return -ENOMEM;
     int error = bell_open(&writer->bell);
+    if (!error && (error = thread_start(&writer->thread, run, writer)) != 0)
+        bell_close(&writer->bell);
     if (error)
         mutex_destroy(&writer->lock);
     return error;
 }
 
-static void free_writer(struct log_writer *writer) {
-    const struct memory *memory = writer->arena.memory;
-    table_release(&writer->files_by_path);
-    arena_release(&writer->arena);
-    buffer_release(&writer->queue);
-    buffer_release(&writer->taken);
-    bell_close(&writer->bell);
-    mutex_destroy(&writer->lock);
-    memory_free(memory, writer);
-}
-
-static bool begin_writing(struct log_writer *writer, struct snapshot *snapshot,
-                          struct report *report) {
-    struct log_target **targets = snapshot->log_targets.items;
-    for (size_t i = 0; i < snapshot->log_targets.count; i++) {
-        int error = attach_file(writer, targets[i]);
-        if (error)
-            return refuse_target(targets[i], error, report);
-    }
-    int error = thread_start(&writer->thread, run, writer);
-    return !error || refuse_target(targets[0], error, report);
-}
-
-struct log_writer *log_writer_start(struct snapshot *snapshot, const struct log *log,
-                                    _Atomic bool *must_reopen, struct report *report) {
-    const struct memory *memory = snapshot->arena.memory;
-    struct log_writer *writer = memory_zalloc(memory, sizeof *writer);
-    int error = writer ? open_writer(writer, memory) : -ENOMEM;
-    if (error) {
-        refuse_target(snapshot->log_targets.items[0], error, report);
-        memory_free(memory, writer);
-        return NULL;
-    }
-    writer->log = log;
-    writer->must_reopen = must_reopen;
-    if (begin_writing(writer, snapshot, report))
+struct log_writer *log_writer_start(const struct memory *memory, const struct log *log,
+                                    _Atomic bool *must_reopen, int *error) {
+    struct log_writer *writer = memory_alloc(memory, sizeof *writer);
+    if (writer)
+        *writer = (struct log_writer){.memory = memory, .log = log, .must_reopen = must_reopen};
+    *error = writer ? open_writer(writer) : -ENOMEM;
+    if (!*error)
         return writer;
-    free_writer(writer);
+    memory_free(memory, writer);
     return NULL;
 }
 
@@ -246,5 +315,10 @@ void log_writer_stop(struct log_writer *writer) {
     atomic_store(&writer->must_stop, true);
     log_writer_wake(writer);
     thread_join(&writer->thread);
-    free_writer(writer);
+    table_release(&writer->files_by_path);
+    buffer_release(&writer->queue);
+    buffer_release(&writer->taken);
+    bell_close(&writer->bell);
+    mutex_destroy(&writer->lock);
+    memory_free(writer->memory, writer);
 }

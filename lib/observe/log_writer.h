@@ -19,12 +19,16 @@ struct log_writer;
 void log_targets_check(const struct snapshot *snapshot, struct report *report);
 
 /*
- * Opens the snapshot's logs, attaches them to it and starts the thread, or reports why not. Once
- * `must_reopen` is set, the thread clears it and reopens the files before it writes again.
+ * Starts the thread, or gives NULL and a negated errno value. Once `must_reopen` is set, the thread
+ * clears it and reopens the files before it writes again.
  */
-MUST_USE struct log_writer *log_writer_start(struct snapshot *snapshot, const struct log *log,
-                                             _Atomic bool *must_reopen, struct report *report);
-/* Writes what has been submitted, and frees the writer, which may be NULL. */
+MUST_USE struct log_writer *log_writer_start(const struct memory *memory, const struct log *log,
+                                             _Atomic bool *must_reopen, int *error);
+/* Gives a snapshot its files, or reports why not. Each closes after the last snapshot with it. */
+MUST_USE bool log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
+                                struct report *report);
+/* After those snapshots: writes what has been submitted, and frees the writer, which may be NULL.
+ */
 void log_writer_stop(struct log_writer *writer);
 
 /* Copies the batch, or counts its lines as dropped. It never waits for a file. */

@@ -19,16 +19,16 @@ static size_t wanted_connections(const struct snapshot *snapshot) {
     return (size_t)snapshot->root.settings.server->connections_per_worker;
 }
 
-void admission_fit(struct shared *shared, const struct snapshot *snapshot, size_t workers) {
+struct capacity admission_fit(const struct snapshot *snapshot, size_t workers) {
     size_t limit = file_descriptor_limit();
-    shared->cached_descriptors =
+    size_t cached =
         MIN(snapshot->file_cache_entries, limit / DESCRIPTORS_PER_CACHED_FILE / workers);
     size_t set_aside = SPARE_DESCRIPTORS + (size_t)snapshot->log_targets.count;
     size_t share = (limit - MIN(limit, set_aside)) / workers;
-    size_t taken = WORKER_DESCRIPTORS + snapshot->bindings.count + shared->cached_descriptors;
+    size_t taken = WORKER_DESCRIPTORS + snapshot->bindings.count + cached;
     /* A proxied request takes a second one. */
     size_t room = (share - MIN(share, taken)) / (snapshot->upstreams.count ? 2 : 1);
-    shared->connections_per_worker = MIN(wanted_connections(snapshot), MAX(room, 1));
+    return (struct capacity){MIN(wanted_connections(snapshot), MAX(room, 1)), cached};
 }
 
 static bool cap_was_chosen(const struct draft *draft) {
@@ -38,15 +38,16 @@ static bool cap_was_chosen(const struct draft *draft) {
     return false;
 }
 
-void admission_announce(const struct shared *shared, const struct snapshot *snapshot) {
-    if (shared->cached_descriptors < snapshot->file_cache_entries)
-        log_write(&shared->log, EDGE_LOG_INFO,
+void admission_announce(const struct log *log, const struct snapshot *snapshot,
+                        struct capacity capacity) {
+    if (capacity.cached_descriptors < snapshot->file_cache_entries)
+        log_write(log, EDGE_LOG_INFO,
                   "each worker's cache keeps %zu files open at most, to fit the descriptor limit",
-                  shared->cached_descriptors);
-    if (shared->connections_per_worker < wanted_connections(snapshot))
-        log_write(&shared->log, cap_was_chosen(snapshot->draft) ? EDGE_LOG_WARNING : EDGE_LOG_INFO,
+                  capacity.cached_descriptors);
+    if (capacity.connections < wanted_connections(snapshot))
+        log_write(log, cap_was_chosen(snapshot->draft) ? EDGE_LOG_WARNING : EDGE_LOG_INFO,
                   "connections are lowered to %zu a worker, to fit the limit of %zu descriptors",
-                  shared->connections_per_worker, file_descriptor_limit());
+                  capacity.connections, file_descriptor_limit());
 }
 
 bool admission_is_trusted(const struct port *port, const struct address *address) {

@@ -3,10 +3,10 @@
 
 #include "runtime/worker.h"
 
-/* Sets each worker's caps on connections and cached files, within what the descriptors allow. */
-void admission_fit(struct shared *shared, const struct snapshot *snapshot, size_t workers);
+struct capacity admission_fit(const struct snapshot *snapshot, size_t workers);
 /* Logs the caps that came out lower than the configuration's. */
-void admission_announce(const struct shared *shared, const struct snapshot *snapshot);
+void admission_announce(const struct log *log, const struct snapshot *snapshot,
+                        struct capacity capacity);
 
 bool admission_is_trusted(const struct port *port, const struct address *address);
 

@@ -74,7 +74,7 @@ static bool send_trains(struct h3_connection *connection) {
 }
 
 static bool is_draining(const struct h3_connection *connection) {
-    return connection->connection.port->worker->draining;
+    return connection->connection.port->draining;
 }
 
 /* When to leave a connection that has nothing more to do. */

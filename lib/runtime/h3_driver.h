@@ -14,8 +14,10 @@ struct quic_slot {
     char *receiving; /* DATAGRAM_ROOM for each datagram of a batch. */
     size_t half_open;
     struct spares requests;
+    struct link ports; /* Oldest first. */
 
     /* Other workers touch only these. */
+    _Atomic bool has_ports;
     struct mutex lock;
     struct link strays;
     size_t stray_bytes;
@@ -25,17 +27,16 @@ struct quic_slot {
 
 struct quic_hub {
     const struct memory *memory;
-    char host_key[QUIC_SECRET_SIZE]; /* For listeners that have none of their own. */
-    size_t count;
-    struct quic_slot slots[];
+    char host_key[QUIC_SECRET_SIZE];               /* For listeners that have none of their own. */
+    struct quic_slot *_Atomic slots[MOST_WORKERS]; /* Each is made with its worker's first port. */
 };
 
 struct quic_port {
+    struct link link;
     struct port *port;
     struct quic_slot *slot;
     struct quic_endpoint endpoint;
-    struct io_watch watch;
-    struct task receiving;
+    struct io_watch watch; /* For room to send. */
     struct outbox outbox;
 };
 
@@ -54,9 +55,11 @@ struct h3_connection {
     struct address admitted_from;
 };
 
-/* Hands a datagram to the worker in another slot, or drops it if that one is behind. */
-void quic_hub_pass(struct quic_hub *hub, unsigned slot, const struct port *port,
-                   const struct quic_path *path, struct text datagram);
+/* The worker's slot, or NULL for want of memory. */
+MUST_USE struct quic_slot *quic_hub_slot(struct quic_hub *hub, struct worker *worker);
+/* Hands a datagram to another slot, or drops it if that is behind. False if nobody is there. */
+MUST_USE bool quic_hub_pass(struct quic_hub *hub, unsigned slot, const struct port *port,
+                            const struct quic_path *path, struct text datagram);
 void quic_port_deliver(struct quic_port *port, const struct quic_path *path, struct text datagram);
 
 void h3_connection_open(struct quic_port *port, struct quic_knock *knock);

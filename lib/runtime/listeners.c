@@ -1,7 +1,53 @@
-/* Opening and closing listening sockets. */
+/* Finding, opening and closing listening sockets. */
 #include "runtime/listeners.h"
 
+#include "config/calls.h"
+#include "config/draft.h"
+#include "io/adopt.h"
 #include "io/error.h"
+
+bool listeners_init(struct listeners *listeners, const struct memory *memory) {
+    if (!mutex_init(&listeners->lock))
+        return false;
+    listeners->memory = memory;
+    table_init(&listeners->by_name, memory, 0);
+    list_init(&listeners->all);
+    return true;
+}
+
+void listeners_release(struct listeners *listeners) {
+    if (!listeners->memory)
+        return;
+    table_release(&listeners->by_name);
+    mutex_destroy(&listeners->lock);
+}
+
+void listener_hold(struct listener *listener) {
+    mutex_lock(&listener->owner->lock);
+    listener->holders++;
+    mutex_unlock(&listener->owner->lock);
+}
+
+static void close_listener(struct listener *listener, struct io *io) {
+    for (size_t i = 0; i < listener->socket_count; i++)
+        io->backend->close(io, listener->sockets[i], false);
+    if (!listener->is_adopted)
+        io->backend->unlisten(io, &listener->endpoint);
+}
+
+void listener_drop(struct listener *listener, struct io *io) {
+    if (!listener)
+        return;
+    struct listeners *listeners = listener->owner;
+    mutex_lock(&listeners->lock);
+    if (--listener->holders == 0) {
+        close_listener(listener, io);
+        table_remove(&listeners->by_name, listener->name);
+        link_remove(&listener->link);
+        memory_free(listeners->memory, listener);
+    }
+    mutex_unlock(&listeners->lock);
+}
 
 static bool refuse(struct report *report, const struct binding *binding, int error) {
     struct problem problem;
@@ -11,81 +57,139 @@ static bool refuse(struct report *report, const struct binding *binding, int err
     return false;
 }
 
-static int open_listener(struct listeners *listeners, const struct binding *binding) {
-    struct listener listener = {
-        .endpoint = binding->endpoint,
-        .sockets = memory_array(listeners->memory, listeners->sockets_each, sizeof(int)),
-    };
-    if (!listener.sockets)
-        return -ENOMEM;
-    struct io *io = listeners->io;
-    int error =
-        binding->udp
-            ? io->backend->bind_datagrams(io, &listener.endpoint.address,
-                                          binding->quic ? FRAGMENTS_FORBIDDEN : FRAGMENTS_ALLOWED,
-                                          listener.sockets, listeners->sockets_each)
-            : io->backend->listen(io, &listener.endpoint, binding->backlog, listener.sockets,
-                                  listeners->sockets_each);
-    if (error)
-        memory_free(listeners->memory, listener.sockets);
-    else
-        listeners->items[listeners->count++] = listener;
-    return error;
+/* The host's socket for a binding, or IO_NO_DESCRIPTOR. */
+static int offered_socket(const struct snapshot *snapshot, const struct binding *binding) {
+    FOR_EACH_CALL (call, &snapshot->draft->root, &socket_schema) {
+        int descriptor = (int)((const edge_socket_options *)call->options)->descriptor;
+        if (socket_is_bound_to(descriptor, &binding->endpoint, binding->udp))
+            return descriptor;
+    }
+    return IO_NO_DESCRIPTOR;
 }
 
-static int probe(struct io *io, const struct binding *binding) {
+static void warn_of_unused_offers(const struct snapshot *snapshot, struct report *report) {
+    FOR_EACH_CALL (call, &snapshot->draft->root, &socket_schema) {
+        const edge_socket_options *offer = call->options;
+        bool is_used = false;
+        for (size_t i = 0; i < snapshot->bindings.count && !is_used; i++)
+            is_used =
+                socket_is_bound_to((int)offer->descriptor, &snapshot->bindings.items[i]->endpoint,
+                                   snapshot->bindings.items[i]->udp);
+        struct problem problem;
+        problem_set(&problem, "descriptor %d is not a socket with the address of any listener",
+                    (int)offer->descriptor);
+        if (!is_used)
+            report_warning(report, offer->origin, problem.message);
+    }
+}
+
+static bool overlaps(const struct listener *listener, const struct binding *binding) {
+    const struct address *ours = &listener->endpoint.address;
+    const struct address *wanted = &binding->endpoint.address;
+    return listener->udp == binding->udp && ours->family == wanted->family && ours->port &&
+           ours->port == wanted->port &&
+           (address_is_wildcard(ours) || address_is_wildcard(wanted) ||
+            address_equal(ours, wanted));
+}
+
+/* Fails if another program has the address. Under one of our own sockets, it would always fail. */
+static int probe(const struct listening *listening, const struct binding *binding) {
+    LIST_FOR_EACH (link, &listening->listeners->all)
+        if (overlaps(CONTAINER_OF(link, struct listener, link), binding))
+            return 0;
+    struct io *io = listening->io;
+    if (offered_socket(listening->snapshot, binding) != IO_NO_DESCRIPTOR)
+        return 0;
     return binding->udp ? io->backend->probe_datagrams(io, &binding->endpoint.address)
                         : io->backend->probe(io, &binding->endpoint);
 }
 
-bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot,
-                    struct report *report) {
-    struct binding *const *bindings = snapshot->bindings.items;
-    size_t count = snapshot->bindings.count;
-    listeners->items = memory_array(listeners->memory, count, sizeof *listeners->items);
-    if (!listeners->items)
-        return refuse(report, bindings[0], -ENOMEM);
-    /* All probes come first: our own wildcard socket would fail one for an address under it. */
-    for (size_t i = 0; i < count; i++) {
-        int error = probe(listeners->io, bindings[i]);
-        if (error)
-            return refuse(report, bindings[i], error);
+static struct listener *listener_new(struct listeners *listeners, const struct binding *binding,
+                                     size_t socket_count) {
+    struct text path = text_of(binding->endpoint.path);
+    size_t room = binding->name.length + path.length + 1;
+    struct listener *listener =
+        memory_zalloc(listeners->memory, sizeof *listener + socket_count * sizeof(int) + room);
+    if (!listener)
+        return NULL;
+    struct buffer texts = buffer_over((char *)(listener->sockets + socket_count), room);
+    buffer_append(&texts, binding->name);
+    listener->name = buffer_text(&texts);
+    buffer_append(&texts, path);
+    listener->endpoint = (struct endpoint){binding->endpoint.address,
+                                           path.data ? texts.data + binding->name.length : NULL};
+    listener->owner = listeners;
+    listener->udp = binding->udp;
+    listener->socket_count = socket_count;
+    return listener;
+}
+
+static int open_sockets(struct listener *listener, const struct binding *binding, struct io *io,
+                        int offered) {
+    struct endpoint *endpoint = &listener->endpoint;
+    enum fragmentation fragmentation = binding->quic ? FRAGMENTS_FORBIDDEN : FRAGMENTS_ALLOWED;
+    listener->is_adopted = offered != IO_NO_DESCRIPTOR;
+    if (listener->is_adopted) {
+        listener->sockets[0] =
+            socket_adopt(offered, &endpoint->address, binding->udp, fragmentation);
+        return MIN(listener->sockets[0], 0);
     }
-    for (size_t i = 0; i < count; i++) {
-        int error = open_listener(listeners, bindings[i]);
-        if (error)
-            return refuse(report, bindings[i], error);
+    return binding->udp ? io->backend->bind_datagrams(io, &endpoint->address, fragmentation,
+                                                      listener->sockets, listener->socket_count)
+                        : io->backend->listen(io, endpoint, binding->backlog, listener->sockets,
+                                              listener->socket_count);
+}
+
+static int open_listener(const struct listening *listening, const struct binding *binding,
+                         struct listener **held) {
+    struct listeners *listeners = listening->listeners;
+    int offered = offered_socket(listening->snapshot, binding);
+    struct listener *listener =
+        listener_new(listeners, binding, offered == IO_NO_DESCRIPTOR ? listening->sockets_each : 1);
+    int error = listener ? open_sockets(listener, binding, listening->io, offered) : -ENOMEM;
+    if (!error && !table_put(&listeners->by_name, listener->name, listener)) {
+        close_listener(listener, listening->io);
+        error = -ENOMEM;
     }
+    if (error) {
+        memory_free(listeners->memory, listener);
+        return error;
+    }
+    list_append(&listeners->all, &listener->link);
+    listener->holders = 1;
+    *held = listener;
+    return 0;
+}
+
+/* After an error, `index` is that of the binding that had it. */
+static int hold_all(const struct listening *listening, struct listener **held, size_t *index) {
+    struct binding *const *bindings = listening->snapshot->bindings.items;
+    size_t count = listening->snapshot->bindings.count;
+    int error = 0;
+    /* All probes come first, so that a new wildcard listener hides no other program's socket. */
+    for (*index = 0; *index < count; ++*index) {
+        held[*index] = table_find(&listening->listeners->by_name, bindings[*index]->name);
+        if (held[*index])
+            held[*index]->holders++;
+        else if ((error = probe(listening, bindings[*index])) != 0)
+            return error;
+    }
+    for (*index = 0; *index < count; ++*index) {
+        if (!held[*index] &&
+            (error = open_listener(listening, bindings[*index], &held[*index])) != 0)
+            return error;
+        held[*index]->position = *index;
+    }
+    return 0;
+}
+
+bool listeners_hold_all(const struct listening *listening, struct listener **held) {
+    size_t failed;
+    mutex_lock(&listening->listeners->lock);
+    int error = hold_all(listening, held, &failed);
+    mutex_unlock(&listening->listeners->lock);
+    if (error)
+        return refuse(listening->report, listening->snapshot->bindings.items[failed], error);
+    warn_of_unused_offers(listening->snapshot, listening->report);
     return true;
-}
-
-static const char *scheme_of(const struct binding *binding) {
-    if (binding->relay)
-        return binding->udp ? "udp" : "tcp";
-    return binding->tls ? "https" : "http";
-}
-
-void listeners_announce(const struct listeners *listeners, const struct snapshot *snapshot,
-                        const struct log *log) {
-    for (size_t i = 0; i < listeners->count; i++) {
-        char storage[ENDPOINT_TEXT_SIZE];
-        struct buffer name = buffer_over(storage, sizeof storage);
-        endpoint_write(&listeners->items[i].endpoint, &name);
-        log_write(log, EDGE_LOG_INFO, "listening on %s://%.*s%s",
-                  scheme_of(snapshot->bindings.items[i]), TEXT_ARGUMENTS(buffer_text(&name)),
-                  snapshot->bindings.items[i]->quic ? " (QUIC)" : "");
-    }
-}
-
-void listeners_close(struct listeners *listeners) {
-    struct io *io = listeners->io;
-    for (size_t i = 0; i < listeners->count; i++) {
-        struct listener *listener = &listeners->items[i];
-        for (size_t j = 0; j < listeners->sockets_each; j++)
-            if (listener->sockets[j] != IO_NO_DESCRIPTOR)
-                io->backend->close(io, listener->sockets[j], false);
-        io->backend->unlisten(io, &listener->endpoint);
-        memory_free(listeners->memory, listener->sockets);
-    }
-    memory_free(listeners->memory, listeners->items);
 }

@@ -1,20 +1,51 @@
-/* Binding a snapshot's addresses. */
+/* Listening sockets. They are the server's, so they outlive configurations and workers. */
 #pragma once
 
-#include "runtime/worker.h"
+#include "base/list.h"
+#include "config/snapshot.h"
+#include "io/io.h"
+#include "io/thread.h"
 
 struct listeners {
-    struct io *io;
     const struct memory *memory;
-    struct listener *items; /* One for each binding. */
-    size_t count;           /* Of those that are open. */
-    size_t sockets_each;
+    struct mutex lock; /* Guards these two, and every listener's `holders`. */
+    struct table by_name;
+    struct link all;
 };
 
-/* `listeners` has its io, memory and sockets_each set. It needs closing even if this fails. */
-MUST_USE bool listeners_open(struct listeners *listeners, const struct snapshot *snapshot,
-                             struct report *report);
-void listeners_announce(const struct listeners *listeners, const struct snapshot *snapshot,
-                        const struct log *log);
-/* Closes the sockets that no worker has. */
-void listeners_close(struct listeners *listeners);
+/*
+ * One address's sockets. Their number is fixed when it is bound: closing one would reset what it
+ * has queued, adding one would move UDP clients, and none can be added once root is given up.
+ */
+struct listener {
+    struct link link;
+    struct listeners *owner;
+    size_t holders;
+    size_t position;          /* Among the bindings of the latest snapshot that had it. */
+    struct text name;         /* Its binding's. */
+    struct endpoint endpoint; /* With the port that was really bound. */
+    bool udp;
+    bool is_adopted;
+    bool is_in_service;   /* Some reload that had it has succeeded. */
+    _Atomic size_t flows; /* A UDP relay's, on all workers. */
+    size_t socket_count;
+    int sockets[];
+};
+
+MUST_USE bool listeners_init(struct listeners *listeners, const struct memory *memory);
+/* None may be held. */
+void listeners_release(struct listeners *listeners);
+
+struct listening {
+    struct listeners *listeners;
+    struct io *io;
+    const struct snapshot *snapshot;
+    size_t sockets_each; /* For those that are new. */
+    struct report *report;
+};
+
+/* Finds or opens a listener for each binding. Those in `held` need dropping even if this fails. */
+MUST_USE bool listeners_hold_all(const struct listening *listening, struct listener **held);
+void listener_hold(struct listener *listener);
+/* The last holder closes it. NULL is allowed. */
+void listener_drop(struct listener *listener, struct io *io);

@@ -1,5 +1,9 @@
 lib_sources += files(
+  'accept.c',
   'admission.c',
+  'change.c',
+  'desk.c',
+  'drive.c',
   'h1_driver.c',
   'h1_serve.c',
   'inbox.c',
@@ -9,6 +13,8 @@ lib_sources += files(
   'port.c',
   'preamble.c',
   'relay.c',
+  'reload.c',
+  'run.c',
   'server.c',
   'stream.c',
   'stream_serve.c',

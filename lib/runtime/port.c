@@ -1,103 +1,176 @@
-/* Accepting connections, a few at a time. */
+/* A port's life, and its share of the listener's sockets. */
 #include "runtime/worker.h"
 
-#include "io/error.h"
 #include "runtime/quic_port.h"
 #include "runtime/relay.h"
-#include "runtime/tcp_connection.h"
 
-/* A storm of new connections then gets a share of each turn, and not the whole of it. */
-enum {
-    ACCEPTS_PER_TURN = 4
-};
-/* Out of descriptors, the listener stays readable: without a pause the worker would spin. */
-enum {
-    PAUSE_MS = 100
-};
-
-static void pause_accepting(struct port *port, int error) {
-    struct loop *loop = &port->worker->loop;
-    if (worker_may_complain(port->worker))
-        log_write(&loop->log, EDGE_LOG_ERROR, "can't accept on %s: %s", port->binding->name.data,
-                  io_error(error).text);
-    io_watch(loop->io, &port->watch, 0);
-    timer_set(&loop->timers, &port->resumption, loop_after_ms(loop, PAUSE_MS));
+size_t port_share(const struct listener *listener, const struct binding *binding, size_t index,
+                  size_t workers) {
+    size_t sockets = listener->socket_count;
+    /* A flow can't move, so its socket stays with its worker even if that is one too many. */
+    if (binding->udp && binding->relay)
+        return index < sockets;
+    if (index >= workers)
+        return 0;
+    /* Two workers can accept from one socket, but would each get half of a client's datagrams. */
+    if (index >= sockets)
+        return !binding->udp;
+    return (sockets - index + workers - 1) / workers;
 }
 
-static void resume_accepting(struct timer *timer) {
-    struct port *port = CONTAINER_OF(timer, struct port, resumption);
-    io_watch(port->worker->loop.io, &port->watch, IO_READABLE);
+static int socket_at(const struct port *port, size_t offset) {
+    const struct listener *listener = port->listener;
+    return listener->sockets[(port->worker->index + offset) % listener->socket_count];
 }
 
-static void admit(struct port *port, int socket, const struct address *peer) {
-    struct worker *worker = port->worker;
-    bool has_room = worker_has_room(worker);
-    if (has_room &&
-        (port->binding->relay ? tcp_relay_open : tcp_connection_open)(port, socket, peer))
-        return;
-    worker->loop.io->backend->close(worker->loop.io, socket, false);
-    if (!has_room)
-        counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
-    if (worker_may_complain(worker))
-        log_write(&worker->loop.log, EDGE_LOG_WARNING, "refusing connections: %s",
-                  has_room ? "out of memory" : "a worker is at its connection limit");
+int port_socket(const struct port *port) {
+    return socket_at(port, 0);
 }
 
-static void accept_some(struct task *task) {
-    struct port *port = CONTAINER_OF(task, struct port, accepting);
-    struct io *io = port->worker->loop.io;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        struct address peer;
-        int socket = io->backend->accept(io, port->watch.descriptor, &peer);
-        if (error_is_shortage(socket))
-            pause_accepting(port, socket);
-        if (socket < 0)
-            return;
-        admit(port, socket, &peer);
-    }
+static void take_in(struct task *task) {
+    struct tap *tap = CONTAINER_OF(task, struct tap, task);
+    tap->port->receive(tap->port, tap->watch.descriptor);
 }
 
 static void on_ready(struct io_watch *watch, unsigned events) {
     (void)events;
-    struct port *port = CONTAINER_OF(watch, struct port, watch);
-    loop_schedule(&port->worker->loop, &port->accepting);
+    struct tap *tap = CONTAINER_OF(watch, struct tap, watch);
+    loop_schedule(&tap->port->worker->loop, &tap->task);
 }
 
-bool port_open(struct port *port) {
+void port_watch(struct port *port, unsigned events) {
+    for (struct tap *tap = port->taps; tap < port->taps + port->tap_count; tap++) {
+        tap->port = port;
+        task_cancel(&tap->task);
+        io_watch(port->worker->loop.io, &tap->watch, events);
+    }
+}
+
+static void resume(struct timer *timer) {
+    port_watch(CONTAINER_OF(timer, struct port, resumption), IO_READABLE);
+}
+
+static bool open_taps(struct port *port, size_t workers) {
+    size_t count = port_share(port->listener, port->binding, port->worker->index, workers);
+    port->taps = memory_array(port->worker->loop.memory, count, sizeof *port->taps);
+    for (; port->taps && port->tap_count < count; port->tap_count++)
+        port->taps[port->tap_count] = (struct tap){
+            .watch = {.ready = on_ready, .descriptor = socket_at(port, port->tap_count * workers)},
+            .task.run = take_in};
+    return port->taps != NULL;
+}
+
+static bool open_protocol(struct port *port, bool only_updates) {
     if (port->binding->quic)
-        return quic_port_open(port);
-    port->watch = (struct io_watch){.ready = on_ready,
-                                    .descriptor = port->listener->sockets[port->worker->index]};
-    port->accepting.run = accept_some;
-    port->resumption.expire = resume_accepting;
-    resume_accepting(&port->resumption);
+        return only_updates || quic_port_open(port);
     return !port->binding->udp || udp_relay_open(port);
 }
 
-void port_close(struct port *port) {
-    struct loop *loop = &port->worker->loop;
-    int *socket = &port->listener->sockets[port->worker->index];
-    if (*socket == IO_NO_DESCRIPTOR)
-        return;
+struct port *port_new(struct worker *worker, const struct port_options *options) {
+    struct port *port = memory_alloc(worker->loop.memory, sizeof *port);
+    if (!port)
+        return NULL;
+    *port = (struct port){.worker = worker,
+                          .lease = options->lease,
+                          .binding = options->binding,
+                          .listener = options->listener,
+                          .local = options->listener->endpoint.address,
+                          .receive = port_accept,
+                          .resumption.expire = resume};
+    list_init(&port->connections);
+    block_retain(&port->lease->block);
+    listener_hold(port->listener);
+    if (open_taps(port, options->workers) && open_protocol(port, options->only_updates))
+        return port;
+    port_free(port);
+    return NULL;
+}
+
+static void close_taps(struct port *port) {
+    port_watch(port, 0);
+    port->tap_count = 0;
+    timer_cancel(&port->worker->loop.timers, &port->resumption);
+}
+
+static void leave_listener(struct port *port) {
+    close_taps(port);
     if (port->quic)
         quic_port_close(port);
     if (port->udp)
         udp_relay_close(port);
-    task_cancel(&port->accepting);
-    timer_cancel(&loop->timers, &port->resumption);
-    io_watch(loop->io, &port->watch, 0);
-    loop->io->backend->close(loop->io, *socket, false);
-    *socket = IO_NO_DESCRIPTOR;
+    listener_drop(port->listener, port->worker->loop.io);
+    port->listener = NULL;
+}
+
+void port_free(struct port *port) {
+    if (!port)
+        return;
+    const struct memory *memory = port->worker->loop.memory;
+    leave_listener(port);
+    link_remove(&port->link);
+    block_release(&port->lease->block);
+    memory_free(memory, port->taps);
+    memory_free(memory, port);
+}
+
+void port_start(struct port *port) {
+    list_append(&port->worker->ports, &port->link);
+    if (port->quic)
+        quic_port_start(port);
+    port_watch(port, IO_READABLE);
+}
+
+static bool same_quic_identity(const struct quic_identity *a, const struct quic_identity *b) {
+    const struct quic_lb_format *format = &a->balancer;
+    return text_equal(a->host_key, b->host_key) && quic_lb_same_format(format, &b->balancer) &&
+           memcmp(a->server_id, b->server_id, format->server_id_length) == 0;
+}
+
+bool port_suits(const struct port *port, const struct binding *binding) {
+    const struct binding *own = port->binding;
+    return own->tls == binding->tls && own->proxy_protocol == binding->proxy_protocol &&
+           !own->relay == !binding->relay &&
+           (!own->quic || same_quic_identity(own->default_site->quic, binding->default_site->quic));
+}
+
+void port_update(struct port *port, struct port *fresh) {
+    port_watch(port, 0);
+    SWAP(struct lease *, port->lease, fresh->lease);
+    SWAP(const struct binding *, port->binding, fresh->binding);
+    SWAP(struct tap *, port->taps, fresh->taps);
+    SWAP(size_t, port->tap_count, fresh->tap_count);
+    if (port->udp)
+        udp_relay_update(port, fresh);
+    port_watch(port, IO_READABLE);
+}
+
+void port_drain(struct port *port, bool is_replaced) {
+    /* A QUIC listener's sockets are also its connections'. */
+    if (!port->quic)
+        leave_listener(port);
+    else if (is_replaced)
+        close_taps(port);
+    if (port->draining)
+        return;
+    port->draining = true;
+    LIST_FOR_EACH (link, &port->connections) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        connection->driver->drain(connection);
+    }
+}
+
+bool port_is_unused(const struct port *port) {
+    return list_is_empty(&port->connections) && (port->draining || port->tap_count == 0);
 }
 
 struct arrival port_arrival(const struct port *port, const struct address *peer,
                             const struct tls_session *tls) {
     return (struct arrival){
         .services = &port->worker->services,
-        .lease = port->worker->lease,
+        .lease = port->lease,
         .binding = port->binding,
         .peer = *peer,
-        .local = port->listener->endpoint.address,
+        .local = port->local,
         .tls = tls,
     };
 }

@@ -6,7 +6,7 @@
 
 struct stray {
     struct link link;
-    size_t port_index;
+    struct address listener;
     struct quic_path path;
     size_t length;
     char bytes[];
@@ -22,13 +22,23 @@ static void take_strays(struct quic_slot *slot, struct link *taken) {
     mutex_unlock(&slot->lock);
 }
 
+/* The newest port for an address is the one that takes new clients. */
+static struct quic_port *port_for(struct quic_slot *slot, const struct address *listener) {
+    for (struct link *link = slot->ports.previous; link != &slot->ports; link = link->previous) {
+        struct quic_port *port = CONTAINER_OF(link, struct quic_port, link);
+        if (address_equal(&port->port->local, listener))
+            return port;
+    }
+    return NULL;
+}
+
 static void collect(struct task *task) {
     struct quic_slot *slot = CONTAINER_OF(task, struct quic_slot, collecting);
     struct link taken;
     take_strays(slot, &taken);
     for (struct link *link; (link = list_pop(&taken));) {
         struct stray *stray = CONTAINER_OF(link, struct stray, link);
-        struct quic_port *port = slot->worker->ports[stray->port_index].quic;
+        struct quic_port *port = port_for(slot, &stray->listener);
         if (port)
             quic_port_deliver(port, &stray->path, (struct text){stray->bytes, stray->length});
         memory_free(slot->worker->loop.memory, stray);
@@ -50,18 +60,20 @@ static bool enqueue(struct quic_slot *slot, struct stray *stray) {
     return has_room;
 }
 
-void quic_hub_pass(struct quic_hub *hub, unsigned slot, const struct port *port,
+bool quic_hub_pass(struct quic_hub *hub, unsigned index, const struct port *port,
                    const struct quic_path *path, struct text datagram) {
+    struct quic_slot *slot = index < MOST_WORKERS ? hub->slots[index] : NULL;
+    if (!slot || !slot->has_ports)
+        return false;
     counter_add(&port->worker->loop.counters, COUNTER_QUIC_STEERED, 1);
     struct stray *stray = memory_alloc(hub->memory, sizeof *stray + datagram.length);
     if (!stray)
-        return;
-    *stray = (struct stray){.port_index = (size_t)(port - port->worker->ports),
-                            .path = *path,
-                            .length = datagram.length};
+        return true;
+    *stray = (struct stray){.listener = port->local, .path = *path, .length = datagram.length};
     memcpy(stray->bytes, datagram.data, datagram.length);
-    if (!enqueue(&hub->slots[slot], stray))
+    if (!enqueue(slot, stray))
         memory_free(hub->memory, stray);
+    return true;
 }
 
 static const struct tls_context *select_tls(void *user, struct text server_name,
@@ -75,31 +87,46 @@ static const struct tls_context *select_tls(void *user, struct text server_name,
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
-static bool add_slot(struct quic_hub *hub, struct worker *worker) {
-    struct quic_slot *slot = &hub->slots[hub->count];
-    if (!mutex_init(&slot->lock))
-        return false;
-    hub->count++;
-    slot->worker = worker;
-    slot->acceptor = (struct tls_acceptor){select_tls, worker->shared->ticket_keys};
-    slot->collecting.run = collect;
-    list_init(&slot->strays);
+static struct quic_slot *slot_new(const struct memory *memory, struct worker *worker) {
+    struct quic_slot *slot = memory_zalloc(memory, sizeof *slot);
     /* Only the pages that datagrams reach are ever touched. */
-    slot->receiving = memory_alloc(hub->memory, (size_t)DATAGRAM_BATCH * DATAGRAM_ROOM);
-    return slot->receiving != NULL;
+    char *receiving = memory_alloc(memory, (size_t)DATAGRAM_BATCH * DATAGRAM_ROOM);
+    if (!slot || !receiving || !mutex_init(&slot->lock)) {
+        memory_free(memory, receiving);
+        memory_free(memory, slot);
+        return NULL;
+    }
+    slot->worker = worker;
+    slot->receiving = receiving;
+    slot->acceptor =
+        (struct tls_acceptor){.select = select_tls, .ticket_keys = worker->shared->ticket_keys};
+    slot->collecting.run = collect;
+    list_init(&slot->ports);
+    list_init(&slot->strays);
+    return slot;
 }
 
-struct quic_hub *quic_hub_new(const struct memory *memory, struct worker *const *workers,
-                              size_t count) {
-    struct quic_hub *hub = memory_zalloc(memory, sizeof *hub + count * sizeof *hub->slots);
+static void slot_free(struct quic_slot *slot, const struct memory *memory) {
+    for (struct link *link; (link = list_pop(&slot->strays));)
+        memory_free(memory, CONTAINER_OF(link, struct stray, link));
+    spares_release(&slot->requests, memory);
+    mutex_destroy(&slot->lock);
+    memory_free(memory, slot->receiving);
+    memory_free(memory, slot);
+}
+
+struct quic_slot *quic_hub_slot(struct quic_hub *hub, struct worker *worker) {
+    if (!hub->slots[worker->index])
+        hub->slots[worker->index] = slot_new(hub->memory, worker);
+    return hub->slots[worker->index];
+}
+
+struct quic_hub *quic_hub_new(const struct memory *memory, struct io *io) {
+    struct quic_hub *hub = memory_zalloc(memory, sizeof *hub);
     if (!hub)
         return NULL;
     hub->memory = memory;
-    struct io *io = workers[0]->loop.io;
-    bool made = io->backend->random(io, hub->host_key, sizeof hub->host_key);
-    for (size_t i = 0; made && i < count; i++)
-        made = add_slot(hub, workers[i]);
-    if (made)
+    if (io->backend->random(io, hub->host_key, sizeof hub->host_key))
         return hub;
     quic_hub_free(hub);
     return NULL;
@@ -108,14 +135,9 @@ struct quic_hub *quic_hub_new(const struct memory *memory, struct worker *const 
 void quic_hub_free(struct quic_hub *hub) {
     if (!hub)
         return;
-    for (size_t i = 0; i < hub->count; i++) {
-        struct quic_slot *slot = &hub->slots[i];
-        for (struct link *link; (link = list_pop(&slot->strays));)
-            memory_free(hub->memory, CONTAINER_OF(link, struct stray, link));
-        spares_release(&slot->requests, hub->memory);
-        mutex_destroy(&slot->lock);
-        memory_free(hub->memory, slot->receiving);
-    }
+    for (size_t i = 0; i < MOST_WORKERS; i++)
+        if (hub->slots[i])
+            slot_free(hub->slots[i], hub->memory);
     memory_wipe(hub->host_key, sizeof hub->host_key);
     memory_free(hub->memory, hub);
 }

@@ -11,8 +11,8 @@ enum {
 static enum quic_welcome welcome_of(const struct quic_port *port) {
     const struct worker *worker = port->port->worker;
     const struct settings *settings = port_settings(port->port);
-    size_t limit = worker->shared->connections_per_worker;
-    if (worker->draining || !worker_has_room(worker))
+    size_t limit = worker->capacity.connections;
+    if (port->port->draining || !worker_has_room(worker))
         return QUIC_WELCOME_NONE;
     if (port->slot->half_open >= MIN(MOST_HALF_OPEN, limit / 2 + 1))
         return QUIC_WELCOME_LATER;
@@ -53,8 +53,20 @@ static void meet(struct quic_port *port, const struct quic_path *path, struct te
     send_answer(port, &knock);
 }
 
-void quic_port_deliver(struct quic_port *port, const struct quic_path *path, struct text datagram) {
+/* A reload that changes how IDs are made leaves the connections with an older port. */
+static struct quic_connection *find_connection(struct quic_port *port, struct text datagram) {
     struct quic_connection *connection = quic_find(&port->endpoint, datagram);
+    for (struct link *link = port->link.previous; !connection && link != &port->slot->ports;
+         link = link->previous) {
+        struct quic_port *older = CONTAINER_OF(link, struct quic_port, link);
+        if (older->port->listener == port->port->listener)
+            connection = quic_find(&older->endpoint, datagram);
+    }
+    return connection;
+}
+
+void quic_port_deliver(struct quic_port *port, const struct quic_path *path, struct text datagram) {
+    struct quic_connection *connection = find_connection(port, datagram);
     if (connection) {
         h3_connection_receive(connection, path, datagram);
         return;
@@ -62,9 +74,7 @@ void quic_port_deliver(struct quic_port *port, const struct quic_path *path, str
     /* Only the slot that an ID names can know that its connection is gone, and reset it. */
     struct quic_hub *hub = port->port->worker->shared->quic_hub;
     unsigned slot = quic_slot_of(&port->endpoint, datagram);
-    if (slot != port->endpoint.slot && slot < hub->count)
-        quic_hub_pass(hub, slot, port->port, path, datagram);
-    else
+    if (slot == port->endpoint.slot || !quic_hub_pass(hub, slot, port->port, path, datagram))
         meet(port, path, datagram);
 }
 
@@ -75,31 +85,28 @@ static void deliver_train(struct quic_port *port, const struct datagram *train) 
         quic_port_deliver(port, &path, text_head(rest, train->segment));
 }
 
-static void receive(struct task *task) {
-    struct quic_port *port = CONTAINER_OF(task, struct quic_port, receiving);
+static void receive(struct port *owner, int socket) {
+    struct quic_port *port = owner->quic;
     struct io *io = port->port->worker->loop.io;
     struct datagram trains[DATAGRAM_BATCH];
     for (size_t i = 0; i < DATAGRAM_BATCH; i++)
         trains[i].bytes = port->slot->receiving + i * DATAGRAM_ROOM;
-    ptrdiff_t count = io->backend->receive(io, port->watch.descriptor, trains, DATAGRAM_BATCH);
+    ptrdiff_t count = io->backend->receive(io, socket, trains, DATAGRAM_BATCH);
     for (ptrdiff_t i = 0; i < count; i++)
         deliver_train(port, &trains[i]);
 }
 
-static void on_ready(struct io_watch *watch, unsigned events) {
+static void on_room(struct io_watch *watch, unsigned events) {
+    (void)events;
     struct quic_port *port = CONTAINER_OF(watch, struct quic_port, watch);
-    struct loop *loop = &port->port->worker->loop;
-    if (events & IO_WRITABLE)
-        loop_schedule(loop, &port->outbox.task);
-    if (events & IO_READABLE)
-        loop_schedule(loop, &port->receiving);
+    loop_schedule(&port->port->worker->loop, &port->outbox.task);
 }
 
 static bool open_endpoint(struct quic_port *port) {
     const struct worker *worker = port->port->worker;
     const struct quic_hub *hub = worker->shared->quic_hub;
     const struct quic_identity *identity = port->port->binding->default_site->quic;
-    const struct address *address = &port->port->listener->endpoint.address;
+    const struct address *address = &port->port->local;
     struct quic_endpoint_options options = {
         .host_key = identity->host_key.data ? identity->host_key
                                             : (struct text){hub->host_key, sizeof hub->host_key},
@@ -122,15 +129,17 @@ bool quic_port_open(struct port *port) {
         return false;
     *own = (struct quic_port){
         .port = port,
-        .slot = &worker->shared->quic_hub->slots[worker->index],
+        .slot = quic_hub_slot(worker->shared->quic_hub, worker),
         .endpoint.connections.memory = worker->loop.memory,
-        .watch = {.ready = on_ready, .descriptor = port->listener->sockets[worker->index]},
-        .receiving.run = receive,
+        .watch = {.ready = on_room, .descriptor = port_socket(port)},
     };
-    if (!outbox_init(&own->outbox, &worker->loop, &own->watch) || !open_endpoint(own))
-        return false;
-    io_watch(worker->loop.io, &own->watch, IO_READABLE);
-    return true;
+    port->receive = receive;
+    return outbox_init(&own->outbox, &worker->loop, &own->watch) && own->slot && open_endpoint(own);
+}
+
+void quic_port_start(struct port *port) {
+    list_append(&port->quic->slot->ports, &port->quic->link);
+    port->quic->slot->has_ports = true;
 }
 
 void quic_port_close(struct port *port) {
@@ -138,7 +147,9 @@ void quic_port_close(struct port *port) {
     struct quic_port *own = port->quic;
     outbox_release(&own->outbox);
     io_watch(loop->io, &own->watch, 0);
-    task_cancel(&own->receiving);
+    link_remove(&own->link);
+    if (own->slot)
+        own->slot->has_ports = !list_is_empty(&own->slot->ports);
     quic_endpoint_release(&own->endpoint);
     memory_free(loop->memory, own);
     port->quic = NULL;

@@ -10,9 +10,8 @@ static void write_part(const struct template_part *part, const struct port *port
     else if (part->variable == VARIABLE_BINARY_REMOTE_ADDR)
         buffer_append(key, address_ip_bytes(client));
     else
-        buffer_append_number(key, part->variable == VARIABLE_REMOTE_PORT
-                                      ? client->port
-                                      : port->listener->endpoint.address.port);
+        buffer_append_number(key, part->variable == VARIABLE_REMOTE_PORT ? client->port
+                                                                         : port->local.port);
 }
 
 static uint64_t hash_of(const struct port *port, const struct address *client) {
@@ -30,7 +29,6 @@ static uint64_t hash_of(const struct port *port, const struct address *client) {
 
 void relay_select(struct selection *selection, const struct port *port,
                   const struct address *client, struct task *task) {
-    struct group *group =
-        &port->worker->lease->groups->items[port->binding->relay->upstream->index];
+    struct group *group = &port->lease->groups->items[port->binding->relay->upstream->index];
     selection_begin(selection, group, hash_of(port, client), task);
 }

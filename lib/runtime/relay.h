@@ -9,6 +9,8 @@ MUST_USE bool tcp_relay_open(struct port *port, int socket, const struct address
 
 /* Sets the port's `udp`, which needs closing even if this fails. */
 MUST_USE bool udp_relay_open(struct port *port);
+/* Takes the settings of `fresh`, whose binding it has taken. Its flows stay. */
+void udp_relay_update(struct port *port, struct port *fresh);
 /* Drops its flows, and leaves the port's socket open. */
 void udp_relay_close(struct port *port);
 

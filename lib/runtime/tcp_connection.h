@@ -37,7 +37,7 @@ void tcp_connection_free(struct tcp_connection *connection, enum ending ending);
 /* Counts it against its sender's address. False means that it must be closed. */
 MUST_USE bool tcp_connection_admit(struct tcp_connection *connection);
 
-/* A `drain` for drivers whose task looks at the worker's `draining`. */
+/* A `drain` for drivers whose task looks at the port's `draining`. */
 void tcp_connection_wake(struct connection *connection);
 
 const struct tls_context *tcp_select_tls(void *user, struct text server_name, unsigned *protocols);
@@ -68,5 +68,5 @@ static inline bool tcp_connection_is_overdue(const struct tcp_connection *connec
 }
 
 static inline bool tcp_connection_is_draining(const struct tcp_connection *connection) {
-    return connection->connection.port->worker->draining;
+    return connection->connection.port->draining;
 }

@@ -134,7 +134,7 @@ bool tcp_relay_open(struct port *port, int socket, const struct address *peer) {
         memory_free(loop->memory, dialing);
         return false;
     }
-    dialing->lease = port->worker->lease;
+    dialing->lease = port->lease;
     block_retain(&dialing->lease->block);
     dialing->relay = port->binding->relay;
     dialing->upstream = NULL;

@@ -119,7 +119,7 @@ static struct flow *open_flow(struct udp_relay *relay, const struct flow_key *ke
 }
 
 static bool has_id(const struct member *member, const uint8_t *id) {
-    return memcmp(member->server->quic_id, id, member->server->quic_id_length) == 0;
+    return memcmp(member->quic_id, id, member->quic_id_length) == 0 && member->quic_id_length;
 }
 
 /* `likely` may be NULL. A server is named whatever its health, since no other has the connection.
@@ -135,8 +135,7 @@ static struct member *named_member(const struct udp_relay *relay, const struct d
         return NULL;
     if (likely && has_id(likely, block))
         return likely;
-    const struct group *group =
-        &relay->port->worker->lease->groups->items[settings->upstream->index];
+    const struct group *group = &relay->port->lease->groups->items[settings->upstream->index];
     for (size_t i = 0; i < group->member_count; i++)
         if (has_id(group->members[i], block))
             return group->members[i];
@@ -147,8 +146,9 @@ struct flow *flow_for(struct udp_relay *relay, const struct datagram *datagram) 
     struct flow_key key = {datagram->peer, datagram->local, NULL};
     struct flow *flow = table_find(&relay->flows, bytes_of(&key));
     struct member *named = named_member(relay, datagram, flow ? flow->member : NULL);
-    if (flow && named && named != flow->member) {
-        key.named = named;
+    /* A server's health is what stands for it in every snapshot. */
+    if (flow && named && named->health != flow->member->health) {
+        key.named = named->health;
         flow = table_find(&relay->flows, bytes_of(&key));
     }
     return flow ? flow : open_flow(relay, &key, named);

@@ -8,7 +8,7 @@ struct flow_key {
     struct address client;
     struct address local;
     /* NULL, but for a client's further flows, to other servers that its connection IDs name. */
-    const struct member *named;
+    const struct health *named;
 };
 
 struct flow {

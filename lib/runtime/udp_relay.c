@@ -29,7 +29,7 @@ static void fail_flow(struct flow *flow, int error) {
 
 static void send_batch(struct batch *batch) {
     struct io *io = batch->relay->loop->io;
-    int socket = batch->flow ? batch->flow->watch.descriptor : batch->relay->port->watch.descriptor;
+    int socket = batch->flow ? batch->flow->watch.descriptor : port_socket(batch->relay->port);
     size_t count = batch->count;
     batch->count = 0;
     for (size_t done = 0; done < count;) {
@@ -75,12 +75,12 @@ static void forward(struct batch *batch, struct datagram datagram) {
         (struct datagram){.bytes = datagram.bytes, .length = datagram.length};
 }
 
-static void forward_requests(struct task *task) {
-    struct udp_relay *relay = CONTAINER_OF(task, struct port, accepting)->udp;
+static void forward_requests(struct port *port, int socket) {
+    struct udp_relay *relay = port->udp;
     struct datagram trains[TRAINS];
     struct batch batch;
     batch.relay = relay, batch.flow = NULL, batch.count = 0;
-    ptrdiff_t count = receive(relay, relay->port->watch.descriptor, trains, 0);
+    ptrdiff_t count = receive(relay, socket, trains, 0);
     for (ptrdiff_t i = 0; i < count; i++) {
         struct datagram datagram;
         for (bool last = false; !last; forward(&batch, datagram))
@@ -153,10 +153,18 @@ bool udp_relay_open(struct port *port) {
     list_init(&relay->by_recency);
     list_init(&relay->readable);
     port->udp = relay;
-    port->accepting.run = forward_requests;
+    port->receive = forward_requests;
     return seeded && relay->room &&
            (!settings->quic_routing ||
             quic_lb_init(&relay->routing, settings->quic_routing, loop->memory));
+}
+
+void udp_relay_update(struct port *port, struct port *fresh) {
+    struct udp_relay *relay = port->udp;
+    SWAP(struct quic_lb, relay->routing, fresh->udp->routing);
+    relay->most_flows = fresh->udp->most_flows;
+    /* Flows may now expire sooner. */
+    timer_set(&relay->loop->timers, &relay->sweeper, relay->loop->now);
 }
 
 void udp_relay_close(struct port *port) {

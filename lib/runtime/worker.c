@@ -3,22 +3,37 @@
 
 #include "runtime/tcp_connection.h"
 
-#include <stdatomic.h>
-
 #define COMPLAINT_INTERVAL (60 * SECOND)
 
-static bool open_services(struct worker *worker, struct snapshot *snapshot) {
+void crew_wake(const struct crew *crew) {
+    for (size_t i = 0; i < atomic_load(&crew->count); i++) {
+        struct io *io = crew->workers[i]->loop.io;
+        io->backend->wake(io);
+    }
+}
+
+static void open_caches(struct worker *worker) {
     struct loop *loop = &worker->loop;
-    uint64_t seed = 0;
-    bool seeded = loop->io->backend->random(loop->io, &seed, sizeof seed);
     pools_init(&worker->pools, loop);
-    file_cache_init(&worker->file_cache, loop, seed,
-                    (struct file_cache_limits){snapshot->file_cache_entries,
-                                               worker->shared->cached_descriptors,
-                                               snapshot->file_cache_inactive_ms});
+    file_cache_init(&worker->file_cache, loop, worker->seed, (struct file_cache_limits){0});
     encoders_init(&worker->encoders, loop->memory);
-    copies_init(&worker->copies, loop->memory, seed);
-    log_batch_init(&worker->log_batch, loop, worker->shared->log_writer);
+    copies_init(&worker->copies, loop->memory, worker->seed);
+    log_batch_init(&worker->log_batch, loop);
+}
+
+static void release_caches(struct worker *worker) {
+    log_batch_release(&worker->log_batch);
+    spares_release(&worker->h2_requests, worker->loop.memory);
+    pools_release(&worker->pools);
+    file_cache_release(&worker->file_cache);
+    encoders_release(&worker->encoders);
+    copies_release(&worker->copies);
+}
+
+static bool open_services(struct worker *worker) {
+    struct loop *loop = &worker->loop;
+    bool seeded = loop->io->backend->random(loop->io, &worker->seed, sizeof worker->seed);
+    open_caches(worker);
     worker->services = (struct services){
         .loop = loop,
         .regex = regex_scratch_new(loop->memory),
@@ -31,97 +46,66 @@ static bool open_services(struct worker *worker, struct snapshot *snapshot) {
         .guards = worker->shared->guards,
     };
     list_init(&worker->services.password_checks);
-    struct group_services upstreams = {loop, &worker->pools, worker->shared->health,
-                                       worker->index == 0};
-    worker->lease = lease_new(&upstreams, snapshot);
-    return seeded && worker->services.regex && worker->lease;
+    return seeded && worker->services.regex;
 }
 
-struct worker *worker_new(const struct shared *shared, struct snapshot *snapshot, size_t index) {
+static bool open_loop(struct worker *worker, struct io *io, const struct memory *memory) {
+    if (!loop_init(&worker->loop, io, memory))
+        return false;
+    if (desk_init(&worker->desk, worker, io))
+        return true;
+    loop_release(&worker->loop);
+    return false;
+}
+
+struct worker *worker_new(const struct shared *shared, struct io *io, size_t index) {
     struct worker *worker = memory_zalloc(shared->memory, sizeof *worker);
-    struct io *io =
-        worker ? shared->io_factory.create(shared->io_factory.user, shared->memory) : NULL;
-    if (!io || !loop_init(&worker->loop, io, shared->memory)) {
+    if (!worker)
+        io->backend->destroy(io);
+    if (!worker || !open_loop(worker, io, shared->memory)) {
         memory_free(shared->memory, worker);
         return NULL;
     }
-    worker->loop.log = shared->log;
     metrics_join(shared->metrics, &worker->loop.counters);
     worker->index = index;
     worker->shared = shared;
-    worker->tls_acceptor =
-        (struct tls_acceptor){.select = tcp_select_tls, .ticket_keys = shared->ticket_keys};
-    list_init(&worker->connections);
-    if (open_services(worker, snapshot))
+    worker->tls_acceptor.select = tcp_select_tls;
+    list_init(&worker->ports);
+    if (open_services(worker))
         return worker;
     worker_free(worker);
     return NULL;
 }
 
 void worker_free(struct worker *worker) {
-    if (!worker)
-        return;
-    const struct memory *memory = worker->shared->memory;
-    spares_release(&worker->h2_requests, memory);
-    if (worker->lease)
-        block_release(&worker->lease->block);
-    pools_release(&worker->pools);
-    file_cache_release(&worker->file_cache);
-    encoders_release(&worker->encoders);
-    copies_release(&worker->copies);
-    log_batch_release(&worker->log_batch);
+    release_caches(worker);
     if (worker->services.regex)
         regex_scratch_free(worker->services.regex);
-
+    desk_release(&worker->desk);
     metrics_leave(&worker->loop.counters);
     loop_release(&worker->loop);
-    memory_free(memory, worker->ports);
-    memory_free(memory, worker);
-}
-
-bool worker_open_ports(struct worker *worker, struct listener *listeners) {
-    const struct snapshot *snapshot = worker->lease->snapshot;
-    worker->ports =
-        memory_array(worker->loop.memory, snapshot->bindings.count, sizeof *worker->ports);
-    if (!worker->ports)
-        return false;
-    for (size_t i = 0; i < snapshot->bindings.count; i++) {
-        worker->port_count++;
-        worker->ports[i] = (struct port){
-            .worker = worker, .listener = &listeners[i], .binding = snapshot->bindings.items[i]};
-        if (!port_open(&worker->ports[i]))
-            return false;
-    }
-    return true;
-}
-
-void worker_close_ports(struct worker *worker) {
-    for (size_t i = 0; i < worker->port_count; i++)
-        port_close(&worker->ports[i]);
-}
-
-static const edge_server_options *server_settings(const struct worker *worker) {
-    return worker->lease->snapshot->root.settings.server;
+    memory_free(worker->shared->memory, worker);
 }
 
 bool worker_has_room(const struct worker *worker) {
-    return worker->connection_count < worker->shared->connections_per_worker;
+    return worker->connection_count < worker->capacity.connections;
 }
 
 void worker_add_connection(struct port *port, struct connection *connection,
                            const struct connection_driver *driver) {
     *connection = (struct connection){.driver = driver, .port = port};
-    list_append(&port->worker->connections, &connection->link);
+    list_append(&port->connections, &connection->link);
     port->worker->connection_count++;
     counter_add(&port->worker->loop.counters, COUNTER_ACCEPTED_TCP + port->binding->quic, 1);
     counter_add(&port->worker->loop.counters, COUNTER_OPEN_TCP + port->binding->quic, 1);
 }
 
 void worker_remove_connection(struct connection *connection) {
+    struct worker *worker = connection->port->worker;
     link_remove(&connection->link);
-    struct port *port = connection->port;
-    port->worker->connection_count--;
-    counter_add(&port->worker->loop.counters, COUNTER_OPEN_TCP + port->binding->quic, -1);
+    worker->connection_count--;
+    counter_add(&worker->loop.counters, COUNTER_OPEN_TCP + connection->port->binding->quic, -1);
+    worker->may_have_unused_ports |= port_is_unused(connection->port);
 }
 
 bool worker_may_complain(struct worker *worker) {
@@ -131,38 +115,109 @@ bool worker_may_complain(struct worker *worker) {
     return true;
 }
 
-static struct connection *connection_at(struct link *link) {
-    return CONTAINER_OF(link, struct connection, link);
+static void free_unused_ports(struct worker *worker) {
+    worker->may_have_unused_ports = false;
+    LIST_FOR_EACH_SAFE (link, &worker->ports)
+        if (port_is_unused(port_at(link)))
+            port_free(port_at(link));
 }
 
-static void drain(struct worker *worker) {
-    struct loop *loop = &worker->loop;
-    worker->draining = true;
-    /* A QUIC listener's socket is also its connections'. */
-    for (size_t i = 0; i < worker->port_count; i++)
-        if (!worker->ports[i].quic)
-            port_close(&worker->ports[i]);
-    LIST_FOR_EACH (link, &worker->connections)
-        connection_at(link)->driver->drain(connection_at(link));
+static void close_connections(struct worker *worker) {
+    LIST_FOR_EACH (link, &worker->ports) {
+        struct link *connections = &port_at(link)->connections;
+        while (!list_is_empty(connections)) {
+            struct connection *connection =
+                CONTAINER_OF(connections->next, struct connection, link);
+            connection->driver->close(connection);
+        }
+    }
+}
 
-    uint64_t deadline = loop_after_ms(loop, server_settings(worker)->shutdown_timeout_ms);
-    while (worker->connection_count && loop->now < deadline &&
-           atomic_load(worker->shared->stop_requests) < 2)
-        loop_turn(loop, deadline);
+static void begin_draining(struct worker *worker) {
+    const edge_server_options *settings = worker->lease->snapshot->root.settings.server;
+    loop_update_time(&worker->loop);
+    worker->draining = true;
+    worker->drain_end = loop_after_ms(&worker->loop, settings->shutdown_timeout_ms);
+    LIST_FOR_EACH (link, &worker->ports)
+        port_drain(port_at(link), false);
+}
+
+static void finish_draining(struct worker *worker) {
+    close_connections(worker);
+    worker->has_drained = true;
+    if (atomic_fetch_sub(&worker->shared->crew->unfinished, 1) == 1)
+        crew_wake(worker->shared->crew);
+}
+
+/* Datagrams for the connections of any worker may come by this one's sockets. */
+static bool receives_for_others(const struct worker *worker) {
+    LIST_FOR_EACH (link, &worker->ports)
+        if (port_at(link)->tap_count)
+            return atomic_load(&worker->shared->crew->unfinished) > 0;
+    return false;
+}
+
+/* Says whether there is more to wait for. */
+static bool drain(struct worker *worker) {
+    if (!worker->draining)
+        begin_draining(worker);
+    if (!worker->has_drained &&
+        (!worker->connection_count || worker->loop.now >= worker->drain_end ||
+         atomic_load(worker->shared->stop_requests) > 1))
+        finish_draining(worker);
+    return !worker->has_drained || receives_for_others(worker);
+}
+
+static bool is_needed(struct worker *worker) {
+    if (!worker->lease)
+        return false;
+    if (atomic_load(worker->shared->stop_requests))
+        return drain(worker);
+    if (worker->may_have_unused_ports)
+        free_unused_ports(worker);
+    return worker->is_hired || !list_is_empty(&worker->ports);
+}
+
+static void fall_asleep(struct worker *worker) {
+    if (!worker->has_drained)
+        finish_draining(worker);
+    while (!list_is_empty(&worker->ports))
+        port_free(port_at(worker->ports.next));
+    if (worker->lease)
+        groups_stop_checks(worker->lease->groups);
+    while (worker->loop.jobs)
+        loop_turn(&worker->loop, NEVER);
+    if (worker->lease)
+        block_release(&worker->lease->block);
+    worker->lease = NULL;
+    release_caches(worker);
+    open_caches(worker);
+    worker->is_awake = false;
+}
+
+bool worker_tend(struct worker *worker) {
+    desk_serve(&worker->desk);
+    if (worker->staged || is_needed(worker))
+        return true;
+    fall_asleep(worker);
+    return false;
+}
+
+uint64_t worker_deadline(const struct worker *worker) {
+    return worker->draining && !worker->has_drained ? worker->drain_end : NEVER;
 }
 
 void worker_run(void *argument) {
     struct worker *worker = argument;
-    while (atomic_load(worker->shared->stop_requests) == 0)
-        loop_turn(&worker->loop, NEVER);
-    drain(worker);
+    if (!desk_enter(&worker->desk))
+        return;
+    while (worker_tend(worker))
+        loop_turn(&worker->loop, worker_deadline(worker));
+    desk_leave(&worker->desk);
+}
 
-    while (!list_is_empty(&worker->connections)) {
-        struct connection *connection = connection_at(worker->connections.next);
-        connection->driver->close(connection);
-    }
-    /* The system then gives this worker's datagrams to those that are still draining. */
-    worker_close_ports(worker);
-    while (worker->loop.jobs)
-        loop_turn(&worker->loop, NEVER);
+void worker_join(struct worker *worker) {
+    if (worker->has_thread)
+        thread_join(&worker->thread);
+    worker->has_thread = false;
 }

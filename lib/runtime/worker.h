@@ -8,42 +8,39 @@
 #include "guards/store.h"
 #include "observe/access_log.h"
 #include "proto/tls/tls.h"
+#include "runtime/desk.h"
+#include "runtime/port.h"
 #include "upstream/pool.h"
 
-/* A binding's sockets, one for each worker. They are the server's. */
-struct listener {
-    struct endpoint endpoint; /* With the port that was really bound. */
-    int *sockets;
-    _Atomic size_t flows; /* A UDP relay's, on all workers. */
+/* A run's workers, by index. One that is no longer needed sleeps, and is freed with the rest. */
+struct crew {
+    _Atomic size_t count;
+    _Atomic size_t unfinished; /* Those that are awake and have yet to drain. */
+    struct worker *workers[MOST_WORKERS];
 };
 
-/* What a server's workers have in common while it runs. */
+/* Safe from a signal handler. */
+void crew_wake(const struct crew *crew);
+
+/* What a server's workers have in common while it runs. Some are made when first needed. */
 struct shared {
     const struct memory *memory;
-    struct io_factory io_factory;
     struct log log;
+    struct crew *crew;
     struct tls_ticket_keys *ticket_keys;
-    struct quic_hub *quic_hub; /* NULL without a QUIC listener. */
+    struct quic_hub *quic_hub;
     struct offload *file_threads;
     struct health_board *health;
     struct metrics *metrics;
-    struct log_writer *log_writer; /* NULL without an access log. */
-    size_t cached_descriptors;     /* How many each worker's open-file cache may hold. */
+    struct log_writer *_Atomic log_writer;
     struct guard_store *guards;
-    size_t connections_per_worker;
     _Atomic unsigned *stop_requests;
 };
 
-/* A listener as one worker has it. Connections find their configuration through theirs. */
-struct port {
-    struct worker *worker;
-    struct listener *listener;
-    const struct binding *binding;
-    struct io_watch watch;
-    struct task accepting;
-    struct timer resumption;
-    struct udp_relay *udp;  /* Its task is `accepting`. */
-    struct quic_port *quic; /* In place of those three, on UDP. */
+/* What the descriptor limit leaves each worker. */
+struct capacity {
+    size_t connections;
+    size_t cached_descriptors;
 };
 
 /* A client's connection, of any protocol. */
@@ -54,7 +51,7 @@ struct connection {
 };
 
 struct connection_driver {
-    /* The worker has begun to drain: finish what is under way, and close. May only schedule. */
+    /* Its port has begun to drain: finish what is under way, and close. May only schedule. */
     void (*drain)(struct connection *connection);
     /* Closes and frees it now. */
     void (*close)(struct connection *connection);
@@ -64,8 +61,8 @@ struct worker {
     struct loop loop;
     size_t index;
     const struct shared *shared;
-    struct thread thread;
-    struct lease *lease;
+    struct lease *lease; /* On the latest snapshot; NULL while it sleeps. */
+    struct capacity capacity;
 
     struct services services;
     struct pools pools;
@@ -75,25 +72,36 @@ struct worker {
     struct log_batch log_batch;
     struct tls_acceptor tls_acceptor;
     struct spares h2_requests;
+    uint64_t seed;
 
-    struct port *ports;
-    size_t port_count;
-    struct link connections;
+    struct link ports;
     size_t connection_count;
-    bool draining;
+    bool may_have_unused_ports;
     uint64_t quiet_until; /* Overload is logged once in a while, not for each connection. */
+
+    struct desk desk;
+    struct staged *staged; /* A change that is ready, and is yet to be made or given up. */
+    struct thread thread;
+    bool has_thread; /* To be joined. */
+    bool is_awake;   /* A thread of ours or the host's turns it. */
+    bool is_hired;   /* The configuration counts it. If not, it stays while it has a port. */
+    bool draining;   /* The server is stopping. */
+    bool has_drained;
+    uint64_t drain_end;
 };
 
-MUST_USE struct worker *worker_new(const struct shared *shared, struct snapshot *snapshot,
-                                   size_t index);
+/* It owns `io`, even if this fails. It serves nothing until a change has been made to it. */
+MUST_USE struct worker *worker_new(const struct shared *shared, struct io *io, size_t index);
 void worker_free(struct worker *worker);
 
-/* `listeners` has one for each of the snapshot's bindings. */
-MUST_USE bool worker_open_ports(struct worker *worker, struct listener *listeners);
-/* Needed before the listeners are closed. Calling it again does nothing. */
-void worker_close_ports(struct worker *worker);
-/* Serves until it is asked to stop and has drained. The argument is the worker. */
+/* Its thread's function: turns the worker, which is the argument, for as long as it is awake. */
 void worker_run(void *argument);
+/* Waits for that thread to end, if there has been one. */
+void worker_join(struct worker *worker);
+/* At its desk, between turns: does what can't be done inside one, and says if it is still awake. */
+MUST_USE bool worker_tend(struct worker *worker);
+/* When worker_tend() is next needed, apart from after each turn. */
+uint64_t worker_deadline(const struct worker *worker);
 
 bool worker_has_room(const struct worker *worker);
 void worker_add_connection(struct port *port, struct connection *connection,
@@ -101,14 +109,3 @@ void worker_add_connection(struct port *port, struct connection *connection,
 void worker_remove_connection(struct connection *connection);
 /* Whether it is time to log about overload again. */
 bool worker_may_complain(struct worker *worker);
-
-MUST_USE bool port_open(struct port *port);
-void port_close(struct port *port);
-/* `tls` may be NULL. */
-struct arrival port_arrival(const struct port *port, const struct address *peer,
-                            const struct tls_session *tls);
-
-/* The settings that apply before a request has named its site. */
-static inline const struct settings *port_settings(const struct port *port) {
-    return &port->binding->default_site->scope.settings;
-}

@@ -68,10 +68,11 @@ bool group_set_endpoints(struct group *group, const struct upstream_server *serv
     return (unchanged || group_build_ring(group)) && complete;
 }
 
-static bool open_group(struct groups *groups, struct group *group,
-                       const struct upstream *upstream) {
+static bool open_group(struct groups *groups, struct group *group, const struct upstream *upstream,
+                       const struct group *previous) {
     *group = (struct group){.services = &groups->services,
                             .upstream = upstream,
+                            .turn = previous ? previous->turn : 0,
                             .refresh_at = NEVER,
                             .expires_at = NEVER};
     list_init(&group->waiters);
@@ -79,15 +80,12 @@ static bool open_group(struct groups *groups, struct group *group,
         if (server->endpoint.address.family != ADDRESS_NONE &&
             !add_member(group, server, server->endpoint))
             return false;
-    if (!group_build_ring(group) || !group_open_names(group, &groups->resolvers))
-        return false;
-    if (upstream->is_checked && groups->services.probes)
-        group_start_checks(group);
-    return true;
+    return group_build_ring(group) && group_open_names(group, &groups->resolvers, previous) &&
+           table_put(&groups->by_identity, upstream->identity, group);
 }
 
 static void close_group(struct group *group) {
-    timer_cancel(&group->services->loop->timers, &group->check_timer);
+
     for (size_t i = 0; i < group->member_count; i++)
         drop_member(group->members[i]);
     memory_free(memory_of(group), group->members);
@@ -96,16 +94,19 @@ static void close_group(struct group *group) {
 }
 
 struct groups *groups_new(const struct group_services *services, struct upstream *const *upstreams,
-                          size_t count) {
+                          size_t count, const struct groups *previous) {
     struct groups *groups =
         memory_zalloc(services->loop->memory, sizeof *groups + count * sizeof *groups->items);
     if (!groups)
         return NULL;
     groups->services = *services;
     list_init(&groups->resolvers);
+    table_init(&groups->by_identity, services->loop->memory, 0);
     while (groups->count < count) {
         size_t index = groups->count++;
-        if (!open_group(groups, &groups->items[index], upstreams[index])) {
+        const struct group *before =
+            previous ? table_find(&previous->by_identity, upstreams[index]->identity) : NULL;
+        if (!open_group(groups, &groups->items[index], upstreams[index], before)) {
             groups_free(groups);
             return NULL;
         }
@@ -113,7 +114,23 @@ struct groups *groups_new(const struct group_services *services, struct upstream
     return groups;
 }
 
+void groups_start_checks(struct groups *groups) {
+    for (size_t i = 0; groups->services.probes && i < groups->count; i++)
+        if (groups->items[i].upstream->is_checked)
+            group_start_checks(&groups->items[i]);
+}
+
+void groups_stop_checks(struct groups *groups) {
+    for (struct group *group = groups->items; group < groups->items + groups->count; group++) {
+        timer_cancel(&groups->services.loop->timers, &group->check_timer);
+        for (size_t i = 0; i < group->member_count; i++)
+            probe_cancel(group->members[i]);
+    }
+}
+
 void groups_free(struct groups *groups) {
+    groups_stop_checks(groups);
+    table_release(&groups->by_identity);
     resolvers_free(&groups->resolvers);
     for (size_t i = 0; i < groups->count; i++)
         close_group(&groups->items[i]);

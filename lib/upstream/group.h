@@ -53,12 +53,18 @@ struct group {
 struct groups {
     struct group_services services;
     struct link resolvers;
+    struct table by_identity;
     size_t count;
     struct group items[];
 };
 
+/* They take over the addresses that names had in `previous`, which may be NULL. */
 MUST_USE struct groups *groups_new(const struct group_services *services,
-                                   struct upstream *const *upstreams, size_t count);
+                                   struct upstream *const *upstreams, size_t count,
+                                   const struct groups *previous);
+/* Health checks run from the first of these to the second. */
+void groups_start_checks(struct groups *groups);
+void groups_stop_checks(struct groups *groups);
 /* No selection may be waiting. */
 void groups_free(struct groups *groups);
 
@@ -70,7 +76,8 @@ MUST_USE bool group_set_endpoints(struct group *group, const struct upstream_ser
 /* Makes a ring for the members. Without memory, it leaves the group none. */
 bool group_build_ring(struct group *group);
 
-MUST_USE bool group_open_names(struct group *group, struct link *resolvers);
+MUST_USE bool group_open_names(struct group *group, struct link *resolvers,
+                               const struct group *previous);
 /* Looks up the names that are due, and says whether requests should wait for the answers. */
 bool group_refresh(struct group *group);
 void resolvers_free(struct link *resolvers);

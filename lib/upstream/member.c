@@ -44,8 +44,13 @@ struct member *member_new(struct loop *loop, struct health_board *board,
         .loop = loop,
         .server = server,
         .counts_active = upstream->settings.balance->method == EDGE_BALANCE_LEAST_CONNECTIONS,
+        .is_checked = upstream->is_checked,
+        .max_fails = server->options.max_fails,
+        .fail_timeout_ms = server->options.fail_timeout_ms,
+        .quic_id_length = server->quic_id_length,
         .endpoint = endpoint,
     };
+    memcpy(member->quic_id, server->quic_id, sizeof member->quic_id);
     struct buffer name = buffer_over(member->name_storage, sizeof member->name_storage - 1);
     endpoint_write(&endpoint, &name);
     member->name = buffer_text(&name);
@@ -57,7 +62,8 @@ struct member *member_new(struct loop *loop, struct health_board *board,
 }
 
 bool member_is_in_service(const struct member *member) {
-    return member->server->options.down != EDGE_ON && !atomic_load(&member->health->fails_checks);
+    return member->server->options.down != EDGE_ON &&
+           !(member->is_checked && atomic_load(&member->health->fails_checks));
 }
 
 bool member_is_resting(const struct member *member) {
@@ -73,17 +79,16 @@ void member_note_success(struct member *member) {
 }
 
 void member_note_failure(struct member *member) {
-    const edge_upstream_server_options *options = &member->server->options;
     struct health *health = member->health;
     meter_add(member->meter, SERVER_FAILURES);
-    if (options->max_fails == EDGE_OFF ||
-        atomic_fetch_add(&health->failures, 1) + 1 < options->max_fails)
+    if (member->max_fails == EDGE_OFF ||
+        atomic_fetch_add(&health->failures, 1) + 1 < member->max_fails)
         return;
     if (!member_is_resting(member))
         log_write(&member->loop->log, EDGE_LOG_WARNING,
                   "upstream %s is marked down for %" PRId64 " ms, after failing", member->name.data,
-                  options->fail_timeout_ms);
-    atomic_store(&health->down_until, loop_after_ms(member->loop, options->fail_timeout_ms));
+                  member->fail_timeout_ms);
+    atomic_store(&health->down_until, loop_after_ms(member->loop, member->fail_timeout_ms));
 }
 
 void member_begin_use(struct member *member) {

@@ -15,6 +15,12 @@ struct member {
     struct tls_ticket *ticket; /* The latest that it gave us. */
     struct probe *probe;       /* The health check under way. */
     bool counts_active;
+    bool is_checked;
+    /* Copied from `server`, for the flows that outlive it. */
+    int64_t max_fails;
+    int64_t fail_timeout_ms;
+    uint8_t quic_id[QUIC_LB_LONGEST_SERVER_ID];
+    size_t quic_id_length;
     struct endpoint endpoint;
     struct text name; /* The endpoint in writing, as a C string. */
     char name_storage[ENDPOINT_TEXT_SIZE];

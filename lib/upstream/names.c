@@ -128,7 +128,20 @@ bool group_refresh(struct group *group) {
     return now >= group->expires_at;
 }
 
-bool group_open_names(struct group *group, struct link *resolvers) {
+/* Until the name has been looked up again, so that a reload neither waits for that nor needs it. */
+static bool inherit_addresses(struct named_server *name, const struct group *previous) {
+    struct endpoint endpoints[MOST_DNS_ADDRESSES];
+    size_t count = 0;
+    for (size_t i = 0; i < previous->member_count && count < COUNT_OF(endpoints); i++)
+        if (text_equal(previous->members[i]->server->written, name->server->written))
+            endpoints[count++] = previous->members[i]->endpoint;
+    if (count == 0)
+        return true;
+    name->expires_at = NEVER;
+    return group_set_endpoints(name->group, name->server, endpoints, count);
+}
+
+bool group_open_names(struct group *group, struct link *resolvers, const struct group *previous) {
     const struct upstream *upstream = group->upstream;
     struct loop *loop = group->services->loop;
     if (group->member_count == upstream->servers.count)
@@ -141,6 +154,9 @@ bool group_open_names(struct group *group, struct link *resolvers) {
         if (server->endpoint.address.family == ADDRESS_NONE)
             group->names[group->name_count++] = (struct named_server){
                 .query.answered = on_answer, .group = group, .server = server};
+    for (size_t i = 0; previous && i < group->name_count; i++)
+        if (!inherit_addresses(&group->names[i], previous))
+            return false;
     find_earliest(group);
     group_refresh(group);
     return true;

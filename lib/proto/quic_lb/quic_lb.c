@@ -26,6 +26,12 @@ bool quic_lb_check(const struct quic_lb_format *format, struct problem *problem)
     return true;
 }
 
+bool quic_lb_same_format(const struct quic_lb_format *a, const struct quic_lb_format *b) {
+    return a->config_id == b->config_id && a->server_id_length == b->server_id_length &&
+           a->nonce_length == b->nonce_length && a->encrypted == b->encrypted &&
+           memcmp(a->key, b->key, sizeof a->key) == 0;
+}
+
 bool quic_lb_read_hex(struct text digits, uint8_t *bytes, size_t size) {
     if (digits.length != 2 * size)
         return false;

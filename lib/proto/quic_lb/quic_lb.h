@@ -29,6 +29,7 @@ struct quic_lb {
 };
 
 MUST_USE bool quic_lb_check(const struct quic_lb_format *format, struct problem *problem);
+bool quic_lb_same_format(const struct quic_lb_format *a, const struct quic_lb_format *b);
 /* Exactly `size` bytes, from twice as many hexadecimal digits. */
 MUST_USE bool quic_lb_read_hex(struct text digits, uint8_t *bytes, size_t size);
 

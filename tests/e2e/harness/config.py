@@ -43,6 +43,15 @@ def with_server(snippet):
     return f"server {{ @listen@\n{snippet}\n}}\n"
 
 
+def with_defaults(snippet, elsewhere=""):
+    """With one worker and no access log, unless they are named here or `elsewhere`."""
+    text = with_server(snippet)
+    for name, value in (("worker_processes", 1), ("access_log", "off")):
+        if name not in text + elsewhere:
+            text += f"\n{name} {value};\n"
+    return text
+
+
 def listeners(config):
     """The ("tcp" | "udp", port) or ("unix", path) of each listen directive."""
     found = set()

@@ -63,9 +63,22 @@ class Server:
 
     def write_config(self, snippet, **values):
         """Replaces the config file, ready for a reload."""
-        self.config_path.write_text(
-            configs.fill(configs.with_server(snippet), self.values | values)
-        )
+        self.values |= values
+        self.config_path.write_text(configs.fill(configs.with_defaults(snippet), self.values))
+
+    def reload(self, snippet=None, **values):
+        """Sends SIGHUP, after writing any new config, and says whether the reload succeeded."""
+        if snippet is not None:
+            self.write_config(snippet, **values)
+        seen = self._log.stat().st_size
+        self.signal(signal.SIGHUP)
+
+        def outcome():
+            with self._log.open("rb") as log:
+                log.seek(seen)
+                return re.search(rb"(is reloaded)|the reload failed", log.read())
+
+        return wait_until(outcome, "the reload's outcome")[1] is not None
 
     def wait_for_log(self, pattern):
         return wait_until(lambda: re.search(pattern, self.stderr), f"{pattern!r} on stderr")
@@ -115,11 +128,7 @@ class Launcher:
 
     def __call__(self, snippet, args=(), env=None, prefix=(), endpoint=None, **values):
         """Starts edge-cli, with one worker and no access log unless the snippet names them."""
-        text = configs.with_server(snippet)
-        if "worker_processes" not in text + " ".join(args):
-            text += "\nworker_processes 1;\n"
-        if "access_log" not in text + " ".join(args):
-            text += "\naccess_log off;\n"
+        text = configs.with_defaults(snippet, " ".join(args))
         return self._serve([*prefix, EDGE_CLI, *args], text, env, endpoint, values)
 
     def nginx(self, snippet, endpoint=None, **values):

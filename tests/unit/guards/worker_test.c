@@ -59,13 +59,21 @@ static void zones_keep_their_tallies_in_a_later_snapshot(void **state) {
     edge_zone_add(fixture.server, EDGE_ZONE(.name = "api", .rate = 1));
     edge_rate_limit_add(add_secret(&fixture), EDGE_RATE_LIMIT(.rate = 2));
     assert_true(fixture_start(&fixture));
-    edge_zone_add(fixture.server, EDGE_ZONE(.name = "new", .rate = 1));
-    struct snapshot *later = snapshot_compile(fixture.server->draft, &(struct report){0});
-    assert_true(guard_store_attach(&fixture.guards, later));
-    assert_ptr_equal(later->zones.items[0]->tally, fixture.snapshot->zones.items[0]->tally);
-    assert_ptr_equal(later->zones.items[2]->tally, fixture.snapshot->zones.items[1]->tally);
-    assert_int_equal(fixture.guards.zones.count, 3);
-    snapshot_release(later);
+    struct zone **zones = fixture.run->snapshot->zones.items;
+    const struct tally *named = zones[0]->tally;
+    const struct tally *own = zones[1]->tally;
+    assert_int_equal(edge_reload(fixture.server, fixture.server), EDGE_OK);
+    zones = fixture.run->snapshot->zones.items;
+    assert_ptr_equal(zones[0]->tally, named);
+    assert_ptr_equal(zones[1]->tally, own);
+
+    edge_server *draft = edge_server_new(NULL);
+    edge_listen(draft, EDGE_LISTEN(.address = "127.0.0.1:80"));
+    edge_zone_add(draft, EDGE_ZONE(.name = "api", .rate = 5));
+    assert_int_equal(edge_reload(fixture.server, draft), EDGE_OK);
+    edge_server_free(draft);
+    assert_ptr_equal(fixture.run->snapshot->zones.items[0]->tally, named);
+    assert_int_equal(fixture.run->guards.zones_by_identity.count, 1);
     fixture_end(&fixture);
 }
 

@@ -1,10 +1,6 @@
 /* The fixture's worker and peers. */
 #include "fixture.h"
 
-#include "runtime/metering.h"
-
-#include <stdatomic.h>
-
 /* Far more than any settling needs: a worker that is still busy then is spinning. */
 enum {
     MOST_TURNS = 200000
@@ -30,37 +26,16 @@ bool fixture_begin(struct fixture *fixture, const struct memory *memory, uint64_
 }
 
 bool fixture_start(struct fixture *fixture) {
-    struct draft *draft = fixture->server->draft;
-    struct report report = {0};
-    fixture->snapshot = snapshot_compile(draft, &report);
-    fixture->shared = (struct shared){.memory = &draft->memory,
-                                      .io_factory = fixture->server->io_factory,
-                                      .health = health_board_new(&memory_system),
-                                      .guards = &fixture->guards,
-                                      .metrics = fixture->server->metrics,
-                                      .connections_per_worker = 10000,
-                                      .stop_requests = &fixture->stop_requests};
-    fixture->listeners = (struct listeners){
-        .io = &fixture->network->io, .memory = &draft->memory, .sockets_each = 1};
-    bool ready = fixture->snapshot &&
-                 metering_prepare(fixture->shared.metrics, fixture->snapshot) &&
-                 guard_store_init(&fixture->guards, &draft->memory, &fixture->network->io, 1000) &&
-                 guard_store_attach(&fixture->guards, fixture->snapshot);
-    fixture->worker = ready ? worker_new(&fixture->shared, fixture->snapshot, 0) : NULL;
-    return fixture->worker && listeners_open(&fixture->listeners, fixture->snapshot, &report) &&
-           worker_open_ports(fixture->worker, fixture->listeners.items);
+    if (edge_open(fixture->server) != EDGE_OK)
+        return false;
+    fixture->run = fixture->server->run;
+    fixture->worker = fixture->run->crew.workers[0];
+    return true;
 }
 
 void fixture_end(struct fixture *fixture) {
-    atomic_store(&fixture->stop_requests, 1);
-    if (fixture->worker)
-        worker_run(fixture->worker);
-    if (fixture->listeners.io)
-        listeners_close(&fixture->listeners);
-    worker_free(fixture->worker);
-    health_board_free(fixture->shared.health);
-    guard_store_release(&fixture->guards);
-    snapshot_release(fixture->snapshot);
+    edge_stop(fixture->server);
+    edge_wait(fixture->server);
     edge_server_free(fixture->server);
     struct io *io = &fixture->network->io;
     io->backend->close(io, fixture->upstream, false);
@@ -78,6 +53,7 @@ void fixture_settle(struct fixture *fixture) {
     for (int turns = 0; turns < MOST_TURNS; turns++) {
         size_t before = calls_made(fixture->network);
         loop_turn(loop, 0);
+        assert_true(worker_tend(fixture->worker));
         if (calls_made(fixture->network) == before && list_is_empty(&loop->ready) &&
             list_is_empty(&loop->deferred))
             return;

@@ -3,7 +3,7 @@
 
 #include "../base/support.h"
 #include "io/memory_backend.h"
-#include "runtime/listeners.h"
+
 #include "runtime/server.h"
 
 enum {
@@ -14,11 +14,7 @@ enum {
 struct fixture {
     struct memory_network *network;
     edge_server *server;
-    struct snapshot *snapshot;
-    _Atomic unsigned stop_requests;
-    struct shared shared;
-    struct guard_store guards;
-    struct listeners listeners;
+    struct run *run;
     struct worker *worker;
     int upstream; /* Listens on UPSTREAM_PORT. */
 };

@@ -174,8 +174,8 @@ static void stop_gives_a_stuck_request_10_seconds(void **state) {
     struct peer client = peer_connect(&fixture);
     peer_send(&client, GET("/"));
     uint64_t began = fixture.network->now;
-    fixture.stop_requests = 1;
-    worker_run(fixture.worker);
+    edge_stop(fixture.server);
+    assert_int_equal(edge_wait(fixture.server), EDGE_OK);
     assert_int_equal(fixture.network->now - began, 10 * SECOND);
     assert_true(peer_is_closed(&client));
     peer_close(&client);

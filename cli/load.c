@@ -1,0 +1,37 @@
+/* From the command line to a config. */
+#include "load.h"
+
+#include "shortcuts.h"
+
+static const char *folder_of(struct pool *pool, const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? pool_copy(pool, path, (size_t)(slash - path) + 1) : NULL;
+}
+
+static void add_config_file(struct config *config, const struct arguments *arguments) {
+    const char *name = arguments->config_file ? arguments->config_file : "edge.conf";
+    const char *path = path_join(&config->pool, arguments->prefix, name);
+    if (!arguments->prefix)
+        config->directory = folder_of(&config->pool, path);
+    const char *reason;
+    if (!source_read(&config->sources, path, &reason))
+        diagnose(&config->diagnostics, SEVERITY_ERROR, NO_POSITION, "can't read \"%s\": %s%s", path,
+                 reason, arguments->config_file ? "" : "; see edge-cli --help");
+}
+
+const char *config_load(struct config *config, const struct arguments *arguments) {
+    config->directory = arguments->prefix;
+    if (arguments->error_log && !equal(arguments->error_log, "stderr"))
+        config->log_path = path_join(&config->pool, arguments->prefix, arguments->error_log);
+    if (arguments->directives)
+        source_add(&config->sources, "<-g>", arguments->directives);
+    if (arguments->command)
+        shortcut_add_source(config, arguments);
+    else
+        add_config_file(config, arguments);
+    if (config_has_errors(config))
+        return NULL;
+    const char *name = config->sources.last->name;
+    config_translate(config);
+    return name;
+}

@@ -1,0 +1,19 @@
+/* The system's users, and giving up root. */
+#pragma once
+
+#include "base/problem.h"
+
+#include <stdint.h>
+
+struct account {
+    uint32_t user;
+    uint32_t group;
+};
+
+/* `group` may be NULL, for the user's own. */
+MUST_USE bool account_find(const char *user, const char *group, struct account *account,
+                           struct problem *problem);
+bool account_is_current(const struct account *account);
+bool process_is_root(void);
+/* For every thread of the process, and for good. Zero or a negated errno value. */
+MUST_USE int account_become(const struct account *account, const char *user);

@@ -1,0 +1,47 @@
+/* Recognising a socket that the host gave us, and making it like ours. */
+#include "io/posix.h"
+
+#include "io/adopt.h"
+#include "io/system.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+static bool option_is(int descriptor, int name, int expected) {
+    int value = 0;
+    socklen_t length = sizeof value;
+    return getsockopt(descriptor, SOL_SOCKET, name, &value, &length) == 0 && value == expected;
+}
+
+bool socket_is_bound_to(int descriptor, const struct endpoint *endpoint, bool datagrams) {
+    struct native_address native = {.length = sizeof native.local};
+    if (getsockname(descriptor, &native.any, &native.length) < 0 ||
+        !option_is(descriptor, SO_TYPE, datagrams ? SOCK_DGRAM : SOCK_STREAM) ||
+        (!datagrams && option_is(descriptor, SO_ACCEPTCONN, 0)))
+        return false;
+    if (endpoint->path)
+        return native.any.sa_family == AF_UNIX &&
+               strncmp(native.local.sun_path, endpoint->path, sizeof native.local.sun_path) == 0;
+    struct address bound = native_to_address(&native);
+    bound.port = endpoint->address.port ? bound.port : 0;
+    return address_equal(&bound, &endpoint->address);
+}
+
+int socket_adopt(int descriptor, struct address *address, bool datagrams,
+                 enum fragmentation fragmentation) {
+    int socket = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (socket < 0)
+        return posix_error();
+    bool is_tcp = !datagrams && address->family != ADDRESS_UNIX;
+    if (fcntl(socket, F_SETFL, O_NONBLOCK) < 0 ||
+        (is_tcp && posix_set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1) < 0) ||
+        (datagrams && posix_prepare_bound_datagrams(socket, address, fragmentation) < 0))
+        return posix_close_failed(socket);
+    address->port = system_local_address(NULL, socket).port;
+    return socket;
+}
+
+void socket_set_backlog(int listener, int backlog) {
+    /* If it fails, the old one stays. */
+    (void)listen(listener, backlog);
+}

@@ -1,0 +1,12 @@
+/* A backend that leaves all waiting to the host's own event loop. */
+#pragma once
+
+#include "io/io.h"
+
+#include <edge/running.h>
+
+MUST_USE struct io *host_backend_new(const struct memory *memory, const edge_loop_options *host);
+/* Passes on what the host has seen. A negative descriptor is its timer. */
+void host_backend_report(struct io *io, int descriptor, unsigned events);
+/* When the host is next to call: zero for at once, or NEVER. */
+void host_backend_set_deadline(struct io *io, uint64_t deadline);

@@ -1,0 +1,51 @@
+/* Accepting connections, a few at a time. */
+#include "runtime/worker.h"
+
+#include "io/error.h"
+#include "runtime/relay.h"
+#include "runtime/tcp_connection.h"
+
+/* A storm of new connections then gets a share of each turn, and not the whole of it. */
+enum {
+    ACCEPTS_PER_TURN = 4
+};
+/* Out of descriptors, the listener stays readable: without a pause the worker would spin. */
+enum {
+    PAUSE_MS = 100
+};
+
+static void pause_accepting(struct port *port, int error) {
+    struct loop *loop = &port->worker->loop;
+    if (worker_may_complain(port->worker))
+        log_write(&loop->log, EDGE_LOG_ERROR, "can't accept on %s: %s", port->binding->name.data,
+                  io_error(error).text);
+    port_watch(port, 0);
+    timer_set(&loop->timers, &port->resumption, loop_after_ms(loop, PAUSE_MS));
+}
+
+static void admit(struct port *port, int socket, const struct address *peer) {
+    struct worker *worker = port->worker;
+    bool has_room = worker_has_room(worker);
+    if (has_room &&
+        (port->binding->relay ? tcp_relay_open : tcp_connection_open)(port, socket, peer))
+        return;
+    worker->loop.io->backend->close(worker->loop.io, socket, false);
+    if (!has_room)
+        counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
+    if (worker_may_complain(worker))
+        log_write(&worker->loop.log, EDGE_LOG_WARNING, "refusing connections: %s",
+                  has_room ? "out of memory" : "a worker is at its connection limit");
+}
+
+void port_accept(struct port *port, int listener) {
+    struct io *io = port->worker->loop.io;
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct address peer;
+        int socket = io->backend->accept(io, listener, &peer);
+        if (error_is_shortage(socket))
+            pause_accepting(port, socket);
+        if (socket < 0)
+            return;
+        admit(port, socket, &peer);
+    }
+}

@@ -1,0 +1,123 @@
+/* Making and freeing what outlives a configuration. */
+#include "runtime/run.h"
+
+#include "io/error.h"
+#include "io/host_backend.h"
+#include "loop/offload.h"
+#include "runtime/metering.h"
+#include "runtime/quic_port.h"
+#include "runtime/server.h"
+
+bool run_refuse(struct report *report, const char *what, int error) {
+    struct problem problem;
+    problem_set(&problem, "can't %s: %s", what, io_error(error).text);
+    report_error(report, error == -ENOMEM ? EDGE_ERROR_MEMORY : EDGE_ERROR_SYSTEM, NULL,
+                 problem.message);
+    return false;
+}
+
+struct run *run_new(struct edge_server *server, enum driver driver, const edge_loop_options *loop) {
+    const struct memory *memory = &server->draft->memory;
+    struct run *run = memory_zalloc(memory, sizeof *run);
+    if (!run)
+        return NULL;
+    run->server = server;
+    run->driver = driver;
+    if (loop)
+        run->host_loop = *loop;
+    run->shared = (struct shared){.memory = memory,
+                                  .log = server_log(server),
+                                  .crew = &run->crew,
+                                  .file_threads = offload_new(memory, 1),
+                                  .health = health_board_new(memory),
+                                  .metrics = server->metrics,
+                                  .guards = &run->guards,
+                                  .stop_requests = &server->stop_requests};
+    if (run->shared.file_threads && run->shared.health && listeners_init(&run->listeners, memory))
+        return run;
+    run_free(run);
+    return NULL;
+}
+
+void run_join(struct run *run) {
+    for (size_t i = 0; i < run->crew.count; i++)
+        worker_join(run->crew.workers[i]);
+}
+
+void run_free(struct run *run) {
+    struct shared *shared = &run->shared;
+    for (size_t i = 0; i < run->crew.count; i++)
+        worker_free(run->crew.workers[i]);
+    metering_stop(shared->metrics);
+    snapshot_release(run->snapshot);
+    memory_free(shared->memory, run->ports);
+    listeners_release(&run->listeners);
+    log_writer_stop(shared->log_writer);
+    quic_hub_free(shared->quic_hub);
+    guard_store_release(&run->guards);
+    offload_free(shared->file_threads);
+    health_board_free(shared->health);
+    if (shared->ticket_keys)
+        tls_ticket_keys_free(shared->ticket_keys);
+    memory_free(shared->memory, run);
+}
+
+static struct worker *make_worker(struct run *run, size_t index) {
+    const struct io_factory *factory = &run->server->io_factory;
+    struct io *io = index == 0 && run->driver == DRIVER_LOOP
+                        ? host_backend_new(run->shared.memory, &run->host_loop)
+                        : factory->create(factory->user, run->shared.memory);
+    return io ? worker_new(&run->shared, io, index) : NULL;
+}
+
+static bool provide_workers(struct run *run, size_t count, struct report *report) {
+    for (size_t index = run->crew.count; index < count; index = ++run->crew.count) {
+        errno = ENOMEM;
+        run->crew.workers[index] = make_worker(run, index);
+        if (!run->crew.workers[index])
+            return run_refuse(report, "make a worker", errno == EMFILE ? -EMFILE : -ENOMEM);
+    }
+    return true;
+}
+
+static bool provide_logs(struct run *run, struct snapshot *snapshot, struct report *report) {
+    struct shared *shared = &run->shared;
+    int error = 0;
+    if (snapshot->log_targets.count && !shared->log_writer)
+        shared->log_writer =
+            log_writer_start(shared->memory, &shared->log, &run->server->must_reopen_logs, &error);
+    return error ? run_refuse(report, "start the thread that writes logs", error)
+                 : log_writer_attach(shared->log_writer, snapshot, report);
+}
+
+static bool provide_guards(struct run *run, struct snapshot *snapshot, struct io *io) {
+    if (!run->tracked_clients) {
+        run->tracked_clients = snapshot->root.settings.server->tracked_clients;
+        if (!guard_store_init(&run->guards, run->shared.memory, io, (size_t)run->tracked_clients))
+            return false;
+    }
+    return guard_store_attach(&run->guards, snapshot);
+}
+
+static bool provide_keys(struct shared *shared, const struct snapshot *snapshot, struct io *io) {
+    for (size_t i = 0; i < snapshot->bindings.count; i++) {
+        const struct binding *binding = snapshot->bindings.items[i];
+        if (binding->tls && !shared->ticket_keys &&
+            !(shared->ticket_keys = tls_ticket_keys_new(shared->memory)))
+            return false;
+        if (binding->quic && !shared->quic_hub &&
+            !(shared->quic_hub = quic_hub_new(shared->memory, io)))
+            return false;
+    }
+    return true;
+}
+
+bool run_provide(struct run *run, struct snapshot *snapshot, size_t workers,
+                 struct report *report) {
+    if (!provide_workers(run, workers, report) || !provide_logs(run, snapshot, report))
+        return false;
+    struct io *io = run->crew.workers[0]->loop.io;
+    return (provide_guards(run, snapshot, io) && provide_keys(&run->shared, snapshot, io) &&
+            metering_prepare(run->shared.metrics, snapshot)) ||
+           run_refuse(report, "start", -ENOMEM);
+}

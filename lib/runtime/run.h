@@ -1,0 +1,47 @@
+/* All that a server has while it runs. Starting is its first reload. */
+#pragma once
+
+#include "io/account.h"
+#include "runtime/change.h"
+
+/* Who turns the first worker. */
+enum driver {
+    DRIVER_THREAD, /* One of ours. */
+    DRIVER_CALLER, /* edge_poll() or edge_wait(). */
+    DRIVER_LOOP,   /* The host's event loop. */
+};
+
+struct run {
+    struct edge_server *server;
+    enum driver driver;
+    edge_loop_options host_loop;
+    struct shared shared;
+    struct crew crew;
+    struct guard_store guards;
+    struct listeners listeners;
+    struct account account; /* That the first configuration named, if `has_account`. */
+    bool has_account;
+    int64_t tracked_clients;
+
+    /* These change under the server's `state` lock. */
+    struct snapshot *snapshot; /* NULL until it has started. */
+    uint16_t *ports;           /* By binding. */
+};
+
+/* `loop` goes with DRIVER_LOOP. */
+MUST_USE struct run *run_new(struct edge_server *server, enum driver driver,
+                             const edge_loop_options *loop);
+/* Waits for the workers' threads, which must be ending. */
+void run_join(struct run *run);
+/* After that. */
+void run_free(struct run *run);
+
+/* Makes what a snapshot needs and the run lacks, workers included. None of it is undone. */
+MUST_USE bool run_provide(struct run *run, struct snapshot *snapshot, size_t workers,
+                          struct report *report);
+
+/* Serves the draft from now on, or reports why not and changes nothing. One call at a time. */
+void run_apply(struct run *run, struct draft *draft, struct report *report);
+
+/* Reports "can't WHAT", with a negated errno value's text, and returns false. */
+bool run_refuse(struct report *report, const char *what, int error);

@@ -1,0 +1,152 @@
+"""edge-cli as a service: its pid file, its user, a service manager, and stopping."""
+
+import os
+import pwd
+import re
+import resource
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness import EDGE_CLI, STALL, digest, generate, script, wait_until
+from harness.ports import is_listening
+
+WITH_PID = "pid edge.pid; server { @listen@ %s }"
+# Takes the place of systemd: binds a TCP and a UDP port, and runs the program with them.
+ACTIVATOR = """
+import os, socket, sys
+tcp = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+udp = socket.socket(type=socket.SOCK_DGRAM)
+udp.bind(("127.0.0.1", int(sys.argv[2])))
+assert (tcp.fileno(), udp.fileno()) == (3, 4)
+tcp.set_inheritable(True), udp.set_inheritable(True)
+os.environ.update(LISTEN_FDS="2", LISTEN_PID=str(os.getpid()))
+os.execv(sys.argv[3], sys.argv[3:])
+"""
+
+
+def command(edge, server, action):
+    return edge.run("-s", action, "-c", server.config_path)
+
+
+def test_commands_reach_the_server_through_its_pid_file(edge, folder):
+    server = edge(WITH_PID % "access_log a.log; return 200 old;")
+    assert (folder / "edge.pid").read_text() == f"{server.pid}\n"
+    assert server.client("http1").get("/").text == "old"
+    (folder / "a.log").rename(folder / "b.log")
+    assert command(edge, server, "reopen").returncode == 0
+    wait_until((folder / "a.log").exists)
+
+    server.write_config(WITH_PID % "return 200 new;")
+    assert command(edge, server, "reload").returncode == 0
+    wait_until(lambda: server.client("http1").get("/").text == "new")
+
+    server.write_config(WITH_PID % "retrun 200;")
+    refused = command(edge, server, "reload")
+    assert refused.returncode == 1 and "retrun" in refused.stderr
+    assert command(edge, server, "quit").returncode == 0
+    assert server.process.wait(10) == 0 and not (folder / "edge.pid").exists()
+
+
+def test_a_stale_pid_file_gets_nobody_signalled(edge, write):
+    write("edge.pid", f"{os.getpid()}\n")
+    done = edge.run("-s", "stop", config=WITH_PID % "")
+    assert done.returncode == 1 and "none is running" in done.stderr
+    assert "pid directive" in edge.run("-s", "stop", config="").stderr
+    assert edge.run("-s", "restart").returncode == 2
+
+
+def test_a_second_server_cannot_take_the_pid_file(edge, folder):
+    server = edge(WITH_PID % "")
+    done = edge.run(config=WITH_PID % "")
+    assert done.returncode == 1 and "a running server has it" in done.stderr
+    assert (folder / "edge.pid").read_text() == f"{server.pid}\n"
+
+
+def test_a_stop_delivers_every_byte(edge, client, write):
+    write("big", generate(6_000_000))
+    server = edge("worker_processes 2; server { @listen@ root @folder@; }")
+    stream = client.open("GET", "/big")
+    assert stream.head().status == 200
+    server.signal(signal.SIGQUIT)
+    wait_until(lambda: not is_listening("tcp", server.endpoint.http_port))
+    assert digest(stream.response().body) == digest(b"".join(generate(6_000_000)))
+    client.close()
+    assert server.process.wait(10) == 0
+
+
+@pytest.mark.parametrize("how", ["twice", "stop", "limit"])
+def test_a_stuck_request_does_not_hold_a_stop_for_ever(edge, upstream, how):
+    backend = upstream(script(threading.Event(), STALL))
+    limit = f"worker_shutdown_timeout {'50ms' if how == 'limit' else '1h'};"
+    server = edge(limit + WITH_PID % "location / { proxy_pass @up@; }", up=backend.url)
+    stream = server.client("http1").open("GET", "/")
+    wait_until(lambda: backend.requests)
+    if how == "stop":
+        assert command(edge, server, "stop").returncode == 0
+    else:
+        server.signal(signal.SIGTERM)
+    if how == "twice":
+        wait_until(lambda: not is_listening("tcp", server.endpoint.http_port))
+        assert server.running
+        server.signal(signal.SIGTERM)
+    assert server.process.wait(10) == 0 and stream.response().aborted
+
+
+def test_every_thread_gives_up_root(edge, folder):
+    folder.chmod(0o755)
+    config = """user nobody; worker_processes %d; access_log a.log;
+        server { listen 127.0.0.1:@http_port@; return 200; }"""
+    # The leak check traces the process's own threads, which only root may once it has changed user.
+    server = edge(config % 2, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert server.client("http1").get("/").status == 200
+    assert server.reload(config % 3)
+    is_root = os.geteuid() == 0
+    expected = pwd.getpwnam("nobody").pw_uid if is_root else os.geteuid()
+    for status in Path(f"/proc/{server.pid}/task").glob("*/status"):
+        text = status.read_text()
+        assert re.search(r"^Uid:(.*)", text, re.M)[1].split() == [str(expected)] * 4
+        assert "0" not in re.search(r"^Groups:(.*)", text, re.M)[1].split()
+    assert ("isn't root" in server.stderr) != is_root and "reopen" not in server.stderr
+    assert not server.reload(config.replace("nobody", "daemon") % 3)
+    server.wait_for_log("the user can't change")
+
+
+def test_an_unknown_user_is_an_error_at_its_line(edge):
+    done = edge.run("-t", config="\nuser no-such-user; server { @listen@ }")
+    assert done.returncode == 1 and re.search(r'conf:2:.*no user "no-such-user"', done.stderr)
+
+
+def test_a_service_manager_gives_sockets_and_hears_how_things_stand(edge, folder, endpoint):
+    config = folder / "edge.conf"
+    argv = [sys.executable, "-c", ACTIVATOR, "@http_port@", "@https_port@", EDGE_CLI, "-c", config]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(folder / "notify"))
+        manager.settimeout(10)
+        edge.run("-t", config="worker_processes 2; server { @listen@ return 200 ok; }")
+        server = edge.program(argv, listens=[], env={"NOTIFY_SOCKET": str(folder / "notify")})
+        assert manager.recv(100).startswith(b"READY=1\n")
+        server.signal(signal.SIGHUP)
+        assert re.fullmatch(rb"RELOADING=1\nMONOTONIC_USEC=\d+\n", manager.recv(100))
+        assert manager.recv(100).startswith(b"READY=1\n")
+        assert [server.client(version).get("/").text for version in ("http1", "h3")] == ["ok"] * 2
+        server.stop()
+        assert manager.recv(100).startswith(b"STOPPING=1\n")
+    assert "[warn]" not in server.stderr and "[error]" not in server.stderr
+
+
+def test_out_of_descriptors_the_server_waits_and_recovers(edge):
+    server = edge("return 200 ok;")
+    client = server.client("http1")
+    assert client.get("/").text == "ok"
+    soft, hard = resource.prlimit(server.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (3, hard))
+    waiting = server.raw().send("GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+    server.wait_for_log("can't accept on")
+    assert not server.reload() and client.get("/").text == "ok"
+    resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (soft, hard))
+    assert waiting.response().text == "ok"
