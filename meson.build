@@ -62,10 +62,15 @@ foreach feature, package : {
   'brotli': 'libbrotlienc',
   'zstd': 'libzstd',
   'dns': 'libcares',
+  'libmd': 'libmd',
 }
   wanted = get_option(feature)
   if feature == 'isal'
     wanted = wanted.require(features['gzip'], error_message: 'ISA-L needs -Dgzip=enabled')
+  endif
+  # TLS brings a SHA-1 of its own.
+  if feature == 'libmd'
+    wanted = wanted.disable_auto_if(features['tls'])
   endif
   library = dependency(package, required: wanted, include_type: 'system')
   features += {feature: library.found()}

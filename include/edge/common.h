@@ -46,6 +46,9 @@ enum {
     EDGE_ERROR_MEMORY = -2,
     EDGE_ERROR_STATE = -3,  /* Not now: the server is running, say, or it isn't. */
     EDGE_ERROR_SYSTEM = -4, /* The system refused something, such as a port. */
+    EDGE_ERROR_CLOSED = -5,  /* What the handle stood for has ended. */
+    EDGE_ERROR_FULL = -6,    /* Nothing was taken: try again when there is room. */
+    EDGE_ERROR_TIMEOUT = -7, /* The host took too long. */
 };
 
 /* EDGE_ON, EDGE_OFF, or zero to inherit. Numbers take EDGE_OFF where their comment says so. */

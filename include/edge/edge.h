@@ -9,6 +9,8 @@
 #include "common.h"
 #include "compression.h"
 #include "files.h"
+#include "handler.h"
+#include "hooks.h"
 #include "http.h"
 #include "metrics.h"
 #include "observe.h"
@@ -20,5 +22,6 @@
 #include "server.h"
 #include "tls.h"
 #include "upstream.h"
+#include "websocket.h"
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef EDGE_ROUTING_H
 #define EDGE_ROUTING_H
 
-#include "common.h"
+#include "handler.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -77,10 +77,12 @@ typedef struct edge_location_options {
     const char *regex;
     const char *name; /* Reached only as "@name", from edge_try_files(). */
 
-    /* Shorthands for edge_set_files(), edge_proxy_pass() and edge_return(). */
+    /* Shorthands for edge_set_files(), edge_proxy_pass(), edge_handle() and edge_return(). */
     const char *root;
     const char *alias;
     const char *proxy_pass;
+    edge_request_callback *handler;
+    void *handler_user;
     const char *body;
     const char *redirect;
     int64_t status;

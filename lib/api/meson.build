@@ -1,5 +1,6 @@
 lib_sources += files(
   'access.c',
+  'host.c',
   'metrics.c',
   'observe.c',
   'running.c',

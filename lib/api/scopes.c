@@ -61,6 +61,10 @@ static bool expand_location(edge_scope *location, const edge_location_options *o
         edge_proxy_pass(location, EDGE_PROXY_PASS(.origin = origin, .url = options->proxy_pass)) <
             0)
         return false;
+    if (options->handler &&
+        edge_handle(location, EDGE_HANDLER(.origin = origin, .on_request = options->handler,
+                                           .user = options->handler_user)) < 0)
+        return false;
     return (!options->status && !options->body && !options->redirect) ||
            edge_return(location, EDGE_RETURN(.origin = origin, .status = options->status,
                                              .body = options->body,

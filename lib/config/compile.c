@@ -35,6 +35,7 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->settings = parent->settings;
     scope->internal = scope->internal || parent->internal;
     scope->guards = parent->guards;
+    scope->hooks = parent->hooks;
     scope->trusted_proxies = parent->trusted_proxies;
     scope->files = parent->files;
     scope->compression = parent->compression;
@@ -68,6 +69,7 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
     compile_compression(compiler, source, scope);
     compile_proxy_pass(compiler, source, scope);
     compile_metrics(compiler, source, scope);
+    compile_host(compiler, source, scope);
     compile_locations(compiler, source, scope);
     return true;
 }

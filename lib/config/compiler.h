@@ -74,6 +74,8 @@ void compile_guards(struct compiler *compiler, const struct edge_scope *source,
 void compile_logs(struct compiler *compiler, const struct edge_scope *source, struct scope *scope);
 void compile_metrics(struct compiler *compiler, const struct edge_scope *source,
                      struct scope *scope);
+/* After the other ways to answer, which it must not meet. */
+void compile_host(struct compiler *compiler, const struct edge_scope *source, struct scope *scope);
 void compile_zones(struct compiler *compiler, const struct edge_scope *source);
 void compile_limits(struct compiler *compiler, const struct edge_scope *source,
                     struct guards *guards);

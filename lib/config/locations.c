@@ -22,6 +22,7 @@ static const struct option location_options[] = {
     OPTION(alias, STRING),    OPTION(proxy_pass, STRING),
     OPTION(body, STRING),     OPTION(redirect, STRING),
     OPTION(caseless, SWITCH), OPTION(skip_regexes, SWITCH),
+    OPTION(handler, POINTER), OPTION(handler_user, POINTER),
     OPTION(internal, SWITCH), OPTION_RANGE(status, NUMBER, 200, 999),
 };
 const struct schema location_schema = {

@@ -7,6 +7,7 @@ lib_sources += files(
   'files.c',
   'guards.c',
   'headers.c',
+  'host.c',
   'locations.c',
   'logs.c',
   'metrics.c',

@@ -95,6 +95,17 @@ struct compression_settings {
     VECTOR(const struct regex *) excluded_agents;
 };
 
+struct hook {
+    edge_handler_options callbacks;
+    int stage;
+};
+
+struct hooks {
+    struct hook *items;
+    uint32_t count, capacity;
+    unsigned stages; /* A bit for each EDGE_HOOK_* value among them. */
+};
+
 enum match_kind {
     MATCH_NONE,
     MATCH_EXACT,
@@ -134,6 +145,9 @@ struct scope {
     const struct reply *reply;
     const struct try_files *try_files;
     const struct proxy_pass *proxy_pass;
+    const edge_handler_options *handler;
+    const edge_websocket_options *websocket;
+    struct hooks hooks;
 
     const struct file_settings *files;
     const struct compression_settings *compression;
@@ -198,6 +212,7 @@ struct snapshot {
     VECTOR(struct log_target *) log_targets;
     bool tells_of_attempts; /* Some template has a variable such as $upstream_addr. */
     size_t slot_count;
+    VECTOR(const struct slot *) defined_slots;
     VECTOR(struct upstream *) upstreams;
     size_t file_cache_entries;
     int64_t file_cache_inactive_ms;
@@ -212,6 +227,8 @@ MUST_USE struct snapshot *snapshot_compile_in(const struct memory *memory, struc
 struct snapshot *snapshot_retain(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
 
+/* `name` is in lower case. NULL unless the configuration defines it. */
+const struct slot *snapshot_find_slot(const struct snapshot *snapshot, struct text name);
 /* `host` is in lower case. Never NULL. */
 const struct site *binding_find_site(const struct binding *binding, struct text host);
 bool binding_offers_http2(const struct binding *binding, const struct site *site);

@@ -123,6 +123,8 @@ const struct slot *define_slot(struct compiler *compiler, struct text written,
         compile_error(compiler, origin, "at most %d variables can be defined", MOST_DEFINED_NAMES);
         return NULL;
     }
+    if (!COMPILE_PUSH(compiler, &compiler->snapshot->defined_slots, slot))
+        return NULL;
     slot->defined = true;
     slot->index = compiler->snapshot->slot_count++;
     return slot;
@@ -169,4 +171,11 @@ void check_slots(struct compiler *compiler) {
         if (!slot->defined && !slot->built_in)
             compile_error(compiler, slot->first_use, "unknown variable $%s", slot->name.data);
     }
+}
+
+const struct slot *snapshot_find_slot(const struct snapshot *snapshot, struct text name) {
+    VECTOR_FOR_EACH (const struct slot *const, slot, &snapshot->defined_slots)
+        if (text_equal((*slot)->name, name))
+            return *slot;
+    return NULL;
 }

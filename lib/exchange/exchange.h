@@ -5,6 +5,7 @@
 #pragma once
 
 #include "exchange/body.h"
+#include "exchange/drain.h"
 #include "exchange/outcome.h"
 #include "exchange/services.h"
 #include "proto/proxy_protocol/proxy_protocol.h"
@@ -21,6 +22,7 @@ struct arrival {
     struct services *services;
     struct lease *lease;
     const struct binding *binding;
+    struct drain_notice *drain;
     struct address peer;
     struct address local;
     const struct tls_session *tls; /* NULL in plain text. */
@@ -95,6 +97,8 @@ struct exchange {
     struct text request_id;
     const struct fields *upstream_fields;
 
+    struct hooking *hooking; /* The hooks'. */
+
     /* The handlers'. */
     struct file_lookups *lookups;
     struct served_file served;
@@ -106,7 +110,8 @@ struct exchange {
     struct response response;
     struct body *response_body;    /* NULL when none is to be sent. */
     const struct fields *trailers; /* May be set up to the body's last pull. */
-    /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays. */
+    /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays.
+     * A 101 without one goes on as two bodies, as it does on a stream. */
     struct upstream_connection **switched;
     int response_failure; /* The status to send if that fails before anything has been. */
 

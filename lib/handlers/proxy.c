@@ -5,6 +5,7 @@
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 #include "handlers/handlers.h"
+#include "host/host.h"
 
 bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, const char *detail) {
     if (proxy->fault)
@@ -79,7 +80,9 @@ static struct proxy *proxy_new(struct exchange *exchange) {
 }
 
 static bool choose_server(struct proxy *proxy) {
-    struct member *member = selection_next(&proxy->selection);
+    const struct address *chosen = host_chosen_upstream(proxy->exchange);
+    struct member *member =
+        chosen ? selection_only(&proxy->selection, chosen) : selection_next(&proxy->selection);
     if (!member)
         return false;
     const struct upstream_tls *tls = proxy->pass->tls;
@@ -243,7 +246,7 @@ static enum step advance(struct proxy *proxy) {
     if (proxy->destination.member)
         return make_attempts(proxy);
     const struct upstream *upstream = proxy->pass->upstream;
-    if (selection_must_wait(&proxy->selection) &&
+    if (!host_chosen_upstream(proxy->exchange) && selection_must_wait(&proxy->selection) &&
         stall_wait(&proxy->sending, upstream->settings.resolver->timeout_ms))
         return STEP_WAIT;
     stall_end(&proxy->sending);

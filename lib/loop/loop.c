@@ -55,6 +55,12 @@ void loop_post(struct loop *loop, struct task *task) {
     mutex_unlock(&loop->mailbox_lock);
 }
 
+void loop_recall(struct loop *loop, struct task *task) {
+    mutex_lock(&loop->mailbox_lock);
+    link_remove(&task->link);
+    mutex_unlock(&loop->mailbox_lock);
+}
+
 static void make_ready(struct loop *loop, struct link *queue) {
     for (struct link *link; (link = list_pop(queue));)
         list_append(&loop->ready, link);

@@ -84,6 +84,8 @@ static inline void task_cancel(struct task *task) {
 
 /* Schedules a task from another thread, which must not touch it afterwards. */
 void loop_post(struct loop *loop, struct task *task);
+/* On the loop's own thread: cancels a task that was posted and hasn't run. */
+void loop_recall(struct loop *loop, struct task *task);
 
 static inline uint64_t loop_after_ms(const struct loop *loop, int64_t milliseconds) {
     return loop->now + (uint64_t)milliseconds * MILLISECOND;

@@ -99,4 +99,5 @@ void access_log_write(struct exchange *exchange, bool answered) {
     exchange->arena.limit = SIZE_MAX;
     VECTOR_FOR_EACH (const struct access_log, log, &exchange->scope->access_logs)
         add_line(exchange->arrival.services->log_batch, exchange, log);
+    hooks_finish(exchange);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exchange/exchange.h"
+#include "host/host.h"
 #include "observe/log_writer.h"
 
 struct log_batch {
@@ -17,7 +18,8 @@ void log_batch_init(struct log_batch *batch, struct loop *loop);
 void log_batch_release(struct log_batch *batch);
 
 static inline bool access_log_is_wanted(const struct exchange *exchange) {
-    return exchange->scope->access_logs.count != 0;
+    return exchange->scope->access_logs.count != 0 ||
+           scope_has_hook(exchange->scope, EDGE_HOOK_FINISH);
 }
 
 /* Once, when the exchange's `outcome` is final. `answered` is whether a final head went out. */

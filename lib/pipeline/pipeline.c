@@ -6,18 +6,23 @@
 #include "filters/headers.h"
 #include "guards/guards.h"
 #include "handlers/handlers.h"
+#include "host/host.h"
 #include "pipeline/phases.h"
 
 enum phase {
     PHASE_IDENTIFY,
+    PHASE_ARRIVAL_HOOKS,
     PHASE_SITE_RULES,
     PHASE_LOCATE,
     PHASE_LOCATION_RULES,
     PHASE_GUARDS,
+    PHASE_ACCESS_HOOKS,
+    PHASE_WEBSOCKET,
     PHASE_REPLY,
     PHASE_TRY_FILES,
     PHASE_METRICS,
     PHASE_PROXY,
+    PHASE_HOST,
     PHASE_STATIC,
     PHASE_FILTER,
     PHASE_RESPONDING,
@@ -36,15 +41,23 @@ static enum step run_inner(struct exchange *inner) {
                                            : STEP_ABORT;
 }
 
+static enum step phase_arrival_hooks(struct exchange *exchange) {
+    return exchange->misdirected ? STEP_NEXT : host_hook(exchange, EDGE_HOOK_ARRIVAL);
+}
+
 static enum step phase_guards(struct exchange *exchange) {
-    enum step step = guards_check(exchange, run_inner);
-    if (step == STEP_WAIT || !exchange->response_is_held)
-        return step;
-    exchange->response_is_held = false;
-    return step == STEP_NEXT ? STEP_RESPOND : step;
+    return guards_check(exchange, run_inner);
+}
+
+static enum step phase_access_hooks(struct exchange *exchange) {
+    enum step step = host_hook(exchange, EDGE_HOOK_ACCESS);
+    return step == STEP_NEXT && exchange->response_is_held ? STEP_RESPOND : step;
 }
 
 static enum step phase_filter(struct exchange *exchange) {
+    enum step hooked = host_hook(exchange, EDGE_HOOK_RESPONSE);
+    if (hooked == STEP_WAIT || hooked == STEP_ABORT)
+        return hooked;
     /* To a CONNECT, any success would tell the client that it has its tunnel. */
     if (exchange->request.method == METHOD_CONNECT && exchange->response.status / 100 == 2 &&
         respond_error(exchange, 405) != STEP_RESPOND)
@@ -57,11 +70,20 @@ static enum step phase_filter(struct exchange *exchange) {
 }
 
 static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = {
-    [PHASE_IDENTIFY] = phase_identify,    [PHASE_SITE_RULES] = phase_site_rules,
-    [PHASE_LOCATE] = phase_locate,        [PHASE_LOCATION_RULES] = phase_location_rules,
-    [PHASE_GUARDS] = phase_guards,        [PHASE_REPLY] = handle_reply,
-    [PHASE_TRY_FILES] = handle_try_files, [PHASE_METRICS] = handle_metrics,
-    [PHASE_PROXY] = handle_proxy,         [PHASE_STATIC] = handle_static,
+    [PHASE_IDENTIFY] = phase_identify,
+    [PHASE_ARRIVAL_HOOKS] = phase_arrival_hooks,
+    [PHASE_SITE_RULES] = phase_site_rules,
+    [PHASE_LOCATE] = phase_locate,
+    [PHASE_LOCATION_RULES] = phase_location_rules,
+    [PHASE_GUARDS] = phase_guards,
+    [PHASE_ACCESS_HOOKS] = phase_access_hooks,
+    [PHASE_WEBSOCKET] = host_open_websocket,
+    [PHASE_REPLY] = handle_reply,
+    [PHASE_TRY_FILES] = handle_try_files,
+    [PHASE_METRICS] = handle_metrics,
+    [PHASE_PROXY] = handle_proxy,
+    [PHASE_HOST] = host_handle,
+    [PHASE_STATIC] = handle_static,
     [PHASE_FILTER] = phase_filter,
 };
 

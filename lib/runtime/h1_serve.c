@@ -28,7 +28,8 @@ enum body_status h1_pull_request_body(struct body *body, struct demand demand,
         return BODY_FAILED;
     enum body_status status =
         h1_body_read(&request->connection->channel, &request->parser, demand.limit, slice);
-    if (status == BODY_WAIT && stall_wait(&request->receiving, timeouts_of(request)->body_ms))
+    if (status == BODY_WAIT && (request->parser.framing == H1_UNTIL_CLOSE ||
+                                stall_wait(&request->receiving, timeouts_of(request)->body_ms)))
         return BODY_WAIT;
     stall_end(&request->receiving);
     if (status != BODY_WAIT && status != BODY_FAILED)
@@ -167,8 +168,8 @@ static enum h1_progress send_response(struct h1_request *request, struct channel
         write_head(request, head);
     if (!write_batch(request, &batch, head) || batch.status == BODY_FAILED)
         return H1_ABORT;
-    if (exchange->response.status == 101)
-        return exchange->switched ? H1_SWITCH : H1_ABORT;
+    if (exchange->response.status == 101 && exchange->switched)
+        return H1_SWITCH;
     if (batch.status == BODY_LAST)
         request->stage = H1_FINISHING;
     return batch.status == BODY_WAIT && !channel_is_blocked(channel) ? H1_WAIT : H1_AGAIN;
@@ -201,6 +202,9 @@ enum h1_progress h1_serve(struct h1_request *request) {
     enum pipeline_status status = pipeline_advance(&request->exchange);
     if (status == PIPELINE_ABORTED)
         return H1_ABORT;
+    if (request->exchange.response.status == 101 && status == PIPELINE_RESPONDING &&
+        !request->exchange.switched && request->parser.framing != H1_UNTIL_CLOSE)
+        h1_switch_protocols(&request->parser);
     enum h1_progress progress = flush(request, channel);
     if (progress == H1_AGAIN)
         progress = status == PIPELINE_RESPONDING ? send_response(request, channel) : H1_WAIT;

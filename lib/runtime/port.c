@@ -78,6 +78,7 @@ struct port *port_new(struct worker *worker, const struct port_options *options)
                           .receive = port_accept,
                           .resumption.expire = resume};
     list_init(&port->connections);
+    list_init(&port->drain.waiters);
     block_retain(&port->lease->block);
     listener_hold(port->listener);
     if (open_taps(port, options->workers) && open_protocol(port, options->only_updates))
@@ -153,6 +154,7 @@ void port_drain(struct port *port, bool is_replaced) {
     if (port->draining)
         return;
     port->draining = true;
+    drain_notice_give(&port->drain, &port->worker->loop);
     LIST_FOR_EACH (link, &port->connections) {
         struct connection *connection = CONTAINER_OF(link, struct connection, link);
         connection->driver->drain(connection);
@@ -169,6 +171,7 @@ struct arrival port_arrival(const struct port *port, const struct address *peer,
         .services = &port->worker->services,
         .lease = port->lease,
         .binding = port->binding,
+        .drain = (struct drain_notice *)&port->drain,
         .peer = *peer,
         .local = port->local,
         .tls = tls,

@@ -20,6 +20,7 @@ struct port {
     struct address local;
     bool draining; /* Its listener has gone or changed its kind, or the server is stopping. */
     struct link connections;
+    struct drain_notice drain;
 
     struct tap *taps;
     size_t tap_count;

@@ -116,3 +116,22 @@ struct member *selection_next(struct selection *selection) {
     }
     return NULL;
 }
+
+static struct member *member_at(const struct group *group, const struct address *address) {
+    for (size_t i = 0; i < group->member_count; i++)
+        if (address_equal(&group->members[i]->endpoint.address, address)) {
+            block_retain(&group->members[i]->block);
+            return group->members[i];
+        }
+    /* A stranger has the first server's settings, and so its name for TLS. */
+    const struct upstream *upstream = group->upstream;
+    return member_new(group->services->loop, group->services->board, upstream,
+                      upstream->servers.items, (struct endpoint){.address = *address});
+}
+
+struct member *selection_only(struct selection *selection, const struct address *address) {
+    struct member *member = selection->count ? NULL : member_at(selection->group, address);
+    if (member)
+        selection->chosen[selection->count++] = member;
+    return member;
+}

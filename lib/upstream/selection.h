@@ -26,3 +26,5 @@ void selection_end(struct selection *selection);
 MUST_USE bool selection_must_wait(struct selection *selection);
 /* NULL when there is none left to try. */
 MUST_USE struct member *selection_next(struct selection *selection);
+/* In place of that: one server, which need not be a member, and after it none. */
+MUST_USE struct member *selection_only(struct selection *selection, const struct address *address);

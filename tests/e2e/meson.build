@@ -9,3 +9,8 @@ shared_module(
 )
 
 executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)
+executable(
+  'scripted_host',
+  files('host/handlers.c', 'host/main.c'),
+  dependencies: [libedge_dep, dependency('threads')],
+)

@@ -3,6 +3,12 @@
 #include "proto/tls/digest.h"
 #include "proto/tls/tls.h"
 
+#include "edge_features.h"
+
+#if FEATURE_LIBMD
+#include <sha1.h>
+#endif
+
 static const char reason[] = "this build has no TLS; build it with -Dtls=enabled";
 
 /* A server makes its keys before it knows whether it will need them, so this much succeeds. */
@@ -152,9 +158,18 @@ bool tls_met_client_policy(const struct tls_session *session, const struct tls_c
 }
 
 bool digest_sha1(struct text bytes, char digest[SHA1_SIZE]) {
+
+#if FEATURE_LIBMD
+    SHA1_CTX context;
+    SHA1Init(&context);
+    SHA1Update(&context, (const uint8_t *)bytes.data, bytes.length);
+    SHA1Final((uint8_t *)digest, &context);
+    return true;
+#else
     (void)bytes;
     memset(digest, 0, SHA1_SIZE);
     return false;
+#endif
 }
 
 bool digest_keyed(struct text key, const struct text *parts, size_t count,

@@ -1,4 +1,5 @@
-/* The TLS library's hashes, for the rest of the server. All fail in a build without TLS. */
+/* The TLS library's hashes, for the rest of the server. Without TLS they fail, but for
+ * SHA-1 with libmd. */
 #pragma once
 
 #include "base/text.h"

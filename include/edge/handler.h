@@ -1,0 +1,155 @@
+/*
+ * Locations that the host answers: at once, later, or as a stream, and from any thread.
+ *
+ * Callbacks. They run on the thread of the worker that has the connection, so they must not block.
+ * Those of one handle never overlap; with several workers, those of different handles do. No call
+ * of yours ever runs a callback, and none is made with a lock held.
+ *
+ * Handles. One is valid from its first callback until its final one, `on_end`, returns. Retain it
+ * to keep it longer, as another thread must. It then stays safe after the client, the worker and
+ * the run have gone: what it has told you stays readable, and answering gives EDGE_ERROR_CLOSED.
+ * Release every handle before edge_server_free(). Its calls work from any thread, and never wait
+ * for the network.
+ *
+ * Bytes. Give them as `text`, a C string unless `length` is set, or as `bytes` and `length`. They
+ * are copied, unless there is a `release`: then they are lent, and if the call succeeds `release`
+ * is called exactly once, on a worker's thread, when the library has finished with them.
+ */
+#ifndef EDGE_HANDLER_H
+#define EDGE_HANDLER_H
+
+#include "common.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct edge_request edge_request;
+
+typedef void edge_release_callback(void *user);
+
+/* A piece of a streamed body, in either direction. */
+typedef struct edge_chunk {
+    size_t size;
+    const char *text;
+    const void *bytes;
+    edge_release_callback *release;
+    void *release_user;
+    const void *reserved;
+    int64_t length;
+    edge_switch last; /* EDGE_ON: the body ends with this piece, which may be empty. */
+} edge_chunk;
+
+#define EDGE_CHUNK(...) EDGE_OPTIONS(edge_chunk, __VA_ARGS__)
+
+typedef void edge_request_callback(void *user, edge_request *request);
+/* The chunk has `bytes`, `length` and `last`, and is valid during the call. */
+typedef void edge_body_callback(void *user, edge_request *request, const edge_chunk *chunk);
+/* EDGE_OK if all of your answer went out; else EDGE_ERROR_TIMEOUT or EDGE_ERROR_CLOSED. */
+typedef void edge_end_callback(void *user, edge_request *request, int result);
+
+typedef struct edge_handler_options {
+    size_t size;
+    const edge_origin *origin;
+    /* Required. Called once the body is whole, or with `on_body` as soon as the head is. */
+    edge_request_callback *on_request;
+    edge_body_callback *on_body;        /* Takes the body in pieces; the last may be empty. */
+    edge_request_callback *on_writable; /* There is room again, after EDGE_ERROR_FULL. */
+    edge_end_callback *on_end;          /* Exactly once for each `on_request`, and last. */
+    void *user;
+    const void *reserved;
+    /*
+     * How long the host may keep a request waiting. Without an answer the client gets 504, and
+     * between two writes its response is cut short. Default 60 s.
+     */
+    int64_t timeout_ms;
+    int64_t body_bytes;  /* The largest body to take whole; more gets 413. Default 1 MiB. */
+    int64_t queue_bytes; /* How much of a stream may wait for the client. Default 256 KiB. */
+} edge_handler_options;
+
+#define EDGE_HANDLER(...) EDGE_OPTIONS(edge_handler_options, __VA_ARGS__)
+
+/*
+ * Has the host answer a location's requests, once they are past its guards. Compression, added
+ * headers and logs apply as anywhere. A request that nothing could answer any more, since it isn't
+ * retained and has no callback to come, gets 500.
+ */
+EDGE_API int edge_handle(edge_scope *location, const edge_handler_options *options);
+
+/* Returns its argument. Each retain needs one release. */
+EDGE_API edge_request *edge_request_retain(edge_request *request);
+EDGE_API void edge_request_release(edge_request *request);
+
+/* A pointer of your own, NULL at first. */
+EDGE_API void edge_request_set_data(edge_request *request, void *data);
+EDGE_API void *edge_request_data(edge_request *request);
+
+/* Why the last call on this handle failed, as a static string; "" if none has. */
+EDGE_API const char *edge_request_error(edge_request *request);
+
+/*
+ * What these return lasts as long as the handle. If memory runs out they find nothing, and the
+ * client gets 503 whatever you answer.
+ */
+EDGE_API const char *edge_request_method(edge_request *request);
+EDGE_API const char *edge_request_host(edge_request *request);   /* In lower case, with no port. */
+EDGE_API const char *edge_request_path(edge_request *request);   /* Decoded, and after rewrites. */
+EDGE_API const char *edge_request_query(edge_request *request);  /* Not decoded; "" if none. */
+EDGE_API const char *edge_request_client(edge_request *request); /* As $remote_addr. */
+/* The first header of that name, in any case, or NULL. */
+EDGE_API const char *edge_request_header(edge_request *request, const char *name);
+/* Every header: a name, its value, the next name, and so on up to a NULL. */
+EDGE_API const char *const *edge_request_headers(edge_request *request);
+/* The whole body, with a NUL after it; empty with `on_body`. `length` may be NULL. */
+EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
+
+/*
+ * A variable such as "arg_page", "remote_user" or "1", without its "$"; "" if it isn't set. It
+ * works only inside one of this request's callbacks, and the text lasts until that returns. NULL
+ * anywhere else, and for an unknown name.
+ */
+EDGE_API const char *edge_request_variable(edge_request *request, const char *name);
+
+/* Stops and restarts the calls to `on_body`. Meanwhile the client is held back. */
+EDGE_API int edge_request_pause(edge_request *request);
+EDGE_API int edge_request_resume(edge_request *request);
+
+typedef struct edge_response {
+    size_t size;
+    /* Default "text/plain; charset=utf-8" for `text`, "application/octet-stream" for the rest. */
+    const char *type;
+    /*
+     * Names and values in turn, as in EDGE_LIST("Cache-Control", "no-store"). Server, Date,
+     * Content-Length and the hop-by-hop headers are the library's, and are refused.
+     */
+    const char *const *headers;
+    const char *text;
+    const void *bytes;
+    edge_release_callback *release;
+    void *release_user;
+    const void *reserved;
+    int64_t length;
+    int64_t status;       /* From 200 to 999. Default 200. With no body, 400 and up get a page. */
+    edge_switch streamed; /* The body goes on in edge_response_write(). */
+    int64_t total_length; /* Of a streamed body, if it is known. It then ends by itself. */
+} edge_response;
+
+#define EDGE_RESPONSE(...) EDGE_OPTIONS(edge_response, __VA_ARGS__)
+
+/* Answers a request, once: after that it gives EDGE_ERROR_STATE. */
+EDGE_API int edge_respond(edge_request *request, const edge_response *response);
+
+/*
+ * Adds to a streamed body. It takes all of the chunk, or with `queue_bytes` waiting already takes
+ * none and gives EDGE_ERROR_FULL.
+ */
+EDGE_API int edge_response_write(edge_request *request, const edge_chunk *chunk);
+
+/* Gives the client no answer, or cuts it short so that it can't look whole. */
+EDGE_API int edge_request_abort(edge_request *request);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

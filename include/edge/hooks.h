@@ -1,0 +1,97 @@
+/*
+ * Hooks, for scripting what the server does with a request. Each call of one gets a handle of its
+ * own, which follows the rules in handler.h, so it can answer at once, or later from any thread.
+ *
+ * A hook lets the request go on with edge_request_proceed(), or refuses it with edge_respond() or
+ * edge_request_abort(). Hooks fail closed: one that takes too long gives the client 504, one that
+ * lets go without an answer 500, and so does one that proceeds after a change of its has failed.
+ */
+#ifndef EDGE_HOOKS_H
+#define EDGE_HOOKS_H
+
+#include "handler.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    /*
+     * The site is known; rewrites, locations and guards are yet to come, and see its changes. For
+     * the server's scope or a site.
+     */
+    EDGE_HOOK_ARRIVAL = 1,
+    /* The guards have let the request in. It runs again in each location that it is sent on to. */
+    EDGE_HOOK_ACCESS,
+    /* There is a response, which is yet to be compressed and given the scope's added headers. */
+    EDGE_HOOK_RESPONSE,
+    /* The request is over and takes no answer. Its variables are those that an access log has. */
+    EDGE_HOOK_FINISH,
+};
+
+typedef struct edge_hook_options {
+    size_t size;
+    const edge_origin *origin;
+    edge_request_callback *on_request; /* Required. The request's body isn't there to be read. */
+    edge_end_callback *on_end;         /* Exactly once for each `on_request`, and last. */
+    void *user;
+    const void *reserved;
+    int64_t stage;      /* An EDGE_HOOK_* value. Default EDGE_HOOK_ACCESS. */
+    int64_t timeout_ms; /* Default 10 s. */
+} edge_hook_options;
+
+#define EDGE_HOOK(...) EDGE_OPTIONS(edge_hook_options, __VA_ARGS__)
+
+/*
+ * A scope keeps all the hooks that it inherits, and runs its own after them, in order. An auth
+ * request meets none.
+ */
+EDGE_API int edge_hook_add(edge_scope *scope, const edge_hook_options *options);
+
+/* Lets the request go on, with the changes that have been asked for. */
+EDGE_API int edge_request_proceed(edge_request *request);
+
+/*
+ * Changes. They take effect in order when the hook proceeds, and what its handle reads stays as it
+ * was. Setting a header replaces all of that name, and a NULL value removes them. Those that
+ * edge_respond() refuses can't be changed, and neither can Host.
+ */
+
+/* Before there is a response. The proxy's own X-Forwarded-* and X-Real-IP still replace these. */
+EDGE_API int edge_request_set_header(edge_request *request, const char *name, const char *value);
+
+/*
+ * Before there is a response: has the location's proxy use this server and no other. It is an IP
+ * address and a port, as in "10.0.0.7:9000" or "[::1]:9000", and need not be in the upstream.
+ */
+EDGE_API int edge_request_set_upstream(edge_request *request, const char *address);
+
+/* One that edge_variable_add() has declared. Templates take the value as it is, unencoded. */
+EDGE_API int edge_request_set_variable(edge_request *request, const char *name, const char *value);
+
+/* At EDGE_HOOK_RESPONSE. */
+EDGE_API int edge_response_set_header(edge_request *request, const char *name, const char *value);
+EDGE_API int edge_response_add_header(edge_request *request, const char *name, const char *value);
+
+/* At EDGE_HOOK_RESPONSE and EDGE_HOOK_FINISH; before those, zero, NULL and an empty list. */
+EDGE_API int edge_response_status(edge_request *request);
+EDGE_API const char *edge_response_header(edge_request *request, const char *name);
+EDGE_API const char *const *edge_response_headers(edge_request *request);
+
+typedef struct edge_variable_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *name; /* Without the "$": letters, digits and "_". */
+    const void *reserved;
+} edge_variable_options;
+
+#define EDGE_VARIABLE(...) EDGE_OPTIONS(edge_variable_options, __VA_ARGS__)
+
+/* Declares a variable that any template can use, and that is empty until a hook sets it. */
+EDGE_API int edge_variable_add(edge_server *server, const edge_variable_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

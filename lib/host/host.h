@@ -1,0 +1,34 @@
+/* The phases in which the host has a say. Each gives STEP_NEXT in a scope that doesn't use it. */
+#pragma once
+
+#include "exchange/exchange.h"
+
+enum step host_handle(struct exchange *exchange);
+enum step host_open_websocket(struct exchange *exchange);
+
+/* An exchange's, from its first hook on. */
+struct hooking {
+    edge_request *call;      /* The one that is being waited for, if any. */
+    size_t index;            /* Its place among the scope's hooks. */
+    struct address upstream; /* ADDRESS_NONE unless a hook has chosen one. */
+};
+
+static inline bool scope_has_hook(const struct scope *scope, int stage) {
+    return scope->hooks.stages & 1U << stage;
+}
+
+/* For a scope that has a hook of that stage. */
+enum step hooks_run(struct exchange *exchange, int stage);
+/* Once the exchange's `outcome` is final. */
+void hooks_finish(struct exchange *exchange);
+
+static inline enum step host_hook(struct exchange *exchange, int stage) {
+    return scope_has_hook(exchange->scope, stage) && !exchange->outer ? hooks_run(exchange, stage)
+                                                                      : STEP_NEXT;
+}
+
+/* NULL unless a hook has chosen the upstream server. */
+static inline const struct address *host_chosen_upstream(const struct exchange *exchange) {
+    const struct hooking *hooking = exchange->hooking;
+    return hooking && hooking->upstream.family != ADDRESS_NONE ? &hooking->upstream : NULL;
+}

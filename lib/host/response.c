@@ -1,0 +1,104 @@
+/* The worker's side of an answer: its head, and its body as the client pulls it. */
+#include "host/request.h"
+
+#include "exchange/respond.h"
+
+static enum body_status cut_short(edge_request *request, int result) {
+    handle_close(&request->handle);
+    request->result = result;
+    request->exchange->pump = NULL;
+    return BODY_FAILED;
+}
+
+/* `is_owed` is whether a callback is coming, in which the host may write. */
+static enum body_status wait_for_write(edge_request *request, bool is_owed) {
+    if (!is_owed && !request->options->on_end) {
+        exchange_log(request->exchange, EDGE_LOG_ERROR, "the host let go of an unfinished body");
+        return cut_short(request, EDGE_ERROR_CLOSED);
+    }
+    if (stall_wait(&request->waiting, request->options->timeout_ms))
+        return BODY_WAIT;
+    exchange_log(request->exchange, EDGE_LOG_ERROR, "the host didn't write in time");
+    return cut_short(request, EDGE_ERROR_TIMEOUT);
+}
+
+/* BODY_MORE when the reader has been given a parcel, though that may be empty. */
+static enum body_status refill(edge_request *request) {
+    handle_lock(&request->handle);
+    bool is_aborted = request->verdict == VERDICT_ABORT || !handle_is_open(&request->handle);
+    struct parcel *parcel = parcel_queue_pop(&request->queue);
+    bool is_written = request->is_written;
+    bool has_room = parcel_queue_has_recovered(&request->queue) && request->options->on_writable;
+    bool is_owed = has_room || handle_is_retained(&request->handle) ||
+                   (!request->body_is_over && !request->is_paused);
+    handle_unlock(&request->handle);
+    if (has_room)
+        loop_defer(exchange_loop(request->exchange), request->exchange->task);
+    if (parcel) {
+        parcel_reader_open(&request->reader, parcel, 0);
+        block_release(&parcel->block);
+        stall_end(&request->waiting);
+        return BODY_MORE;
+    }
+    if (is_aborted)
+        return cut_short(request, EDGE_ERROR_CLOSED);
+    return is_written ? BODY_LAST : wait_for_write(request, is_owed);
+}
+
+static enum body_status pull_answer(struct body *body, struct demand demand, struct slice *slice) {
+    edge_request *request = CONTAINER_OF(body, edge_request, body);
+    while (parcel_reader_is_empty(&request->reader)) {
+        enum body_status status = refill(request);
+        if (status != BODY_MORE)
+            return status;
+    }
+    *slice = parcel_reader_cut(&request->reader, demand.limit);
+    bool is_last = !request->answer.is_streamed && parcel_reader_is_empty(&request->reader);
+    return is_last ? BODY_LAST : BODY_MORE;
+}
+
+void request_offer_room(edge_request *request) {
+    if (!request->options->on_writable)
+        return;
+    handle_lock(&request->handle);
+    bool is_due = handle_is_open(&request->handle) && parcel_queue_has_recovered(&request->queue);
+    if (is_due)
+        request->queue.has_refused = false;
+    handle_unlock(&request->handle);
+    if (is_due)
+        request_call(request, request->options->on_writable);
+}
+
+static bool add_fields(struct exchange *exchange, const struct answer *answer) {
+    bool has_type = false;
+    for (struct text rest = {answer->parcel->own, answer->header_bytes}; rest.length;) {
+        struct text name = take_string(&rest);
+        struct text value = text_trim(take_string(&rest));
+        enum field_id id = field_identify(name);
+        if ((id != FIELD_CONTENT_TYPE || !has_type) && !respond_field(exchange, id, name, value))
+            return false;
+        has_type = has_type || id == FIELD_CONTENT_TYPE;
+    }
+    return has_type || !answer->default_type.data || !status_allows_body(answer->status) ||
+           respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), answer->default_type);
+}
+
+enum step request_respond(edge_request *request) {
+    struct exchange *exchange = request->exchange;
+    const struct answer *answer = &request->answer;
+    exchange->response = (struct response){.status = answer->status, .body_length = answer->length};
+    exchange->response_failure = 0;
+    exchange->served.file = NULL;
+    exchange->trailers = NULL;
+    exchange->pump = NULL;
+    if (!add_fields(exchange, answer))
+        return request_fail(request, 503);
+    if (answer->wants_page) {
+        fields_remove(&exchange->response.fields, FIELD_CONTENT_TYPE);
+        return respond_with_page(exchange, answer->status);
+    }
+    parcel_reader_open(&request->reader, answer->parcel, answer->header_bytes);
+    request->body.pull = pull_answer;
+    exchange->response_body = answer->length ? &request->body : NULL;
+    return STEP_RESPOND;
+}

@@ -1,0 +1,53 @@
+/* What a server writes: frame headers, Close's payload, and the handshake's proof. */
+#include "proto/websocket/websocket.h"
+
+#include "base/base64.h"
+#include "proto/tls/digest.h"
+
+enum {
+    KEY_BYTES = 16,
+    KEY_LENGTH = 24
+};
+
+static void write_integer(uint64_t number, size_t width, struct buffer *out) {
+    while (width--)
+        buffer_append_byte(out, (char)(number >> 8 * width));
+}
+
+void websocket_write_header(enum websocket_opcode opcode, size_t length, struct buffer *out) {
+    size_t width = length < 126 ? 0 : length < 65536 ? 2 : 8;
+    buffer_append_byte(out, (char)(0x80 | opcode));
+    buffer_append_byte(out, (char)(width == 8 ? 127 : width == 2 ? 126 : length));
+    write_integer(length, width, out);
+}
+
+void websocket_write_closure(int code, struct text reason, struct buffer *out) {
+    if (code == WEBSOCKET_NO_CODE)
+        return;
+    write_integer((uint64_t)code, 2, out);
+    buffer_append(out, reason);
+}
+
+/* RFC 6455, section 7.4, and the three after 1011 that IANA has registered since. */
+bool websocket_code_is_valid(int code) {
+    return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) ||
+           (code >= 3000 && code <= 4999);
+}
+
+bool websocket_key_is_valid(struct text key) {
+    char storage[KEY_LENGTH];
+    struct buffer bytes = buffer_over(storage, sizeof storage);
+    return key.length == KEY_LENGTH && base64_decode(key, &bytes) && bytes.length == KEY_BYTES;
+}
+
+bool websocket_write_accept(struct text key, struct buffer *out) {
+    char storage[64];
+    struct buffer input = buffer_over(storage, sizeof storage);
+    buffer_append(&input, key);
+    buffer_append(&input, TEXT("258EAFA5-E914-47DA-95CA-C5AB0DC85B11"));
+    char digest[SHA1_SIZE];
+    if (input.failed || !digest_sha1(buffer_text(&input), digest))
+        return false;
+    base64_encode((struct text){digest, sizeof digest}, out);
+    return !out->failed;
+}
