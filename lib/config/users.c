@@ -41,7 +41,7 @@ static const char *check_bcrypt(struct cursor rest) {
 
 static const char *read_sha1(struct text encoded, struct buffer *hash) {
     if (!FEATURE_TLS && !FEATURE_LIBMD)
-        return "{SHA} needs a libedge that is built with -Dtls=enabled";
+        return "{SHA} needs a libedge that is built with -Dtls=enabled or -Dlibmd=enabled";
     return base64_decode(encoded, hash) && hash->length == SHA1_SIZE ? NULL
                                                                      : "the {SHA} hash is damaged";
 }

@@ -11,6 +11,6 @@ shared_module(
 executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)
 executable(
   'scripted_host',
-  files('host/handlers.c', 'host/main.c'),
+  files('host/handlers.c', 'host/hooks.c', 'host/main.c', 'host/sockets.c'),
   dependencies: [libedge_dep, dependency('threads')],
 )
