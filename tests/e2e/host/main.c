@@ -58,7 +58,7 @@ int main(int count, char **arguments) {
     add_sockets(server);
     add_hooks(server, arguments[5]);
 
-    signal(SIGTERM, stop);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = stop}, NULL);
     int status = edge_run(server);
     signal(SIGTERM, SIG_IGN);
     if (status < 0)
