@@ -1,8 +1,10 @@
-/* The reverse proxy. */
+/* The reverse proxy, for requests and for WebTransport. */
 #include "directives/values.h"
 
 SCOPE_SETTER(proxy)
+SCOPE_SETTER(webtransport_access)
 SETTER(proxy_pass, edge_proxy_pass, use->scope)
+SETTER(webtransport_pass, edge_webtransport_pass, use->scope)
 
 static bool parse_url(const struct use *use, const struct word *word, union value *value) {
     if (after_prefix(word->template, "$") || after_prefix(word->template, "http://$") ||
@@ -62,5 +64,8 @@ static const struct directive rows[] = {
      FIELD(proxy, retry_tries, parse_count_or_off)},
     {"proxy_next_upstream_timeout", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, retry_timeout_ms, parse_time_or_off)},
+    {"webtransport_pass", IN_LOCATION, TAKES(1), FIELD(webtransport_pass, url, parse_url)},
+    {"webtransport_origins", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
+     FIELD(webtransport_access, origins, parse_strings)},
 };
 const struct topic proxy_topic = {rows, COUNT_OF(rows)};

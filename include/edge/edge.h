@@ -23,5 +23,6 @@
 #include "tls.h"
 #include "upstream.h"
 #include "websocket.h"
+#include "webtransport.h"
 
 #endif

@@ -67,6 +67,15 @@ int edge_proxy_pass(edge_scope *location, const edge_proxy_pass_options *options
     return draft_call(location, &proxy_pass_schema, options);
 }
 
+int edge_set_webtransport_access(edge_scope *scope,
+                                 const edge_webtransport_access_options *options) {
+    return draft_call(scope, &webtransport_access_schema, options);
+}
+
+int edge_webtransport_pass(edge_scope *location, const edge_webtransport_pass_options *options) {
+    return draft_call(location, &webtransport_pass_schema, options);
+}
+
 int edge_proxy_header_add(edge_scope *scope, const edge_proxy_header_options *options) {
     return draft_call(scope, &proxy_header_schema, options);
 }

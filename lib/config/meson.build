@@ -27,5 +27,6 @@ lib_sources += files(
   'upstreams.c',
   'users.c',
   'variable.c',
+  'webtransport.c',
   'zones.c',
 )

@@ -89,6 +89,26 @@ const struct schema proxy_pass_schema = {
 };
 #undef OPTIONS_TYPE
 
+static bool check_webtransport_pass(const void *given, struct problem *problem) {
+    const char *written = ((const edge_webtransport_pass_options *)given)->url;
+    struct proxy_url url = {0};
+    if (!check_http3(EDGE_ON, "webtransport_pass", problem))
+        return false;
+    if (!text_starts_with(text_of(written), TEXT("https://")))
+        return problem_set(problem, "\"%s\" is not a URL such as https://127.0.0.1:4433",
+                           written ? written : "");
+    return parse_url(written, &url, problem);
+}
+
+#define OPTIONS_TYPE edge_webtransport_pass_options
+static const struct option webtransport_pass_options[] = {OPTION(url, STRING),
+                                                          OPTION(reserved, RESERVED)};
+const struct schema webtransport_pass_schema = {
+    SCHEMA(edge_webtransport_pass, SCOPE_LOCATION, webtransport_pass_options),
+    .check = check_webtransport_pass,
+};
+#undef OPTIONS_TYPE
+
 static struct text host_of(const struct proxy_url *url) {
     if (url->place.socket_path.data)
         return TEXT("localhost");
@@ -104,6 +124,11 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
         compile_upstream_for(compiler, url->authority, &url->place, &scope->settings, origin);
     if (!upstream)
         return false;
+    VECTOR_FOR_EACH (const struct upstream_server, server, &upstream->servers)
+        if (pass->is_webtransport && server->endpoint.path)
+            return compile_error(compiler, origin, "WebTransport needs UDP, so can't reach \"%s\"",
+                                 server->written.data);
+    *(pass->is_webtransport ? &upstream->serves_webtransport : &upstream->serves_requests) = true;
     pass->upstream = upstream;
     pass->host = host_of(url);
     pass->tls = url->secure ? compile_upstream_tls(compiler, source, upstream) : NULL;
@@ -114,12 +139,15 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
 }
 
 static void compile_url(struct compiler *compiler, const struct edge_scope *source,
-                        const edge_proxy_pass_options *options, struct scope *scope) {
+                        const edge_proxy_pass_options *options, bool is_webtransport,
+                        struct scope *scope) {
     struct proxy_url url = {0};
     struct problem problem;
     struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
-    if (!pass || !parse_url(options->url, &url, &problem) ||
-        !compile_target(compiler, source, scope, &url, options->origin, pass))
+    if (!pass || !parse_url(options->url, &url, &problem))
+        return;
+    pass->is_webtransport = is_webtransport;
+    if (!compile_target(compiler, source, scope, &url, options->origin, pass))
         return;
     pass->uri = url.uri.length ? compile_template(compiler, url.uri, options->origin) : NULL;
     if (pass->uri && template_literal(pass->uri).data &&
@@ -139,6 +167,16 @@ void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *sour
             compile_error(compiler, options_origin(call->options),
                           "this location has a proxy_pass already");
         else
-            compile_url(compiler, source, call->options, scope);
+            compile_url(compiler, source, call->options, false, scope);
+    }
+    FOR_EACH_CALL (call, source, &webtransport_pass_schema) {
+        const edge_webtransport_pass_options *options = call->options;
+        if (scope->proxy_pass)
+            compile_error(compiler, options->origin,
+                          "this location has a proxy_pass or a webtransport_pass already");
+        else
+            compile_url(compiler, source,
+                        EDGE_PROXY_PASS(.origin = options->origin, .url = options->url), true,
+                        scope);
     }
 }

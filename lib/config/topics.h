@@ -4,24 +4,25 @@
 #include "config/schema.h"
 
 /* Each has an edge_NAME_options, a NAME_schema, and a member of struct settings. */
-#define FOR_EACH_TOPIC(X) \
-    X(server)             \
-    X(limits)             \
-    X(timeouts)           \
-    X(http)               \
-    X(quic)               \
-    X(tls)                \
-    X(access)             \
-    X(users)              \
-    X(real_ip)            \
-    X(files)              \
-    X(file_cache)         \
-    X(compression)        \
-    X(proxy)              \
-    X(balance)            \
-    X(health_check)       \
-    X(resolver)           \
-    X(relaying)           \
+#define FOR_EACH_TOPIC(X)  \
+    X(server)              \
+    X(limits)              \
+    X(timeouts)            \
+    X(http)                \
+    X(quic)                \
+    X(tls)                 \
+    X(access)              \
+    X(users)               \
+    X(real_ip)             \
+    X(files)               \
+    X(file_cache)          \
+    X(compression)         \
+    X(proxy)               \
+    X(webtransport_access) \
+    X(balance)             \
+    X(health_check)        \
+    X(resolver)            \
+    X(relaying)            \
     X(pool)
 
 #define DECLARE_TOPIC_SCHEMA(name) extern const struct schema name##_schema;

@@ -32,6 +32,8 @@ struct upstream {
     struct settings settings;
     VECTOR(struct upstream_server) servers;
     const struct template *hash_key;
+    bool serves_requests; /* Over TCP, for some location. */
+    bool serves_webtransport;
     bool is_checked;
     bool checks_only_connect;
     const struct upstream_tls *check_tls; /* NULL to probe in plain text. */
@@ -42,4 +44,5 @@ struct proxy_pass {
     const struct upstream_tls *tls; /* NULL for plain text. */
     struct text host;               /* As the URL has it. */
     const struct template *uri;     /* NULL if the URL has none. */
+    bool is_webtransport;
 };

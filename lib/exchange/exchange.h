@@ -64,6 +64,8 @@ struct exchange {
     struct body *request_body; /* Read through exchange_pull_request(). */
     /* Optional: sends a 1xx response ahead of the final one, if the client can take it. */
     void (*inform)(struct exchange *exchange, const struct response *interim);
+    struct webtransport_session
+        *webtransport; /* What the request asks for, if it is such a CONNECT. */
     uint64_t request_bytes;
     int request_failure; /* The status that a failed request body deserves. */
 
@@ -113,6 +115,7 @@ struct exchange {
     /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays.
      * A 101 without one goes on as two bodies, as it does on a stream. */
     struct upstream_connection **switched;
+    const struct body *session_body; /* That of the response that accepted `webtransport`. */
     int response_failure; /* The status to send if that fails before anything has been. */
 
     struct outcome outcome;
@@ -139,6 +142,11 @@ static inline const struct settings *exchange_settings(const struct exchange *ex
 
 static inline struct text exchange_scheme(const struct exchange *exchange) {
     return exchange->arrival.tls ? TEXT("https") : TEXT("http");
+}
+
+/* A hook or a filter may have replaced the response that did. */
+static inline bool exchange_opens_session(const struct exchange *exchange) {
+    return exchange->session_body && exchange->response_body == exchange->session_body;
 }
 
 /* Pulls within the body limit. After a 101 the body is all that the client goes on to send. */

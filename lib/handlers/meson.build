@@ -12,3 +12,8 @@ lib_sources += files(
   'static.c',
   'try_files.c',
 )
+if features['http3']
+  lib_sources += files('webtransport.c', 'webtransport_pass.c')
+else
+  lib_sources += files('webtransport_absent.c')
+endif

@@ -6,6 +6,7 @@
 #include "exchange/variables.h"
 #include "handlers/handlers.h"
 #include "host/host.h"
+#include "upstream/h3_client.h"
 
 bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, const char *detail) {
     if (proxy->fault)
@@ -37,7 +38,10 @@ void proxy_disconnect(struct proxy *proxy, bool reusable) {
         pool_return(proxy->connection, proxy->pass->upstream->settings.pool);
     else if (proxy->connection)
         pool_discard(proxy->connection);
+    else if (proxy->client)
+        h3_client_leave(proxy->client);
     proxy->connection = NULL;
+    proxy->client = NULL;
     proxy->exchange->pump = NULL;
     if (proxy->record)
         proxy->record->ended_at = MIN(proxy->record->ended_at, exchange_loop(proxy->exchange)->now);
@@ -112,7 +116,7 @@ static void begin_record(struct proxy *proxy) {
     proxy->record = kept ? &outcome->attempts.items[outcome->attempts.count - 1] : NULL;
 }
 
-static void record_connection(struct proxy *proxy) {
+void proxy_record_connection(struct proxy *proxy) {
     if (proxy->record && proxy->record->connected_at == NEVER)
         proxy->record->connected_at = exchange_loop(proxy->exchange)->now;
 }
@@ -130,17 +134,25 @@ static void record_answer(struct proxy *proxy) {
 }
 
 static void begin_attempt(struct proxy *proxy) {
-    struct pools *pools = proxy->exchange->arrival.services->pools;
-    struct task *task = proxy->exchange->task;
     proxy->fault = FAULT_NONE;
     proxy->head_is_sent = proxy->request_is_sent = proxy->request_is_whole = false;
     proxy->response_has_begun = false;
     proxy->replayed = 0;
     proxy->attempt_began_at = exchange_loop(proxy->exchange)->now;
-    proxy_expect_head(proxy);
+
     if (proxy->exchange->arrival.lease->snapshot->tells_of_attempts)
         begin_record(proxy);
 
+    int error = proxy->carrier->connect(proxy);
+    if (error)
+        proxy_fail(proxy, error_is_shortage(error) ? FAULT_OURS : FAULT_ERROR, "can't connect",
+                   io_error(error).text);
+}
+
+static int connect_over_http1(struct proxy *proxy) {
+    struct pools *pools = proxy->exchange->arrival.services->pools;
+    struct task *task = proxy->exchange->task;
+    proxy_expect_head(proxy);
     /* What can't be sent twice must not be lost to a connection that has just been closed. */
     bool careful = proxy->request.body_length || !request_is_idempotent(&proxy->request);
     int error = 0;
@@ -149,10 +161,7 @@ static void begin_attempt(struct proxy *proxy) {
     proxy->was_stale = false;
     if (!proxy->connection)
         proxy->connection = pool_connect(pools, &proxy->destination, task, &error);
-    if (proxy->connection)
-        return;
-    proxy_fail(proxy, error_is_shortage(error) ? FAULT_OURS : FAULT_ERROR, "can't connect",
-               io_error(error).text);
+    return proxy->connection ? 0 : error;
 }
 
 static bool is_connected(struct proxy *proxy) {
@@ -167,6 +176,14 @@ static bool is_connected(struct proxy *proxy) {
     else if (!stall_wait(&proxy->sending, proxy->settings->connect_timeout_ms))
         proxy_fail(proxy, FAULT_TIMEOUT, "timed out connecting", NULL);
     return status == CHANNEL_READY;
+}
+
+static bool converse_over_http1(struct proxy *proxy) {
+    if (!is_connected(proxy))
+        return false;
+    proxy_record_connection(proxy);
+    proxy_send(proxy);
+    return !proxy->fault && proxy_receive_head(proxy);
 }
 
 bool proxy_can_send_again(const struct proxy *proxy) {
@@ -218,26 +235,27 @@ static bool end_answered_attempt(struct proxy *proxy) {
         member_note_failure(proxy->destination.member);
     else
         member_note_success(proxy->destination.member);
-    pool_keep_ticket(proxy->connection, &proxy->destination);
+    if (proxy->connection)
+        pool_keep_ticket(proxy->connection, &proxy->destination);
     if (!may_try_another(proxy, cause) || !choose_server(proxy))
         return false;
     proxy_disconnect(proxy, false);
     return true;
 }
 
+static bool is_attempting(const struct proxy *proxy) {
+    return proxy->connection || proxy->client;
+}
+
 static enum step make_attempts(struct proxy *proxy) {
     for (;;) {
-        if (!proxy->connection)
+        if (!is_attempting(proxy))
             begin_attempt(proxy);
-        if (proxy->connection && is_connected(proxy)) {
-            record_connection(proxy);
-            proxy_send(proxy);
-            if (!proxy->fault && proxy_receive_head(proxy) && !end_answered_attempt(proxy))
-                return proxy_respond(proxy);
-        }
+        if (is_attempting(proxy) && proxy->carrier->converse(proxy) && !end_answered_attempt(proxy))
+            return proxy->carrier->respond(proxy);
         if (proxy->fault && !end_failed_attempt(proxy))
             return respond_error(proxy->exchange, proxy->status);
-        if (proxy->connection)
+        if (is_attempting(proxy))
             return STEP_WAIT;
     }
 }
@@ -258,15 +276,20 @@ static enum step advance(struct proxy *proxy) {
     return respond_error(proxy->exchange, 502);
 }
 
-enum step handle_proxy(struct exchange *exchange) {
-    if (!exchange->scope->proxy_pass)
-        return STEP_NEXT;
+enum step proxy_run(struct exchange *exchange, const struct proxy_carrier *carrier) {
     if (exchange->handler)
         return advance(exchange->handler);
     struct proxy *proxy = proxy_new(exchange);
     int status = proxy ? proxy_build_request(exchange, &proxy->request) : 503;
     if (status)
         return respond_error(exchange, status);
+    proxy->carrier = carrier;
     exchange->handler = proxy;
     return advance(proxy);
+}
+
+enum step handle_proxy(struct exchange *exchange) {
+    static const struct proxy_carrier http1 = {connect_over_http1, converse_over_http1,
+                                               proxy_respond};
+    return exchange->scope->proxy_pass ? proxy_run(exchange, &http1) : STEP_NEXT;
 }

@@ -15,7 +15,19 @@ enum proxy_fault {
     FAULT_OURS, /* Or the client's: it says nothing about the server. */
 };
 
+struct proxy;
+
+/* What carries an attempt: HTTP/1, or HTTP/3 for a session. */
+struct proxy_carrier {
+    /* Sets `connection` or `client`, or gives a negated errno value. */
+    int (*connect)(struct proxy *proxy);
+    /* Goes as far as it can, and says whether the final head is in. */
+    bool (*converse)(struct proxy *proxy);
+    enum step (*respond)(struct proxy *proxy);
+};
+
 struct proxy {
+    const struct proxy_carrier *carrier;
     struct exchange *exchange;
     const struct proxy_pass *pass;
     const edge_proxy_options *settings;
@@ -36,6 +48,7 @@ struct proxy {
     uint64_t attempt_began_at;
     struct attempt *record; /* In the exchange's outcome; NULL if none is kept. */
     struct upstream_connection *connection;
+    struct h3_client *client;
     enum proxy_fault fault;
     int status;     /* With a fault. */
     bool was_stale; /* The fault was a pooled connection's having been closed. */
@@ -49,6 +62,13 @@ struct proxy {
     struct h1_parser parser;
     struct response response;
 };
+
+/* The whole of a phase. */
+enum step proxy_run(struct exchange *exchange, const struct proxy_carrier *carrier);
+void proxy_record_connection(struct proxy *proxy);
+/* Makes the upstream's head the exchange's. */
+MUST_USE bool proxy_adopt_head(struct proxy *proxy);
+struct head_limits proxy_head_limits(const struct proxy *proxy);
 
 /* Zero, or the status to fail with. */
 MUST_USE int proxy_build_request(struct exchange *exchange, struct request *outgoing);

@@ -9,16 +9,19 @@ enum {
     MOST_INTERIM_RESPONSES = 16
 };
 
-void proxy_expect_head(struct proxy *proxy) {
+struct head_limits proxy_head_limits(const struct proxy *proxy) {
     const edge_limits_options *limits = exchange_settings(proxy->exchange)->limits;
     const edge_limits_options *defaults = limits_schema.defaults;
     /* Limits that were tightened against clients don't apply to one's own servers. */
     size_t bytes = (size_t)MAX(limits->head_bytes, defaults->head_bytes);
     size_t fields = (size_t)MAX(limits->head_fields, defaults->head_fields);
+    return (struct head_limits){bytes, bytes, fields};
+}
+
+void proxy_expect_head(struct proxy *proxy) {
     proxy->response = (struct response){0};
-    h1_begin_response(&proxy->parser, &proxy->exchange->arena,
-                      (struct head_limits){bytes, bytes, fields}, &proxy->response,
-                      proxy->request.method == METHOD_HEAD);
+    h1_begin_response(&proxy->parser, &proxy->exchange->arena, proxy_head_limits(proxy),
+                      &proxy->response, proxy->request.method == METHOD_HEAD);
 }
 
 static bool wait_for_bytes(struct proxy *proxy) {
@@ -186,12 +189,17 @@ static void begin_stream_tunnel(struct proxy *proxy) {
     loop_defer(exchange_loop(exchange), exchange->task);
 }
 
-enum step proxy_respond(struct proxy *proxy) {
+bool proxy_adopt_head(struct proxy *proxy) {
     struct exchange *exchange = proxy->exchange;
     exchange->upstream_fields = &proxy->response.fields;
     exchange->response = proxy->response;
     exchange->response.fields = (struct fields){0};
-    if (!copy_fields(proxy, &exchange->response.fields)) {
+    return copy_fields(proxy, &exchange->response.fields);
+}
+
+enum step proxy_respond(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    if (!proxy_adopt_head(proxy)) {
         proxy_disconnect(proxy, false);
         return respond_error(exchange, 503);
     }

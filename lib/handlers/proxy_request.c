@@ -178,7 +178,8 @@ int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
     int status = build_target(exchange, &outgoing->target);
     if (status)
         return status;
-    if ((request->method == METHOD_CONNECT && !turn_into_upgrade(exchange, outgoing)) ||
+    if ((request->method == METHOD_CONNECT && !exchange->webtransport &&
+         !turn_into_upgrade(exchange, outgoing)) ||
         !copy_client_fields(exchange, outgoing) || !add_forwarded_fields(exchange, outgoing))
         return 500;
     VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->proxy_headers)

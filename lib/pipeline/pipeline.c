@@ -20,6 +20,7 @@ enum phase {
     PHASE_WEBSOCKET,
     PHASE_REPLY,
     PHASE_TRY_FILES,
+    PHASE_WEBTRANSPORT,
     PHASE_METRICS,
     PHASE_PROXY,
     PHASE_HOST,
@@ -58,6 +59,8 @@ static enum step phase_filter(struct exchange *exchange) {
     enum step hooked = host_hook(exchange, EDGE_HOOK_RESPONSE);
     if (hooked == STEP_WAIT || hooked == STEP_ABORT)
         return hooked;
+    if (exchange_opens_session(exchange))
+        return filter_headers(exchange);
     /* To a CONNECT, any success would tell the client that it has its tunnel. */
     if (exchange->request.method == METHOD_CONNECT && exchange->response.status / 100 == 2 &&
         respond_error(exchange, 405) != STEP_RESPOND)
@@ -80,6 +83,7 @@ static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = 
     [PHASE_WEBSOCKET] = host_open_websocket,
     [PHASE_REPLY] = handle_reply,
     [PHASE_TRY_FILES] = handle_try_files,
+    [PHASE_WEBTRANSPORT] = handle_webtransport,
     [PHASE_METRICS] = handle_metrics,
     [PHASE_PROXY] = handle_proxy,
     [PHASE_HOST] = host_handle,

@@ -29,7 +29,7 @@ static bool has_underscore(const struct field *field) {
 }
 
 enum step phase_identify(struct exchange *exchange) {
-    if (exchange->request.method == METHOD_CONNECT &&
+    if (exchange->request.method == METHOD_CONNECT && !exchange->webtransport &&
         !text_equal_caseless(exchange->request.upgrade, TEXT("websocket")))
         return respond_error(exchange, 405);
     int status = find_site(exchange);

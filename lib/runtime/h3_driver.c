@@ -1,6 +1,8 @@
 /* An HTTP/3 connection's task: one burst a turn, its timer, and its end. */
 #include "runtime/h3_driver.h"
 
+#include "metrics/webtransport.h"
+
 enum {
     /* A forged address holds its place until then, so the wait for a head is too long. */
     LONGEST_HANDSHAKE_MS = 10000,
@@ -47,6 +49,8 @@ static void free_connection(struct h3_connection *connection) {
     if (connection->session.quic.error)
         log_error(connection);
     h3_release(&connection->session);
+    webtransport_hub_release(&connection->webtransport);
+    count_webtransport(&loop->counters, &connection->webtransport);
     leave_count(connection);
     leave_half_open(connection);
     task_cancel(&connection->task);
@@ -100,18 +104,26 @@ static bool send_endings(struct h3_connection *connection) {
     return !(h3_carry_out_resets(connection) || ends) || send_trains(connection);
 }
 
+void h3_connection_wind_down(struct h3_connection *connection) {
+    if (!webtransport_hub_has_sessions(&connection->webtransport))
+        h3_drain(&connection->session);
+}
+
 static void run(struct task *task) {
     struct h3_connection *connection = CONTAINER_OF(task, struct h3_connection, task);
     struct h3_session *session = &connection->session;
     struct quic_connection *quic = &session->quic;
     struct loop *loop = h3_loop(connection);
+    if (is_draining(connection))
+        webtransport_hub_close_sessions(&connection->webtransport, TEXT("the server is stopping"));
     if (quic->established && (is_draining(connection) || is_overdue(connection)))
-        h3_drain(session);
+        h3_connection_wind_down(connection);
     quic_keep_alive(quic, session->unfinished > 0);
 
     quic_begin_burst(quic, loop->now);
     bool sent = send_trains(connection) && send_endings(connection);
     uint64_t deadline = quic_end_burst(quic);
+    count_webtransport(&loop->counters, &connection->webtransport);
     if (quic->state == QUIC_GONE || (quic->state == QUIC_CLOSING && is_draining(connection))) {
         free_connection(connection);
         return;
@@ -172,7 +184,12 @@ static void close_now(struct connection *base) {
 
 static const struct connection_driver h3_driver = {wake, close_now};
 
-static struct h3_options options_of(struct quic_port *port) {
+static void on_output(struct webtransport_hub *hub) {
+    wake(&CONTAINER_OF(hub, struct h3_connection, webtransport)->connection);
+}
+
+static struct h3_options options_of(struct h3_connection *connection) {
+    struct quic_port *port = port_of(connection);
     const struct settings *settings = port_settings(port->port);
     int64_t handshake_ms = MIN(settings->timeouts->head_ms, LONGEST_HANDSHAKE_MS);
     return (struct h3_options){
@@ -182,6 +199,7 @@ static struct h3_options options_of(struct quic_port *port) {
                  .idle_timeout = (uint64_t)settings->quic->idle_timeout_ms * MILLISECOND,
                  .streams = (uint32_t)settings->limits->http3_streams},
         .events = &h3_stream_events,
+        .extension = &connection->webtransport.extension,
         .head_bytes = (size_t)settings->limits->head_bytes,
     };
 }
@@ -200,9 +218,11 @@ void h3_connection_open(struct quic_port *port, struct quic_knock *knock) {
         .is_half_open = true,
     };
     list_init(&connection->resets);
+    webtransport_hub_init(&connection->webtransport, &connection->session, port->endpoint.memory,
+                          on_output);
     worker_add_connection(port->port, &connection->connection, &h3_driver);
     port->slot->half_open++;
-    if (h3_accept(&connection->session, &port->endpoint, knock, options_of(port)))
+    if (h3_accept(&connection->session, &port->endpoint, knock, options_of(connection)))
         after_input(connection);
     else
         free_connection(connection);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/spares.h"
-#include "proto/h3/session.h"
+#include "proto/webtransport/session.h"
 #include "runtime/admission.h"
 #include "runtime/outbox.h"
 #include "runtime/quic_port.h"
@@ -43,6 +43,7 @@ struct quic_port {
 struct h3_connection {
     struct connection connection;
     struct h3_session session;
+    struct webtransport_hub webtransport;
     struct task task;
     struct task handshake;
     struct outbox_waiter waiter;
@@ -67,6 +68,8 @@ void h3_connection_receive(struct quic_connection *quic, const struct quic_path 
                            struct text datagram);
 /* Counts it against the address that it has last proved, or ends it and gives false. */
 bool h3_connection_admit(struct h3_connection *connection);
+/* Sends GOAWAY, unless there is a WebTransport session: Chromium's wouldn't survive that. */
+void h3_connection_wind_down(struct h3_connection *connection);
 /* Says whether there were any. */
 bool h3_carry_out_resets(struct h3_connection *connection);
 

@@ -36,7 +36,7 @@ static bool is_last_request(const struct h3_request *request) {
 
 static bool send_head(struct stream *stream, const struct response *response, bool last) {
     if (is_last_request(request_of(stream)))
-        h3_drain(&request_of(stream)->connection->session);
+        h3_connection_wind_down(request_of(stream)->connection);
     return h3_send_head(framing_to_write(stream), response, last);
 }
 
@@ -102,18 +102,46 @@ static struct h3_stream *on_open(struct h3_session *session) {
         return NULL;
     memset(request, 0, offsetof(struct h3_request, stream));
     request->connection = connection;
-    struct arrival arrival =
-        port_arrival(connection->connection.port, &session->quic.peer, session->quic.tls);
-    stream_open(&request->stream, &ops, &arrival, HTTP_3);
     return &request->framing;
+}
+
+static void on_begin(struct h3_stream *framing) {
+    struct h3_connection *connection = request_of(stream_of(framing))->connection;
+    const struct quic_connection *quic = &connection->session.quic;
+    struct arrival arrival = port_arrival(connection->connection.port, &quic->peer, quic->tls);
+    stream_open(stream_of(framing), &ops, &arrival, HTTP_3);
 }
 
 static void on_field(struct h3_stream *framing, struct text name, struct text value) {
     stream_on_field(stream_of(framing), name, value);
 }
 
+static void wake_exchange(void *stream) {
+    stream_wake(stream);
+}
+
+static void release_session(void *session) {
+    webtransport_release(session);
+}
+
+/* It begins before anyone has accepted it, since what the client sends needn't wait for that. */
+static void begin_session(struct h3_request *request) {
+    struct exchange *exchange = &request->stream.exchange;
+    struct webtransport_session *session = ARENA_NEW(&exchange->arena, struct webtransport_session);
+    if (session)
+        webtransport_begin(session, &request->connection->webtransport, request->framing.quic.id,
+                           wake_exchange, &request->stream);
+    if (session && arena_on_release(&exchange->arena, release_session, session))
+        exchange->webtransport = session;
+    else
+        h3_reset(&request->framing, H3_INTERNAL_ERROR);
+}
+
 static void on_head(struct h3_stream *framing, bool ended) {
-    stream_on_head(stream_of(framing), ended);
+    struct stream *stream = stream_of(framing);
+    stream_on_head(stream, ended);
+    if (!ended && !stream->section.error && request_is_webtransport(&stream->exchange.request))
+        begin_session(request_of(stream));
 }
 
 static void on_oversized(struct h3_stream *framing) {
@@ -121,15 +149,34 @@ static void on_oversized(struct h3_stream *framing) {
 }
 
 static void on_data(struct h3_stream *framing, struct text bytes) {
-    stream_on_data(stream_of(framing), bytes);
+    struct stream *stream = stream_of(framing);
+    if (!stream->exchange.webtransport) {
+        stream_on_data(stream, bytes);
+        return;
+    }
+    quic_consume(&framing->quic, bytes.length);
+    webtransport_receive(stream->exchange.webtransport, bytes);
 }
 
 static void on_end(struct h3_stream *framing) {
-    stream_on_end(stream_of(framing));
+    struct stream *stream = stream_of(framing);
+    if (stream->exchange.webtransport)
+        webtransport_receive_end(stream->exchange.webtransport);
+    stream_on_end(stream);
 }
 
 static void on_writable(struct h3_stream *framing) {
     stream_wake(stream_of(framing));
+}
+
+static void note_outcome(struct exchange *exchange, const struct quic_stream *quic) {
+    struct outcome *outcome = &exchange->outcome;
+    outcome->body_bytes_sent -= MIN(outcome->body_bytes_sent, quic->unsent);
+    outcome->is_complete = quic->end_is_sent;
+    if (!exchange_opens_session(exchange))
+        return;
+    outcome->body_bytes_sent = exchange->webtransport->bytes_sent;
+    exchange->request_bytes = exchange->webtransport->bytes_received;
 }
 
 static void on_finished(struct h3_stream *framing) {
@@ -138,10 +185,9 @@ static void on_finished(struct h3_stream *framing) {
     int64_t idle_ms = exchange_settings(&request->stream.exchange)->timeouts->keepalive_ms;
     connection->idle_end = loop_after_ms(h3_loop(connection), idle_ms == EDGE_OFF ? 0 : idle_ms);
     link_remove(&request->resetting);
-    struct outcome *outcome = &request->stream.exchange.outcome;
-    outcome->body_bytes_sent -= MIN(outcome->body_bytes_sent, framing->quic.unsent);
-    outcome->is_complete = framing->quic.end_is_sent;
+    note_outcome(&request->stream.exchange, &framing->quic);
     stream_close(&request->stream);
+    webtransport_hub_dismiss(&connection->webtransport, framing->quic.id);
 }
 
 static void on_closed(struct h3_stream *framing) {
@@ -150,5 +196,6 @@ static void on_closed(struct h3_stream *framing) {
                 sizeof *request);
 }
 
-const struct h3_events h3_stream_events = {on_open, on_field,    on_head,     on_oversized, on_data,
-                                           on_end,  on_writable, on_finished, on_closed};
+const struct h3_events h3_stream_events = {on_open,      on_begin, on_field, on_head,
+                                           on_oversized, on_data,  on_end,   on_writable,
+                                           on_finished,  on_closed};

@@ -6,7 +6,6 @@ lib_sources += files(
   'drive.c',
   'h1_driver.c',
   'h1_serve.c',
-  'inbox.c',
   'listeners.c',
   'metering.c',
   'outbox.c',

@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "base/inbox.h"
 #include "exchange/exchange.h"
 #include "http/field_section.h"
 #include "loop/stall.h"
-#include "runtime/inbox.h"
 
 #include <stdalign.h>
 

@@ -8,3 +8,4 @@ lib_sources += files(
   'ring.c',
   'selection.c',
 )
+lib_sources += files(features['http3'] ? 'h3_client.c' : 'h3_absent.c')

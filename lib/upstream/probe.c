@@ -3,6 +3,7 @@
 
 #include "io/error.h"
 #include "proto/h1/writer.h"
+#include "upstream/h3_client.h"
 
 #include <stdatomic.h>
 
@@ -13,7 +14,9 @@ struct probe {
     struct timer timeout;
     struct group *group;
     struct member *member;
-    struct upstream_connection *connection;
+    struct upstream_connection *connection; /* Or else `client`. */
+    struct h3_client *client;
+    struct request request;
     bool request_is_sent;
     struct arena arena;
     struct h1_parser parser;
@@ -30,6 +33,8 @@ void probe_cancel(struct member *member) {
         return;
     if (probe->connection)
         pool_discard(probe->connection);
+    if (probe->client)
+        h3_client_leave(probe->client);
     task_cancel(&probe->task);
     timer_cancel(&member->loop->timers, &probe->timeout);
     arena_release(&probe->arena);
@@ -64,19 +69,22 @@ static void expect_head(struct probe *probe) {
     h1_begin_response(&probe->parser, &probe->arena, head_limits, &probe->response, false);
 }
 
-static bool send_request(struct probe *probe, struct channel *channel) {
+static struct request request_of(const struct probe *probe) {
     const edge_health_check_options *settings = settings_of(probe->group);
     const struct upstream_server *server = probe->member->server;
-    struct request request = {
+    return (struct request){
         .method_name = TEXT("GET"),
         .target = text_of(settings->uri),
         .authority = settings->host          ? text_of(settings->host)
                      : server->endpoint.path ? server->host
                                              : server->written,
     };
+}
+
+static bool send_request(struct probe *probe, struct channel *channel) {
     struct buffer *head = &channel->loop->scratch;
     buffer_clear(head);
-    h1_write_request_head(&request, (struct h1_delivery){.close = true}, head);
+    h1_write_request_head(&probe->request, (struct h1_delivery){.close = true}, head);
 
     probe->request_is_sent = true;
     expect_head(probe);
@@ -130,6 +138,17 @@ static void run(struct task *task) {
         read_response(probe, channel);
 }
 
+static void run_over_http3(struct task *task) {
+    struct probe *probe = CONTAINER_OF(task, struct probe, task);
+    const struct webtransport_client *core = &probe->client->core;
+    if (core->stage == CLIENT_ANSWERED)
+        judge_status(probe);
+    else if (core->stage == CLIENT_CONNECTED && probe->group->upstream->checks_only_connect)
+        conclude(probe, NULL);
+    else if (core->error)
+        conclude(probe, core->error);
+}
+
 static void on_timeout(struct timer *timer) {
     conclude(CONTAINER_OF(timer, struct probe, timeout), "it timed out");
 }
@@ -139,6 +158,29 @@ static struct destination destination_of(const struct group *group, struct membe
     /* There is no request to take variables from. */
     struct text name = tls && tls->name ? template_literal(tls->name) : TEXT_NONE;
     return (struct destination){member, tls, name.length ? name : member->server->host};
+}
+
+static bool connect_probe(struct probe *probe, int *error) {
+    const struct upstream *upstream = probe->group->upstream;
+    struct destination destination = destination_of(probe->group, probe->member);
+    probe->request = request_of(probe);
+    if (!upstream->serves_webtransport || upstream->serves_requests) {
+        probe->connection =
+            pool_connect(probe->group->services->pools, &destination, &probe->task, error);
+        return probe->connection != NULL;
+    }
+    probe->task.run = run_over_http3;
+    struct h3_client_options options = {
+        .destination = &destination,
+        .settings = &upstream->settings,
+        .owner = &probe->task,
+        .limits = head_limits,
+        .request = upstream->checks_only_connect ? NULL : &probe->request,
+        .response = &probe->response,
+        .arena = &probe->arena,
+    };
+    probe->client = h3_client_open(&options, error);
+    return probe->client != NULL;
 }
 
 static void start_probe(struct group *group, struct member *member) {
@@ -152,11 +194,11 @@ static void start_probe(struct group *group, struct member *member) {
     member->probe = probe;
     timer_set(&loop->timers, &probe->timeout, loop_after_ms(loop, settings_of(group)->timeout_ms));
     int error;
-    struct destination destination = destination_of(group, member);
-    probe->connection = pool_connect(group->services->pools, &destination, &probe->task, &error);
-    if (!probe->connection && error_is_shortage(error))
+    if (connect_probe(probe, &error))
+        return;
+    if (error_is_shortage(error))
         probe_cancel(member);
-    else if (!probe->connection)
+    else
         conclude(probe, io_error(error).text);
 }
 

@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness.ports import Endpoint, PortPool
 from harness.servers import Launcher
+from harness.webtransport import Network
 
 
 def pytest_generate_tests(metafunc):
@@ -96,3 +97,10 @@ def upstream(free_port):
             return stack.enter_context(harness.Upstream(handler, **options))
 
         yield start
+
+
+@pytest.fixture
+def network(edge, ca):
+    """WebTransport peers: `network.connect(port)` and `network.origin(handler)`."""
+    with contextlib.closing(Network(ca)) as made:
+        yield made

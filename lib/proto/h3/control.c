@@ -1,6 +1,10 @@
 /* The one-way streams: settings, GOAWAY and QPACK's instructions. */
 #include "proto/h3/private.h"
 
+/* WebTransport's second draft, which browsers speak, and its seventh, which Safari looks for. */
+#define SETTING_WEBTRANSPORT UINT64_C(0x2b603742)
+#define SETTING_WEBTRANSPORT_SESSIONS UINT64_C(0xc671706a)
+
 enum {
     TYPE_CONTROL = 0,
     TYPE_PUSH = 1,
@@ -10,9 +14,10 @@ enum {
     SETTING_TABLE_CAPACITY = 0x1,
     LAST_HTTP2_SETTING = 0x5,
     SETTING_CONNECT_PROTOCOL = 0x8,
+    SETTING_DATAGRAMS = 0x33,
     /* Repeats are looked for among these, which include all that HTTP/3 defines. */
     TRACKED_SETTINGS = 64,
-    /* Far more than any client has to say. */
+    /* Far more than any peer has to say. */
     LONGEST_SETTINGS = 4096
 };
 
@@ -32,17 +37,26 @@ static void send_frame(struct h3_session *session, enum h3_frame_type type,
 
 void control_open(struct h3_session *session) {
     /* Without QPACK's dynamic table no head can wait for another stream, or expand much. */
-    static const uint64_t settings[] = {SETTING_TABLE_CAPACITY, 0, SETTING_CONNECT_PROTOCOL, 1};
-    if (!quic_open_one_way(&session->quic, &session->control.quic)) {
-        h3_fail(session, H3_GENERAL_PROTOCOL_ERROR, "the client allows no control stream");
+    const uint64_t settings[][2] = {
+        {SETTING_TABLE_CAPACITY, 0},
+        {SETTING_CONNECT_PROTOCOL, 1},
+        {SETTING_DATAGRAMS, 1},
+        {SETTING_WEBTRANSPORT, 1},
+        {SETTING_WEBTRANSPORT_SESSIONS, session->most_streams},
+    };
+    session->control.quic.events = &h3_quic_stream_events;
+    if (!quic_open(&session->quic, &session->control.quic, QUIC_ONE_WAY)) {
+        h3_fail(session, H3_GENERAL_PROTOCOL_ERROR, "the peer allows no control stream");
         return;
     }
     session->control.role = H3_CONTROL;
     quic_write(&session->control.quic, slice_borrow((struct text){&(char){TYPE_CONTROL}, 1}));
-    char storage[COUNT_OF(settings) * LONGEST_VARINT];
+    char storage[COUNT_OF(settings) * 2 * LONGEST_VARINT];
     struct buffer payload = buffer_over(storage, sizeof storage);
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        varint_write(&payload, settings[i]);
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        varint_write(&payload, settings[i][0]);
+        varint_write(&payload, settings[i][1]);
+    }
     send_frame(session, H3_SETTINGS, &payload);
 }
 
@@ -64,13 +78,13 @@ static void begin_frame(struct h3_session *session, const struct frame_reader *f
         h3_fail(session, H3_EXCESSIVE_LOAD, "SETTINGS is too long");
     else if (type == H3_CANCEL_PUSH)
         h3_fail(session, H3_ID_ERROR, "nothing was pushed");
-    else if (!is_first && frame_type_is_known(type) && type != H3_GOAWAY && type != H3_MAX_PUSH_ID)
+    else if (!is_first && frame_type_is_known(type) && type != H3_GOAWAY &&
+             (type != H3_MAX_PUSH_ID || session->quic.is_client))
         h3_fail(session, H3_FRAME_UNEXPECTED, "a frame is out of place on the control stream");
     else
         h3_charge_idle_frame(session);
 }
 
-/* None of the peer's settings changes what we send. */
 static void take_setting(struct h3_session *session, uint64_t setting) {
     uint64_t bit = setting < TRACKED_SETTINGS ? UINT64_C(1) << setting : 0;
     if (setting <= LAST_HTTP2_SETTING && setting != SETTING_TABLE_CAPACITY)
@@ -78,15 +92,29 @@ static void take_setting(struct h3_session *session, uint64_t setting) {
     else if (session->settings_seen & bit)
         h3_fail(session, H3_SETTINGS_ERROR, "a setting is repeated");
     session->settings_seen |= bit;
+    session->setting = setting;
 }
 
-/* SETTINGS is pairs of numbers, and the others one number about pushes, which we never make. */
+static void take_value(struct h3_session *session, uint64_t value) {
+    if (session->setting == SETTING_DATAGRAMS && value > 1)
+        h3_fail(session, H3_SETTINGS_ERROR, "the setting for datagrams is neither 0 nor 1");
+    else if (session->setting == SETTING_DATAGRAMS)
+        session->peer_takes_datagrams = value;
+    else if (session->setting == SETTING_WEBTRANSPORT ||
+             session->setting == SETTING_WEBTRANSPORT_SESSIONS)
+        session->peer_has_webtransport = session->peer_has_webtransport || value;
+}
+
+/* SETTINGS is pairs of numbers, and the others one number, which changes nothing for us. */
 static void take_numbers(struct h3_session *session, const struct frame_reader *frame,
                          struct text piece) {
     bool is_settings = frame->type == H3_SETTINGS;
-    while (varint_read(&session->control_number, &piece))
-        if (session->control_numbers++ % 2 == 0 && is_settings)
-            take_setting(session, session->control_number.value);
+    while (varint_read(&session->control_number, &piece)) {
+        bool is_value = session->control_numbers++ % 2;
+        if (is_settings)
+            (is_value ? take_value : take_setting)(session, session->control_number.value);
+    }
+    session->knows_peer = session->knows_peer || !frame->left;
     bool fits = is_settings ? session->control_numbers % 2 == 0 : session->control_numbers == 1;
     if (!frame->left && (!fits || session->control_number.missing))
         h3_fail(session, H3_FRAME_ERROR, "a frame's length doesn't fit its contents");
@@ -113,7 +141,8 @@ static void take_type(struct h3_stream *stream, uint64_t type) {
                    : type == TYPE_DECODER ? H3_DECODER
                                           : H3_IGNORED;
     if (type == TYPE_PUSH) {
-        h3_fail(session, H3_STREAM_CREATION_ERROR, "a client can't push");
+        h3_fail(session, session->quic.is_client ? H3_ID_ERROR : H3_STREAM_CREATION_ERROR,
+                "no push was allowed");
     } else if (stream->role == H3_IGNORED) {
         quic_stop_reading(&stream->quic, H3_STREAM_CREATION_ERROR);
         h3_charge_idle_frame(session);
@@ -124,8 +153,15 @@ static void take_type(struct h3_stream *stream, uint64_t type) {
 }
 
 void control_receive(struct h3_stream *stream, struct text bytes, bool ended) {
-    quic_consume(&stream->quic, bytes.length);
-    if (stream->role == H3_UNTYPED && varint_read(&stream->frame.number, &bytes))
+    size_t length = bytes.length;
+    bool is_typed = stream->role == H3_UNTYPED && varint_read(&stream->frame.number, &bytes);
+    if (is_typed && stream->frame.number.value == H3_WEBTRANSPORT_ONE_WAY) {
+        quic_consume(&stream->quic, length - bytes.length);
+        h3_hand_over(stream, bytes, ended);
+        return;
+    }
+    quic_consume(&stream->quic, length);
+    if (is_typed)
         take_type(stream, stream->frame.number.value);
     if (stream->role == H3_UNTYPED && ended)
         h3_charge_idle_frame(h3_session_of(stream));

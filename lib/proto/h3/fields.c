@@ -6,6 +6,8 @@
 enum {
     /* Most heads are listed on the stack. */
     USUAL_FIELDS = 32,
+    /* As an extended CONNECT has. */
+    MOST_PSEUDO_FIELDS = 5,
     USUAL_NAME_BYTES = 512,
     /* Above the names of the largest head that an upstream can be allowed. */
     MOST_NAME_BYTES = 4 << 20,
@@ -152,21 +154,26 @@ static bool send_section(struct h3_stream *stream, const nghttp3_nv *list, size_
     return true;
 }
 
-/* `names` has those of the response's fields, one after another and in lower case. */
-static bool send_listed(struct h3_stream *stream, const struct response *response,
-                        struct text names, nghttp3_nv *list) {
-    char status[LONGEST_NUMBER];
+/* A head before it is encoded. */
+struct outline {
+    nghttp3_nv pseudo[MOST_PSEUDO_FIELDS];
+    size_t pseudo_count;
+    const struct fields *fields;
+    uint64_t body_length; /* LENGTH_UNKNOWN leaves Content-Length out. */
+};
+
+/* `names` has those of the fields, one after another and in lower case. */
+static bool send_listed(struct h3_stream *stream, const struct outline *head, struct text names,
+                        nghttp3_nv *list) {
     char length[LONGEST_NUMBER];
-    size_t count = 0;
-    if (response->status)
-        list[count++] = field_of(TEXT(":status"), number_text(status, (uint64_t)response->status));
-    VECTOR_FOR_EACH (const struct field, field, &response->fields) {
+    size_t count = head->pseudo_count;
+    memcpy(list, head->pseudo, count * sizeof *list);
+    VECTOR_FOR_EACH (const struct field, field, head->fields) {
         list[count++] = field_of(text_head(names, field->name.length), text_trim(field->value));
         names = text_skip(names, field->name.length);
     }
-    if (response->body_length != LENGTH_UNKNOWN && status_allows_body(response->status))
-        list[count++] =
-            field_of(TEXT("content-length"), number_text(length, response->body_length));
+    if (head->body_length != LENGTH_UNKNOWN)
+        list[count++] = field_of(TEXT("content-length"), number_text(length, head->body_length));
     return send_section(stream, list, count);
 }
 
@@ -177,16 +184,16 @@ static void lower_names(const struct fields *fields, struct buffer *names) {
         names->data[i] = ascii_lower(names->data[i]);
 }
 
-bool h3_send_head(struct h3_stream *stream, const struct response *response, bool last) {
+static bool send_outline(struct h3_stream *stream, const struct outline *head, bool last) {
     const struct memory *memory = session_memory(h3_session_of(stream));
     char storage[USUAL_NAME_BYTES];
     struct buffer names = buffer_growing(storage, sizeof storage, memory, MOST_NAME_BYTES);
-    lower_names(&response->fields, &names);
+    lower_names(head->fields, &names);
 
     nghttp3_nv usual[USUAL_FIELDS];
-    size_t most = (size_t)response->fields.count + 2;
+    size_t most = head->pseudo_count + head->fields->count + 1;
     nghttp3_nv *list = most <= USUAL_FIELDS ? usual : memory_array(memory, most, sizeof *list);
-    bool sent = list && !names.failed && send_listed(stream, response, buffer_text(&names), list);
+    bool sent = list && !names.failed && send_listed(stream, head, buffer_text(&names), list);
     if (list != usual)
         memory_free(memory, list);
     buffer_release(&names);
@@ -195,6 +202,33 @@ bool h3_send_head(struct h3_stream *stream, const struct response *response, boo
     return sent;
 }
 
+bool h3_send_head(struct h3_stream *stream, const struct response *response, bool last) {
+    char status[LONGEST_NUMBER];
+    struct outline head = {
+        .pseudo = {field_of(TEXT(":status"), number_text(status, (uint64_t)response->status))},
+        .pseudo_count = 1,
+        .fields = &response->fields,
+        .body_length =
+            status_allows_body(response->status) ? response->body_length : LENGTH_UNKNOWN,
+    };
+    return send_outline(stream, &head, last);
+}
+
+bool h3_send_request(struct h3_stream *stream, const struct request *request, bool last) {
+    struct outline head = {
+        .pseudo = {field_of(TEXT(":method"), request->method_name),
+                   field_of(TEXT(":scheme"), TEXT("https")),
+                   field_of(TEXT(":authority"), request->authority),
+                   field_of(TEXT(":path"), request->target),
+                   field_of(TEXT(":protocol"), request->upgrade)},
+        .pseudo_count = MOST_PSEUDO_FIELDS - !request->upgrade.data,
+        .fields = &request->fields,
+        .body_length = LENGTH_UNKNOWN,
+    };
+    return send_outline(stream, &head, last);
+}
+
 bool h3_send_trailers(struct h3_stream *stream, const struct fields *trailers) {
-    return h3_send_head(stream, &(struct response){.fields = *trailers}, true);
+    return send_outline(stream,
+                        &(struct outline){.fields = trailers, .body_length = LENGTH_UNKNOWN}, true);
 }

@@ -13,6 +13,12 @@ enum h3_frame_type {
     H3_MAX_PUSH_ID = 0xd,
 };
 
+/* What WebTransport's streams begin with. */
+enum {
+    H3_WEBTRANSPORT_TWO_WAY = 0x41,
+    H3_WEBTRANSPORT_ONE_WAY = 0x54
+};
+
 enum {
     LONGEST_VARINT = 8,
     LONGEST_FRAME_HEADER = 2 * LONGEST_VARINT

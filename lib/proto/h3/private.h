@@ -15,8 +15,11 @@ static inline void h3_fail(struct h3_session *session, enum h3_error code, const
     quic_close(&session->quic, code, reason);
 }
 
-/* For a frame or a stream that carries nothing of use. */
-void h3_charge_idle_frame(struct h3_session *session);
+extern const struct quic_stream_events h3_quic_stream_events;
+
+/* Gives the stream to the extension. Its memory may then be gone. */
+void h3_hand_over(struct h3_stream *stream, struct text bytes, bool ended);
+void h3_receive_datagram(struct quic_connection *connection, struct text bytes);
 void h3_write_frame_header(struct h3_stream *stream, enum h3_frame_type type, size_t length);
 
 void control_open(struct h3_session *session);

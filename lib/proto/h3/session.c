@@ -46,6 +46,7 @@ static void finish(struct h3_stream *stream) {
     struct h3_session *session = h3_session_of(stream);
     stream->is_finished = true;
     stream->role = H3_IGNORED;
+    session->others += stream->is_supplied && !stream->is_request;
     if (!stream->is_request)
         return;
     session->unfinished--;
@@ -73,15 +74,15 @@ static void on_established(struct quic_connection *connection) {
 }
 
 static struct h3_stream *open_request(struct h3_session *session, int64_t id) {
-    if (!session_is_open(session) || (session->draining && id >= session->next_request))
+    if (!session_is_open(session) || session->quic.is_client ||
+        (session->draining && id >= session->next_request))
         return NULL;
-    session->requests++;
     session->next_request = MAX(session->next_request, id + 4);
     struct h3_stream *stream = session->events->open(session);
-    if (!stream)
-        return NULL;
-    stream->is_request = true;
-    session->unfinished++;
+    if (stream)
+        stream->is_supplied = true;
+    else
+        session->others++;
     return stream;
 }
 
@@ -93,17 +94,81 @@ static struct quic_stream *on_open(struct quic_connection *connection, int64_t i
     if (!stream)
         return NULL;
     stream->role = quic_is_one_way(id) ? H3_UNTYPED : H3_HEAD;
+    stream->quic.events = &h3_quic_stream_events;
     return &stream->quic;
+}
+
+bool h3_open_request(struct h3_session *session, struct h3_stream *stream) {
+    stream->quic.events = &h3_quic_stream_events;
+    if (!quic_open(&session->quic, &stream->quic, QUIC_TWO_WAY))
+        return false;
+    stream->role = H3_HEAD;
+    stream->is_supplied = stream->is_request = stream->has_frames = true;
+    session->unfinished++;
+    return true;
+}
+
+static void dispose(struct h3_stream *stream) {
+    struct h3_session *session = h3_session_of(stream);
+    if (stream->is_supplied)
+        session->events->closed(stream);
+    else if (stream != &session->control)
+        memory_free(session_memory(session), stream);
+}
+
+void h3_hand_over(struct h3_stream *stream, struct text bytes, bool ended) {
+    struct h3_session *session = h3_session_of(stream);
+    if (!session->extension->adopt(session->extension, &stream->quic, bytes, ended))
+        return;
+    finish(stream);
+    dispose(stream);
+}
+
+static void begin_request(struct h3_stream *stream) {
+    struct h3_session *session = h3_session_of(stream);
+    stream->is_request = true;
+    session->requests++;
+    session->unfinished++;
+    session->events->begin(stream);
+}
+
+static void take_frames(struct h3_stream *stream, struct text bytes, bool ended) {
+    struct h3_session *session = h3_session_of(stream);
+    stream->has_frames = true;
+    if (stream->is_supplied)
+        begin_request(stream);
+    if (stream->is_request && !stream->quic.is_stopped)
+        request_receive(stream, bytes, ended);
+    else if (session->quic.is_client && !stream->is_request)
+        h3_fail(session, H3_STREAM_CREATION_ERROR, "a server opened a request");
+    else
+        h3_reset(stream, stream->is_request ? H3_REQUEST_CANCELLED : H3_REQUEST_REJECTED);
+}
+
+/* The first number of a two-way stream is a frame's type, or says that it has no frames. */
+static void take_beginning(struct h3_stream *stream, struct text bytes, bool ended) {
+    struct varint_reader number = stream->frame.number;
+    struct text rest = bytes;
+    bool is_whole = varint_read(&number, &rest);
+    if (is_whole && number.value == H3_WEBTRANSPORT_TWO_WAY) {
+        quic_consume(&stream->quic, bytes.length - rest.length);
+        h3_hand_over(stream, rest, ended);
+    } else if (is_whole || ended) {
+        take_frames(stream, bytes, ended);
+    } else {
+        quic_consume(&stream->quic, bytes.length);
+        stream->frame.number = number;
+    }
 }
 
 static void on_data(struct quic_stream *quic, struct text bytes, bool ended) {
     struct h3_stream *stream = stream_of(quic);
     if (quic_is_one_way(quic->id))
         control_receive(stream, bytes, ended);
+    else if (!stream->has_frames && !stream->is_finished)
+        take_beginning(stream, bytes, ended);
     else if (stream->is_request)
         request_receive(stream, bytes, ended);
-    else
-        h3_reset(stream, H3_REQUEST_REJECTED);
 }
 
 static void on_cancelled(struct quic_stream *quic) {
@@ -116,9 +181,20 @@ static void on_cancelled(struct quic_stream *quic) {
         h3_fail(h3_session_of(stream), H3_CLOSED_CRITICAL_STREAM, "a critical stream was reset");
 }
 
+static void on_stopped(struct quic_stream *quic) {
+    struct h3_stream *stream = stream_of(quic);
+    struct h3_session *session = h3_session_of(stream);
+    /* A server may stop a request that it has answered. And this can overtake a stream's type. */
+    bool is_harmless =
+        session->quic.is_client || (!stream->has_frames && session->peer_has_webtransport);
+    if (quic_is_one_way(quic->id) || !is_harmless)
+        on_cancelled(quic);
+}
+
 /* A client may stop uploading once it sees that it has been answered (RFC 9114, 4.1). */
-static void on_reset(struct quic_stream *quic) {
-    if (quic->has_end)
+static void on_reset(struct quic_stream *quic, uint64_t code) {
+    (void)code;
+    if (quic->has_end && !quic->connection->is_client)
         stream_of(quic)->role = H3_IGNORED;
     else
         on_cancelled(quic);
@@ -128,10 +204,10 @@ static void on_writable(struct quic_stream *quic) {
     h3_session_of(stream_of(quic))->events->writable(stream_of(quic));
 }
 
-static void on_delivered(struct quic_stream *quic) {
+static void on_acknowledged(struct quic_stream *quic) {
     struct h3_stream *stream = stream_of(quic);
     struct h3_session *session = h3_session_of(stream);
-    if (stream->is_finished)
+    if (!quic_is_delivered(quic) || stream->is_finished || session->quic.is_client)
         return;
     quic_stop_reading(quic, H3_NO_ERROR);
     refund(&session->resets, 1);
@@ -141,25 +217,39 @@ static void on_delivered(struct quic_stream *quic) {
 
 static void on_closed(struct quic_stream *quic) {
     struct h3_stream *stream = stream_of(quic);
-    struct h3_session *session = h3_session_of(stream);
     finish(stream);
     buffer_release(&stream->section);
-    if (stream->is_request)
-        session->events->closed(stream);
-    else if (stream != &session->control)
-        memory_free(session_memory(session), stream);
+    dispose(stream);
 }
 
-static const struct quic_events events = {on_established, on_open,     on_data,      on_reset,
-                                          on_cancelled,   on_writable, on_delivered, on_closed};
+static void on_may_open(struct quic_connection *connection) {
+    struct h3_extension *extension = session_of(connection)->extension;
+    extension->may_open(extension);
+}
+
+const struct quic_stream_events h3_quic_stream_events = {on_data,     on_reset,        on_stopped,
+                                                         on_writable, on_acknowledged, on_closed};
+
+static void start(struct h3_session *session, struct h3_options *options) {
+    static const struct quic_events events = {on_established, on_open, on_may_open,
+                                              h3_receive_datagram};
+    *session = (struct h3_session){.events = options->events,
+                                   .extension = options->extension,
+                                   .head_bytes = options->head_bytes,
+                                   .most_streams = options->quic.streams};
+    options->quic.events = &events;
+}
 
 bool h3_accept(struct h3_session *session, struct quic_endpoint *endpoint, struct quic_knock *knock,
                struct h3_options options) {
-    *session = (struct h3_session){.events = options.events,
-                                   .head_bytes = options.head_bytes,
-                                   .most_streams = options.quic.streams};
-    options.quic.events = &events;
+    start(session, &options);
     return quic_accept(&session->quic, endpoint, knock, &options.quic);
+}
+
+bool h3_connect(struct h3_session *session, struct quic_endpoint *endpoint,
+                const struct address *peer, struct h3_options options, uint64_t now) {
+    start(session, &options);
+    return quic_connect(&session->quic, endpoint, peer, &options.quic, now);
 }
 
 void h3_release(struct h3_session *session) {
@@ -176,6 +266,6 @@ void h3_drain(struct h3_session *session) {
 
 bool h3_is_drained(const struct h3_session *session) {
     /* A request below the highest may have been lost on its way, and be sent again. */
-    return session->draining && !session->unfinished &&
-           session->requests == (uint64_t)session->next_request / 4;
+    return session->draining && !session->unfinished && !session->control.quic.unsent &&
+           session->requests + session->others == (uint64_t)session->next_request / 4;
 }

@@ -8,8 +8,11 @@ enum {
     /* It bounds a connection's memory, and is twice what the usual 128 streams hold if all stall.
      */
     CONNECTION_WINDOW = 16 << 20,
-    /* HTTP/3 needs three. The others are for extensions. */
-    ONE_WAY_STREAMS = 16,
+    /* Beyond those of applications: HTTP/3 needs three, and peers may try out unknown kinds. */
+    SPARE_ONE_WAY_STREAMS = 8,
+    /* Any that fits in a packet (RFC 9221, 3). */
+    LARGEST_DATAGRAM_FRAME = 65535,
+    UNSENT_DATAGRAM_BYTES = 256 << 10,
     /* The most that ngtcp2 allows. The peer can then change its address a few times in a row. */
     PEER_IDS = 8,
     /* The peer waits this much longer before it repeats a lost last packet. The default is 25. */
@@ -91,6 +94,7 @@ static ngtcp2_callbacks all_callbacks(void) {
     handshake_set_callbacks(&callbacks);
     protection_set_callbacks(&callbacks);
     streams_set_callbacks(&callbacks);
+    datagrams_set_callbacks(&callbacks);
     return callbacks;
 }
 
@@ -112,7 +116,8 @@ static void set_limits(const struct quic_connection *connection, const struct qu
     parameters->initial_max_stream_data_bidi_remote = FIRST_STREAM_WINDOW;
     parameters->initial_max_stream_data_uni = FIRST_STREAM_WINDOW;
     parameters->initial_max_streams_bidi = options->streams;
-    parameters->initial_max_streams_uni = ONE_WAY_STREAMS;
+    parameters->initial_max_streams_uni = options->streams + SPARE_ONE_WAY_STREAMS;
+    parameters->max_datagram_frame_size = LARGEST_DATAGRAM_FRAME;
     parameters->max_idle_timeout = options->idle_timeout;
     parameters->max_ack_delay = LONGEST_ACK_DELAY_MS * MILLISECOND;
     parameters->active_connection_id_limit = PEER_IDS;
@@ -145,6 +150,8 @@ static bool start(struct quic_connection *connection, struct quic_endpoint *endp
     list_init(&connection->streams);
     list_init(&connection->ready);
     list_init(&connection->waiting);
+    datagram_queue_init(&connection->datagrams, memory, UNSENT_DATAGRAM_BYTES,
+                        &connection->datagrams_dropped);
     connection->transport = memory_alloc(memory, sizeof *connection->transport);
     if (!connection->transport)
         return false;
@@ -211,11 +218,48 @@ bool quic_accept(struct quic_connection *connection, struct quic_endpoint *endpo
     return connection->state != QUIC_GONE;
 }
 
+static bool start_client(struct quic_connection *connection, const struct quic_options *options) {
+    ngtcp2_settings settings;
+    ngtcp2_transport_params parameters;
+    set_limits(connection, options, &settings, &parameters);
+    ngtcp2_cid ours;
+    ngtcp2_cid theirs = {.datalen = NGTCP2_MIN_INITIAL_DCIDLEN};
+    if (!endpoint_make_id(connection->endpoint, &ours) || !endpoint_add_id(connection, &ours) ||
+        !endpoint_random(connection->endpoint, theirs.data, theirs.datalen))
+        return false;
+
+    ngtcp2_callbacks callbacks = all_callbacks();
+    ngtcp2_path_storage path;
+    path_to_library(&path, &(struct quic_path){.peer = connection->peer});
+    ngtcp2_conn *made = NULL;
+    if (ngtcp2_conn_client_new(&made, &theirs, &ours, &path.path, NGTCP2_PROTO_VER_V1, &callbacks,
+                               &settings, &parameters, &connection->transport->allocator,
+                               connection) != 0)
+        return false;
+    connection->transport->ngtcp2 = made;
+    connection->tls =
+        tls_connect(connection->endpoint->memory, options->client_context, options->server_name);
+    return connection->tls != NULL;
+}
+
+bool quic_connect(struct quic_connection *connection, struct quic_endpoint *endpoint,
+                  const struct address *peer, const struct quic_options *options, uint64_t now) {
+    bool started = start(connection, endpoint, options, now);
+    connection->is_client = true;
+    connection->peer = *peer;
+    if (started && start_client(connection, options) && handshake_begin_client(connection))
+        return true;
+    connection->state = QUIC_GONE;
+    connection->error = connection->tls ? tls_failure(connection->tls) : "out of memory";
+    return false;
+}
+
 static void release_transport(struct quic_connection *connection) {
     struct quic_transport *transport = connection->transport;
     if (!transport)
         return;
     streams_close_all(connection);
+    datagram_queue_clear(&connection->datagrams);
     tls_session_free(connection->tls);
     ngtcp2_conn_del(transport->ngtcp2);
     buffer_release(&transport->hello);
@@ -239,6 +283,20 @@ void connection_begin_closing(struct quic_connection *connection) {
     release_transport(connection);
 }
 
+/* A server has no need to know why a client left. */
+static const char *explain(const struct quic_connection *connection, int result) {
+    if (result != NGTCP2_ERR_IDLE_CLOSE && result != NGTCP2_ERR_DRAINING)
+        return ngtcp2_strerror(result);
+    if (!connection->is_client)
+        return NULL;
+    if (result == NGTCP2_ERR_IDLE_CLOSE)
+        return "the peer fell silent";
+    const ngtcp2_ccerr *cause = ngtcp2_conn_get_ccerr2(ngtcp2_of(connection));
+    bool is_alert = cause->type == NGTCP2_CCERR_TYPE_TRANSPORT &&
+                    (cause->error_code & ~(uint64_t)UINT8_MAX) == NGTCP2_CRYPTO_ERROR;
+    return is_alert ? "the peer refused the TLS handshake" : "the peer closed the connection";
+}
+
 void connection_check(struct quic_connection *connection, int result) {
     if (result == 0 || connection->state != QUIC_OPEN)
         return;
@@ -252,8 +310,7 @@ void connection_check(struct quic_connection *connection, int result) {
                                    0);
         return;
     }
-    if (result != NGTCP2_ERR_IDLE_CLOSE && result != NGTCP2_ERR_DRAINING)
-        connection->error = ngtcp2_strerror(result);
+    connection->error = explain(connection, result);
     ngtcp2_ccerr_set_liberr(ending, result, NULL, 0);
 }
 

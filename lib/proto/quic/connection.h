@@ -6,11 +6,13 @@
 
 #include "base/list.h"
 #include "base/slice_queue.h"
+#include "proto/quic/datagram_queue.h"
 #include "proto/quic/endpoint.h"
 #include "proto/tls/tls.h"
 
-/* Its owner supplies it, zeroed. */
+/* Its owner supplies it, zeroed but for `events`. */
 struct quic_stream {
+    const struct quic_stream_events *events;
     struct quic_connection *connection;
     int64_t id;
     struct link link;    /* Among the open streams. */
@@ -23,36 +25,49 @@ struct quic_stream {
     size_t turn_bytes; /* Sent since it last gave way to the others. */
     uint64_t acknowledged;
     size_t unconsumed;
+    uint64_t stop_code;
     bool has_end : 1;
     bool end_is_sent : 1;
-    bool abandoned : 1; /* Reset, by us or at the peer's request. */
+    bool abandoned : 1;  /* Reset, by us or at the peer's request. */
+    bool is_stopped : 1; /* The peer has asked for that, with `stop_code`. */
+    /* Its owner's to set: until quic_let_go() it counts against the peer's limits, and stays. */
+    bool is_retained : 1;
+    bool is_over : 1; /* Only that keeps it. */
 };
 
-/* They may call the functions on streams, and quic_close(). */
+/* These and the connection's may call the functions on streams, and quic_close(). */
+struct quic_stream_events {
+    /* The peer may send more as these bytes are given to quic_consume(). */
+    void (*data)(struct quic_stream *stream, struct text bytes, bool ended);
+    /* The peer has given up sending, or has asked us to. */
+    void (*reset)(struct quic_stream *stream, uint64_t code);
+    void (*stopped)(struct quic_stream *stream);
+    /* After quic_room() gave nothing. */
+    void (*writable)(struct quic_stream *stream);
+    /* `acknowledged` has grown, or the end has arrived. */
+    void (*acknowledged)(struct quic_stream *stream);
+    /* The last event. The connection's end brings it to a retained stream too. */
+    void (*closed)(struct quic_stream *stream);
+};
+
 struct quic_events {
     void (*established)(struct quic_connection *connection);
     /* NULL fails the connection. */
     struct quic_stream *(*open)(struct quic_connection *connection, int64_t id);
-    /* The peer may send more as these bytes are given to quic_consume(). */
-    void (*data)(struct quic_stream *stream, struct text bytes, bool ended);
-    /* The peer has given up sending, or has asked us to. */
-    void (*reset)(struct quic_stream *stream);
-    void (*stopped)(struct quic_stream *stream);
-    /* After quic_room() gave nothing. */
-    void (*writable)(struct quic_stream *stream);
-    /* The peer has all that was written, up to the end. It may come twice. */
-    void (*delivered)(struct quic_stream *stream);
-    /* The last event. */
-    void (*closed)(struct quic_stream *stream);
+    /* The peer allows more streams of ours. */
+    void (*may_open)(struct quic_connection *connection);
+    void (*datagram)(struct quic_connection *connection, struct text bytes);
 };
 
 struct quic_options {
     const struct quic_events *events;
-    const struct tls_acceptor *acceptor;
+    const struct tls_acceptor *acceptor; /* A server's. */
     void *acceptor_user;
+    const struct tls_context *client_context; /* A client's, with the name as in tls_connect(). */
+    struct text server_name;
     uint64_t handshake_timeout;
     uint64_t idle_timeout;
-    uint32_t streams; /* The peer's two-way streams, open at once. */
+    uint32_t streams; /* The peer's streams of each kind, open at once. */
 };
 
 enum quic_state {
@@ -68,6 +83,7 @@ struct quic_connection {
     struct quic_transport *transport; /* NULL from QUIC_CLOSING on. */
     struct tls_session *tls;
     enum quic_state state;
+    bool is_client;
     bool established;
     struct address peer; /* The last address that the peer has proved to be its own. */
     const char *error;   /* Why it ended, if something was wrong. */
@@ -82,6 +98,9 @@ struct quic_connection {
     size_t held;
     uint64_t acknowledged; /* Bytes of all streams. */
 
+    struct datagram_queue datagrams; /* To send. */
+    uint64_t datagrams_dropped;
+
     struct quic_farewell *farewell;
     uint64_t closing_ends;
 };
@@ -92,6 +111,10 @@ struct quic_connection {
  */
 MUST_USE bool quic_accept(struct quic_connection *connection, struct quic_endpoint *endpoint,
                           struct quic_knock *knock, const struct quic_options *options);
+/* Likewise for a client of HTTP/3, whose first burst has the hello. Failure sets `error`. */
+MUST_USE bool quic_connect(struct quic_connection *connection, struct quic_endpoint *endpoint,
+                           const struct address *peer, const struct quic_options *options,
+                           uint64_t now);
 /* Open streams get their `closed` event. */
 void quic_release(struct quic_connection *connection);
 
@@ -118,7 +141,7 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now);
 bool quic_produce(struct quic_connection *connection, struct quic_train *train);
 uint64_t quic_end_burst(struct quic_connection *connection);
 
-/* Whether every two-way stream has been sent to its end, at least once, or abandoned. */
+/* Whether every two-way stream has been sent to its end, or is abandoned or retained. */
 bool quic_has_sent_all(const struct quic_connection *connection);
 /* While this is on, silence doesn't end the connection of a peer that is still there. */
 void quic_keep_alive(struct quic_connection *connection, bool on);
@@ -129,7 +152,33 @@ static inline bool quic_is_one_way(int64_t stream_id) {
     return stream_id & 2;
 }
 
-MUST_USE bool quic_open_one_way(struct quic_connection *connection, struct quic_stream *stream);
+/* Whether a stream was opened by this side. */
+static inline bool quic_is_ours(const struct quic_stream *stream) {
+    return (stream->id & 1) != stream->connection->is_client;
+}
+
+/* Whether the peer has all that was written, up to the end. */
+static inline bool quic_is_delivered(const struct quic_stream *stream) {
+    return stream->end_is_sent && stream->held.bytes == 0;
+}
+
+/* Of the two parts together. It follows the path, and is zero if the peer takes none. */
+size_t quic_largest_datagram(const struct quic_connection *connection);
+/* False if it is too large. One that has to wait long, or behind many, is dropped too. */
+bool quic_send_datagram(struct quic_connection *connection, struct text prefix, struct text rest);
+
+enum quic_direction {
+    QUIC_TWO_WAY,
+    QUIC_ONE_WAY
+};
+
+/* Fails at the peer's limit. */
+MUST_USE bool quic_open(struct quic_connection *connection, struct quic_stream *stream,
+                        enum quic_direction direction);
+/* Moves a stream that nothing was written to into other memory, and to that one's `events`. */
+void quic_move(struct quic_stream *from, struct quic_stream *to);
+/* Its `closed` event may come at once. */
+void quic_let_go(struct quic_stream *stream);
 void quic_consume(struct quic_stream *stream, size_t count);
 /* Asks the peer to send no more, and gives back the credit of what wasn't consumed. */
 void quic_stop_reading(struct quic_stream *stream, uint64_t code);
@@ -138,7 +187,7 @@ void quic_stop_reading(struct quic_stream *stream, uint64_t code);
 size_t quic_room(struct quic_stream *stream);
 /* Shares the slice, or copies it if it is small or borrowed. Failure fails the connection. */
 void quic_write(struct quic_stream *stream, struct slice slice);
-/* Something written must be still unsent, or `delivered` may come while the end is lost. */
+/* Something written must be still unsent, or it may seem delivered while the end is lost. */
 void quic_end_writing(struct quic_stream *stream);
 void quic_abandon_writing(struct quic_stream *stream, uint64_t code);
 /* A number that changes while the peer takes this stream, or others that it waits behind. */

@@ -1,4 +1,4 @@
-/* Carries a server's TLS handshake in CRYPTO frames. */
+/* Carries the TLS handshake in CRYPTO frames. */
 #include "proto/quic/private.h"
 
 #include "base/cursor.h"
@@ -10,7 +10,7 @@
 enum {
     ALERT_UNEXPECTED_MESSAGE = 10,
     MESSAGE_HEADER = 4,
-    /* All that a client may send at one level. Its certificates are the most of it. */
+    /* All that a peer may send at one level. Its certificates are the most of it. */
     LONGEST_FLIGHT = 64 * 1024,
     /* That of a path being checked, and that of the path to fall back on. */
     RETIRED_IDS_COUNTED = 2,
@@ -48,9 +48,9 @@ static int on_secrets(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL given, const ui
     if (writing && ngtcp2_crypto_derive_and_install_tx_key(ngtcp2, NULL, NULL, NULL, level, writing,
                                                            length) != 0)
         return 0;
-    /* With that key the glue has just given TLS our parameters. */
+    /* With that key the glue has just given TLS a server's parameters. */
     return !writing || level != NGTCP2_ENCRYPTION_LEVEL_HANDSHAKE ||
-           understate_id_limit(library, ngtcp2);
+           !ngtcp2_conn_is_server2(ngtcp2) || understate_id_limit(library, ngtcp2);
 }
 
 static int on_message(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL level, const uint8_t *bytes,
@@ -80,6 +80,17 @@ static int fail(struct quic_connection *connection, int alert, const char *reaso
 }
 
 /* Like the others here, it returns zero or one of ngtcp2's errors. */
+static int attach(struct quic_connection *connection) {
+    WOLFSSL *library = connection->tls->library;
+    if (wolfSSL_SetMinVersion(library, WOLFSSL_TLSV1_3) != WOLFSSL_SUCCESS ||
+        wolfSSL_set_quic_method(library, &method) != WOLFSSL_SUCCESS ||
+        wolfSSL_set_app_data(library, connection) != WOLFSSL_SUCCESS)
+        return fail(connection, ALERT_INTERNAL_ERROR, "QUIC needs TLS 1.3");
+    wolfSSL_set_quic_use_legacy_codepoint(library, 0);
+    ngtcp2_conn_set_tls_native_handle(ngtcp2_of(connection), library);
+    return 0;
+}
+
 static int begin(struct quic_connection *connection, struct text hello) {
     struct tls_session *tls = connection->tls;
     enum alert alert = server_begin(tls, hello);
@@ -87,13 +98,16 @@ static int begin(struct quic_connection *connection, struct text hello) {
         return fail(connection, alert, tls_failure(tls));
     if (tls->protocol == TLS_PROTOCOL_NONE)
         return fail(connection, ALERT_NO_APPLICATION_PROTOCOL, "the client names no protocol");
-    if (wolfSSL_SetMinVersion(tls->library, WOLFSSL_TLSV1_3) != WOLFSSL_SUCCESS ||
-        wolfSSL_set_quic_method(tls->library, &method) != WOLFSSL_SUCCESS ||
-        wolfSSL_set_app_data(tls->library, connection) != WOLFSSL_SUCCESS)
-        return fail(connection, ALERT_INTERNAL_ERROR, "QUIC needs TLS 1.3");
-    wolfSSL_set_quic_use_legacy_codepoint(tls->library, 0);
-    ngtcp2_conn_set_tls_native_handle(ngtcp2_of(connection), tls->library);
-    return 0;
+    return attach(connection);
+}
+
+bool handshake_begin_client(struct quic_connection *connection) {
+    struct tls_session *tls = connection->tls;
+    char protocol[] = "h3";
+    if (wolfSSL_UseALPN(tls->library, protocol, sizeof protocol - 1,
+                        WOLFSSL_ALPN_FAILED_ON_MISMATCH) != WOLFSSL_SUCCESS)
+        session_fail(tls, "out of memory");
+    return tls->status == TLS_OPEN && attach(connection) == 0;
 }
 
 static int advance(struct quic_connection *connection, ngtcp2_encryption_level level,
@@ -145,27 +159,35 @@ static int on_crypto_data(ngtcp2_conn *ngtcp2, ngtcp2_encryption_level level, ui
                           const uint8_t *bytes, size_t length, void *user) {
     struct quic_connection *connection = user;
     struct buffer *hello = &connection->transport->hello;
+    /* What a server sends later are tickets, which we don't use. */
+    if (connection->is_client && ngtcp2_conn_get_handshake_completed2(ngtcp2))
+        return 0;
     /* A client has nothing more to say in TLS: QUIC forbids KeyUpdate (RFC 9001, 6). */
     if (ngtcp2_conn_get_handshake_completed2(ngtcp2))
         return fail(connection, ALERT_UNEXPECTED_MESSAGE, "a TLS message came after the handshake");
     if (offset + length > LONGEST_FLIGHT)
         return NGTCP2_ERR_CRYPTO_BUFFER_EXCEEDED;
-    if (level != NGTCP2_ENCRYPTION_LEVEL_INITIAL)
+    if (level != NGTCP2_ENCRYPTION_LEVEL_INITIAL || connection->is_client)
         return advance(connection, level, text_of_bytes(bytes, length));
     buffer_append(hello, text_of_bytes(bytes, length));
     return hello->failed ? NGTCP2_ERR_CRYPTO_BUFFER_EXCEEDED : 0;
 }
 
-static int on_completed(ngtcp2_conn *ngtcp2, void *user) {
-    struct quic_connection *connection = user;
+static bool offer_token(struct quic_connection *connection) {
     uint8_t storage[LONGEST_TOKEN];
     struct buffer token = buffer_over(storage, sizeof storage);
-    if (!token_for_return(connection->endpoint, &connection->peer, connection->transport->wall_time,
-                          &token) ||
-        ngtcp2_conn_submit_new_token(ngtcp2, storage, token.length) != 0)
+    return token_for_return(connection->endpoint, &connection->peer,
+                            connection->transport->wall_time, &token) &&
+           ngtcp2_conn_submit_new_token(ngtcp2_of(connection), storage, token.length) == 0;
+}
+
+static int on_completed(ngtcp2_conn *ngtcp2, void *user) {
+    (void)ngtcp2;
+    struct quic_connection *connection = user;
+    if (!connection->is_client && !offer_token(connection))
         return NGTCP2_ERR_CALLBACK_FAILURE;
     session_note_established(connection->tls);
-    if (!tls_is_established(connection->tls))
+    if (!tls_is_established(connection->tls) || connection->tls->protocol != TLS_PROTOCOL_HTTP3)
         return NGTCP2_ERR_CALLBACK_FAILURE;
     connection->established = true;
     connection->events->established(connection);
@@ -182,6 +204,8 @@ void handshake_tidy(struct quic_connection *connection) {
 
 void handshake_set_callbacks(ngtcp2_callbacks *callbacks) {
     callbacks->recv_client_initial = ngtcp2_crypto_recv_client_initial_cb;
+    callbacks->client_initial = ngtcp2_crypto_client_initial_cb;
+    callbacks->recv_retry = ngtcp2_crypto_recv_retry_cb;
     callbacks->recv_crypto_data = on_crypto_data;
     callbacks->handshake_completed = on_completed;
 }

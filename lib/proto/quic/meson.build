@@ -2,6 +2,8 @@ if features['http3']
   lib_sources += files(
     'admission.c',
     'connection.c',
+    'datagram_queue.c',
+    'datagrams.c',
     'endpoint.c',
     'handshake.c',
     'output.c',

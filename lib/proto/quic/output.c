@@ -25,7 +25,8 @@ static size_t burst_size(ngtcp2_conn *ngtcp2) {
 /* A little input isn't acknowledged at once, since a response may soon be able to carry that. */
 static bool can_wait(const struct quic_connection *connection) {
     const struct quic_transport *transport = connection->transport;
-    return connection->established && list_is_empty(&connection->ready) && transport->unanswered &&
+    return connection->established && list_is_empty(&connection->ready) &&
+           !connection->datagrams.size && transport->unanswered &&
            transport->unanswered < 2 * (size_t)QUIC_SMALLEST_INITIAL &&
            connection->now < transport->unanswered_since + PACING_STEP;
 }
@@ -42,6 +43,7 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
         connection_check(connection, ngtcp2_conn_handle_expiry(ngtcp2, now));
     connection->transport->burst_left = burst_size(ngtcp2);
     streams_grant(connection);
+    datagrams_prepare(connection);
 }
 
 static struct quic_stream *next_stream(const struct quic_connection *connection) {
@@ -91,17 +93,44 @@ static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *
     return held_back ? NGTCP2_ERR_WRITE_MORE : result;
 }
 
+static ngtcp2_ssize add_datagram(struct quic_connection *connection, const struct packet *packet) {
+    struct queued_datagram *datagram = datagram_queue_front(&connection->datagrams);
+    int accepted = 0;
+    ngtcp2_ssize result = ngtcp2_conn_write_datagram(
+        ngtcp2_of(connection), packet->path, NULL, packet->bytes, packet->room, &accepted,
+        NGTCP2_WRITE_DATAGRAM_FLAG_MORE, 0, (const uint8_t *)datagram->bytes, datagram->length,
+        connection->now);
+    if (accepted)
+        datagram_queue_remove(&connection->datagrams, datagram);
+    return result;
+}
+
+/* Streams lead when they begin to compete, so a response comes before its session's datagrams. */
+static bool take_turn(struct quic_connection *connection) {
+    bool datagrams_lead = connection->transport->datagrams_lead;
+    connection->transport->datagrams_lead =
+        !datagrams_lead && connection->datagrams.size && next_stream(connection);
+    return datagrams_lead;
+}
+
 static ngtcp2_ssize write_packet(ngtcp2_conn *ngtcp2, ngtcp2_path *path, ngtcp2_pkt_info *unused,
                                  uint8_t *bytes, size_t room, ngtcp2_tstamp now, void *user) {
     (void)unused;
     struct packet packet = {path, bytes, room,
                             ngtcp2_conn_get_path_max_tx_udp_payload_size2(ngtcp2)};
-    for (struct quic_stream *stream; (stream = next_stream(user));) {
-        ngtcp2_ssize result = add_stream(stream, &packet);
-        if (result != NGTCP2_ERR_WRITE_MORE)
-            return result;
+    struct quic_connection *connection = user;
+    bool datagrams_lead = take_turn(connection);
+    ngtcp2_ssize result = NGTCP2_ERR_WRITE_MORE;
+    while (result == NGTCP2_ERR_WRITE_MORE) {
+        struct quic_stream *stream = next_stream(connection);
+        if (connection->datagrams.size && (datagrams_lead || !stream))
+            result = add_datagram(connection, &packet);
+        else if (stream)
+            result = add_stream(stream, &packet);
+        else
+            return ngtcp2_conn_write_pkt(ngtcp2, path, NULL, bytes, room, now);
     }
-    return ngtcp2_conn_write_pkt(ngtcp2, path, NULL, bytes, room, now);
+    return result;
 }
 
 static bool write_train(struct quic_connection *connection, struct quic_train *train) {
@@ -177,5 +206,7 @@ uint64_t quic_end_burst(struct quic_connection *connection) {
     ngtcp2_conn_update_pkt_tx_time(ngtcp2, connection->now);
     uint64_t deadline = ngtcp2_conn_get_expiry2(ngtcp2);
     /* Each burst sets the pacer's timer. With nothing to send, that needn't wake anyone early. */
-    return next_stream(connection) ? deadline : MAX(deadline, connection->now + PACING_STEP);
+    return next_stream(connection) || connection->datagrams.size
+               ? deadline
+               : MAX(deadline, connection->now + PACING_STEP);
 }

@@ -27,6 +27,7 @@ struct quic_transport {
     uint64_t streams_seen;    /* How many of those it has used. */
     uint32_t streams_owed;    /* Closed, and not yet made up for. */
     bool keeps_alive;
+    bool datagrams_lead; /* In the next packet. They take turns with streams. */
 };
 
 /* The last packet, kept for a peer that missed it. */
@@ -88,6 +89,11 @@ void connection_begin_closing(struct quic_connection *connection);
 void handshake_set_callbacks(ngtcp2_callbacks *callbacks);
 void protection_set_callbacks(ngtcp2_callbacks *callbacks);
 void streams_set_callbacks(ngtcp2_callbacks *callbacks);
+void datagrams_set_callbacks(ngtcp2_callbacks *callbacks);
+/* Drops those that are no longer worth sending. */
+void datagrams_prepare(struct quic_connection *connection);
+/* Readies a client's TLS session. Failure fails that. */
+MUST_USE bool handshake_begin_client(struct quic_connection *connection);
 /* Frees what TLS no longer needs once the handshake is over. */
 void handshake_tidy(struct quic_connection *connection);
 

@@ -12,13 +12,36 @@ static void adopt(struct quic_connection *connection, struct quic_stream *stream
     connection->stream_count++;
 }
 
-bool quic_open_one_way(struct quic_connection *connection, struct quic_stream *stream) {
-    int64_t id = 0;
-    if (connection->state != QUIC_OPEN ||
-        ngtcp2_conn_open_uni_stream(ngtcp2_of(connection), &id, stream) != 0)
+bool quic_open(struct quic_connection *connection, struct quic_stream *stream,
+               enum quic_direction direction) {
+    if (connection->state != QUIC_OPEN)
         return false;
-    adopt(connection, stream, id);
-    return true;
+    int64_t id = 0;
+    int result = direction == QUIC_ONE_WAY
+                     ? ngtcp2_conn_open_uni_stream(ngtcp2_of(connection), &id, stream)
+                     : ngtcp2_conn_open_bidi_stream(ngtcp2_of(connection), &id, stream);
+    if (result == 0)
+        adopt(connection, stream, id);
+    else if (result != NGTCP2_ERR_STREAM_ID_BLOCKED)
+        connection_check(connection, result);
+    return result == 0;
+}
+
+void quic_move(struct quic_stream *from, struct quic_stream *to) {
+    struct quic_connection *connection = from->connection;
+    link_remove(&from->link);
+    from->events = to->events;
+    *to = *from;
+    list_append(&connection->streams, &to->link);
+    connection_check(connection,
+                     ngtcp2_conn_set_stream_user_data(ngtcp2_of(connection), to->id, to));
+}
+
+static int on_limit_raised(ngtcp2_conn *ngtcp2, uint64_t limit, void *user) {
+    (void)ngtcp2, (void)limit;
+    struct quic_connection *connection = user;
+    connection->events->may_open(connection);
+    return 0;
 }
 
 static int on_open(ngtcp2_conn *ngtcp2, int64_t id, void *user) {
@@ -35,13 +58,12 @@ static int on_open(ngtcp2_conn *ngtcp2, int64_t id, void *user) {
 
 static int on_data(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t offset,
                    const uint8_t *bytes, size_t length, void *user, void *stream_user) {
-    (void)ngtcp2, (void)id, (void)offset;
-    struct quic_connection *connection = user;
+    (void)ngtcp2, (void)id, (void)offset, (void)user;
     struct quic_stream *stream = stream_user;
     stream->unconsumed += length;
     if (is_open(stream))
-        connection->events->data(stream, text_of_bytes(bytes, length),
-                                 flags & NGTCP2_STREAM_DATA_FLAG_FIN);
+        stream->events->data(stream, text_of_bytes(bytes, length),
+                             flags & NGTCP2_STREAM_DATA_FLAG_FIN);
     return 0;
 }
 
@@ -70,17 +92,22 @@ void quic_stop_reading(struct quic_stream *stream, uint64_t code) {
 }
 
 static int on_reset(ngtcp2_conn *ngtcp2, int64_t id, uint64_t size, uint64_t code, void *user,
-                    void *stream) {
-    (void)ngtcp2, (void)id, (void)size, (void)code;
-    ((struct quic_connection *)user)->events->reset(stream);
+                    void *stream_user) {
+    (void)ngtcp2, (void)id, (void)size, (void)user;
+    struct quic_stream *stream = stream_user;
+    stream->events->reset(stream, code);
     return 0;
 }
 
 /* ngtcp2 answers with a reset. */
-static int on_stopped(ngtcp2_conn *ngtcp2, int64_t id, uint64_t code, void *user, void *stream) {
-    (void)ngtcp2, (void)id, (void)code;
+static int on_stopped(ngtcp2_conn *ngtcp2, int64_t id, uint64_t code, void *user,
+                      void *stream_user) {
+    (void)ngtcp2, (void)id, (void)user;
+    struct quic_stream *stream = stream_user;
     stream_note_abandoned(stream);
-    ((struct quic_connection *)user)->events->stopped(stream);
+    stream->is_stopped = true;
+    stream->stop_code = code;
+    stream->events->stopped(stream);
     return 0;
 }
 
@@ -93,8 +120,7 @@ static int on_acknowledged(ngtcp2_conn *ngtcp2, int64_t id, uint64_t offset, uin
     stream->acknowledged += length;
     connection->acknowledged += length;
     connection->held -= (size_t)length;
-    if (stream->end_is_sent && stream->held.bytes == 0)
-        connection->events->delivered(stream);
+    stream->events->acknowledged(stream);
     return 0;
 }
 
@@ -112,22 +138,35 @@ static void close_stream(struct quic_stream *stream) {
     connection->held -= stream->held.bytes;
     slice_queue_release(&stream->held, connection->endpoint->memory);
     slice_release(&stream->spare);
-    connection->events->closed(stream);
+    stream->events->closed(stream);
+}
+
+/* Lets the peer have another in its place. */
+static void retire(struct quic_stream *stream) {
+    struct quic_transport *transport = stream->connection->transport;
+    return_credit(stream);
+    if (!quic_is_ours(stream) && quic_is_one_way(stream->id))
+        ngtcp2_conn_extend_max_streams_uni(transport->ngtcp2, 1);
+    else if (!quic_is_ours(stream))
+        transport->streams_owed++;
+    close_stream(stream);
 }
 
 static int on_closed(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t code, void *user,
-                     void *stream) {
-    (void)flags, (void)code;
-    struct quic_connection *connection = user;
-    return_credit(stream);
-    close_stream(stream);
-    if (ngtcp2_conn_is_local_stream2(ngtcp2, id))
-        return 0;
-    if (quic_is_one_way(id))
-        ngtcp2_conn_extend_max_streams_uni(ngtcp2, 1);
-    else
-        connection->transport->streams_owed++;
+                     void *stream_user) {
+    (void)ngtcp2, (void)flags, (void)id, (void)code, (void)user;
+    struct quic_stream *stream = stream_user;
+    stream->is_over = true;
+    stream_note_abandoned(stream);
+    if (!stream->is_retained)
+        retire(stream);
     return 0;
+}
+
+void quic_let_go(struct quic_stream *stream) {
+    stream->is_retained = false;
+    if (stream->is_over)
+        retire(stream);
 }
 
 void streams_close_all(struct quic_connection *connection) {
@@ -153,4 +192,6 @@ void streams_set_callbacks(ngtcp2_callbacks *callbacks) {
     callbacks->acked_stream_data_offset = on_acknowledged;
     callbacks->extend_max_stream_data = on_window;
     callbacks->stream_close = on_closed;
+    callbacks->extend_max_local_streams_bidi = on_limit_raised;
+    callbacks->extend_max_local_streams_uni = on_limit_raised;
 }

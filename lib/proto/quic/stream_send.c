@@ -53,7 +53,7 @@ void streams_invite_writers(struct quic_connection *connection) {
         if (!room_of(stream))
             continue;
         link_remove(link);
-        connection->events->writable(stream);
+        stream->events->writable(stream);
     }
 }
 
@@ -67,7 +67,8 @@ uint64_t quic_progress(const struct quic_stream *stream) {
 bool quic_has_sent_all(const struct quic_connection *connection) {
     LIST_FOR_EACH (link, &connection->streams) {
         const struct quic_stream *stream = CONTAINER_OF(link, struct quic_stream, link);
-        if (!quic_is_one_way(stream->id) && !stream->end_is_sent && !stream->abandoned)
+        if (!quic_is_one_way(stream->id) && !stream->is_retained && !stream->end_is_sent &&
+            !stream->abandoned)
             return false;
     }
     return true;

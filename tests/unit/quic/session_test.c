@@ -2,7 +2,7 @@
 #include "peer.h"
 
 #include "../tls/certificates.h"
-#include "proto/h3/session.h"
+#include "proto/webtransport/session.h"
 
 /* GET https://a/, from QPACK's static table. */
 #define GET "\1\x08\0\0\xd1\xd7\xc1\x50\1a"
@@ -14,6 +14,7 @@ struct scene {
     struct peer peer;
     struct quic_endpoint endpoint;
     struct h3_session session;
+    struct webtransport_hub hub;
     bool accepted;
     uint64_t now;
     uint64_t deadline;
@@ -35,6 +36,10 @@ static struct scene *scene_of(struct h3_stream *stream) {
 
 static struct h3_stream *on_open(struct h3_session *session) {
     return &CONTAINER_OF(session, struct scene, session)->stream;
+}
+
+static void on_begin(struct h3_stream *stream) {
+    assert_true(stream->is_request);
 }
 
 static void on_field(struct h3_stream *stream, struct text name, struct text value) {
@@ -80,8 +85,8 @@ static const struct tls_context *select_tls(void *user, struct text name, unsign
     return context;
 }
 
-static const struct h3_events events = {on_open, on_field,    on_head,     on_oversized, on_data,
-                                        on_end,  on_writable, on_finished, on_closed};
+static const struct h3_events events = {on_open, on_begin, on_field,    on_head,     on_oversized,
+                                        on_data, on_end,   on_writable, on_finished, on_closed};
 static const struct tls_acceptor acceptor = {.select = select_tls};
 
 static bool begin(struct scene *scene, const struct memory *memory, struct text request,
@@ -101,8 +106,10 @@ static bool begin(struct scene *scene, const struct memory *memory, struct text 
                  .idle_timeout = 30 * SECOND,
                  .streams = 1},
         .events = &events,
+        .extension = &scene->hub.extension,
         .head_bytes = 256,
     };
+    webtransport_hub_init(&scene->hub, &scene->session, memory, NULL);
     assert_true(quic_admit(&scene->endpoint, &knock, QUIC_WELCOME_ALL));
     scene->accepted = true;
     return h3_accept(&scene->session, &scene->endpoint, &knock, options);

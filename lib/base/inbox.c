@@ -1,5 +1,5 @@
 /* Packing received bytes into blocks. */
-#include "runtime/inbox.h"
+#include "base/inbox.h"
 
 /* Blocks grow with the body: a short one wastes little, and a long one is pulled in large pieces.
  */

@@ -1,5 +1,5 @@
 /*
- * The bytes of a request's body that have come and are not yet pulled. They are packed into
+ * The bytes of a body or a stream that have come and are not yet pulled. They are packed into
  * blocks, so that tiny frames cost no more memory than large ones. Zeroed, it is empty.
  */
 #pragma once

@@ -1,0 +1,213 @@
+/* Asking for a session, and checking the answer. */
+#include "proto/webtransport/client.h"
+
+enum {
+    /* The ": " and the line end that HTTP/1 would add. */
+    BYTES_PER_FIELD = 4,
+    STATUS_DIGITS = 3
+};
+
+static struct webtransport_client *client_of(struct h3_stream *stream) {
+    return CONTAINER_OF(stream, struct webtransport_client, stream);
+}
+
+static void wake(void *user) {
+    struct webtransport_client *client = user;
+    if (!client->is_left)
+        client->options.wake(client->options.user);
+    if (client->session.state != WEBTRANSPORT_OPEN)
+        client->hub.has_output(&client->hub);
+}
+
+static void enter(struct webtransport_client *client, enum webtransport_client_stage stage) {
+    client->stage = stage;
+    wake(client);
+}
+
+void webtransport_client_fail(struct webtransport_client *client, const char *reason) {
+    if (client->error ||
+        (client->stage == CLIENT_ANSWERED && client->session.state != WEBTRANSPORT_OPEN))
+        return;
+    client->error = reason;
+    webtransport_break(&client->session);
+    wake(client);
+}
+
+static void refuse_answer(struct webtransport_client *client, const char *reason) {
+    client->answer_is_invalid = client->answer_is_invalid || !client->error;
+    webtransport_client_fail(client, reason);
+}
+
+static bool awaits_answer(const struct webtransport_client *client) {
+    return client->stage == CLIENT_ASKED && !client->error && !client->is_left;
+}
+
+static void take_status(struct webtransport_client *client, struct text name, struct text value) {
+    uint64_t status = 0;
+    if (text_equal(name, TEXT(":status")) && value.length == STATUS_DIGITS &&
+        text_to_number(value, &status) && status >= 100 && status != 101)
+        client->options.response->status = (int)status;
+    else
+        refuse_answer(client, "the head doesn't start with a valid :status");
+}
+
+static void take_field(struct webtransport_client *client, struct text name, struct text value) {
+    struct arena *arena = client->options.arena;
+    if (!field_name_is_valid(name) || !field_value_is_valid(value)) {
+        refuse_answer(client, "a field is malformed");
+        return;
+    }
+    struct text both = arena_join(arena, name, value);
+    if (!both.data ||
+        !fields_add(&client->options.response->fields, arena,
+                    (struct field){text_head(both, name.length), text_skip(both, name.length),
+                                   field_identify(name)}))
+        webtransport_client_fail(client, "out of memory");
+}
+
+/* Interim heads count towards the same limit, which so bounds their number. */
+static void on_field(struct h3_stream *stream, struct text name, struct text value) {
+    struct webtransport_client *client = client_of(stream);
+    if (!awaits_answer(client))
+        return;
+    client->head_bytes += name.length + value.length + BYTES_PER_FIELD;
+    if (client->head_bytes > client->options.limits.bytes ||
+        client->options.response->fields.count >= client->options.limits.fields)
+        refuse_answer(client, "the head is too large");
+    else if (!client->options.response->status)
+        take_status(client, name, value);
+    else
+        take_field(client, name, value);
+}
+
+static void on_end(struct h3_stream *stream) {
+    struct webtransport_client *client = client_of(stream);
+    if (client->stage == CLIENT_ANSWERED)
+        webtransport_receive_end(&client->session);
+    else
+        refuse_answer(client, "it ended without a final head");
+}
+
+static void on_head(struct h3_stream *stream, bool ended) {
+    struct webtransport_client *client = client_of(stream);
+    if (!awaits_answer(client))
+        return;
+    struct response *response = client->options.response;
+    if (response->status >= 200) {
+        enter(client, CLIENT_ANSWERED);
+    } else if (response->status) {
+        *response = (struct response){0};
+        h3_expect_another_head(stream);
+    } else {
+        refuse_answer(client, "the head is empty");
+    }
+    if (ended)
+        on_end(stream);
+}
+
+static void on_oversized(struct h3_stream *stream) {
+    refuse_answer(client_of(stream), "the head is too large");
+}
+
+/* The body of a refusal passes for capsules, and at worst breaks a session that nobody uses. */
+static void on_data(struct h3_stream *stream, struct text bytes) {
+    quic_consume(&stream->quic, bytes.length);
+    webtransport_receive(&client_of(stream)->session, bytes);
+}
+
+static void on_finished(struct h3_stream *stream) {
+    const char *cause = stream->quic.connection->error;
+    webtransport_client_fail(client_of(stream), cause ? cause : "the request was reset");
+}
+
+static void on_closed(struct h3_stream *stream) {
+    client_of(stream)->is_done = true;
+}
+
+bool webtransport_client_open(struct webtransport_client *client, struct quic_endpoint *endpoint,
+                              const struct address *peer,
+                              const struct webtransport_client_options *options, uint64_t now) {
+    static const struct h3_events events = {.field = on_field,
+                                            .head = on_head,
+                                            .oversized = on_oversized,
+                                            .data = on_data,
+                                            .end = on_end,
+                                            .finished = on_finished,
+                                            .closed = on_closed};
+    *client = (struct webtransport_client){.options = *options};
+    *options->response = (struct response){0};
+    webtransport_hub_init(&client->hub, &client->h3, endpoint->memory, options->has_output);
+    /* The request is the connection's first stream. */
+    webtransport_begin(&client->session, &client->hub, 0, wake, client);
+    struct h3_options h3 = {options->quic, &events, &client->hub.extension, options->limits.bytes};
+    if (!h3_connect(&client->h3, endpoint, peer, h3, now))
+        client->error = client->h3.quic.error;
+    return !client->error;
+}
+
+void webtransport_client_release(struct webtransport_client *client) {
+    client->is_left = true;
+    h3_release(&client->h3);
+    webtransport_release(&client->session);
+    webtransport_hub_release(&client->hub);
+}
+
+static void ask(struct webtransport_client *client) {
+    const struct request *request = client->options.request;
+    bool is_session = request_is_webtransport(request);
+    if (is_session && !client->h3.peer_has_webtransport)
+        webtransport_client_fail(client, "the peer doesn't offer WebTransport");
+    else if (!h3_open_request(&client->h3, &client->stream))
+        webtransport_client_fail(client, "the peer allows no request");
+    else if (!h3_send_request(&client->stream, request, !is_session))
+        webtransport_client_fail(client, "out of memory");
+    else
+        enter(client, CLIENT_ASKED);
+}
+
+static void end_request(struct webtransport_client *client) {
+    struct h3_stream *stream = &client->stream;
+    struct slice farewell;
+    if (client->is_done || stream->is_finished)
+        return;
+    if (client->session.state == WEBTRANSPORT_BROKEN ||
+        !webtransport_farewell(&client->session, &farewell)) {
+        h3_reset(stream, H3_REQUEST_CANCELLED);
+        return;
+    }
+    if (!stream->quic.has_end)
+        h3_send_body(stream, farewell, true);
+    slice_release(&farewell);
+}
+
+static bool has_nothing_to_say(const struct webtransport_client *client) {
+    const struct quic_stream *stream = &client->stream.quic;
+    return client->stage < CLIENT_ASKED || client->is_done ||
+           (quic_is_delivered(stream) && stream->connection->held == 0);
+}
+
+void webtransport_client_advance(struct webtransport_client *client) {
+    struct quic_connection *quic = &client->h3.quic;
+    if (quic->state != QUIC_OPEN) {
+        webtransport_client_fail(client, quic->error ? quic->error : "the connection has closed");
+        return;
+    }
+    /* Its settings show that it has accepted the handshake, and say what may be asked. */
+    if (client->stage == CLIENT_CONNECTING && client->h3.knows_peer && !client->error &&
+        !client->is_left) {
+        enter(client, CLIENT_CONNECTED);
+        if (client->options.request)
+            ask(client);
+    }
+    if (client->stage >= CLIENT_ASKED && client->session.state != WEBTRANSPORT_OPEN)
+        end_request(client);
+    if (client->is_left && has_nothing_to_say(client))
+        quic_close(quic, H3_NO_ERROR, NULL);
+    quic_keep_alive(quic, true);
+}
+
+void webtransport_client_leave(struct webtransport_client *client) {
+    client->is_left = true;
+    webtransport_break(&client->session);
+    client->hub.has_output(&client->hub);
+}

@@ -1,0 +1,166 @@
+/*
+ * WebTransport over HTTP/3, for either side and without I/O. What the peer does is only noted, and
+ * the session's user is woken to come and take it; so any call here is safe from any task.
+ */
+#pragma once
+
+#include "base/inbox.h"
+#include "proto/h3/session.h"
+
+enum {
+    WEBTRANSPORT_LONGEST_REASON = 1024,
+    WEBTRANSPORT_REMEMBERED_SESSIONS = 8,
+    /* Stream errors that are the protocol's, not an application's. */
+    WEBTRANSPORT_SESSION_GONE = 0x170d7b68,
+    WEBTRANSPORT_STREAM_REJECTED = 0x3994bd84
+};
+
+/* What a connection has done since its owner last took and zeroed these. */
+struct webtransport_tally {
+    uint64_t streams;
+    uint64_t datagrams_received;
+    uint64_t datagrams_dropped;
+};
+
+/* A connection's sessions, and what has come for those that haven't begun. */
+struct webtransport_hub {
+    struct h3_extension extension; /* For the connection's options. */
+    struct h3_session *h3;
+    const struct memory *memory;
+    /* The connection may have something to send. It must only schedule. */
+    void (*has_output)(struct webtransport_hub *hub);
+
+    struct link sessions;
+    struct link early_streams;
+    size_t early_count;
+    struct datagram_queue early_datagrams;
+    size_t own_streams;
+    int64_t gone[WEBTRANSPORT_REMEMBERED_SESSIONS]; /* The IDs of the last ones to end. */
+    size_t gone_count;
+    struct webtransport_tally tally;
+};
+
+enum webtransport_state {
+    WEBTRANSPORT_OPEN,
+    WEBTRANSPORT_CLOSED, /* By either side, with a code and a reason. */
+    WEBTRANSPORT_BROKEN,
+};
+
+struct webtransport_session {
+    struct webtransport_hub *hub;
+    int64_t id; /* That of its CONNECT's stream. */
+    struct link link;
+    /* There is something to take, or room, or the state has changed. It must only schedule. */
+    void (*wake)(void *user);
+    void *user;
+
+    struct link streams;
+    struct link arrivals[2]; /* The peer's that haven't been taken, by direction. */
+    struct link changed;
+    struct datagram_queue datagrams; /* Received, for the user to remove. */
+    uint64_t bytes_received;         /* Of streams and datagrams. */
+    uint64_t bytes_sent;
+
+    struct frame_reader capsule;
+    enum webtransport_state state;
+    bool peer_closed;
+    struct buffer closing; /* The code and the reason, as a capsule has them. */
+};
+
+struct webtransport_stream {
+    struct quic_stream quic;
+    struct webtransport_hub *hub;
+    struct webtransport_session *session;
+    void *user;
+    struct link link; /* Among the session's, or the early ones. */
+    struct link news; /* Among the arrivals, or the changed ones. */
+    struct varint_reader session_id;
+    struct inbox inbox;
+    size_t header_length; /* Of one of ours. */
+
+    uint64_t reset_code; /* The peer's. */
+    uint64_t own_reset_code;
+    uint64_t own_stop_code;
+    bool is_reading : 1; /* Until the user has seen the end or a reset, or has stopped it. */
+    bool is_writing : 1; /* Until the user has ended or reset it. */
+    bool is_identified : 1;
+    bool has_ended : 1;
+    bool was_reset : 1;
+    bool owes_reset : 1;
+    bool owes_stop : 1;
+    bool is_closed : 1; /* With its connection. */
+};
+
+/* Before the connection is made. It is released after the connection, and its sessions. */
+void webtransport_hub_init(struct webtransport_hub *hub, struct h3_session *h3,
+                           const struct memory *memory,
+                           void (*has_output)(struct webtransport_hub *hub));
+void webtransport_hub_release(struct webtransport_hub *hub);
+/* Refuses what has come for a request that has ended without being a session. */
+void webtransport_hub_dismiss(struct webtransport_hub *hub, int64_t id);
+void webtransport_hub_close_sessions(struct webtransport_hub *hub, struct text reason);
+struct webtransport_tally webtransport_hub_take_tally(struct webtransport_hub *hub);
+
+static inline bool webtransport_hub_has_sessions(const struct webtransport_hub *hub) {
+    return !list_is_empty(&hub->sessions);
+}
+
+static inline bool request_is_webtransport(const struct request *request) {
+    return request->version == HTTP_3 && request->method == METHOD_CONNECT &&
+           text_equal(request->upgrade, TEXT("webtransport"));
+}
+
+/* As soon as there is a CONNECT. The session must not move. */
+void webtransport_begin(struct webtransport_session *session, struct webtransport_hub *hub,
+                        int64_t id, void (*wake)(void *user), void *user);
+/* Its streams go with it. Those that were not ended are reset. */
+void webtransport_release(struct webtransport_session *session);
+
+/* What comes on the CONNECT's stream. */
+void webtransport_receive(struct webtransport_session *session, struct text bytes);
+void webtransport_receive_end(struct webtransport_session *session);
+/* What that stream is to end with, once the session is closed. It may be empty. */
+MUST_USE bool webtransport_farewell(const struct webtransport_session *session,
+                                    struct slice *slice);
+
+/* Each does nothing unless the session is open. A long reason is cut between characters. */
+void webtransport_close(struct webtransport_session *session, uint32_t code, struct text reason);
+void webtransport_break(struct webtransport_session *session);
+uint32_t webtransport_close_code(const struct webtransport_session *session);
+struct text webtransport_close_reason(const struct webtransport_session *session);
+
+/* False if it can't be sent at all. It is then counted as dropped. */
+bool webtransport_send_datagram(struct webtransport_session *session, struct text payload);
+
+/* The peer's oldest stream that hasn't been taken, or NULL. */
+struct webtransport_stream *webtransport_next_arrival(const struct webtransport_session *session,
+                                                      enum quic_direction direction);
+void webtransport_take(struct webtransport_stream *stream);
+/* A stream, taken or opened, that something has happened to; or NULL. */
+struct webtransport_stream *webtransport_pop_changed(struct webtransport_session *session);
+/* NULL at a limit, and the user is woken when that may have passed; or without memory. */
+MUST_USE struct webtransport_stream *webtransport_open(struct webtransport_session *session,
+                                                       enum quic_direction direction);
+/* Whichever direction is unfinished is aborted. The peer may then open another in its place. */
+void webtransport_stream_release(struct webtransport_stream *stream);
+
+enum webtransport_input {
+    WEBTRANSPORT_WAIT,
+    WEBTRANSPORT_MORE,
+    WEBTRANSPORT_LAST,  /* The slice may be empty. */
+    WEBTRANSPORT_RESET, /* With `reset_code`. */
+};
+
+/* The peer may send as much more as is read. With a `limit` of zero, only an ending is found. */
+MUST_USE enum webtransport_input webtransport_read(struct webtransport_stream *stream, size_t limit,
+                                                   struct slice *slice);
+/* As quic_write(), within quic_room(). */
+void webtransport_write(struct webtransport_stream *stream, struct slice slice);
+void webtransport_end(struct webtransport_stream *stream);
+/* With codes as HTTP/3 has them. */
+void webtransport_reset(struct webtransport_stream *stream, uint64_t code);
+void webtransport_stop(struct webtransport_stream *stream, uint64_t code);
+
+uint64_t webtransport_code_to_http3(uint32_t code);
+/* False for a code that is no application's. */
+MUST_USE bool webtransport_code_from_http3(uint64_t http3_code, uint32_t *code);

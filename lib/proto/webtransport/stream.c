@@ -1,0 +1,242 @@
+/* A session's streams. Each lasts until its user has released it and QUIC is done with it. */
+#include "proto/webtransport/private.h"
+
+/* Applications' codes are laid out from here, skipping those that HTTP/3 reserves. */
+#define FIRST_APPLICATION_CODE UINT64_C(0x52e4a40fa8db)
+
+enum {
+    CODES_BETWEEN_GAPS = 0x1e,
+    /* For each connection, however many its peer allows and then doesn't read. */
+    MOST_OWN_STREAMS = 1024
+};
+
+uint64_t webtransport_code_to_http3(uint32_t code) {
+    return FIRST_APPLICATION_CODE + code + code / CODES_BETWEEN_GAPS;
+}
+
+bool webtransport_code_from_http3(uint64_t http3_code, uint32_t *code) {
+    uint64_t shifted = http3_code - FIRST_APPLICATION_CODE;
+    *code = (uint32_t)(shifted - shifted / (CODES_BETWEEN_GAPS + 1));
+    return webtransport_code_to_http3(*code) == http3_code;
+}
+
+static struct webtransport_stream *stream_of(struct quic_stream *quic) {
+    return CONTAINER_OF(quic, struct webtransport_stream, quic);
+}
+
+static void note_change(struct quic_stream *quic) {
+    struct webtransport_stream *stream = stream_of(quic);
+    if (!stream->session)
+        return;
+    if (!link_is_listed(&stream->news))
+        list_append(&stream->session->changed, &stream->news);
+    session_wake(stream->session);
+}
+
+/* A reset would discard a header that was lost, and the peer never learn whose stream this was. */
+static void send_aborts(struct quic_stream *quic) {
+    struct webtransport_stream *stream = stream_of(quic);
+    if (quic->acknowledged < stream->header_length && !quic->abandoned)
+        return;
+    if (stream->owes_reset)
+        quic_abandon_writing(quic, stream->own_reset_code);
+    if (stream->owes_stop)
+        quic_stop_reading(quic, stream->own_stop_code);
+    stream->owes_reset = stream->owes_stop = false;
+}
+
+void webtransport_reset(struct webtransport_stream *stream, uint64_t code) {
+    if (!stream->is_writing)
+        return;
+    stream->is_writing = false;
+    stream->owes_reset = true;
+    stream->own_reset_code = code;
+    send_aborts(&stream->quic);
+    stream->hub->has_output(stream->hub);
+}
+
+void webtransport_stop(struct webtransport_stream *stream, uint64_t code) {
+    if (!stream->is_reading)
+        return;
+    stream->is_reading = false;
+    stream->owes_stop = true;
+    stream->own_stop_code = code;
+    inbox_release(&stream->inbox, stream->hub->memory);
+    send_aborts(&stream->quic);
+    stream->hub->has_output(stream->hub);
+}
+
+void stream_abandon(struct webtransport_stream *stream, uint64_t code) {
+    webtransport_reset(stream, code);
+    webtransport_stop(stream, code);
+    link_remove(&stream->link);
+    link_remove(&stream->news);
+    stream->session = NULL;
+    stream->hub->has_output(stream->hub);
+    if (stream->is_closed)
+        memory_free(stream->hub->memory, stream);
+    else
+        quic_let_go(&stream->quic);
+}
+
+void webtransport_stream_release(struct webtransport_stream *stream) {
+    stream_abandon(stream, WEBTRANSPORT_SESSION_GONE);
+}
+
+enum webtransport_input webtransport_read(struct webtransport_stream *stream, size_t limit,
+                                          struct slice *slice) {
+    struct slice_queue *queue = &stream->inbox.queue;
+    *slice = (struct slice){0};
+    if (!stream->is_reading)
+        return WEBTRANSPORT_WAIT;
+    if (limit && queue->bytes) {
+        *slice = slice_queue_pop(queue, limit);
+        stream->session->bytes_received += slice->length;
+        quic_consume(&stream->quic, slice->length);
+        stream->hub->has_output(stream->hub);
+    }
+    if (!queue->bytes)
+        inbox_release(&stream->inbox, stream->hub->memory);
+    if (queue->bytes || !(stream->has_ended || stream->was_reset))
+        return slice->length ? WEBTRANSPORT_MORE : WEBTRANSPORT_WAIT;
+    stream->is_reading = false;
+    return stream->was_reset ? WEBTRANSPORT_RESET : WEBTRANSPORT_LAST;
+}
+
+void webtransport_write(struct webtransport_stream *stream, struct slice slice) {
+    if (!stream->is_writing || !slice.length)
+        return;
+    stream->session->bytes_sent += slice.length;
+    quic_write(&stream->quic, slice);
+    stream->hub->has_output(stream->hub);
+}
+
+void webtransport_end(struct webtransport_stream *stream) {
+    if (!stream->is_writing)
+        return;
+    stream->is_writing = false;
+    quic_end_writing(&stream->quic);
+    stream->hub->has_output(stream->hub);
+}
+
+/* Blocks grow with the backlog: short messages waste little, and tiny frames share one. */
+static void keep(struct webtransport_stream *stream, struct text bytes) {
+    struct inbox *inbox = &stream->inbox;
+    uint64_t expected = inbox->received + bytes.length + inbox->queue.bytes;
+    if (!inbox_add(inbox, stream->hub->memory, bytes, expected))
+        quic_close(stream->quic.connection, H3_INTERNAL_ERROR, "out of memory");
+}
+
+static void drop_unidentified(struct webtransport_stream *stream) {
+    h3_charge_idle_frame(stream->hub->h3);
+    stream_abandon(stream, WEBTRANSPORT_STREAM_REJECTED);
+}
+
+static void identify(struct webtransport_stream *stream, struct text bytes, bool ended) {
+    size_t length = bytes.length;
+    stream->is_identified = varint_read(&stream->session_id, &bytes);
+    quic_consume(&stream->quic, length - bytes.length);
+    if (stream->is_identified) {
+        keep(stream, bytes);
+        stream->quic.is_retained = true;
+        hub_place_stream(stream->hub, stream);
+    } else if (ended) {
+        drop_unidentified(stream);
+    }
+}
+
+static void on_data(struct quic_stream *quic, struct text bytes, bool ended) {
+    struct webtransport_stream *stream = stream_of(quic);
+    if (!stream->is_reading || stream->was_reset)
+        return;
+    stream->has_ended = ended;
+    if (!stream->is_identified) {
+        identify(stream, bytes, ended);
+        return;
+    }
+    keep(stream, bytes);
+    note_change(quic);
+}
+
+static void on_reset(struct quic_stream *quic, uint64_t code) {
+    struct webtransport_stream *stream = stream_of(quic);
+    if (!stream->is_reading || stream->has_ended)
+        return;
+    stream->was_reset = true;
+    stream->reset_code = code;
+    inbox_release(&stream->inbox, stream->hub->memory);
+    /* For the credit of what is discarded. */
+    quic_stop_reading(quic, code);
+    if (stream->is_identified)
+        note_change(quic);
+    else
+        drop_unidentified(stream);
+}
+
+static void on_stopped(struct quic_stream *quic) {
+    send_aborts(quic);
+    note_change(quic);
+}
+
+static void on_closed(struct quic_stream *quic) {
+    struct webtransport_stream *stream = stream_of(quic);
+    struct webtransport_hub *hub = stream->hub;
+    if (quic_is_ours(quic) && hub->own_streams-- == MOST_OWN_STREAMS)
+        hub_wake_sessions(&hub->extension);
+    stream->is_closed = true;
+    if (!quic->is_retained)
+        memory_free(hub->memory, stream);
+}
+
+static struct webtransport_stream *stream_new(struct webtransport_hub *hub) {
+    static const struct quic_stream_events events = {on_data,     on_reset,    on_stopped,
+                                                     note_change, send_aborts, on_closed};
+    struct webtransport_stream *stream = memory_alloc(hub->memory, sizeof *stream);
+    if (stream)
+        *stream = (struct webtransport_stream){.quic.events = &events, .hub = hub};
+    else
+        quic_close(&hub->h3->quic, H3_INTERNAL_ERROR, "out of memory");
+    return stream;
+}
+
+bool stream_adopt(struct h3_extension *extension, struct quic_stream *quic, struct text bytes,
+                  bool ended) {
+    struct webtransport_stream *stream = stream_new(hub_of(extension));
+    if (!stream)
+        return false;
+    quic_move(quic, &stream->quic);
+    stream->is_reading = true;
+    stream->is_writing = !quic_is_one_way(quic->id);
+    on_data(&stream->quic, bytes, ended);
+    return true;
+}
+
+static void write_header(struct webtransport_stream *stream, enum quic_direction direction) {
+    char storage[2 * LONGEST_VARINT];
+    struct buffer header = buffer_over(storage, sizeof storage);
+    varint_write(&header,
+                 direction == QUIC_ONE_WAY ? H3_WEBTRANSPORT_ONE_WAY : H3_WEBTRANSPORT_TWO_WAY);
+    varint_write(&header, (uint64_t)stream->session->id);
+    stream->header_length = header.length;
+    quic_write(&stream->quic, slice_borrow(buffer_text(&header)));
+}
+
+struct webtransport_stream *webtransport_open(struct webtransport_session *session,
+                                              enum quic_direction direction) {
+    struct webtransport_hub *hub = session->hub;
+    if (session->state != WEBTRANSPORT_OPEN || hub->own_streams == MOST_OWN_STREAMS)
+        return NULL;
+    hub->has_output(hub);
+    struct webtransport_stream *stream = stream_new(hub);
+    if (!stream || !quic_open(&hub->h3->quic, &stream->quic, direction)) {
+        memory_free(hub->memory, stream);
+        return NULL;
+    }
+    hub->own_streams++;
+    stream->session = session;
+    stream->quic.is_retained = stream->is_identified = stream->is_writing = true;
+    stream->is_reading = direction == QUIC_TWO_WAY;
+    list_append(&session->streams, &stream->link);
+    write_header(stream, direction);
+    return stream;
+}

@@ -1,0 +1,313 @@
+"""Sessions that webtransport_pass relays: what carries over, and what is bounded."""
+
+import contextlib
+import signal
+import time
+
+import pytest
+
+from harness import SOURCE, reply
+from harness.browser import showing
+from harness.quic import GOAWAY, Relay, frame
+from harness.webtransport import (
+    CLOSE_CAPSULE,
+    SESSION_GONE,
+    STREAM_REJECTED,
+    accept,
+    check_echoes,
+    echo,
+    http3_code,
+)
+
+PASS = "location /wt { webtransport_pass @origin@; } location /metrics { metrics; }"
+KINDS = pytest.mark.parametrize("one_way", [False, True], ids=["two-way", "one-way"])
+SIDES = pytest.mark.parametrize("side", [0, 1], ids=["client", "upstream"])
+CONDITIONS = pytest.mark.parametrize("loss, workers", [(0, 1), (0.05, 4)])
+MIB = 1 << 20
+
+
+@pytest.fixture
+def relay(edge, network):
+    """`relay(handler)` gives the server, its upstream and a client's connection."""
+
+    def start(handler=echo, settings=""):
+        origin = network.origin(handler)
+        server = edge(PASS + settings, origin=origin.url)
+        return server, origin, network.connect(server.endpoint.https_port)
+
+    return start
+
+
+@pytest.fixture
+def ends(relay):
+    """The server, and a session as its client and as its upstream have it."""
+    server, origin, peer = relay(accept)
+    session = peer.session("/wt")
+    assert session.status == 200
+    return server, session, origin.last
+
+
+def metric(server, name):
+    lines = server.client("http1").get("/metrics").text.splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(f"edge_{name} "))
+
+
+def lossy(stack, port, loss, every=1 << 40):
+    return stack.enter_context(contextlib.closing(Relay(port, loss, every))) if loss else None
+
+
+@CONDITIONS
+def test_aioquic_echoes_through_the_relay(edge, network, loss, workers):
+    origin = network.origin()
+    with contextlib.ExitStack() as stack:
+        behind = lossy(stack, origin.port, loss)
+        config = f"worker_processes {workers}; server {{ @listen@ {PASS} }}"
+        server = edge(config, origin=f"https://127.0.0.1:{(behind or origin).port}")
+        before = lossy(stack, server.endpoint.https_port, loss, every=200_000)
+        peer = network.connect(before.port if loss else server.endpoint.https_port)
+
+        check_echoes(peer.session("/wt"))
+        peer.close()
+
+        assert not loss or (before.counts["dropped"] and behind.counts["dropped"])
+
+
+@CONDITIONS
+def test_chromium_echoes_through_the_relay(edge, network, upstream, folder, loss, workers):
+    origin, reports = network.origin(), upstream(reply(204))
+    pages = "location / { root @pages@; } location /report { proxy_pass @reports@; }"
+    config = f"worker_processes {workers}; server {{ @listen@ {PASS} {pages} }}"
+    server = edge(config, origin=origin.url, pages=SOURCE / "tests/e2e", reports=reports.url)
+    page = server.endpoint.url("http1", "/webtransport.html", "127.0.0.1")
+    with contextlib.ExitStack() as stack:
+        before = lossy(stack, server.endpoint.https_port, loss)
+        port = before.port if loss else server.endpoint.https_port
+        url = f"{page}?url=https://127.0.0.1:{port}/wt"
+        stack.enter_context(showing(folder, server.values["cert"], url, [port]))
+
+        assert network.wait(lambda: reports.requests, 45)[0].body == b"echoed"
+        assert origin.last.head["origin"] == page.removesuffix("/webtransport.html")
+        if not loss:
+            assert network.wait(lambda: origin.last.ending) == (7, "done")
+            origin.sessions[0].close(4000000000, "game over")
+            (closing,) = network.wait(lambda: reports.requests[1:])
+            assert closing.body == b"closed 4000000000 game over"
+
+
+@SIDES
+@KINDS
+def test_streams_of_either_side_are_paired(ends, side, one_way):
+    opener, other = ends[1 + side], ends[2 - side]
+    # More than the relay lets a peer have open at once.
+    sent = [opener.open(one_way).write(b"%d" % i, end=True) for i in range(300)]
+
+    seen = []
+    for _ in sent:
+        stream = other.accept()
+        seen.append(int(stream.read()))
+        assert stream.one_way == one_way
+        if not one_way:
+            stream.write(b"re %d" % seen[-1], end=True)
+
+    assert sorted(seen) == list(range(300))
+    assert one_way or [stream.read() for stream in sent] == [b"re %d" % i for i in range(300)]
+
+
+@SIDES
+@KINDS
+def test_a_reset_carries_over(ends, side, one_way):
+    opener, other = ends[1 + side], ends[2 - side]
+    stream = opener.open(one_way).write(b"start")
+    partner = other.accept()
+
+    stream.reset(4_000_000_000)
+
+    assert other.wait(lambda: partner.reset_code) == http3_code(4_000_000_000)
+    if not one_way:
+        partner.write(b"the other way still works", end=True)
+        assert stream.read() == b"the other way still works"
+
+
+@SIDES
+@KINDS
+def test_stop_sending_carries_over(ends, side, one_way):
+    opener, other = ends[1 + side], ends[2 - side]
+    stream = opener.open(one_way).write(b"start")
+
+    other.accept().stop(31)
+
+    assert opener.wait(lambda: stream.stop_code) == http3_code(31)
+
+
+@SIDES
+def test_stop_sending_may_overtake_its_stream(ends, side):
+    opener, other = ends[1 + side], ends[2 - side]
+
+    opener.open().write(b"say nothing", end=True).stop(5)
+
+    partner = other.accept()
+    assert partner.read() == b"say nothing"
+    assert other.wait(lambda: partner.stop_code) == http3_code(5)
+
+
+@SIDES
+@pytest.mark.parametrize("code, reason", [(0, ""), (0xFFFFFFFF, "é" * 512)], ids=["least", "most"])
+def test_the_close_carries_over(ends, side, code, reason):
+    server, closer, other = ends[0], ends[1 + side], ends[2 - side]
+    stream = ends[1].open().write(b"unfinished")
+    ends[2].accept()
+
+    closer.close(code, reason)
+
+    assert other.wait(lambda: other.ending) == (code, reason)
+    assert other.wait(lambda: stream.reset_code) == SESSION_GONE
+    assert other.wait(lambda: ends[2].peer.quic._close_event).error_code == 0x100
+    assert metric(server, "webtransport_sessions_open") == 0
+    assert ends[1].peer.get("/metrics") == 200
+
+
+@SIDES
+@pytest.mark.parametrize("capsule", [None, b"abc", b"x" * 1029], ids=["gone", "short", "long"])
+def test_a_broken_session_does_not_look_closed(ends, side, capsule):
+    breaker, other = ends[1 + side], ends[2 - side]
+
+    if capsule:
+        breaker.send_capsules(frame(0x17, b"unknown") + frame(CLOSE_CAPSULE, capsule))
+    else:
+        breaker.peer.close()
+
+    assert other.wait(lambda: other.ending) == "broken"
+
+
+def test_sessions_and_requests_share_a_connection(relay):
+    server, origin, peer = relay(settings="keepalive_requests 2;")
+    sessions = [peer.session(f"/wt/{i}") for i in range(3)]
+
+    for session in sessions:
+        assert peer.get("/metrics") == 200
+        check_echoes(session, size=1000)
+    sessions[0].close(1, "one goes")
+    peer.network.wait(lambda: sessions[0].ending)
+
+    assert sessions[1].open().write(b"others stay", end=True).read() == b"others stay"
+    assert sorted(seen.head[":path"] for seen in origin.sessions) == ["/wt/0", "/wt/1", "/wt/2"]
+    assert metric(server, "webtransport_sessions_open") == 2
+    assert metric(server, 'requests_total{protocol="http3"}') == 6
+
+
+def test_what_comes_before_its_connect_is_held_within_a_bound(relay):
+    server, origin, peer = relay(accept)
+    session = peer.reserve()
+    streams = [session.open(one_way=i % 2).write(b"early") for i in range(20)]
+    for i in range(100):
+        session.send_datagram(b"%1000d" % i)
+    peer.network.wait(lambda: metric(server, "webtransport_datagrams_received_total") == 100)
+    peer.network.wait(lambda: len(peer.stops) == 4)
+
+    assert session.ask("/wt").status == 200
+
+    upstream = origin.last
+    upstream.wait(lambda: len(upstream.arrivals) == 16 and b"%1000d" % 99 in upstream.datagrams)
+    assert [stream.stop_code for stream in streams].count(STREAM_REJECTED) == 4
+    assert {bytes(stream.data) for stream in upstream.arrivals} == {b"early"}
+    assert 25 <= len(upstream.datagrams) <= 32
+    assert metric(server, "webtransport_datagrams_dropped_total") == 100 - len(upstream.datagrams)
+
+
+def test_streams_of_a_refused_session_are_stopped(relay):
+    _, _, peer = relay()
+    session = peer.session("/metrics")
+    early = session.open().write(b"early")
+    assert session.status == 405
+    assert session.wait(lambda: early.stop_code) == SESSION_GONE
+
+    late = session.open().write(b"late")
+
+    assert session.wait(lambda: late.stop_code) == SESSION_GONE
+
+
+def test_datagrams_that_cannot_be_sent_are_dropped_and_counted(ends):
+    server, session, upstream = ends
+    network = session.peer.network
+    network.peers.remove(upstream.peer)
+    del network.receivers[upstream.peer.socket]
+
+    with upstream.peer.socket:
+        for _ in range(1000):
+            session.send_datagram(b"x" * 1000)
+        network.wait(lambda: not session.peer.quic._datagrams_pending)
+
+        network.wait(lambda: metric(server, "webtransport_datagrams_dropped_total") > 600)
+
+
+@SIDES
+@KINDS
+def test_a_stalled_reader_holds_back_a_gigabyte(ends, side, one_way):
+    server, writer, reader = ends[0], ends[1 + side], ends[2 - side]
+    reader.peer.quic.stalled = True
+    before = server.rss()
+    stream, offered, progress = writer.open(one_way), 0, (0, time.monotonic())
+
+    def is_held_back():
+        nonlocal offered, progress
+        if stream.unsent < MIB and offered < 1024 * MIB:
+            offered += MIB
+            stream.write(bytes(MIB))
+        state = writer.peer.quic._streams[stream.id]
+        if stream.sent != progress[0] or stream.sent < state.max_stream_data_remote:
+            progress = (stream.sent, time.monotonic())
+        return time.monotonic() - progress[1] > 0.3
+
+    writer.wait(is_held_back, 30)
+
+    # The reader's window of 1 MiB, the relay's of at most 2, and what waits between them.
+    assert MIB <= stream.sent < 3.25 * MIB
+    assert server.rss() - before < 24 * MIB
+    reader.peer.quic.stalled = False
+    stream.write(b"", end=True)
+    assert len(reader.accept().read()) == offered
+
+
+def test_finished_streams_wait_for_a_stalled_reader_too(ends):
+    """A stream that has ended must not make room for another until its bytes have moved on."""
+    server, session, upstream = ends
+    upstream.peer.quic._write_connection_limits = lambda builder, space: None
+    for _ in range(400):
+        session.open(one_way=True).write(b"x", end=True)
+
+    session.wait(lambda: len(upstream.arrivals) >= 127)
+    session.open().write(b"x")
+    session.wait(lambda: not upstream.arrivals[-1].one_way)
+
+    assert metric(server, "webtransport_streams_total") <= 128 + 136 + 1
+
+
+@pytest.mark.parametrize("before, after", [(1, 1), (1, 4), (4, 1)])
+def test_sessions_survive_a_reload(edge, network, before, after):
+    old, new = network.origin(), network.origin()
+    config = "worker_processes @workers@; server { @listen@ " + PASS + " }"
+    server = edge(config, workers=before, origin=old.url)
+    sessions = [network.connect(server.endpoint.https_port).session("/wt") for _ in range(6)]
+    assert [session.status for session in sessions] == [200] * 6
+
+    assert server.reload(config, workers=after, origin=new.url)
+
+    for session in sessions:
+        check_echoes(session, size=1000)
+    check_echoes(sessions[0].peer.session("/wt"), size=1000)
+    assert (len(old.sessions), len(new.sessions)) == (6, 1)
+
+
+def test_stopping_closes_sessions_cleanly(ends):
+    server, session, upstream = ends
+    session.open().write(b"unfinished")
+    upstream.accept()
+
+    server.signal(signal.SIGTERM)
+
+    goaway = frame(GOAWAY, b"\x08")
+    assert session.wait(lambda: session.ending) == (0, "the server is stopping")
+    assert not session.peer.control.endswith(goaway)
+    assert session.wait(lambda: upstream.ending) == (0, "the server is stopping")
+    assert session.wait(lambda: session.peer.quic._close_event).error_code == 0x100
+    session.wait(lambda: session.peer.control.endswith(goaway) and not server.running)
