@@ -1,2 +1,3 @@
 subdir('unit')
+subdir('guest')
 subdir('e2e')

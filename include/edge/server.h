@@ -28,6 +28,11 @@ enum {
     EDGE_WORKER_PER_CORE = -1
 };
 
+/* As realloc(), and a size of zero frees. Called on any of the server's threads. */
+typedef void *edge_allocator(void *user, void *pointer, size_t size);
+
+typedef void edge_cleanup(void *user);
+
 typedef struct edge_server_options {
     size_t size;
     const edge_origin *origin;
@@ -41,6 +46,15 @@ typedef struct edge_server_options {
     const char *user;
     const char *group; /* Default: the user's own. */
     const void *reserved;
+    /* Only edge_server_new() takes these four. The allocator must outlast every handle. */
+    edge_allocator *allocator; /* Default: the C library's. */
+    void *allocator_user;
+    /*
+     * Called once, on any thread, when the server has been freed and no request that a reload gave
+     * its configuration is left. No callback of that configuration comes afterwards.
+     */
+    edge_cleanup *cleanup;
+    void *cleanup_user;
     int64_t log_level;              /* The least severe to pass on. Default EDGE_LOG_INFO. */
     int64_t workers;                /* Threads that serve, or EDGE_WORKER_PER_CORE. Default 1. */
     int64_t connections_per_worker; /* More are closed as they arrive. Default 10,000. */
@@ -49,6 +63,11 @@ typedef struct edge_server_options {
     /* Open at once, over all workers; trusted proxies don't count. Default EDGE_OFF, for any. */
     int64_t connections_per_address;
     int64_t tracked_clients; /* The size of each table of clients. Default 100,000. */
+                             /*
+                              * For edge_server_new() only. Past seven eighths of it new connections are refused, and at it
+                              * the requests that need more fail. It counts the library's own allocations. Default: none.
+                              */
+    int64_t memory_limit_bytes;
 } edge_server_options;
 
 #define EDGE_SERVER(...) EDGE_OPTIONS(edge_server_options, __VA_ARGS__)
@@ -67,6 +86,9 @@ EDGE_API edge_scope *edge_server_scope(edge_server *server);
  * this server last failed; "" if nothing has. Valid until the next call on this server.
  */
 EDGE_API const char *edge_server_error(const edge_server *server);
+
+/* What counts against `memory_limit_bytes` now; zero without one. Safe from any thread. */
+EDGE_API size_t edge_memory_used(const edge_server *server);
 
 typedef struct edge_diagnostic {
     size_t size;

@@ -19,6 +19,7 @@ typedef struct edge_upstream_options {
      * only connect. Default off, and relays can name it too.
      */
     edge_switch for_relays;
+    edge_switch may_be_empty; /* Its servers are to come by edge_upstream_join(). Default off. */
 } edge_upstream_options;
 
 #define EDGE_UPSTREAM(...) EDGE_OPTIONS(edge_upstream_options, __VA_ARGS__)
@@ -43,6 +44,21 @@ typedef struct edge_upstream_server_options {
 
 EDGE_API int edge_upstream_server_add(edge_scope *upstream,
                                       const edge_upstream_server_options *options);
+
+/*
+ * These three change a running server's upstream, which is given by name. They are safe from any
+ * thread and from callbacks, and hold for every request that begins afterwards, across reloads,
+ * until the run ends. Addresses are IP addresses with a port. Requests under way always finish;
+ * the metric edge_upstream_requests_active counts them. An error is logged, and doesn't stick.
+ */
+
+/* Adds a server, or takes a drained or removed one back. A configured one keeps its options. */
+EDGE_API int edge_upstream_join(edge_server *server, const char *upstream,
+                                const edge_upstream_server_options *options);
+/* It gets no more requests, but keeps its health checks and its place among hashed servers. */
+EDGE_API int edge_upstream_drain(edge_server *server, const char *upstream, const char *address);
+/* One that joined is forgotten. A configured one gets neither requests nor health checks. */
+EDGE_API int edge_upstream_remove(edge_server *server, const char *upstream, const char *address);
 
 enum {
     EDGE_BALANCE_ROUND_ROBIN = 1,

@@ -3,6 +3,7 @@ lib_sources += files(
   'host.c',
   'metrics.c',
   'observe.c',
+  'roster.c',
   'running.c',
   'scopes.c',
   'server.c',

@@ -1,6 +1,7 @@
 /* The exported calls on a server as a whole. */
 #include "runtime/server.h"
 
+#include "base/quota.h"
 #include "edge_features.h"
 #include "io/libev_backend.h"
 
@@ -8,11 +9,39 @@ const char *edge_version(void) {
     return PROJECT_VERSION;
 }
 
-edge_server *edge_server_new(const edge_server_options *options) {
-    edge_server *server = server_new(&memory_system, libev_factory);
-    if (server && options)
-        edge_server_configure(server, options);
+static edge_server *server_in_memory_of(const edge_server_options *options) {
+    struct memory source = options->allocator
+                               ? (struct memory){options->allocator, options->allocator_user}
+                               : memory_system;
+    if (options->memory_limit_bytes <= 0)
+        return server_new(&source, libev_factory);
+    struct memory quota;
+    if (!quota_open(&quota, &source, (size_t)MIN((uint64_t)options->memory_limit_bytes, SIZE_MAX)))
+        return NULL;
+    edge_server *server = server_new(&quota, libev_factory);
+    quota_release(&quota);
     return server;
+}
+
+edge_server *edge_server_new(const edge_server_options *options) {
+    edge_server_options own = {.size = sizeof own};
+    struct problem problem;
+    bool is_readable = !options || options_resize(&own, sizeof own, options, &problem);
+    edge_server *server = server_in_memory_of(is_readable ? &own : EDGE_SERVER());
+    if (!server || !options)
+        return server;
+    if (is_readable) {
+        server->draft->cleanup = own.cleanup;
+        server->draft->cleanup_user = own.cleanup_user;
+        own.allocator = NULL, own.cleanup = NULL;
+        own.memory_limit_bytes = MIN(own.memory_limit_bytes, 0);
+    }
+    edge_server_configure(server, is_readable ? &own : options);
+    return server;
+}
+
+size_t edge_memory_used(const edge_server *server) {
+    return server ? quota_used(&server->draft->memory) : 0;
 }
 
 int edge_server_configure(edge_server *server, const edge_server_options *options) {

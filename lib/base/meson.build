@@ -8,6 +8,7 @@ lib_sources += files(
   'memory.c',
   'network.c',
   'problem.c',
+  'quota.c',
   'slice.c',
   'slice_queue.c',
   'spares.c',

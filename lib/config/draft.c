@@ -29,6 +29,8 @@ void draft_release(struct draft *draft) {
         return;
     struct memory memory = draft->memory;
     arena_release(&draft->arena);
+    if (draft->cleanup)
+        draft->cleanup(draft->cleanup_user);
     memory_free(&memory, draft);
 }
 

@@ -38,6 +38,8 @@ struct draft {
     struct edge_scope root;
     struct edge_scope *default_site;
     const char *last_origin_file;
+    edge_cleanup *cleanup; /* May be NULL. */
+    void *cleanup_user;
 
     struct report failures; /* Its status is the sticky one. */
     VECTOR(struct failed_call) failed_calls;

@@ -3,6 +3,13 @@
 
 #include "edge_features.h"
 
+static bool check_server(const void *given, struct problem *problem) {
+    const edge_server_options *options = given;
+    return !(options->allocator || options->cleanup || options->memory_limit_bytes) ||
+           problem_set(problem, "only edge_server_new() takes `allocator`, `cleanup` and a "
+                                "`memory_limit_bytes` above zero");
+}
+
 #define OPTIONS_TYPE edge_server_options
 static const struct option server_options[] = {
     OPTION(log, POINTER),
@@ -10,6 +17,10 @@ static const struct option server_options[] = {
     OPTION(base_directory, STRING),
     OPTION(user, STRING),
     OPTION(group, STRING),
+    OPTION(allocator, POINTER),
+    OPTION(allocator_user, POINTER),
+    OPTION(cleanup, POINTER),
+    OPTION(cleanup_user, POINTER),
     OPTION(reserved, RESERVED),
     OPTION_RANGE(log_level, NUMBER, EDGE_LOG_ERROR, EDGE_LOG_DEBUG),
     OPTION_RANGE(workers, NUMBER_OR_OFF, 1, MOST_WORKERS),
@@ -18,9 +29,11 @@ static const struct option server_options[] = {
     OPTION_MILLISECONDS(shutdown_timeout_ms, NUMBER),
     OPTION_RANGE(connections_per_address, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(tracked_clients, NUMBER, 1, MOST_TRACKED_KEYS),
+    OPTION_RANGE(memory_limit_bytes, NUMBER, 1, INT64_MAX),
 };
 const struct schema server_schema = {
     SCHEMA(edge_server_configure, SCOPE_SERVER, server_options),
+    .check = check_server,
     .defaults =
         EDGE_SERVER(.log_level = EDGE_LOG_INFO, .workers = 1, .connections_per_worker = 10000,
                     .file_threads = 4, .shutdown_timeout_ms = 10000,

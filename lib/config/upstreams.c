@@ -14,7 +14,8 @@ static bool check_upstream(const void *given, struct problem *problem) {
 
 #define OPTIONS_TYPE edge_upstream_options
 static const struct option upstream_options[] = {OPTION(name, STRING), OPTION(servers, LIST),
-                                                 OPTION(for_relays, SWITCH)};
+                                                 OPTION(for_relays, SWITCH),
+                                                 OPTION(may_be_empty, SWITCH)};
 const struct schema upstream_schema = {
     SCHEMA(edge_upstream_add, SCOPE_SERVER, upstream_options),
     .check = check_upstream,
@@ -228,7 +229,7 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
     struct settings settings = compiler->snapshot->root.settings;
     if (table_find(&compiler->upstreams, identity))
         compile_error(compiler, options->origin, "there is an upstream \"%s\" already", name.data);
-    if (!call_find(source->first_call, &upstream_server_schema))
+    if (!call_find(source->first_call, &upstream_server_schema) && options->may_be_empty != EDGE_ON)
         compile_error(compiler, options->origin, "the upstream \"%s\" has no server",
                       options->name);
     struct upstream *upstream = compile_settings(compiler, source, &settings)

@@ -101,6 +101,8 @@ const struct family metric_families[] = {
      "Requests, connections and flows given to a server.", .first = SERVER_REQUESTS, OF(SERVER)},
     {"edge_upstream_failures_total", EDGE_METRIC_COUNTER, "Those that the server failed.",
      .first = SERVER_FAILURES, OF(SERVER)},
+    {"edge_upstream_requests_active", EDGE_METRIC_GAUGE, "Those that are under way.",
+     .first = SERVER_ACTIVE, OF(SERVER)},
     {"edge_upstream_healthy", EDGE_METRIC_GAUGE, "Zero while a server fails its health checks.",
      .first = SERVER_HEALTHY, OF(SERVER)},
     {"edge_upstream_resting", EDGE_METRIC_GAUGE,

@@ -34,7 +34,8 @@ static void admit(struct port *port, int socket, const struct address *peer) {
         counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
     if (worker_may_complain(worker))
         log_write(&worker->loop.log, EDGE_LOG_WARNING, "refusing connections: %s",
-                  has_room ? "out of memory" : "a worker is at its connection limit");
+                  has_room ? "out of memory"
+                           : "a worker is at its connection limit, or memory near its own");
 }
 
 void port_accept(struct port *port, int listener) {

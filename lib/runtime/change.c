@@ -67,7 +67,7 @@ static enum readiness stage(struct worker *worker, const struct plan *plan) {
     staged->count = count;
     loop_update_time(&worker->loop);
     struct group_services upstreams = {&worker->loop, &worker->pools, worker->shared->health,
-                                       worker->index == 0};
+                                       worker->shared->roster, worker->index == 0};
     staged->lease = lease_new(&upstreams, plan->snapshot, worker->lease);
     if (!staged->lease || !stage_ports(worker, plan))
         return UNREADY_FOR_MEMORY;

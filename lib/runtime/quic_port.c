@@ -35,8 +35,9 @@ static void send_answer(struct quic_port *port, const struct quic_knock *knock) 
 static void note_refusal(struct worker *worker) {
     counter_add(&worker->loop.counters, COUNTER_REFUSED_WORKER_FULL, 1);
     if (worker_may_complain(worker))
-        log_write(&worker->loop.log, EDGE_LOG_WARNING,
-                  "refusing connections: a worker is at its connection limit");
+        log_write(
+            &worker->loop.log, EDGE_LOG_WARNING,
+            "refusing connections: a worker is at its connection limit, or memory near its own");
 }
 
 static void meet(struct quic_port *port, const struct quic_path *path, struct text datagram) {

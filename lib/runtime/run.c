@@ -31,9 +31,11 @@ struct run *run_new(struct edge_server *server, enum driver driver, const edge_l
                                   .file_threads = offload_new(memory, 1),
                                   .health = health_board_new(memory),
                                   .metrics = server->metrics,
+                                  .roster = &run->roster,
                                   .guards = &run->guards,
                                   .stop_requests = &server->stop_requests};
-    if (run->shared.file_threads && run->shared.health && listeners_init(&run->listeners, memory))
+    if (run->shared.file_threads && run->shared.health && listeners_init(&run->listeners, memory) &&
+        roster_init(&run->roster, memory))
         return run;
     run_free(run);
     return NULL;
@@ -52,6 +54,7 @@ void run_free(struct run *run) {
     snapshot_release(run->snapshot);
     memory_free(shared->memory, run->ports);
     listeners_release(&run->listeners);
+    roster_release(&run->roster);
     log_writer_stop(shared->log_writer);
     quic_hub_free(shared->quic_hub);
     guard_store_release(&run->guards);

@@ -19,6 +19,7 @@ struct run {
     struct crew crew;
     struct guard_store guards;
     struct listeners listeners;
+    struct roster roster;
     struct account account; /* That the first configuration named, if `has_account`. */
     bool has_account;
     int64_t tracked_clients;

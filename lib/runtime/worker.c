@@ -1,6 +1,7 @@
 /* A worker's life. */
 #include "runtime/worker.h"
 
+#include "base/quota.h"
 #include "runtime/tcp_connection.h"
 
 #define COMPLAINT_INTERVAL (60 * SECOND)
@@ -88,7 +89,8 @@ void worker_free(struct worker *worker) {
 }
 
 bool worker_has_room(const struct worker *worker) {
-    return worker->connection_count < worker->capacity.connections;
+    return worker->connection_count < worker->capacity.connections &&
+           !quota_is_tight(worker->loop.memory);
 }
 
 void worker_add_connection(struct port *port, struct connection *connection,

@@ -31,6 +31,7 @@ struct shared {
     struct quic_hub *quic_hub;
     struct offload *file_threads;
     struct health_board *health;
+    struct roster *roster;
     struct metrics *metrics;
     struct log_writer *_Atomic log_writer;
     struct guard_store *guards;

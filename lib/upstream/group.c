@@ -5,7 +5,7 @@ static const struct memory *memory_of(const struct group *group) {
     return group->services->loop->memory;
 }
 
-static void drop_member(struct member *member) {
+void group_drop_member(struct member *member) {
     probe_cancel(member);
     block_release(&member->block);
 }
@@ -26,26 +26,51 @@ static bool has_member(const struct group *group, const struct upstream_server *
     return false;
 }
 
-static bool add_member(struct group *group, const struct upstream_server *server,
-                       struct endpoint endpoint) {
+/* In the configuration's order and then the addresses', so that every worker hashes alike. */
+static bool comes_after(const struct member *a, const struct member *b) {
+    if (!a->joined != !b->joined)
+        return a->joined;
+    if (!a->joined && a->server != b->server)
+        return a->server > b->server;
+    return text_compare(a->name, b->name) > 0;
+}
+
+static bool insert_member(struct group *group, struct member *member) {
     struct member **members = memory_resize(memory_of(group), group->members,
                                             (group->member_count + 1) * sizeof *members);
-    if (!members)
+    if (!members) {
+        group_drop_member(member);
         return false;
+    }
     group->members = members;
-    struct member *member = member_new(group->services->loop, group->services->board,
-                                       group->upstream, server, endpoint);
-    if (!member)
-        return false;
-    /* In the configuration's order and then the addresses', so that every worker hashes alike. */
     size_t place = group->member_count++;
-    for (; place > 0 && (members[place - 1]->server > server ||
-                         (members[place - 1]->server == server &&
-                          text_compare(members[place - 1]->name, member->name) > 0));
-         place--)
+    for (; place > 0 && comes_after(members[place - 1], member); place--)
         members[place] = members[place - 1];
     members[place] = member;
     return true;
+}
+
+static struct member *member_for(struct group *group, const struct upstream_server *server,
+                                 struct endpoint endpoint) {
+    return member_new(group->services->loop, group->services->board, group->upstream, server,
+                      endpoint);
+}
+
+static bool add_member(struct group *group, const struct upstream_server *server,
+                       struct endpoint endpoint) {
+    struct member *member = member_for(group, server, endpoint);
+    return member && insert_member(group, member);
+}
+
+bool group_add_joined(struct group *group, struct joined_server *joined) {
+    struct member *member =
+        joined ? member_for(group, &joined->server, joined->server.endpoint) : NULL;
+    if (!member) {
+        memory_free(memory_of(group), joined);
+        return false;
+    }
+    member->joined = joined;
+    return insert_member(group, member);
 }
 
 bool group_set_endpoints(struct group *group, const struct upstream_server *server,
@@ -57,7 +82,7 @@ bool group_set_endpoints(struct group *group, const struct upstream_server *serv
         if (member->server != server || has_address(endpoints, count, member))
             group->members[group->member_count++] = member;
         else
-            drop_member(member);
+            group_drop_member(member);
     }
     size_t kept = group->member_count;
     bool complete = true;
@@ -65,6 +90,8 @@ bool group_set_endpoints(struct group *group, const struct upstream_server *serv
         if (!has_member(group, server, &endpoints[i]))
             complete = add_member(group, server, endpoints[i]) && complete;
     bool unchanged = kept == before && group->member_count == before && group->ring;
+    if (!unchanged && group->roster_version)
+        return group_catch_up(group) && complete;
     return (unchanged || group_build_ring(group)) && complete;
 }
 
@@ -81,13 +108,14 @@ static bool open_group(struct groups *groups, struct group *group, const struct 
             !add_member(group, server, server->endpoint))
             return false;
     return group_build_ring(group) && group_open_names(group, &groups->resolvers, previous) &&
+           (!groups->services.roster->version || group_catch_up(group)) &&
            table_put(&groups->by_identity, upstream->identity, group);
 }
 
 static void close_group(struct group *group) {
 
     for (size_t i = 0; i < group->member_count; i++)
-        drop_member(group->members[i]);
+        group_drop_member(group->members[i]);
     memory_free(memory_of(group), group->members);
     memory_free(memory_of(group), group->ring);
     memory_free(memory_of(group), group->names);

@@ -10,6 +10,7 @@ struct group_services {
     struct loop *loop;
     struct pools *pools;
     struct health_board *board;
+    struct roster *roster;
     bool probes; /* One worker runs the health checks for all. */
 };
 
@@ -38,6 +39,7 @@ struct group {
     struct point *ring;
     size_t point_count;
     size_t turn;
+    uint64_t roster_version; /* That the members are in line with. */
 
     struct resolver *resolver;
     struct named_server *names;
@@ -73,12 +75,17 @@ void groups_free(struct groups *groups);
 /* Makes these the members for one server, keeping those that it has already. */
 MUST_USE bool group_set_endpoints(struct group *group, const struct upstream_server *server,
                                   const struct endpoint *endpoints, size_t count);
+/* It takes `joined`, which may be NULL for want of memory, and leaves the ring to be made. */
+MUST_USE bool group_add_joined(struct group *group, struct joined_server *joined);
+void group_drop_member(struct member *member);
+/* Applies the roster. Without memory it does what it can, and is to be called again. */
+bool group_catch_up(struct group *group);
 /* Makes a ring for the members. Without memory, it leaves the group none. */
 bool group_build_ring(struct group *group);
 
 MUST_USE bool group_open_names(struct group *group, struct link *resolvers,
                                const struct group *previous);
-/* Looks up the names that are due, and says whether requests should wait for the answers. */
+/* Applies the roster, looks up names that are due, and says whether to wait for the answers. */
 bool group_refresh(struct group *group);
 void resolvers_free(struct link *resolvers);
 

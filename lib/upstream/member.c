@@ -14,12 +14,14 @@ static void destroy(struct block *block) {
     meter_close(member->meter);
     if (member->health)
         health_release(member->health);
+    memory_free(member->loop->memory, member->joined);
     memory_free(member->loop->memory, member);
 }
 
 static void read_health(void *source, uint64_t *values) {
-    const struct health *health = source;
-    values[SERVER_HEALTHY] = !atomic_load(&health->fails_checks);
+    const struct member *member = source;
+    const struct health *health = member->health;
+    values[SERVER_HEALTHY] = !member->is_checked || !atomic_load(&health->fails_checks);
     values[SERVER_RESTING] = system_now(NULL) < atomic_load(&health->down_until);
 }
 
@@ -28,7 +30,7 @@ static bool open_meter(struct member *member, const struct upstream *upstream) {
                                            upstream->identity, member->name);
     if (!series)
         return false;
-    member->meter = meter_open(series, (struct sampler){read_health, member->health});
+    member->meter = meter_open(series, (struct sampler){read_health, member});
     series_release(series);
     return member->meter != NULL;
 }
@@ -62,7 +64,7 @@ struct member *member_new(struct loop *loop, struct health_board *board,
 }
 
 bool member_is_in_service(const struct member *member) {
-    return member->server->options.down != EDGE_ON &&
+    return member->server->options.down != EDGE_ON && member->standing == STANDING_JOINED &&
            !(member->is_checked && atomic_load(&member->health->fails_checks));
 }
 
@@ -93,11 +95,13 @@ void member_note_failure(struct member *member) {
 
 void member_begin_use(struct member *member) {
     block_retain(&member->block);
+    meter_add(member->meter, SERVER_ACTIVE);
     if (member->counts_active)
         atomic_fetch_add(&member->health->active, 1);
 }
 
 void member_end_use(struct member *member) {
+    cell_add(&member->meter->values[SERVER_ACTIVE], (uint64_t)-1);
     if (member->counts_active)
         atomic_fetch_sub(&member->health->active, 1);
     block_release(&member->block);

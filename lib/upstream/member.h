@@ -5,11 +5,22 @@
 #include "loop/loop.h"
 #include "metrics/series.h"
 #include "upstream/health.h"
+#include "upstream/roster.h"
+
+/* A server that the host added while running, as one member has it. */
+struct joined_server {
+    struct upstream_server server;
+    uint64_t serial;
+    char written[ENDPOINT_TEXT_SIZE];
+    char host[ADDRESS_TEXT_SIZE];
+};
 
 struct member {
     struct block block;
     struct loop *loop;
     const struct upstream_server *server; /* Valid only while the snapshot is held. */
+    struct joined_server *joined;         /* Its own, and what `server` is in; or NULL. */
+    enum standing standing;
     struct health *health;
     struct meter *meter;
     struct tls_ticket *ticket; /* The latest that it gave us. */
@@ -31,7 +42,7 @@ MUST_USE struct member *member_new(struct loop *loop, struct health_board *board
                                    const struct upstream *upstream,
                                    const struct upstream_server *server, struct endpoint endpoint);
 
-/* Whether it isn't marked down, by the configuration or by health checks. */
+/* Whether it isn't marked down, by the configuration, the host or health checks. */
 bool member_is_in_service(const struct member *member);
 /* Whether it is sitting out after failed requests. */
 bool member_is_resting(const struct member *member);

@@ -1,11 +1,13 @@
 lib_sources += files(
   'group.c',
   'health.c',
+  'joined.c',
   'member.c',
   'names.c',
   'pool.c',
   'probe.c',
   'ring.c',
+  'roster.c',
   'selection.c',
 )
 lib_sources += files(features['http3'] ? 'h3_client.c' : 'h3_absent.c')

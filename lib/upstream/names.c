@@ -110,6 +110,8 @@ static void on_answer(struct dns_query *query, const struct dns_answer *answer) 
 }
 
 bool group_refresh(struct group *group) {
+    if (group->roster_version != group->services->roster->version)
+        group_catch_up(group);
     uint64_t now = group->services->loop->now;
     if (now < group->refresh_at)
         return now >= group->expires_at;

@@ -207,7 +207,8 @@ static void check_all(struct timer *timer) {
     struct loop *loop = group->services->loop;
     group_refresh(group);
     for (size_t i = 0; i < group->member_count; i++)
-        if (!group->members[i]->probe && group->members[i]->server->options.down != EDGE_ON)
+        if (!group->members[i]->probe && group->members[i]->standing != STANDING_REMOVED &&
+            group->members[i]->server->options.down != EDGE_ON)
             start_probe(group, group->members[i]);
     timer_set(&loop->timers, timer, loop_after_ms(loop, settings_of(group)->interval_ms));
 }

@@ -1,0 +1,86 @@
+/* The exported calls that change a running server's upstreams. */
+#include "config/calls.h"
+#include "runtime/server.h"
+
+struct change {
+    const char *upstream;
+    const char *address;
+    enum standing standing;
+    edge_upstream_server_options options;
+};
+
+/* One for HTTP goes before one for relays that shares its name. */
+static const struct upstream *find_upstream(const struct snapshot *snapshot, struct text name) {
+    const struct upstream *found = NULL;
+    for (size_t i = 0; i < snapshot->upstreams.count; i++) {
+        const struct upstream *upstream = snapshot->upstreams.items[i];
+        if (upstream->source && text_equal_caseless(upstream->name, name) &&
+            (!found || upstream->identity.length < found->identity.length))
+            found = upstream;
+    }
+    return found;
+}
+
+static bool apply(struct run *run, const struct change *change, struct problem *problem) {
+    const struct upstream *upstream = find_upstream(run->snapshot, text_of(change->upstream));
+    struct address address;
+    if (!upstream)
+        return problem_set(problem, "there is no upstream of that name");
+    if (!address_parse(text_of(change->address), &address) || !address.port)
+        return problem_set(problem, "the address must be like 192.0.2.1:8080");
+    return roster_change(&run->roster, upstream, &address, change->standing, &change->options,
+                         problem);
+}
+
+/* `problem` has what is wrong with the change already, if anything is. */
+static int carry_out(edge_server *server, const struct change *change, struct problem *problem) {
+    mutex_lock(&server->state);
+    struct run *run = server->run;
+    bool is_running = run && run->snapshot;
+    bool changed = is_running && !problem->message[0] && apply(run, change, problem);
+    struct log log = is_running ? run->shared.log : (struct log){0};
+    mutex_unlock(&server->state);
+    if (changed || !is_running)
+        return changed ? EDGE_OK : EDGE_ERROR_STATE;
+    log_write(&log, EDGE_LOG_ERROR, "can't change the server \"%s\" of the upstream \"%s\": %s",
+              change->address ? change->address : "", change->upstream, problem->message);
+    return problem_status(problem);
+}
+
+static void read_options(const edge_upstream_server_options *given, struct change *change,
+                         const struct memory *memory, struct problem *problem) {
+    edge_upstream_server_options *options = &change->options;
+    if (!options_resize(options, sizeof *options, given, problem))
+        return;
+    change->address = options->address;
+    struct arena copies;
+    arena_init(&copies, memory, SIZE_MAX);
+    if (options_adopt(&upstream_server_schema, options, &copies, problem) && options->quic_id)
+        problem_set(problem, "a QUIC ID takes a reload");
+    arena_release(&copies);
+    options->origin = NULL, options->address = options->quic_id = NULL;
+    options_inherit(&upstream_server_schema, options, upstream_server_schema.defaults);
+}
+
+int edge_upstream_join(edge_server *server, const char *upstream,
+                       const edge_upstream_server_options *options) {
+    if (!server || !upstream || !options)
+        return EDGE_ERROR_INVALID;
+    struct change change = {.upstream = upstream, .standing = STANDING_JOINED};
+    struct problem problem = {0};
+    read_options(options, &change, &server->draft->memory, &problem);
+    return carry_out(server, &change, &problem);
+}
+
+static int withdraw(edge_server *server, const struct change *change) {
+    return server && change->upstream ? carry_out(server, change, &(struct problem){0})
+                                      : EDGE_ERROR_INVALID;
+}
+
+int edge_upstream_drain(edge_server *server, const char *upstream, const char *address) {
+    return withdraw(server, &(struct change){upstream, address, STANDING_DRAINED, {0}});
+}
+
+int edge_upstream_remove(edge_server *server, const char *upstream, const char *address) {
+    return withdraw(server, &(struct change){upstream, address, STANDING_REMOVED, {0}});
+}

@@ -1,0 +1,71 @@
+/* Blocking sockets, with a deadline. */
+#include "client.h"
+
+#include <dirent.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_MS = 30000
+};
+
+edge_server *server_saying(const char *body, const edge_server_options *options) {
+    edge_server *server = edge_server_new(options);
+    edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:0"));
+    edge_location_add(server, EDGE_LOCATION(.prefix = "/", .body = body));
+    return server;
+}
+
+int client_connect(int port) {
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
+    int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(connect(client, (const struct sockaddr *)&address, sizeof address), 0);
+    return client;
+}
+
+void client_send(int client, const char *target) {
+    char request[256];
+    int length = snprintf(request, sizeof request, "GET %s HTTP/1.1\r\nHost: a\r\n\r\n", target);
+    /* A server that refuses the connection shows it in what is read. */
+    send(client, request, (size_t)length, MSG_NOSIGNAL);
+}
+
+static bool is_readable(int client, int wait_ms) {
+    return poll(&(struct pollfd){.fd = client, .events = POLLIN}, 1, wait_ms) == 1;
+}
+
+bool client_is_answered(int client) {
+    return is_readable(client, 0);
+}
+
+const char *client_read(int client) {
+    static _Thread_local char response[2048];
+    assert_true(is_readable(client, PATIENCE_MS));
+    ssize_t length = read(client, response, sizeof response - 1);
+    response[length > 0 ? length : 0] = '\0';
+    const char *end_of_head = strstr(response, "\r\n\r\n");
+    return end_of_head ? end_of_head + 4 : "";
+}
+
+const char *fetch(int port, const char *target) {
+    int client = client_connect(port);
+    client_send(client, target);
+    const char *body = client_read(client);
+    close(client);
+    return body;
+}
+
+size_t count_in_process(const char *name) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/%s", name);
+    DIR *folder = opendir(path);
+    assert_non_null(folder);
+    size_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}

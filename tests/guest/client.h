@@ -1,0 +1,25 @@
+/* A small HTTP client on loopback, and servers for it to talk to. */
+#pragma once
+
+#include <edge/edge.h>
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+
+#include <cmocka.h>
+
+/* It answers every request with `body`, on any free port, once it is started. */
+edge_server *server_saying(const char *body, const edge_server_options *options);
+
+int client_connect(int port);
+void client_send(int client, const char *target);
+/* Whether there is something to read now. */
+bool client_is_answered(int client);
+/* Reads a small response. Its body, or "" if the connection ended first; valid until the next. */
+const char *client_read(int client);
+/* A whole request on a new connection, for a server that has its own threads. */
+const char *fetch(int port, const char *target);
+
+/* The entries of /proc/self/NAME. */
+size_t count_in_process(const char *name);
