@@ -69,6 +69,28 @@ typedef struct edge_try_files_options {
 /* The first path that exists becomes the request's, for this scope's handler. Not inherited. */
 EDGE_API int edge_try_files(edge_scope *scope, const edge_try_files_options *options);
 
+typedef struct edge_file_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *path; /* Such as "memory:/site/index.html". Its directories follow from it. */
+    const char *text; /* Either this, a C string unless `length` is set, or `bytes` and `length`. */
+    const void *bytes;
+    const void *reserved;
+    int64_t length;
+    int64_t modified; /* For Last-Modified, in seconds since 1970. Default: now. */
+    /* Don't copy: the bytes outlast this server, and any that is reloaded from it. Default off. */
+    edge_switch lent;
+} edge_file_options;
+
+#define EDGE_FILE(...) EDGE_OPTIONS(edge_file_options, __VA_ARGS__)
+
+/*
+ * Adds a file that is in no file system. Any setting that names a file to read can name it: a
+ * certificate, a key, CAs, users. A root or an alias that starts with "memory:" serves such files
+ * as it would others, with an ETag made from their contents, so keep keys out of its directory.
+ */
+EDGE_API int edge_file_add(edge_server *server, const edge_file_options *options);
+
 /* Each worker has one cache, as large and as long-lived as any scope asks for. */
 typedef struct edge_file_cache_options {
     size_t size;

@@ -90,6 +90,57 @@ typedef struct edge_variable_options {
 /* Declares a variable that any template can use, and that is empty until a hook sets it. */
 EDGE_API int edge_variable_add(edge_server *server, const edge_variable_options *options);
 
+typedef struct edge_handshake edge_handshake;
+
+typedef void edge_handshake_callback(void *user, edge_handshake *handshake);
+/* EDGE_OK if your answer was used; else EDGE_ERROR_TIMEOUT or EDGE_ERROR_CLOSED. */
+typedef void edge_handshake_end_callback(void *user, edge_handshake *handshake, int result);
+
+typedef struct edge_certificate_hook_options {
+    size_t size;
+    const edge_origin *origin;
+    edge_handshake_callback *on_handshake; /* Required. */
+    edge_handshake_end_callback *on_end;   /* Exactly once for each `on_handshake`, and last. */
+    void *user;
+    const void *reserved;
+    int64_t timeout_ms; /* With no answer by then, the handshake is refused. Default 5 s. */
+    /* Names whose certificates are kept, or EDGE_OFF. A reload drops them. Default 1000. */
+    int64_t cache_entries;
+    int64_t cache_ms; /* For how long. Default 10 minutes. */
+} edge_certificate_hook_options;
+
+#define EDGE_CERTIFICATE_HOOK(...) EDGE_OPTIONS(edge_certificate_hook_options, __VA_ARGS__)
+
+/*
+ * Asks the host about each handshake, over TCP or QUIC, whose name leads to this site; a listener's
+ * default site gets all unknown names. The site's other TLS settings apply, and it needs no
+ * certificate of its own unless it verifies clients.
+ */
+EDGE_API int edge_certificate_hook(edge_scope *site, const edge_certificate_hook_options *options);
+
+EDGE_API edge_handshake *edge_handshake_retain(edge_handshake *handshake);
+EDGE_API void edge_handshake_release(edge_handshake *handshake);
+
+/* The client's own choice of visible ASCII, "/" and ".." too, in lower case; "" without SNI. */
+EDGE_API const char *edge_handshake_name(edge_handshake *handshake);
+
+typedef struct edge_certificate {
+    size_t size;
+    const char *certificate; /* PEM text: the certificate, then its chain. */
+    const char *key;         /* PEM text. */
+    const void *reserved;
+} edge_certificate;
+
+#define EDGE_CERTIFICATE(...) EDGE_OPTIONS(edge_certificate, __VA_ARGS__)
+
+/* The three answers. The first parses on the calling thread, and is no answer if that fails. */
+EDGE_API int edge_handshake_supply(edge_handshake *handshake, const edge_certificate *certificate);
+EDGE_API int edge_handshake_proceed(edge_handshake *handshake); /* With the site's own, if any. */
+EDGE_API int edge_handshake_refuse(edge_handshake *handshake);
+
+/* What was wrong with the first certificate that couldn't be used, or "". */
+EDGE_API const char *edge_handshake_error(edge_handshake *handshake);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,6 +15,7 @@ extern const struct schema handler_schema;
 extern const struct schema websocket_schema;
 extern const struct schema hook_schema;
 extern const struct schema variable_schema;
+extern const struct schema certificate_hook_schema;
 extern const struct schema header_schema;
 extern const struct schema log_format_schema;
 extern const struct schema access_log_schema;

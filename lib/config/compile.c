@@ -86,10 +86,12 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
     if (!compile_scope(compiler, source, &compiler->snapshot->root, &site->scope))
         return;
     compile_site_tls(compiler, source, site);
+    compile_certificate_hook(compiler, source, site);
     compile_bindings(compiler, source, site);
 }
 
 static void compile_tree(struct compiler *compiler, const struct edge_scope *root) {
+    compile_memory_files(compiler, root);
     if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root))
         return;
     FOR_EACH_CHILD (child, root)

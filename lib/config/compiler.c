@@ -1,6 +1,7 @@
 /* The compiler's tools: diagnostics, checked allocation, and files. */
 #include "config/compiler.h"
 
+#include "config/memory_files.h"
 #include "io/blocking.h"
 #include "io/error.h"
 
@@ -80,6 +81,18 @@ const char *compile_path(struct compiler *compiler, const char *path) {
     return checked(compiler, arena_join(compiler->arena, base, text_of(path))).data;
 }
 
+static int read_file(struct compiler *compiler, const char *path, struct buffer *contents) {
+    if (!path_is_in_memory(text_of(path)))
+        return blocking_read_file(path, contents);
+    const struct memory_file *file = snapshot_find_file(compiler->snapshot, text_of(path));
+    if (!file || !file->content.data)
+        return file ? -EISDIR : -ENOENT;
+    if (file->content.length > contents->limit)
+        return -EFBIG;
+    buffer_append(contents, file->content);
+    return contents->failed ? -ENOMEM : 0;
+}
+
 bool compile_read_file(struct compiler *compiler, const char *path, size_t limit,
                        const edge_origin *origin, struct buffer *contents) {
     /* Room for any key at once, since growing would leave a copy behind that can't be wiped. */
@@ -87,11 +100,11 @@ bool compile_read_file(struct compiler *compiler, const char *path, size_t limit
         KEY_ROOM = 16 * 1024
     };
     *contents = buffer_growing(NULL, 0, compiler->arena->memory, limit);
-    const char *whole_path = compile_path(compiler, path);
+    const char *whole_path = path_is_in_memory(text_of(path)) ? path : compile_path(compiler, path);
     if (!whole_path)
         return false;
     int error = buffer_reserve(contents, MIN(limit, KEY_ROOM))
-                    ? blocking_read_file(whole_path, contents)
+                    ? read_file(compiler, whole_path, contents)
                     : -ENOMEM;
     if (error == -ENOMEM)
         return compile_out_of_memory(compiler);

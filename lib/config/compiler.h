@@ -9,6 +9,8 @@
 #include "config/draft.h"
 #include "config/snapshot.h"
 
+struct tls_server_options;
+
 struct compiler {
     struct snapshot *snapshot;
     struct arena *arena;
@@ -96,6 +98,17 @@ const struct upstream_tls *compile_upstream_tls(struct compiler *compiler,
 unsigned compile_tls_versions(int64_t versions);
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site);
+/*
+ * The site's TLS settings but for a certificate, kept with the snapshot. A site with none of its
+ * own is made to refuse the handshakes that get no other.
+ */
+MUST_USE bool compile_tls_policy(struct compiler *compiler, const struct edge_scope *source,
+                                 struct site *site, struct tls_server_options *policy);
+/* After the site's own TLS. */
+void compile_certificate_hook(struct compiler *compiler, const struct edge_scope *source,
+                              struct site *site);
+/* Before anything reads a file. */
+void compile_memory_files(struct compiler *compiler, const struct edge_scope *root);
 void compile_bindings(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site);
 /* For each QUIC listener that the site has. */

@@ -1,5 +1,6 @@
 /* Roots, index files, media types, try_files and the open-file cache's settings. */
 #include "config/compiler.h"
+#include "config/memory_files.h"
 
 #include "http/media_types.h"
 
@@ -126,6 +127,7 @@ static const struct document_root *compile_root(struct compiler *compiler,
     directory.length -=
         options->root && directory.length > 1 && text_ends_with(directory, TEXT("/"));
     root->directory = compile_template(compiler, directory, options->origin);
+    root->is_in_memory = path_is_in_memory(directory);
     root->replaces_path = options->alias && scope->match == MATCH_REGEX;
     if (options->alias && !root->replaces_path)
         root->alias_prefix = scope->match_text;

@@ -1,5 +1,6 @@
 lib_sources += files(
   'bindings.c',
+  'certificate_source.c',
   'compile.c',
   'compiler.c',
   'compression.c',
@@ -10,6 +11,7 @@ lib_sources += files(
   'host.c',
   'locations.c',
   'logs.c',
+  'memory_files.c',
   'metrics.c',
   'place.c',
   'prefix_tree.c',

@@ -90,10 +90,8 @@ static void free_context(void *context) {
     tls_context_free(context);
 }
 
-static const struct tls_context *make_context(struct compiler *compiler,
-                                              const struct edge_scope *source,
-                                              const edge_tls_options *settings,
-                                              const struct tls_files *files) {
+static struct tls_server_options options_of(const edge_tls_options *settings,
+                                            const struct tls_files *files) {
     struct tls_server_options options = {
         .certificate = pem_of(&files->certificate, settings->certificate),
         .key = pem_of(&files->key, settings->key),
@@ -111,6 +109,12 @@ static const struct tls_context *make_context(struct compiler *compiler,
         options.client_authorities = pem_of(&files->authorities, settings->client_ca);
         options.revocations = pem_of(&files->revocations, settings->client_crl);
     }
+    return options;
+}
+
+static const struct tls_context *make_context(struct compiler *compiler,
+                                              const struct edge_scope *source,
+                                              struct tls_server_options options) {
     struct problem problem;
     struct tls_context *context =
         tls_server_context_new(compiler->arena->memory, &options, &problem);
@@ -123,6 +127,16 @@ static const struct tls_context *make_context(struct compiler *compiler,
     return NULL;
 }
 
+static void forget_files(void *object) {
+    struct tls_files *files = object;
+    compile_forget_file(&files->certificate);
+    compile_forget_file(&files->key);
+    compile_forget_file(&files->authorities);
+    compile_forget_file(&files->revocations);
+    for (size_t i = 0; i < MOST_TICKET_KEYS; i++)
+        compile_forget_file(&files->ticket_keys[i]);
+}
+
 static const struct tls_context *load_context(struct compiler *compiler,
                                               const struct edge_scope *source,
                                               const edge_tls_options *settings) {
@@ -133,13 +147,8 @@ static const struct tls_context *load_context(struct compiler *compiler,
     if (read_identity(compiler, source, settings, &files) &&
         read_client_policy(compiler, source, settings, &files) &&
         read_ticket_keys(compiler, source, settings, &files))
-        context = make_context(compiler, source, settings, &files);
-    compile_forget_file(&files.certificate);
-    compile_forget_file(&files.key);
-    compile_forget_file(&files.authorities);
-    compile_forget_file(&files.revocations);
-    for (size_t i = 0; i < MOST_TICKET_KEYS; i++)
-        compile_forget_file(&files.ticket_keys[i]);
+        context = make_context(compiler, source, options_of(settings, &files));
+    forget_files(&files);
     return context;
 }
 
@@ -155,4 +164,21 @@ void compile_site_tls(struct compiler *compiler, const struct edge_scope *source
         compiler->shared_tls = load_context(compiler, source->parent, settings);
     compiler->shared_tls_was_tried = true;
     site->tls = compiler->shared_tls;
+}
+
+bool compile_tls_policy(struct compiler *compiler, const struct edge_scope *source,
+                        struct site *site, struct tls_server_options *policy) {
+    const edge_tls_options *settings = site->scope.settings.tls;
+    struct tls_files *files = COMPILE_NEW(compiler, struct tls_files);
+    if (!files || !arena_on_release(compiler->arena, forget_files, files))
+        return compile_out_of_memory(compiler);
+    if (!read_client_policy(compiler, source, settings, files) ||
+        !read_ticket_keys(compiler, source, settings, files))
+        return false;
+    *policy = options_of(settings, files);
+    policy->reject_handshake = false;
+    if (!site->tls)
+        site->tls =
+            make_context(compiler, source, (struct tls_server_options){.reject_handshake = true});
+    return site->tls != NULL;
 }

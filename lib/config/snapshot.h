@@ -58,7 +58,8 @@ struct templates {
 struct document_root {
     const struct template *directory;
     struct text alias_prefix; /* What an alias replaces; absent for a root. */
-    bool replaces_path;       /* An alias in a regex location. */
+    bool is_in_memory;
+    bool replaces_path; /* An alias in a regex location. */
 };
 
 struct media_types {
@@ -168,7 +169,8 @@ struct site {
     struct text name; /* The first, or empty. */
     size_t metered;   /* Its place among the exhibits. */
     struct table *named_locations;
-    const struct tls_context *tls; /* NULL if it has no certificate. */
+    const struct tls_context *tls;           /* NULL if it has no certificate. */
+    struct certificate_source *certificates; /* NULL without a hook for them. */
     bool verifies_clients;
     const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
@@ -210,7 +212,9 @@ struct snapshot {
     struct exhibit *exhibits; /* Its series, attached before it serves. */
     size_t exhibit_count;
     VECTOR(struct log_target *) log_targets;
-    bool tells_of_attempts; /* Some template has a variable such as $upstream_addr. */
+    bool tells_of_attempts;     /* Some template has a variable such as $upstream_addr. */
+    bool asks_for_certificates; /* Some site has a hook for them. */
+    struct table memory_files;
     size_t slot_count;
     VECTOR(const struct slot *) defined_slots;
     VECTOR(struct upstream *) upstreams;

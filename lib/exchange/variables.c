@@ -61,7 +61,8 @@ struct text exchange_document_root(struct exchange *exchange) {
     struct text root =
         template_expand(exchange, exchange->scope->files->root->directory, CONTEXT_PLAIN);
     struct text base = exchange->arrival.lease->snapshot->base_directory;
-    if (!root.data || !base.length || text_starts_with(root, TEXT("/")))
+    if (!root.data || !base.length || text_starts_with(root, TEXT("/")) ||
+        exchange->scope->files->root->is_in_memory)
         return root;
     return arena_join(&exchange->arena, base, root);
 }

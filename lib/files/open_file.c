@@ -11,7 +11,10 @@ static void destroy(struct block *block) {
     struct open_file *file = CONTAINER_OF(block, struct open_file, block);
     if (open_file_has_descriptor(file))
         file_close(file->status.descriptor);
-    memory_free(file->memory, file->content);
+    if (file->lender)
+        block_release(file->lender);
+    else
+        memory_free(file->memory, (char *)file->content);
     memory_free(file->memory, file);
 }
 
@@ -38,10 +41,11 @@ void open_file_settle(struct open_file *file, int error, uint64_t now) {
         return;
     file->block.file = file->status.descriptor;
 
-    /* Time and size alone, so that machines serving copies of one tree agree. */
+    /* Time or contents, and size, so that machines serving copies of one tree agree. */
     struct buffer etag = buffer_over(file->etag_storage, sizeof file->etag_storage);
     buffer_append_byte(&etag, '"');
-    buffer_append_hex_number(&etag, (uint64_t)file->status.modified);
+    buffer_append_hex_number(&etag,
+                             file->lender ? file->status.inode : (uint64_t)file->status.modified);
     buffer_append_byte(&etag, '-');
     buffer_append_hex_number(&etag, file->status.size);
     buffer_append_byte(&etag, '"');
@@ -50,6 +54,18 @@ void open_file_settle(struct open_file *file, int error, uint64_t now) {
     struct buffer date = buffer_over(file->date_storage, sizeof file->date_storage);
     http_date_write(file->status.modified, &date);
     file->last_modified = buffer_text(&date);
+}
+
+void open_file_borrow(struct open_file *file, struct block *lender, struct text content,
+                      int64_t modified, uint64_t hash) {
+    file->lender = block_retain(lender);
+    file->content = content.data;
+    /* A device that no disk has, and the hash for an inode, name it among the compressed copies. */
+    file->status = (struct file_status){.descriptor = IO_NO_DESCRIPTOR,
+                                        .size = content.length,
+                                        .modified = modified,
+                                        .device = UINT64_MAX,
+                                        .inode = hash};
 }
 
 void open_file_load(struct open_file *file) {

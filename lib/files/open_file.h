@@ -10,7 +10,8 @@ struct open_file {
     const struct memory *memory;
     int error; /* Zero, or a negated errno value. */
     struct file_status status;
-    char *content; /* NULL, or the whole file, which then has no descriptor. */
+    const char *content;  /* NULL, or the whole file, which then has no descriptor. */
+    struct block *lender; /* NULL, or what keeps a `content` that isn't its own. */
 
     /* Made once for all the responses that use the file. */
     struct text etag;
@@ -42,6 +43,10 @@ MUST_USE struct open_file *open_file_new(const struct memory *memory, struct tex
                                          enum link_policy links, size_t trusted);
 /* Takes in the outcome of a lookup that was given the file's `name` and `status`. */
 void open_file_settle(struct open_file *file, int error, uint64_t now);
+
+/* In place of a lookup, for a file that the host gave. Absent `content` means a directory. */
+void open_file_borrow(struct open_file *file, struct block *lender, struct text content,
+                      int64_t modified, uint64_t hash);
 
 /* Trades the descriptor, which nothing may have used yet, for the bytes, if those are at hand. */
 void open_file_load(struct open_file *file);

@@ -1,6 +1,7 @@
 /* Lookups: from the exchange's memory, the worker's cache, the kernel's cache, or a thread. */
 #include "handlers/file_lookup.h"
 
+#include "config/memory_files.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 #include "files/cache.h"
@@ -115,6 +116,22 @@ static lookup_result open_afresh(struct exchange *exchange, struct text key, enu
     return 0;
 }
 
+static lookup_result find_in_memory(struct exchange *exchange, struct text path,
+                                    struct open_file **found) {
+    struct open_file *file = open_file_new(exchange->arena.memory, TEXT("\0"), LINKS_FOLLOWED, 0);
+    if (!file)
+        return 503;
+    struct lease *lease = exchange->arrival.lease;
+    const struct memory_file *given = snapshot_find_file(lease->snapshot, path);
+    if (given)
+        open_file_borrow(file, &lease->block, given->content, given->modified, given->hash);
+    open_file_settle(file, given ? 0 : -ENOENT, exchange_loop(exchange)->now);
+    bool remembered = remember(exchange, file);
+    *found = remembered ? file : NULL;
+    block_release(&file->block);
+    return remembered ? 0 : 503;
+}
+
 static lookup_result find(struct exchange *exchange, struct text key, enum link_policy links,
                           size_t trusted, struct open_file **file) {
     const struct file_lookups *lookups = exchange->lookups;
@@ -151,6 +168,8 @@ lookup_result file_look_up(struct exchange *exchange, struct text mapped, struct
             !arena_on_release(&exchange->arena, release_lookups, exchange->lookups))
             return 503;
     }
+    if (exchange->scope->files->root->is_in_memory)
+        return find_in_memory(exchange, mapped, file);
     int64_t symlinks = exchange_settings(exchange)->files->symlinks;
     enum link_policy links = symlinks == EDGE_SYMLINKS_FOLLOW   ? LINKS_FOLLOWED
                              : symlinks == EDGE_SYMLINKS_REFUSE ? LINKS_REFUSED

@@ -1,5 +1,6 @@
 lib_sources += files(
   'answering.c',
+  'certificates.c',
   'changes.c',
   'handle.c',
   'handler.c',

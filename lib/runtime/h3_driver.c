@@ -1,6 +1,8 @@
 /* An HTTP/3 connection's task: one burst a turn, its timer, and its end. */
 #include "runtime/h3_driver.h"
 
+#include "host/certificates.h"
+
 #include "metrics/webtransport.h"
 
 enum {
@@ -140,10 +142,21 @@ static void on_deadline(struct timer *timer) {
     loop_schedule(h3_loop(connection), &connection->task);
 }
 
+static bool has_certificate(struct h3_connection *connection) {
+    const struct quic_connection *quic = &connection->session.quic;
+    const struct port *port = connection->connection.port;
+    if (!quic_has_hello(quic) ||
+        (!port->lease->snapshot->asks_for_certificates && !tls_waiter_of(quic->tls)))
+        return true;
+    struct arrival arrival = port_arrival(port, &quic->peer, NULL);
+    return host_certify(quic->tls, quic_hello(quic), &arrival, &connection->handshake);
+}
+
 static void shake_hands(struct task *task) {
     struct h3_connection *connection = CONTAINER_OF(task, struct h3_connection, handshake);
     struct loop *loop = h3_loop(connection);
-    quic_answer_hello(&connection->session.quic, loop->now);
+    if (has_certificate(connection))
+        quic_answer_hello(&connection->session.quic, loop->now);
     /* Round trips would seem longer by the time that the signature took. */
     loop_update_time(loop);
     loop_schedule(loop, &connection->task);

@@ -2,6 +2,7 @@
 #include "runtime/tcp_connection.h"
 
 #include "edge_features.h"
+#include "host/certificates.h"
 #include "runtime/admission.h"
 #include "runtime/h1_driver.h"
 #include "runtime/h2_driver.h"
@@ -112,12 +113,26 @@ static bool speaks_http2(const struct tcp_connection *connection, struct text fi
            binding_offers_http2(binding, binding->default_site);
 }
 
+static void answer_held_hello(struct tcp_connection *connection) {
+    struct channel *channel = &connection->channel;
+    struct text hello = tls_held_hello(channel->tls);
+    if (!hello.data)
+        return;
+    struct arrival arrival = tcp_connection_arrival(connection);
+    if (host_certify(channel->tls, hello, &arrival, &channel->task))
+        channel_send_hello(channel);
+}
+
 static void greet(struct task *task) {
     struct tcp_connection *connection = tcp_connection_of(task);
     struct channel *channel = &connection->channel;
     channel_flush(channel);
     struct text bytes;
     enum channel_status status = peek_first_bytes(connection, &bytes);
+    if (status == CHANNEL_WAIT && channel->tls) {
+        answer_held_hello(connection);
+        status = channel->read_error ? CHANNEL_FAILED : status;
+    }
     if (status == CHANNEL_READY || (channel->tls && tls_is_established(channel->tls))) {
         start_driver(connection, speaks_http2(connection, bytes));
         return;
@@ -175,6 +190,8 @@ static bool begin_tls(struct tcp_connection *connection) {
     struct channel *channel = &connection->channel;
     channel->tls = tls_accept(channel->loop->memory, NULL, &port->worker->tls_acceptor, port);
     channel->heavy = true;
+    if (channel->tls && port->lease->snapshot->asks_for_certificates)
+        tls_hold_hello(channel->tls);
     return channel->tls != NULL;
 }
 

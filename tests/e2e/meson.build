@@ -11,6 +11,13 @@ shared_module(
 executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)
 executable(
   'scripted_host',
-  files('host/handlers.c', 'host/hooks.c', 'host/main.c', 'host/sockets.c'),
+  files(
+    'host/certificates.c',
+    'host/files.c',
+    'host/handlers.c',
+    'host/hooks.c',
+    'host/main.c',
+    'host/sockets.c',
+  ),
   dependencies: [libedge_dep, dependency('threads')],
 )

@@ -122,6 +122,8 @@ void quic_receive(struct quic_connection *connection, const struct quic_path *pa
                   struct text datagram, uint64_t now);
 /* Whether a hello is waiting for its public-key work, which the owner may ration. */
 bool quic_has_hello(const struct quic_connection *connection);
+/* Its message. */
+struct text quic_hello(const struct quic_connection *connection);
 void quic_answer_hello(struct quic_connection *connection, uint64_t now);
 
 /* Packets for one path, each but the last of the size `segment`. */

@@ -137,6 +137,10 @@ bool quic_has_hello(const struct quic_connection *connection) {
            whole_hello(connection->transport).length;
 }
 
+struct text quic_hello(const struct quic_connection *connection) {
+    return whole_hello(connection->transport);
+}
+
 void quic_answer_hello(struct quic_connection *connection, uint64_t now) {
     if (!quic_has_hello(connection))
         return;

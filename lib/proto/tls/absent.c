@@ -1,7 +1,7 @@
 /* tls.h for a build without TLS. No context can be made, so no session ever exists. */
 #include "proto/tls/block_cipher.h"
 #include "proto/tls/digest.h"
-#include "proto/tls/tls.h"
+#include "proto/tls/hello.h"
 
 #include "edge_features.h"
 
@@ -178,5 +178,46 @@ bool digest_keyed(struct text key, const struct text *parts, size_t count,
     (void)parts;
     (void)count;
     memset(digest, 0, SHA256_SIZE);
+    return false;
+}
+
+struct tls_context *tls_context_share(const struct tls_context *context) {
+    return (struct tls_context *)context;
+}
+
+void tls_hold_hello(struct tls_session *session) {
+    (void)session;
+}
+
+struct text tls_held_hello(const struct tls_session *session) {
+    (void)session;
+    return TEXT_NONE;
+}
+
+void tls_settle_hello(struct tls_session *session, bool is_welcome,
+                      const struct tls_context *context) {
+    (void)session;
+    (void)is_welcome;
+    (void)context;
+}
+
+bool tls_hello_is_settled(const struct tls_session *session) {
+    (void)session;
+    return true;
+}
+
+void tls_set_waiter(struct tls_session *session, struct tls_waiter *waiter) {
+    (void)session;
+    (void)waiter;
+}
+
+struct tls_waiter *tls_waiter_of(const struct tls_session *session) {
+    (void)session;
+    return NULL;
+}
+
+bool hello_parse(struct text message, struct hello *hello) {
+    (void)message;
+    (void)hello;
     return false;
 }

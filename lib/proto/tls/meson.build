@@ -10,6 +10,7 @@ if features['tls']
     'failure.c',
     'groups.c',
     'hello.c',
+    'holding.c',
     'protocols.c',
     'server.c',
     'session.c',

@@ -26,8 +26,12 @@ static unsigned select_context(struct tls_session *session, struct text name) {
         lower[i] = ascii_lower(name.data[i]);
 
     unsigned protocols = 0;
-    session->context = context_retain(
-        session->acceptor->select(session->user, (struct text){lower, name.length}, &protocols));
+    const struct tls_context *selected =
+        session->acceptor->select(session->user, (struct text){lower, name.length}, &protocols);
+    if (!selected)
+        session->hold = HOLD_REFUSED;
+    else if (!session->context)
+        session->context = context_retain(selected);
     return protocols;
 }
 
@@ -57,7 +61,7 @@ enum alert server_begin(struct tls_session *session, struct text hello_message) 
         return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
 
     unsigned protocols = select_context(session, hello.server_name);
-    if (!session->context || !session->context->library)
+    if (session->hold == HOLD_REFUSED || !session->context || !session->context->library)
         return refuse(session, ALERT_UNRECOGNIZED_NAME, "handshakes for this name are rejected");
 
     struct text protocol = protocols_choose(protocols, hello.protocols);
@@ -76,8 +80,7 @@ static enum alert act_on(struct tls_session *session, enum hello_progress progre
     case HELLO_INCOMPLETE:
         return ALERT_NONE;
     case HELLO_COMPLETE:
-        return server_begin(session,
-                            text_skip(buffer_text(&session->reader.record), RECORD_HEADER_SIZE));
+        return server_begin(session, session_whole_hello(session));
     case HELLO_NOT_TLS:
         return refuse(session, ALERT_NONE, "the client does not speak TLS");
     case HELLO_MALFORMED:
@@ -96,8 +99,23 @@ static void write_fatal_alert(enum alert alert, struct buffer *wire) {
     buffer_append_byte(wire, (char)alert);
 }
 
+/* While a hello is held it counts as incomplete, and what follows it is kept behind it. */
+static enum hello_progress take_hello(struct tls_session *session, struct text *input) {
+    if (session->hold >= HOLD_ACCEPTED)
+        return HELLO_COMPLETE;
+    if (session->hold != HOLD_UNDER_WAY) {
+        enum hello_progress progress = hello_reader_take(&session->reader, input);
+        if (progress != HELLO_COMPLETE || session->hold == HOLD_NONE)
+            return progress;
+    }
+    session->hold = HOLD_UNDER_WAY;
+    buffer_append(&session->reader.record, *input);
+    *input = TEXT_NONE;
+    return session->reader.record.failed ? HELLO_TOO_LARGE : HELLO_INCOMPLETE;
+}
+
 struct text server_receive_hello(struct tls_session *session, struct text input) {
-    enum hello_progress progress = hello_reader_take(&session->reader, &input);
+    enum hello_progress progress = take_hello(session, &input);
     if (progress == HELLO_INCOMPLETE)
         return input;
 

@@ -19,6 +19,7 @@ struct tls_session *session_new(const struct memory *memory, const struct tls_co
 void tls_session_free(struct tls_session *session) {
     if (!session)
         return;
+    tls_set_waiter(session, NULL);
     wolfSSL_free(session->library);
     tls_context_free(session->context);
     hello_reader_release(&session->reader);

@@ -13,6 +13,14 @@ enum alert {
     ALERT_NO_APPLICATION_PROTOCOL = 120,
 };
 
+enum hold {
+    HOLD_NONE,
+    HOLD_WANTED,
+    HOLD_UNDER_WAY,
+    HOLD_ACCEPTED,
+    HOLD_REFUSED
+};
+
 struct tls_session {
     WOLFSSL *library; /* A server has none until it has read the hello. */
 
@@ -26,6 +34,7 @@ struct tls_session {
     bool established;
     bool close_sent;
     bool resumed;
+    uint8_t hold; /* An enum hold. */
     /* Static strings. wolfSSL forgets what it negotiated once both sides have closed. */
     const char *version;
     const char *cipher;
@@ -40,6 +49,7 @@ struct tls_session {
     const struct tls_acceptor *acceptor;
     void *user;
     struct hello_reader reader;
+    struct tls_waiter *waiter;
     struct text certificate; /* The client's; owned. */
 };
 
@@ -63,6 +73,8 @@ int session_push(WOLFSSL *library, char *data, int size, void *user);
  * it suits QUIC too. If it fails the session, it returns the alert that the client is due.
  */
 MUST_USE enum alert server_begin(struct tls_session *session, struct text hello_message);
+/* Once the reader has it, whatever has been put behind it. */
+struct text session_whole_hello(const struct tls_session *session);
 /* Takes the hello's records, begins when it is whole, and returns the rest of the input. */
 struct text server_receive_hello(struct tls_session *session, struct text input);
 

@@ -72,6 +72,8 @@ MUST_USE struct tls_context *tls_server_context_new(const struct memory *memory,
 MUST_USE struct tls_context *tls_client_context_new(const struct memory *memory,
                                                     const struct tls_client_options *options,
                                                     struct problem *problem);
+/* Another reference, which needs a tls_context_free() of its own. */
+MUST_USE struct tls_context *tls_context_share(const struct tls_context *context);
 /* Sessions that use it keep what they need, so they may outlive this call. */
 void tls_context_free(struct tls_context *context);
 
@@ -96,6 +98,26 @@ MUST_USE struct tls_session *tls_accept(const struct memory *memory,
 MUST_USE struct tls_session *tls_connect(const struct memory *memory,
                                          const struct tls_context *context, struct text name);
 void tls_session_free(struct tls_session *session);
+
+/* Has a server's session stop once the hello is whole, until that is settled. */
+void tls_hold_hello(struct tls_session *session);
+/* The hello's message while it is being held, and otherwise absent. */
+struct text tls_held_hello(const struct tls_session *session);
+/*
+ * Lets the next tls_receive() answer the hello, or refuse it. `context`, which may be NULL, takes
+ * the place of the one that `select` gives, unless that refuses.
+ */
+void tls_settle_hello(struct tls_session *session, bool is_welcome,
+                      const struct tls_context *context);
+bool tls_hello_is_settled(const struct tls_session *session);
+
+/* Whatever a hello is waiting for. It is ended when that is settled, or the session is freed. */
+struct tls_waiter {
+    void (*end)(struct tls_waiter *waiter);
+};
+
+void tls_set_waiter(struct tls_session *session, struct tls_waiter *waiter);
+struct tls_waiter *tls_waiter_of(const struct tls_session *session);
 
 /* What lets a client resume. It never changes, so threads may share it. */
 struct tls_ticket;

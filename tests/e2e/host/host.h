@@ -23,5 +23,7 @@ static inline long number_in(edge_request *request, const char *header) {
 void later(edge_request *request, void (*work)(edge_request *request));
 
 void add_handlers(edge_server *server);
+void add_certificates(edge_server *server);
+void add_files(edge_server *server);
 void add_sockets(edge_server *server);
 void add_hooks(edge_server *server, const char *upstream_url);

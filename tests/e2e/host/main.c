@@ -55,6 +55,8 @@ int main(int count, char **arguments) {
                  EDGE_TLS(.certificate = arguments[3], .key = arguments[4]));
     edge_access_log_add(edge_server_scope(server), EDGE_ACCESS_LOG(.format = "combined"));
     add_handlers(server);
+    add_certificates(server);
+    add_files(server);
     add_sockets(server);
     add_hooks(server, arguments[5]);
 

@@ -1,0 +1,65 @@
+/* For test_certificate_hook.py: b.test and its subdomains get NAME.crt and NAME.key, if those
+ * exist. */
+#include "host.h"
+
+#include <pthread.h>
+
+enum {
+    LONGEST_PEM = 8192
+};
+
+static void read_pem(const char *name, const char *extension, char text[LONGEST_PEM]) {
+    char path[300];
+    snprintf(path, sizeof path, "%s.%s", name, extension);
+    FILE *file = fopen(path, "r");
+    text[file ? fread(text, 1, LONGEST_PEM - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+static void *supply(void *handshake) {
+    char certificate[LONGEST_PEM];
+    char key[LONGEST_PEM];
+    read_pem(edge_handshake_name(handshake), "crt", certificate);
+    read_pem(edge_handshake_name(handshake), "key", key);
+    if (edge_handshake_supply(handshake, EDGE_CERTIFICATE(.certificate = certificate, .key = key)) <
+        0)
+        SAY("unusable: %s", edge_handshake_error(handshake));
+    edge_handshake_release(handshake);
+    return NULL;
+}
+
+/* The lookup under way. Tests make one handshake at a time. */
+static pthread_t looker;
+static int is_looking;
+
+static void look_up(void *user, edge_handshake *handshake) {
+    (void)user;
+    const char *name = edge_handshake_name(handshake);
+    SAY("asked for %s", name);
+    if (strcmp(name, "b.test") == 0)
+        edge_handshake_proceed(handshake);
+    else if (strcmp(name, "refused.b.test") == 0)
+        edge_handshake_refuse(handshake);
+    else if (strcmp(name, "later.b.test") == 0)
+        is_looking = pthread_create(&looker, NULL, supply, edge_handshake_retain(handshake)) == 0;
+    else
+        supply(edge_handshake_retain(handshake));
+}
+
+static void say_end(void *user, edge_handshake *handshake, int result) {
+    (void)user;
+    if (is_looking)
+        pthread_join(looker, NULL);
+    is_looking = 0;
+    SAY("handshake %s ended %d, then %d", edge_handshake_name(handshake), result,
+        edge_handshake_proceed(handshake));
+}
+
+void add_certificates(edge_server *server) {
+    edge_scope *site = edge_site_add(server, EDGE_SITE(.names = EDGE_LIST(".b.test")));
+    edge_location_add(server,
+                      EDGE_LOCATION(.parent = site, .prefix = "/", .body = "$ssl_server_name"));
+    edge_certificate_hook(site, EDGE_CERTIFICATE_HOOK(.on_handshake = look_up, .on_end = say_end,
+                                                      .timeout_ms = 1000, .cache_entries = 1));
+}
