@@ -78,7 +78,7 @@ foreach feature, package : {
 endforeach
 
 # The bundled libraries. Each overlay in subprojects/packagefiles only describes its library, so
-# that all of them are compiled here, in one way.
+# that all of them are compiled here, in one way. Their names keep clear of a host's own wraps.
 bundled_headers = []
 bundled_archives = []
 foreach bundle : [
@@ -102,7 +102,7 @@ foreach bundle : [
     endforeach
     lib_deps += headers
   else
-    overlay = subproject(name)
+    overlay = subproject('edge-' + name)
     headers = [overlay.get_variable('headers')]
     bundled_headers += headers
     bundled_archives += static_library(
@@ -130,12 +130,15 @@ re2c = generator(
 
 subdir('include')
 subdir('lib')
-subdir('cli')
-if get_option('examples')
-  subdir('examples')
-endif
-if get_option('tests')
-  subdir('tests')
+# A host that has libedge as a subproject wants the library alone.
+if not meson.is_subproject()
+  subdir('cli')
+  if get_option('examples')
+    subdir('examples')
+  endif
+  if get_option('tests')
+    subdir('tests')
+  endif
 endif
 
 summary(features, section: 'Features', bool_yn: true)

@@ -45,3 +45,6 @@ edge_cli = executable(
   dependencies: libedge_dep,
   install: true,
 )
+
+install_man('edge-cli.1')
+subdir('service')

@@ -98,6 +98,8 @@ import('pkgconfig').generate(
   description: 'An embeddable web server and reverse proxy',
 )
 
+subdir('cmake')
+
 # What a host sees: the public headers and the static library.
 libedge_dep = declare_dependency(include_directories: public_includes, link_with: libedge_static)
 meson.override_dependency('libedge', libedge_dep)

@@ -11,7 +11,7 @@ import threading
 
 import pytest
 
-from harness import BUILD, VERSIONS, wait_until
+from harness import BUILD, SOURCE, VERSIONS, wait_until
 
 CONFIG = """log_format test $request_uri; access_log @log@ test; keepalive_requests 1000000;
 server { @listen@ return 204; }"""
@@ -36,17 +36,9 @@ def count_whole_lines(text):
 
 def test_logrotate_under_load_loses_no_line(edge, write, folder):
     server = edge(f"worker_processes 2; error_log error.log; {CONFIG}", log="access.log")
-    rules = write(
-        "rotation",
-        f"""{folder}/access.log {folder}/error.log {{
-            rotate 20
-            create
-            sharedscripts
-            postrotate
-                kill -USR1 {server.pid}
-            endscript
-        }}""",
-    )
+    shipped = (SOURCE / "cli/service/logrotate").read_text().replace("/var/log/edge", str(folder))
+    shipped = re.sub(r"systemctl .*", f"kill -USR1 {server.pid}", shipped)
+    rules = write("rotation", re.sub(r"^ *(su .*|compress|notifempty)$", "", shipped, flags=re.M))
     rules.chmod(0o644)
     done, busy = threading.Event(), threading.Barrier(len(VERSIONS) + 1)
 
