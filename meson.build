@@ -62,11 +62,14 @@ foreach feature, package : {
   'brotli': 'libbrotlienc',
   'zstd': 'libzstd',
   'dns': 'libcares',
+  'acme': 'jansson',
   'libmd': 'libmd',
 }
   wanted = get_option(feature)
   if feature == 'isal'
     wanted = wanted.require(features['gzip'], error_message: 'ISA-L needs -Dgzip=enabled')
+  elif feature == 'acme'
+    wanted = wanted.require(features['tls'], error_message: 'ACME needs -Dtls=enabled')
   endif
   # TLS brings a SHA-1 of its own.
   if feature == 'libmd'

@@ -10,6 +10,7 @@ cli_sources = files(
   'systemd.c',
   'directives/accepted.c',
   'directives/access.c',
+  'directives/acme.c',
   'directives/apply.c',
   'directives/blocks.c',
   'directives/compression.c',

@@ -7,6 +7,7 @@
 #define FOR_EACH_TOPIC(X) \
     X(accepted)           \
     X(access)             \
+    X(acme)               \
     X(blocks)             \
     X(compression)        \
     X(files)              \

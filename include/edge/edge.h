@@ -6,6 +6,7 @@
 #define EDGE_EDGE_H
 
 #include "access.h"
+#include "acme.h"
 #include "common.h"
 #include "compression.h"
 #include "files.h"

@@ -19,6 +19,10 @@ int edge_set_tls(edge_scope *scope, const edge_tls_options *options) {
     return draft_call(scope, &tls_schema, options);
 }
 
+int edge_set_acme(edge_scope *scope, const edge_acme_options *options) {
+    return draft_call(scope, &acme_schema, options);
+}
+
 int edge_set_files(edge_scope *scope, const edge_files_options *options) {
     return draft_call(scope, &files_schema, options);
 }

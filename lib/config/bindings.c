@@ -142,7 +142,8 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->tls = binding->tls || binding->quic || options->tls == EDGE_ON;
     binding->http2 = binding->http2 || options->http2 == EDGE_ON;
     binding->proxy_protocol = binding->proxy_protocol || options->proxy_protocol == EDGE_ON;
-    if (binding->tls && site->verifies_clients && !site->scope.settings.tls->certificate)
+    if (binding->tls && site->verifies_clients && !site->acme &&
+        !site->scope.settings.tls->certificate)
         compile_error(compiler, options->origin,
                       "a site that verifies clients needs a certificate of its own");
     if (options->backlog)

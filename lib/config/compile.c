@@ -85,6 +85,7 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
     declare_named_locations(compiler, source);
     if (!compile_scope(compiler, source, &compiler->snapshot->root, &site->scope))
         return;
+    compile_site_acme(compiler, source, site);
     compile_site_tls(compiler, source, site);
     compile_certificate_hook(compiler, source, site);
     compile_bindings(compiler, source, site);
@@ -111,6 +112,7 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
         if (child->kind == SCOPE_RELAY)
             compile_relay(compiler, child);
     check_slots(compiler);
+    check_acme_sites(compiler, root);
     check_bindings(compiler);
 }
 

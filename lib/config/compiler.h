@@ -96,6 +96,9 @@ const struct upstream_tls *compile_upstream_tls(struct compiler *compiler,
                                                 const struct upstream *upstream);
 /* From EDGE_TLS_* values to a set of enum tls_version. */
 unsigned compile_tls_versions(int64_t versions);
+void compile_site_acme(struct compiler *compiler, const struct edge_scope *source,
+                       struct site *site);
+void check_acme_sites(struct compiler *compiler, const struct edge_scope *root);
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site);
 /*

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'acme.c',
   'bindings.c',
   'certificate_source.c',
   'compile.c',

@@ -103,6 +103,7 @@ static struct tls_server_options options_of(const edge_tls_options *settings,
         .shared_ticket_key_count = files->ticket_key_count,
         .session_lifetime = (uint64_t)settings->session_timeout_ms * MILLISECOND,
         .client_certificate_is_optional = settings->verify_client == EDGE_VERIFY_OPTIONAL,
+
         .reject_handshake = settings->reject_handshake == EDGE_ON,
     };
     if (verifies_clients(settings)) {
@@ -140,14 +141,18 @@ static void forget_files(void *object) {
 static const struct tls_context *load_context(struct compiler *compiler,
                                               const struct edge_scope *source,
                                               const edge_tls_options *settings) {
-    if (!settings->certificate && !settings->key && settings->reject_handshake != EDGE_ON)
+    if (!settings->certificate && !settings->key && settings->reject_handshake != EDGE_ON &&
+        !compiler->site->acme)
         return NULL;
     struct tls_files files = {0};
     const struct tls_context *context = NULL;
     if (read_identity(compiler, source, settings, &files) &&
         read_client_policy(compiler, source, settings, &files) &&
-        read_ticket_keys(compiler, source, settings, &files))
-        context = make_context(compiler, source, options_of(settings, &files));
+        read_ticket_keys(compiler, source, settings, &files)) {
+        struct tls_server_options options = options_of(settings, &files);
+        options.awaits_slot = compiler->site->acme != NULL;
+        context = make_context(compiler, source, options);
+    }
     forget_files(&files);
     return context;
 }
@@ -156,6 +161,12 @@ void compile_site_tls(struct compiler *compiler, const struct edge_scope *source
                       struct site *site) {
     const edge_tls_options *settings = site->scope.settings.tls;
     site->verifies_clients = verifies_clients(settings);
+    if (site->acme) {
+        edge_tls_options policy = *settings;
+        policy.certificate = policy.key = NULL;
+        site->tls = load_context(compiler, source, &policy);
+        return;
+    }
     if (settings != compiler->snapshot->root.settings.tls) {
         site->tls = load_context(compiler, source, settings);
         return;

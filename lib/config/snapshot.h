@@ -6,6 +6,7 @@
 
 #include "base/address.h"
 #include "base/table.h"
+#include "config/acme.h"
 #include "config/guards.h"
 #include "config/logs.h"
 #include "config/prefix_tree.h"
@@ -171,6 +172,7 @@ struct site {
     struct table *named_locations;
     const struct tls_context *tls;           /* NULL if it has no certificate. */
     struct certificate_source *certificates; /* NULL without a hook for them. */
+    const struct acme_terms *acme;           /* NULL without an automatic certificate. */
     bool verifies_clients;
     const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
@@ -211,6 +213,9 @@ struct snapshot {
     VECTOR(struct zone *) zones;
     struct exhibit *exhibits; /* Its series, attached before it serves. */
     size_t exhibit_count;
+    VECTOR(struct acme_terms *) acme_terms;
+    struct table acme_by_file;     /* Made with the first of them. */
+    struct challenges *challenges; /* The server's, attached if there are any. */
     VECTOR(struct log_target *) log_targets;
     bool tells_of_attempts;     /* Some template has a variable such as $upstream_addr. */
     bool asks_for_certificates; /* Some site has a hook for them. */

@@ -11,6 +11,7 @@
     X(http)                \
     X(quic)                \
     X(tls)                 \
+    X(acme)                \
     X(access)              \
     X(users)               \
     X(real_ip)             \

@@ -44,6 +44,18 @@ struct civil_time civil_time_of(int64_t seconds) {
     return time;
 }
 
+bool civil_time_seconds(struct civil_time time, int64_t *seconds) {
+    if (time.year < EPOCH_YEAR || time.month < 1 || time.month > 12 || time.day < 1 ||
+        time.hour > 23 || time.minute > 59 || time.second > 60)
+        return false;
+    int day_of_year = days_before_month(time.year, time.month) + time.day - 1;
+    if (day_of_year >= days_before_month(time.year, time.month + 1))
+        return false;
+    int clock = time.hour * 3600 + time.minute * 60 + time.second;
+    *seconds = (days_before_year(time.year) + day_of_year) * DAY + clock;
+    return true;
+}
+
 static struct text abbreviation(struct text all, int index) {
     return text_head(text_skip(all, (size_t)index * 3), 3);
 }
@@ -122,12 +134,5 @@ bool http_date_parse(struct text text, int64_t *seconds) {
     bool read = cursor_accept_text(&cursor, TEXT(", "))
                     ? read_day_first(&cursor, &time)
                     : cursor_accept(&cursor, ' ') && read_month_first(&cursor, &time);
-    if (!read || !cursor_at_end(&cursor) || time.year < EPOCH_YEAR || time.day < 1)
-        return false;
-    int day_of_year = days_before_month(time.year, time.month) + time.day - 1;
-    if (day_of_year >= days_before_month(time.year, time.month + 1))
-        return false;
-    int clock = time.hour * 3600 + time.minute * 60 + time.second;
-    *seconds = (days_before_year(time.year) + day_of_year) * DAY + clock;
-    return true;
+    return read && cursor_at_end(&cursor) && civil_time_seconds(time, seconds);
 }

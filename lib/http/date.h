@@ -15,6 +15,8 @@ struct civil_time {
 
 /* In UTC, and clamped to the years 1970 to 9999. */
 struct civil_time civil_time_of(int64_t seconds);
+/* False for a date that is before 1970, or isn't in the calendar. */
+MUST_USE bool civil_time_seconds(struct civil_time time, int64_t *seconds);
 struct text month_name(int month);
 
 /* "Sun, 06 Nov 1994 08:49:37 GMT" */

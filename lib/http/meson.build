@@ -4,6 +4,7 @@ lib_sources += files(
   'date.c',
   'field.c',
   'field_section.c',
+  'https_url.c',
   'media_types.c',
   'message.c',
   'path.c',

@@ -7,7 +7,7 @@
 #include <netdb.h>
 #include <unistd.h>
 
-static int read_to_end(int file, struct buffer *contents) {
+int posix_read_to_end(int file, struct buffer *contents) {
     char bytes[4 * KIB];
     ptrdiff_t count = 0;
     while (!contents->failed && (count = read(file, bytes, sizeof bytes)) > 0)
@@ -22,7 +22,7 @@ int blocking_read_file(const char *path, struct buffer *contents) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (file < 0)
         return posix_error();
-    int result = read_to_end(file, contents);
+    int result = posix_read_to_end(file, contents);
     close(file);
     return result;
 }

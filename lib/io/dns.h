@@ -29,6 +29,10 @@ struct dns_options {
     void *user;
 };
 
+static inline enum address_family dns_family(bool ipv4, bool ipv6) {
+    return !ipv6 ? ADDRESS_IPV4 : !ipv4 ? ADDRESS_IPV6 : ADDRESS_NONE;
+}
+
 struct dns;
 
 /* It reads the system's configuration, so it is for loading. */

@@ -10,6 +10,7 @@ lib_sources += files(
   'error.c',
   'file_open.c',
   'file_read.c',
+  'folder.c',
   'host_backend.c',
   'libev_backend.c',
   'memory_backend.c',

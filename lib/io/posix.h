@@ -46,5 +46,7 @@ int posix_socket(int family, int type);
 int posix_set_option(int socket, int level, int name, int value);
 int posix_prepare_bound_datagrams(int socket, const struct address *address,
                                   enum fragmentation fragmentation);
+/* Fails if the file doesn't fit. */
+MUST_USE int posix_read_to_end(int file, struct buffer *contents);
 /* Closes the descriptor and returns the error that was pending. */
 int posix_close_failed(int descriptor);

@@ -1,6 +1,7 @@
 /* Running the phases in order. */
 #include "pipeline/pipeline.h"
 
+#include "acme/challenges.h"
 #include "exchange/respond.h"
 #include "filters/compress.h"
 #include "filters/headers.h"
@@ -11,6 +12,7 @@
 
 enum phase {
     PHASE_IDENTIFY,
+    PHASE_CHALLENGE,
     PHASE_ARRIVAL_HOOKS,
     PHASE_SITE_RULES,
     PHASE_LOCATE,
@@ -75,6 +77,7 @@ static enum step phase_filter(struct exchange *exchange) {
 static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = {
     [PHASE_IDENTIFY] = phase_identify,
     [PHASE_ARRIVAL_HOOKS] = phase_arrival_hooks,
+    [PHASE_CHALLENGE] = challenges_answer,
     [PHASE_SITE_RULES] = phase_site_rules,
     [PHASE_LOCATE] = phase_locate,
     [PHASE_LOCATION_RULES] = phase_location_rules,

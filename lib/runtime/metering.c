@@ -1,6 +1,7 @@
 /* Naming a snapshot's series, and reading the numbers that guards and logs keep for themselves. */
 #include "runtime/metering.h"
 
+#include "acme/acme.h"
 #include "observe/log_file.h"
 
 static const char *const client_tables[] = {"connections", "password_checks", "good_passwords"};
@@ -47,12 +48,16 @@ static bool add_sampled(struct metrics *metrics, struct snapshot *snapshot) {
     for (size_t i = 0; added && i < snapshot->log_targets.count; i++)
         added = add(metrics, snapshot, SERIES_LOG,
                     text_of(log_path_name(snapshot->log_targets.items[i]->path)), TEXT_NONE);
+    for (size_t i = 0; added && i < snapshot->acme_terms.count; i++)
+        added = add(metrics, snapshot, SERIES_CERTIFICATE, snapshot->acme_terms.items[i]->name,
+                    TEXT_NONE);
     return added;
 }
 
 bool metering_prepare(struct metrics *metrics, struct snapshot *snapshot) {
     size_t count = (size_t)snapshot->sites.count + snapshot->upstreams.count +
-                   COUNT_OF(client_tables) + snapshot->zones.count + snapshot->log_targets.count;
+                   COUNT_OF(client_tables) + snapshot->zones.count + snapshot->log_targets.count +
+                   snapshot->acme_terms.count;
     snapshot->exhibits = arena_array(&snapshot->arena, count, sizeof *snapshot->exhibits);
     return snapshot->exhibits && arena_on_release(&snapshot->arena, release_exhibits, snapshot) &&
            add_metered(metrics, snapshot) && add_sampled(metrics, snapshot);
@@ -81,6 +86,8 @@ void metering_commit(struct metrics *metrics, const struct snapshot *snapshot,
         (next++)->sampler = (struct sampler){read_tally, snapshot->zones.items[i]->tally};
     for (size_t i = 0; i < snapshot->log_targets.count; i++)
         (next++)->sampler = (struct sampler){read_log, snapshot->log_targets.items[i]->file};
+    for (size_t i = 0; i < snapshot->acme_terms.count; i++)
+        (next++)->sampler = acme_sampler(snapshot->acme_terms.items[i]);
     metrics_show(metrics, snapshot->exhibits, snapshot->exhibit_count);
 }
 

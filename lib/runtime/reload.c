@@ -65,6 +65,9 @@ static bool give_up_root(struct reload *reload) {
         report_warning(reload->report, NULL, "the user stays as it is, since it isn't root");
         return true;
     }
+    if (!acme_hand_over(reload->plan.snapshot, run->account.user, run->account.group,
+                        reload->report))
+        return false;
     int error = account_become(&run->account, settings_of(reload)->user);
     return !error || run_refuse(reload->report, "give up root", error);
 }
@@ -171,6 +174,7 @@ static void commit(struct reload *reload) {
     show_metrics(reload);
     publish(reload);
     send_to_all(&run->crew, change_commit, &reload->plan);
+    acme_commit(run->acme, reload->plan.snapshot);
     announce(reload, reload->plan.snapshot);
 }
 

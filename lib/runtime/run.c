@@ -34,8 +34,9 @@ struct run *run_new(struct edge_server *server, enum driver driver, const edge_l
                                   .roster = &run->roster,
                                   .guards = &run->guards,
                                   .stop_requests = &server->stop_requests};
-    if (run->shared.file_threads && run->shared.health && listeners_init(&run->listeners, memory) &&
-        roster_init(&run->roster, memory))
+    run->acme = acme_new(memory, &run->shared.log, server->metrics);
+    if (run->acme && run->shared.file_threads && run->shared.health &&
+        listeners_init(&run->listeners, memory) && roster_init(&run->roster, memory))
         return run;
     run_free(run);
     return NULL;
@@ -51,6 +52,7 @@ void run_free(struct run *run) {
     for (size_t i = 0; i < run->crew.count; i++)
         worker_free(run->crew.workers[i]);
     metering_stop(shared->metrics);
+    acme_free(run->acme);
     snapshot_release(run->snapshot);
     memory_free(shared->memory, run->ports);
     listeners_release(&run->listeners);
@@ -117,7 +119,8 @@ static bool provide_keys(struct shared *shared, const struct snapshot *snapshot,
 
 bool run_provide(struct run *run, struct snapshot *snapshot, size_t workers,
                  struct report *report) {
-    if (!provide_workers(run, workers, report) || !provide_logs(run, snapshot, report))
+    if (!provide_workers(run, workers, report) || !provide_logs(run, snapshot, report) ||
+        !acme_prepare(run->acme, snapshot, report))
         return false;
     struct io *io = run->crew.workers[0]->loop.io;
     return (provide_guards(run, snapshot, io) && provide_keys(&run->shared, snapshot, io) &&

@@ -1,6 +1,7 @@
 /* All that a server has while it runs. Starting is its first reload. */
 #pragma once
 
+#include "acme/acme.h"
 #include "io/account.h"
 #include "runtime/change.h"
 
@@ -20,6 +21,7 @@ struct run {
     struct guard_store guards;
     struct listeners listeners;
     struct roster roster;
+    struct acme *acme;
     struct account account; /* That the first configuration named, if `has_account`. */
     bool has_account;
     int64_t tracked_clients;

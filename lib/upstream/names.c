@@ -42,9 +42,7 @@ static struct resolver *resolver_for(struct link *resolvers, struct loop *loop,
     struct resolver *resolver = memory_alloc(loop->memory, sizeof *resolver);
     if (!resolver)
         return NULL;
-    enum address_family family = settings->ipv6 == EDGE_OFF   ? ADDRESS_IPV4
-                                 : settings->ipv4 == EDGE_OFF ? ADDRESS_IPV6
-                                                              : ADDRESS_NONE;
+    enum address_family family = dns_family(settings->ipv4 != EDGE_OFF, settings->ipv6 != EDGE_OFF);
     struct dns_options options = {settings->servers, settings->timeout_ms, family, wake, resolver};
     *resolver = (struct resolver){.loop = loop,
                                   .settings = settings,

@@ -1,6 +1,7 @@
 """Prometheus metrics and stub_status."""
 
 import re
+import signal
 import time
 
 import pytest
@@ -203,3 +204,29 @@ def test_stub_status_is_as_nginx_has_it(edge):
 def test_a_location_has_one_handler(edge):
     done = edge.run("-t", config="location / { metrics; proxy_pass http://127.0.0.1:@http_port@; }")
     assert done.returncode == 1 and "only one of" in done.stderr
+
+
+def test_counts_carry_over_reloads_and_dropped_names_go(edge, upstream):
+    config = """worker_processes @workers@; upstream app { server @up@; }
+        server { @listen@ server_name localhost; metrics; }
+        server { @listeners@ server_name a.test; location / { proxy_pass http://app; } }
+        server { @listeners@ server_name @other@; }"""
+    server = edge(config, workers=3, up=upstream(echo).address, other="old.test")
+    for _ in range(20):
+        with server.client("http1", host="a.test") as client:
+            client.get("/")
+    watcher = server.client("http1")
+
+    for text, result in [(config, "success"), ("nonsense;", "failure")]:
+        server.write_config(text, workers=1, other="new.test")
+        server.signal(signal.SIGHUP)
+        wait_until(lambda: scrape(watcher)("edge_reloads_total", result=result) == 1)
+    server.client("http1", host="a.test").get("/")
+
+    wait_until(lambda: scrape(watcher)("edge_site_responses_total", site="a.test") == 21)
+    metrics = scrape(watcher).check()
+    assert metrics("edge_upstream_requests_total") == 21
+    assert metrics("edge_upstream_response_duration_seconds_count") == 21
+    assert metrics("edge_connections_accepted_total") >= 22
+    assert metrics("edge_workers") == 1
+    assert metrics.values_of("site") == {"localhost", "a.test", "new.test"}

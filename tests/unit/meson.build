@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', include_type: 'system')
 # Each folder adds `'name': files(...)` to `unit_tests`, and each entry becomes a cmocka program.
 unit_tests = {}
 
+subdir('acme')
 subdir('api')
 subdir('base')
 subdir('h1')

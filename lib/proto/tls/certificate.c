@@ -5,7 +5,7 @@
 #include "proto/tls/certificate.h"
 
 #include "base/base64.h"
-#include "base/cursor.h"
+#include "proto/tls/der.h"
 #include "proto/tls/digest.h"
 
 enum tag {
@@ -13,7 +13,6 @@ enum tag {
     TAG_PRINTABLE = 0x13,
     TAG_TELETEX = 0x14,
     TAG_IA5 = 0x16,
-    TAG_VERSION = 0xa0,
 };
 
 enum {
@@ -21,15 +20,9 @@ enum {
     PEM_LINE_BYTES = 48
 };
 
-struct element {
-    int tag;
-    struct text contents;
-    struct text whole;
-};
-
 struct attribute {
     struct text type;
-    struct element value;
+    struct der_element value;
     bool joins_previous; /* Both are in one relative name. */
 };
 
@@ -52,41 +45,6 @@ static const struct {
     {TEXT_INIT("\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x01"), "UID"},
     {TEXT_INIT("\x09\x92\x26\x89\x93\xf2\x2c\x64\x01\x19"), "DC"},
 };
-
-static bool take_element(struct cursor *cursor, struct element *element) {
-    struct text start = cursor->rest;
-    element->tag = cursor_next(cursor);
-    int first = cursor_next(cursor);
-    uint64_t length = (uint64_t)first;
-    if (first == CURSOR_END || first == 0x80 || first > 0x83 ||
-        (first > 0x80 && !cursor_integer(cursor, (size_t)first - 0x80, &length)) ||
-        !cursor_take(cursor, (size_t)length, &element->contents))
-        return false;
-    element->whole = text_head(start, start.length - cursor->rest.length);
-    return true;
-}
-
-static bool enter(struct cursor *cursor, struct cursor *inside) {
-    struct element element;
-    if (!take_element(cursor, &element))
-        return false;
-    *inside = cursor_of(element.contents);
-    return true;
-}
-
-/* Fields count from the serial number. */
-static bool find_field(struct text der, size_t index, struct element *field) {
-    struct cursor file = cursor_of(der);
-    struct cursor certificate;
-    struct cursor fields;
-    if (!enter(&file, &certificate) || !enter(&certificate, &fields))
-        return false;
-    index += cursor_peek(&fields) == TAG_VERSION;
-    for (size_t i = 0; i <= index; i++)
-        if (!take_element(&fields, field))
-            return false;
-    return true;
-}
 
 static void write_upper_hex(struct text bytes, struct buffer *out) {
     for (size_t i = 0; i < bytes.length; i++)
@@ -149,10 +107,10 @@ static bool read_name(struct cursor name, struct attribute *attributes, size_t *
     for (struct cursor set = {0}; !cursor_at_end(&name) || !cursor_at_end(&set); ++*count) {
         bool joins = !cursor_at_end(&set);
         struct cursor pair;
-        struct element type;
-        struct element value;
-        if (*count == MOST_ATTRIBUTES || (!joins && !enter(&name, &set)) || !enter(&set, &pair) ||
-            !take_element(&pair, &type) || !take_element(&pair, &value))
+        struct der_element type;
+        struct der_element value;
+        if (*count == MOST_ATTRIBUTES || (!joins && !der_enter(&name, &set)) ||
+            !der_enter(&set, &pair) || !der_take(&pair, &type) || !der_take(&pair, &value))
             return false;
         attributes[*count] = (struct attribute){type.contents, value, joins};
     }
@@ -162,8 +120,9 @@ static bool read_name(struct cursor name, struct attribute *attributes, size_t *
 static bool write_name(struct text der, size_t index, struct buffer *out) {
     struct attribute attributes[MOST_ATTRIBUTES];
     size_t count = 0;
-    struct element name;
-    if (!find_field(der, index, &name) || !read_name(cursor_of(name.contents), attributes, &count))
+    struct der_element name;
+    if (!der_certificate_field(der, index, &name) ||
+        !read_name(cursor_of(name.contents), attributes, &count))
         return false;
     while (count--) {
         write_attribute(&attributes[count], out);
@@ -174,8 +133,8 @@ static bool write_name(struct text der, size_t index, struct buffer *out) {
 }
 
 static bool write_serial(struct text der, struct buffer *out) {
-    struct element serial;
-    if (!find_field(der, 0, &serial))
+    struct der_element serial;
+    if (!der_certificate_field(der, DER_SERIAL, &serial))
         return false;
     bool padded = serial.contents.length > 1 && serial.contents.data[0] == 0;
     write_upper_hex(text_skip(serial.contents, padded), out);
@@ -207,10 +166,6 @@ static void write_escaped_pem(struct text der, struct buffer *out) {
 }
 
 void certificate_write(struct text der, enum certificate_part part, struct buffer *out) {
-    enum {
-        FIELD_ISSUER = 2,
-        FIELD_SUBJECT = 4
-    };
     bool written = true;
     if (part == CERTIFICATE_ESCAPED_PEM)
         write_escaped_pem(der, out);
@@ -219,6 +174,6 @@ void certificate_write(struct text der, enum certificate_part part, struct buffe
     else if (part == CERTIFICATE_SERIAL)
         written = write_serial(der, out);
     else
-        written = write_name(der, part == CERTIFICATE_ISSUER ? FIELD_ISSUER : FIELD_SUBJECT, out);
+        written = write_name(der, part == CERTIFICATE_ISSUER ? DER_ISSUER : DER_SUBJECT, out);
     out->failed = out->failed || !written;
 }

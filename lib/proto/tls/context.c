@@ -2,6 +2,7 @@
 #include "proto/tls/context.h"
 
 #include "proto/tls/session.h"
+#include "proto/tls/slot.h"
 
 /* As nginx. */
 #define DEFAULT_SESSION_LIFETIME (SECOND * 300)
@@ -37,6 +38,7 @@ struct tls_context *context_retain(const struct tls_context *context) {
 void tls_context_free(struct tls_context *context) {
     if (!context || atomic_fetch_sub_explicit(&context->references, 1, memory_order_acq_rel) > 1)
         return;
+    tls_slot_free(context->slot);
     wolfSSL_CTX_free(context->library);
     wolfSSL_Cleanup();
     if (context->shared_keys)
@@ -127,7 +129,8 @@ static bool configure_server(struct tls_context *context, const struct tls_serve
 
     WOLFSSL_CTX *library = context->library;
     const char *groups = options->groups ? options->groups : server_groups;
-    return credentials_load_identity(library, &options->certificate, &options->key, problem) &&
+    return (options->awaits_slot ||
+            credentials_load_identity(library, &options->certificate, &options->key, problem)) &&
            ciphers_configure(library, versions, options->ciphers, problem) &&
            groups_configure(library, versions, groups, problem) &&
            configure_tickets(context, options, problem) &&

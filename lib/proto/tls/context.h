@@ -14,6 +14,7 @@ struct tls_context {
     WOLFSSL_CTX *library; /* NULL in a context that rejects every handshake. */
 
     /* A server's. */
+    struct tls_slot *slot; /* May be NULL. */
     bool session_tickets;
     uint64_t session_lifetime;
     struct ticket_key *shared_keys;
@@ -39,6 +40,7 @@ MUST_USE bool groups_configure(WOLFSSL_CTX *library, unsigned versions, const ch
 /* Loads a certificate chain and its key, and checks that they belong together. */
 MUST_USE bool credentials_load_identity(WOLFSSL_CTX *library, const struct tls_pem *certificate,
                                         const struct tls_pem *key, struct problem *problem);
+
 /* Makes the peer prove itself to these CAs, or to the system's if they are absent. */
 MUST_USE bool credentials_require_peer(WOLFSSL_CTX *library, const struct tls_pem *authorities,
                                        struct problem *problem);

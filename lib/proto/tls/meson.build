@@ -14,10 +14,12 @@ if features['tls']
     'protocols.c',
     'server.c',
     'session.c',
+    'signing.c',
+    'slot.c',
     'ticket_keys.c',
     'tickets.c',
   )
 else
   lib_sources += files('absent.c')
 endif
-lib_sources += files('certificate.c')
+lib_sources += files('certificate.c', 'der.c', 'pem.c')

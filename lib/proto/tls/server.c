@@ -40,6 +40,7 @@ static bool open_library(struct tls_session *session, struct text name, struct t
     if (!session_open_library(session))
         return false;
     WOLFSSL *library = session->library;
+
     if (!tickets_are_possible(session)) {
         /* Each applies to one version, and fails harmlessly for the other. */
         (void)wolfSSL_NoTicketTLSv12(library);

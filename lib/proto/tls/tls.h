@@ -54,6 +54,7 @@ struct tls_server_options {
     struct tls_pem client_authorities;
     struct tls_pem revocations;          /* Present: each CA in a chain needs a list here. */
     bool client_certificate_is_optional; /* A client may then show none, though not a bad one. */
+    bool awaits_slot;                    /* It has no certificate but a slot's; see slot.h. */
     bool reject_handshake;               /* Refuses every handshake, and needs no certificate. */
 };
 

@@ -49,7 +49,8 @@ class Authority:
         self._folder, self._name, self._key = folder, _subject(name), KEYS["p256"]()
         self.path = folder / "ca.pem"
         signs = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
-        own = self._sign(self._name, self._key, 30, x509.BasicConstraints(True, None), signs)
+        public = self._key.public_key()
+        own = self._sign(self._name, public, 30, x509.BasicConstraints(True, None), signs)
         self.path.write_bytes(own.public_bytes(PEM))
         self.issue = functools.cache(self._issue)
 
@@ -57,7 +58,7 @@ class Authority:
         """A leaf for host names or addresses, for a server or a client. Expired if days < 0."""
         private = KEYS[key]()
         alternatives = x509.SubjectAlternativeName(map(_alternative_name, names))
-        leaf = self._sign(_subject(names[0]), private, days, alternatives)
+        leaf = self._sign(_subject(names[0]), private.public_key(), days, alternatives)
         stem = self._folder / f"{leaf.serial_number:x}"
         der = leaf.public_bytes(serialization.Encoding.DER)
         issued = Certificate(stem.with_suffix(".pem"), stem.with_suffix(".key"), der)
@@ -66,18 +67,24 @@ class Authority:
         issued.key.write_bytes(private.private_bytes(PEM, serialization.PrivateFormat.PKCS8, plain))
         return issued
 
+    def answer(self, request, days):
+        """The leaf that a certificate request asks for."""
+        assert request.is_signature_valid
+        wanted = (extension.value for extension in request.extensions)
+        return self._sign(request.subject, request.public_key(), days, *wanted)
+
     def _sign(self, subject, key, days, *extensions):
         now = datetime.datetime.now(datetime.UTC)
         builder = x509.CertificateBuilder(
             issuer_name=self._name,
             subject_name=subject,
-            public_key=key.public_key(),
+            public_key=key,
             serial_number=x509.random_serial_number(),
             not_valid_before=now + datetime.timedelta(days=min(days, 0) - 1),
             not_valid_after=now + datetime.timedelta(days=days),
         )
         for extension in (
-            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.SubjectKeyIdentifier.from_public_key(key),
             x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
             *extensions,
         ):

@@ -1,0 +1,38 @@
+/* One automatic certificate's state, which the snapshots that want it share. */
+#pragma once
+
+#include "acme/leaf.h"
+#include "acme/storage.h"
+#include "config/acme.h"
+#include "proto/tls/slot.h"
+
+struct acme_certificate {
+    const struct memory *memory;
+    _Atomic unsigned references;
+    struct tls_slot *slot;
+    _Atomic uint64_t expiry; /* Of what is served; zero for a placeholder. */
+
+    /* The thread's, once it has been committed. */
+    struct leaf served; /* Zero for a placeholder. */
+    uint64_t next_visit;
+    uint64_t terms_digest; /* As of the last visit. */
+    uint64_t next_order;   /* No order is placed before then. */
+    unsigned streak;       /* Attempts since a visit last found nothing to do. */
+
+    char storage[]; /* The path, with the default filled in. */
+};
+
+/* It serves the stored certificate that has the most of its names, or else a placeholder. */
+MUST_USE struct acme_certificate *certificate_new(const struct memory *memory,
+                                                  const struct acme_terms *terms,
+                                                  struct text storage, struct problem *problem);
+struct acme_certificate *certificate_retain(struct acme_certificate *certificate);
+void certificate_release(struct acme_certificate *certificate);
+
+/* `pem` is a chain and its key, and `leaf` is about its first certificate. */
+bool certificate_serve(struct acme_certificate *certificate, struct text pem,
+                       const struct leaf *leaf, struct problem *problem);
+/* Whether it hasn't expired, and has more of the names or lasts longer than what is served. */
+bool certificate_prefers(const struct acme_certificate *certificate, const struct leaf *leaf);
+
+int64_t wall_seconds(void);

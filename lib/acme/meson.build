@@ -1,0 +1,18 @@
+lib_sources += files('challenges.c')
+if features['acme']
+  lib_sources += files(
+    'account.c',
+    'certificate.c',
+    'client.c',
+    'fetch.c',
+    'leaf.c',
+    'order.c',
+    'reply.c',
+    'service.c',
+    'storage.c',
+    'times.c',
+    'visit.c',
+  )
+else
+  lib_sources += files('absent.c')
+endif

@@ -1,0 +1,62 @@
+/* Understanding a CA's replies (RFC 8555 and RFC 9773). This does no I/O, and reads no clock. */
+#pragma once
+
+#include "base/problem.h"
+#include "http/message.h"
+
+enum reply_kind {
+    REPLY_PLAIN, /* Its body isn't looked at, unless it tells of a problem. */
+    REPLY_DIRECTORY,
+    REPLY_ACCOUNT,
+    REPLY_ORDER,
+    REPLY_AUTHORIZATION,
+    REPLY_RENEWAL_INFO,
+};
+
+enum acme_status {
+    ACME_INVALID, /* Or expired, revoked, deactivated or unknown. */
+    ACME_PENDING,
+    ACME_READY,
+    ACME_PROCESSING,
+    ACME_VALID,
+};
+
+/* What a reply lacks is absent or zero. Each URL has passed https_url_parse(). */
+struct acme_reply {
+    int http_status;
+    struct text body;
+    struct text nonce; /* In base64url. */
+    struct text location;
+    int64_t retry_after; /* In seconds. */
+    /* Of a refusal, or of an order's or a challenge's failure. These two may hold any byte. */
+    struct text error_type; /* Such as "badNonce". */
+    struct text error_detail;
+
+    struct text new_nonce, new_account, new_order, renewal_info;
+    bool needs_external_account;
+
+    enum acme_status status;
+    struct text contact; /* An account's first. */
+
+    VECTOR(struct text) authorizations;
+    struct text finalize, certificate;
+
+    struct text challenge; /* The HTTP-01 one's URL. */
+    struct text token;     /* In base64url. */
+    enum acme_status challenge_status;
+
+    int64_t window_start, window_end; /* In seconds since 1970. */
+};
+
+struct reply_source {
+    const struct response *response;
+    struct text body;
+    int64_t now; /* In seconds since 1970. */
+};
+
+/*
+ * False for a refusal, and for a success that lacks what its kind must have. In either case the
+ * reply has what could be read, in texts from the source and the arena.
+ */
+MUST_USE bool reply_parse(enum reply_kind kind, const struct reply_source *source,
+                          struct arena *arena, struct acme_reply *reply, struct problem *problem);

@@ -1,0 +1,247 @@
+/* Attaching certificates to snapshots, and the thread that visits each when its time comes. */
+#include "acme/acme.h"
+
+#include "acme/visit.h"
+#include "io/error.h"
+#include "io/libev_backend.h"
+
+#include <errno.h>
+
+#define LONGEST_PATH (4 * KIB)
+
+struct acme {
+    const struct memory *memory;
+    struct buffer default_storage; /* Failed if there is none. */
+    struct challenges challenges;
+    struct visit_services services; /* Its `loop` is NULL until a snapshot needs one. */
+    struct loop loop;
+    struct thread thread;
+    bool is_started;
+
+    struct mutex lock;
+    struct snapshot *snapshot; /* The committed one. The thread looks at it only under the lock. */
+    const struct acme_certificate *visited;
+    uint64_t visited_digest;
+    _Atomic bool interrupted;
+    bool must_stop;
+};
+
+struct acme *acme_new(const struct memory *memory, const struct log *log, struct metrics *metrics) {
+    struct acme *acme = memory_zalloc(memory, sizeof *acme);
+    bool has_lock = acme && mutex_init(&acme->lock);
+    if (!has_lock || !challenges_init(&acme->challenges, memory)) {
+        if (has_lock)
+            mutex_destroy(&acme->lock);
+        memory_free(memory, acme);
+        return NULL;
+    }
+    acme->memory = memory;
+    acme->services =
+        (struct visit_services){NULL, log, metrics, &acme->challenges, &acme->interrupted};
+    acme->default_storage = buffer_growing(NULL, 0, memory, LONGEST_PATH);
+    if (!folder_for_state(&acme->default_storage))
+        acme->default_storage.failed = true;
+    buffer_append(&acme->default_storage, TEXT("/edge/acme"));
+    return acme;
+}
+
+static void wake(struct acme *acme) {
+    acme->loop.io->backend->wake(acme->loop.io);
+}
+
+void acme_free(struct acme *acme) {
+    if (!acme)
+        return;
+    if (acme->is_started) {
+        mutex_lock(&acme->lock);
+        acme->must_stop = acme->interrupted = true;
+        mutex_unlock(&acme->lock);
+        wake(acme);
+        thread_join(&acme->thread);
+    }
+    if (acme->services.loop)
+        loop_release(&acme->loop);
+    snapshot_release(acme->snapshot);
+    challenges_release(&acme->challenges);
+    buffer_release(&acme->default_storage);
+    mutex_destroy(&acme->lock);
+    memory_free(acme->memory, acme);
+}
+
+/* New settings may be the cure for a failure, so they are tried at once. */
+static void start_afresh(struct acme_certificate *certificate, const struct acme_terms *terms) {
+    certificate->terms_digest = terms->digest;
+    certificate->next_order = 0;
+    certificate->streak = 0;
+    /* Both moments are past. Sites that lack a certificate go first. */
+    certificate->next_visit = certificate->served.covers_all ? 1 : 0;
+}
+
+static const struct acme_terms *find_earliest(const struct snapshot *snapshot) {
+    const struct acme_terms *earliest = NULL;
+    for (size_t i = 0; i < snapshot->acme_terms.count; i++) {
+        const struct acme_terms *terms = snapshot->acme_terms.items[i];
+        struct acme_certificate *certificate = terms->certificate;
+        if (certificate->terms_digest != terms->digest)
+            start_afresh(certificate, terms);
+        if (!earliest || certificate->next_visit < earliest->certificate->next_visit)
+            earliest = terms;
+    }
+    return earliest;
+}
+
+/* Is called with the lock, and gives it up meanwhile. */
+static void pay_visit(struct acme *acme, const struct acme_terms *terms) {
+    struct visit visit;
+    bool has_begun = visit_begin(&visit, &acme->services, terms);
+    acme->visited = terms->certificate;
+    acme->visited_digest = terms->digest;
+    acme->interrupted = false;
+    mutex_unlock(&acme->lock);
+    if (has_begun)
+        visit_run(&visit);
+    else
+        visit.certificate->next_visit = acme->loop.now + visit.terms.retry_interval;
+    visit_end(&visit);
+    mutex_lock(&acme->lock);
+    acme->visited = NULL;
+}
+
+static void run(void *user) {
+    struct acme *acme = user;
+    mutex_lock(&acme->lock);
+    while (!acme->must_stop) {
+        const struct acme_terms *terms = find_earliest(acme->snapshot);
+        uint64_t next = terms ? terms->certificate->next_visit : NEVER;
+        loop_update_time(&acme->loop);
+        if (terms && next <= acme->loop.now) {
+            pay_visit(acme, terms);
+            continue;
+        }
+        mutex_unlock(&acme->lock);
+        loop_turn(&acme->loop, next);
+        mutex_lock(&acme->lock);
+    }
+    mutex_unlock(&acme->lock);
+}
+
+/* Always on libev: the server's own backend may be the host's loop, which is for one thread. */
+static bool open_loop(struct acme *acme, struct problem *problem) {
+    if (acme->services.loop)
+        return true;
+    struct io *io = libev_factory.create(libev_factory.user, acme->memory);
+    if (!io || !loop_init(&acme->loop, io, acme->memory))
+        return problem_out_of_memory(problem);
+    acme->services.loop = &acme->loop;
+    return true;
+}
+
+static struct acme_certificate *find_or_make(struct acme *acme, const struct acme_terms *terms,
+                                             struct problem *problem) {
+    const struct snapshot *current = acme->snapshot;
+    const struct acme_terms *known = current && current->acme_terms.count
+                                         ? table_find(&current->acme_by_file, terms->file)
+                                         : NULL;
+    if (known && text_equal(known->identity, terms->identity))
+        return certificate_retain(known->certificate);
+    if (terms->storage.length || !acme->default_storage.failed)
+        return certificate_new(
+            acme->memory, terms,
+            terms->storage.length ? terms->storage : buffer_text(&acme->default_storage), problem);
+    problem_set(problem, "this user has no home folder, so the ACME storage must be named");
+    return NULL;
+}
+
+static void release_certificate(void *certificate) {
+    certificate_release(certificate);
+}
+
+static bool attach(struct acme *acme, struct snapshot *snapshot, struct acme_terms *terms,
+                   struct problem *problem) {
+    terms->certificate = open_loop(acme, problem) ? find_or_make(acme, terms, problem) : NULL;
+    return terms->certificate &&
+           (arena_on_release(&snapshot->arena, release_certificate, terms->certificate) ||
+            problem_out_of_memory(problem));
+}
+
+bool acme_prepare(struct acme *acme, struct snapshot *snapshot, struct report *report) {
+    for (size_t i = 0; i < snapshot->acme_terms.count; i++) {
+        struct acme_terms *terms = snapshot->acme_terms.items[i];
+        struct problem problem;
+        if (!attach(acme, snapshot, terms, &problem)) {
+            report_error(report, problem_status(&problem), terms->origin, problem.message);
+            return false;
+        }
+        snapshot->challenges = &acme->challenges;
+    }
+    for (size_t i = 0; i < snapshot->sites.count; i++) {
+        const struct site *site = snapshot->sites.items[i];
+        if (site->acme)
+            tls_context_use_slot(site->tls, site->acme->certificate->slot);
+    }
+    return true;
+}
+
+static bool share_a_folder(const struct acme_terms *a, const struct acme_terms *b) {
+    return text_equal(a->storage, b->storage) && text_equal(a->folder, b->folder);
+}
+
+bool acme_hand_over(const struct snapshot *snapshot, uint32_t user, uint32_t group,
+                    struct report *report) {
+    struct acme_terms *const *all = snapshot->acme_terms.items;
+    for (size_t i = 0; i < snapshot->acme_terms.count; i++) {
+        const char *storage = all[i]->certificate->storage;
+        if (i && share_a_folder(all[i], all[i - 1]))
+            continue;
+        int error = folder_hand_over(storage, all[i]->folder.data, user, group);
+        if (!error)
+            continue;
+        struct problem problem;
+        problem_set(&problem, "can't give the ACME storage \"%s\" to the user: %s", storage,
+                    error == -ELOOP || error == -ENOTDIR
+                        ? "its path must be of folders, with no symbolic link"
+                        : io_error(error).text);
+        report_error(report, EDGE_ERROR_SYSTEM, all[i]->origin, problem.message);
+        return false;
+    }
+    return true;
+}
+
+static bool still_wants_visit(const struct acme *acme) {
+    struct acme_terms *const *all = acme->snapshot->acme_terms.items;
+    for (size_t i = 0; i < acme->snapshot->acme_terms.count; i++)
+        if (all[i]->certificate == acme->visited && all[i]->digest == acme->visited_digest)
+            return true;
+    return false;
+}
+
+static void start(struct acme *acme) {
+    int error = thread_start(&acme->thread, run, acme);
+    acme->is_started = !error;
+    if (error)
+        log_write(acme->services.log, EDGE_LOG_ERROR,
+                  "no certificate can be obtained until a reload, for want of a thread: %s",
+                  io_error(error).text);
+}
+
+void acme_commit(struct acme *acme, struct snapshot *snapshot) {
+    mutex_lock(&acme->lock);
+    struct snapshot *old = acme->snapshot;
+    acme->snapshot = snapshot_retain(snapshot);
+    if (acme->visited && !still_wants_visit(acme))
+        acme->interrupted = true;
+    mutex_unlock(&acme->lock);
+    snapshot_release(old);
+    if (acme->is_started)
+        wake(acme);
+    else if (snapshot->acme_terms.count)
+        start(acme);
+}
+
+static void read_expiry(void *certificate, uint64_t *values) {
+    values[CERTIFICATE_EXPIRY] = atomic_load(&((struct acme_certificate *)certificate)->expiry);
+}
+
+struct sampler acme_sampler(const struct acme_terms *terms) {
+    return (struct sampler){read_expiry, terms->certificate};
+}

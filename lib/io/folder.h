@@ -1,0 +1,42 @@
+/*
+ * A folder of secrets, whose files are replaced whole or not at all. No file in it is reached
+ * through a symbolic link. The calls wait for the disk, and return zero or a negated errno value.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+struct folder {
+    int descriptor;
+    int lock;
+};
+
+#define FOLDER_CLOSED ((struct folder){-1, -1})
+
+enum folder_use {
+    FOLDER_READING,
+    /* Makes what is missing, and locks other writers out, or fails with -EBUSY. */
+    FOLDER_WRITING,
+};
+
+/* The folder `name` in `parent`. Whether or not this fails, it may be closed. */
+MUST_USE int folder_open(struct folder *folder, const char *parent, const char *name,
+                         enum folder_use use);
+void folder_close(struct folder *folder);
+
+MUST_USE int folder_read(const struct folder *folder, const char *name, struct buffer *contents);
+/* Once it has succeeded, the file survives a power cut. */
+MUST_USE int folder_write(const struct folder *folder, const char *name, struct text contents);
+void folder_remove(const struct folder *folder, const char *name);
+int folder_list(const struct folder *folder, void (*visit)(void *user, const char *name),
+                void *user);
+
+/*
+ * For root. Gives a user the folder, made if need be, and each one beside it that has been written
+ * to in this way, with their files; and `parent`, if it holds nothing else. It follows no symbolic
+ * link, in `parent`'s path either, and skips files that have other names.
+ */
+MUST_USE int folder_hand_over(const char *parent, const char *name, uint32_t user, uint32_t group);
+
+/* Appends /var/lib for root, else the user's XDG state folder. False if the user has none. */
+MUST_USE bool folder_for_state(struct buffer *path);

@@ -1,0 +1,186 @@
+/* Keys, signatures, certificate requests and self-signed certificates, by wolfCrypt. */
+#include "proto/tls/signing.h"
+
+#include "proto/tls/library.h"
+
+#include <wolfssl/wolfcrypt/asn_public.h>
+#include <wolfssl/wolfcrypt/ecc.h>
+
+enum {
+    TAG_SEQUENCE = 0x30,
+    TAG_DNS_NAME = 0x82,
+    /* For all of a key; and for all of a certificate but its names. */
+    KEY_ROOM = 256,
+    CERTIFICATE_ROOM = 1024,
+    SELF_SIGNED_DAYS = 365
+};
+
+struct signer {
+    WC_RNG random;
+    ecc_key key;
+};
+
+static void signer_close(struct signer *signer) {
+    wc_ecc_free(&signer->key);
+    wc_FreeRng(&signer->random);
+    wolfSSL_Cleanup();
+}
+
+static bool load_key(struct signer *signer, struct text der) {
+    word32 index = 0;
+    if (!der.data)
+        return wc_ecc_make_key_ex(&signer->random, P256_SIZE, &signer->key, ECC_SECP256R1) == 0;
+    return wc_EccPrivateKeyDecode((const byte *)der.data, &index, &signer->key,
+                                  (word32)der.length) == 0 &&
+           wc_ecc_get_curve_id(signer->key.idx) == ECC_SECP256R1;
+}
+
+/* With a new key if `der` is absent. Only after success does the signer need closing. */
+static bool signer_open(struct signer *signer, struct text der) {
+    memset(signer, 0, sizeof *signer);
+    if (wolfSSL_Init() != WOLFSSL_SUCCESS)
+        return false;
+    if (wc_InitRng(&signer->random) == 0 && wc_ecc_init(&signer->key) == 0 && load_key(signer, der))
+        return true;
+    signer_close(signer);
+    return false;
+}
+
+bool signing_make_key(struct buffer *key) {
+    struct signer signer;
+    word32 length = KEY_ROOM;
+    char *room = buffer_reserve(key, length);
+    if (!room || !signer_open(&signer, TEXT_NONE))
+        return false;
+    int written = wc_EccKeyToPKCS8(&signer.key, (byte *)room, &length);
+    key->length += (size_t)MAX(written, 0);
+    signer_close(&signer);
+    return written > 0;
+}
+
+bool signing_public_point(struct text key, char point[2 * P256_SIZE]) {
+    struct signer signer;
+    if (!signer_open(&signer, key))
+        return false;
+    word32 x_size = P256_SIZE;
+    word32 y_size = P256_SIZE;
+    bool made = (signer.key.type == ECC_PRIVATEKEY || wc_ecc_make_pub(&signer.key, NULL) == 0) &&
+                wc_ecc_check_key(&signer.key) == 0 &&
+                wc_ecc_export_public_raw(&signer.key, (byte *)point, &x_size,
+                                         (byte *)point + P256_SIZE, &y_size) == 0;
+    signer_close(&signer);
+    return made;
+}
+
+static void put_padded(char *place, const byte *number, size_t size) {
+    memset(place, 0, P256_SIZE - size);
+    memcpy(place + P256_SIZE - size, number, size);
+}
+
+static bool split_signature(const byte *der, word32 size, char signature[2 * P256_SIZE]) {
+    byte r[P256_SIZE + 1];
+    byte s[P256_SIZE + 1];
+    word32 r_size = sizeof r;
+    word32 s_size = sizeof s;
+    if (wc_ecc_sig_to_rs(der, size, r, &r_size, s, &s_size) != 0 || MAX(r_size, s_size) > P256_SIZE)
+        return false;
+    put_padded(signature, r, r_size);
+    put_padded(signature + P256_SIZE, s, s_size);
+    return true;
+}
+
+bool signing_sign(struct text key, struct text message, char signature[2 * P256_SIZE]) {
+    char digest[SHA256_SIZE];
+    struct signer signer;
+    if (!signing_sha256(message, digest) || !signer_open(&signer, key))
+        return false;
+    byte der[ECC_MAX_SIG_SIZE];
+    word32 size = sizeof der;
+    bool made = wc_ecc_sign_hash((const byte *)digest, sizeof digest, der, &size, &signer.random,
+                                 &signer.key) == 0;
+    signer_close(&signer);
+    return made && split_signature(der, size, signature);
+}
+
+static void write_header(unsigned tag, size_t length, struct buffer *out) {
+    size_t long_form = length > 0xff ? 2 : length > 0x7f;
+    buffer_append_byte(out, (char)tag);
+    if (long_form)
+        buffer_append_byte(out, (char)(0x80 + long_form));
+    if (long_form == 2)
+        buffer_append_byte(out, (char)(length >> 8));
+    buffer_append_byte(out, (char)length);
+}
+
+/* wolfCrypt takes the extension's value as it is to be written. */
+static bool set_names(Cert *fields, struct text names) {
+    struct buffer out = buffer_over(fields->altNames, sizeof fields->altNames);
+    size_t length = 0;
+    for (struct text rest = names; rest.length;) {
+        size_t name = text_split(&rest, ' ').length;
+        length += name + (name > 0x7f ? 3 : 2);
+    }
+    write_header(TAG_SEQUENCE, length, &out);
+    while (names.length) {
+        struct text name = text_split(&names, ' ');
+        write_header(TAG_DNS_NAME, name.length, &out);
+        buffer_append(&out, name);
+    }
+    fields->altNamesSz = (int)out.length;
+    return !out.failed;
+}
+
+static bool describe(Cert *fields, struct text names, struct text common_name) {
+    if (wc_InitCert(fields) != 0)
+        return false;
+    fields->sigType = CTC_SHA256wECDSA;
+    fields->daysValid = SELF_SIGNED_DAYS;
+    /* wolfCrypt can't write an empty subject. CAs ignore the organization. */
+    if (common_name.length < sizeof fields->subject.commonName)
+        memcpy(fields->subject.commonName, common_name.data, common_name.length);
+    else
+        memcpy(fields->subject.org, "libedge", sizeof "libedge");
+    return set_names(fields, names);
+}
+
+static bool make(struct text key, Cert *fields, bool is_request, struct buffer *out) {
+    struct signer signer;
+    word32 size = CERTIFICATE_ROOM + (word32)fields->altNamesSz;
+    byte *room = (byte *)buffer_reserve(out, size);
+    if (!room || !signer_open(&signer, key))
+        return false;
+    int length = is_request
+                     ? wc_MakeCertReq_ex(fields, room, size, ECC_TYPE, &signer.key)
+                     : wc_MakeCert_ex(fields, room, size, ECC_TYPE, &signer.key, &signer.random);
+    if (length > 0)
+        length = wc_SignCert_ex(fields->bodySz, fields->sigType, room, size, ECC_TYPE, &signer.key,
+                                &signer.random);
+    out->length += (size_t)MAX(length, 0);
+    signer_close(&signer);
+    return length > 0;
+}
+
+bool signing_make_request(struct text key, struct text names, struct buffer *request) {
+    Cert fields;
+    if (!describe(&fields, names, text_head(names, text_find(names, ' '))))
+        return false;
+    /* A request has only one version, and wolfCrypt would write a certificate's. */
+    fields.version = 0;
+    return make(key, &fields, true, request);
+}
+
+bool signing_make_self_signed(struct text key, struct text names, const char *common_name,
+                              struct buffer *certificate) {
+    Cert fields;
+    return describe(&fields, names, text_of(common_name)) && make(key, &fields, false, certificate);
+}
+
+bool signing_sha256(struct text bytes, char digest[SHA256_SIZE]) {
+    return wc_Sha256Hash((const byte *)bytes.data, (word32)bytes.length, (byte *)digest) == 0;
+}
+
+bool signing_hmac_sha256(struct text key, struct text bytes, char digest[SHA256_SIZE]) {
+    /* HKDF's first step is just that. */
+    return wc_HKDF_Extract(WC_SHA256, (const byte *)key.data, (word32)key.length,
+                           (const byte *)bytes.data, (word32)bytes.length, (byte *)digest) == 0;
+}

@@ -1,0 +1,24 @@
+/* P-256 keys, and what ACME has them sign. Keys, requests and certificates are in DER. */
+#pragma once
+
+#include "base/buffer.h"
+#include "proto/tls/digest.h"
+
+enum {
+    P256_SIZE = 32
+};
+
+/* In PKCS #8. */
+MUST_USE bool signing_make_key(struct buffer *key);
+/* The public point's x and y. It fails for any other kind of key. */
+MUST_USE bool signing_public_point(struct text key, char point[2 * P256_SIZE]);
+/* ECDSA over SHA-256, as r and s. */
+MUST_USE bool signing_sign(struct text key, struct text message, char signature[2 * P256_SIZE]);
+
+/* `names` are DNS names with a space between each two. */
+MUST_USE bool signing_make_request(struct text key, struct text names, struct buffer *request);
+MUST_USE bool signing_make_self_signed(struct text key, struct text names, const char *common_name,
+                                       struct buffer *certificate);
+
+MUST_USE bool signing_sha256(struct text bytes, char digest[SHA256_SIZE]);
+MUST_USE bool signing_hmac_sha256(struct text key, struct text bytes, char digest[SHA256_SIZE]);
