@@ -1,3 +1,4 @@
 subdir('unit')
 subdir('guest')
+subdir('threads')
 subdir('e2e')

@@ -18,6 +18,7 @@
  * to start, so it is enough to check edge_run(). A NULL server or scope is an error, not a crash.
  *
  * Threads. Unless its comment says otherwise, a call must not overlap another on the same server.
+ * Calls on handles, such as a request, are free of this rule: see handler.h.
  */
 #ifndef EDGE_COMMON_H
 #define EDGE_COMMON_H

@@ -24,6 +24,8 @@ void exchange_begin(struct exchange *exchange, const struct arrival *arrival, st
 }
 
 void exchange_end(struct exchange *exchange) {
+    /* A host's final callback may read variables after the owners of these texts have gone. */
+    exchange->response.fields.count = 0;
     arena_release(&exchange->arena);
     block_release(&exchange->arrival.lease->block);
 }

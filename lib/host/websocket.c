@@ -104,8 +104,9 @@ static bool read_once(edge_websocket *socket) {
     bool is_closing = socket->close_code != 0;
     bool is_paused = socket->is_paused && !is_closing;
     handle_unlock(&socket->handle);
+    /* It is still pinged, since a failed write is then the only sign that the client has gone. */
     if (is_paused) {
-        note_life(socket);
+        socket->has_pinged = false;
         return false;
     }
     struct text rest = slice_text(&socket->input);

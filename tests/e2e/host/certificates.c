@@ -4,24 +4,17 @@
 
 #include <pthread.h>
 
-enum {
-    LONGEST_PEM = 8192
-};
-
-static void read_pem(const char *name, const char *extension, char text[LONGEST_PEM]) {
+static void read_own(const char *name, const char *extension, char text[LONGEST_PEM]) {
     char path[300];
     snprintf(path, sizeof path, "%s.%s", name, extension);
-    FILE *file = fopen(path, "r");
-    text[file ? fread(text, 1, LONGEST_PEM - 1, file) : 0] = '\0';
-    if (file)
-        fclose(file);
+    read_pem(path, text);
 }
 
 static void *supply(void *handshake) {
     char certificate[LONGEST_PEM];
     char key[LONGEST_PEM];
-    read_pem(edge_handshake_name(handshake), "crt", certificate);
-    read_pem(edge_handshake_name(handshake), "key", key);
+    read_own(edge_handshake_name(handshake), "crt", certificate);
+    read_own(edge_handshake_name(handshake), "key", key);
     if (edge_handshake_supply(handshake, EDGE_CERTIFICATE(.certificate = certificate, .key = key)) <
         0)
         SAY("unusable: %s", edge_handshake_error(handshake));

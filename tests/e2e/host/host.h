@@ -19,6 +19,13 @@ static inline long number_in(edge_request *request, const char *header) {
     return value ? strtol(value, NULL, 10) : 0;
 }
 
+enum {
+    LONGEST_PEM = 8192
+};
+
+/* Empty if there is no such file. */
+void read_pem(const char *path, char text[LONGEST_PEM]);
+
 /* Runs `work` on a thread of its own, which holds the request meanwhile. */
 void later(edge_request *request, void (*work)(edge_request *request));
 

@@ -35,6 +35,13 @@ void later(edge_request *request, void (*work)(edge_request *request)) {
         abort();
 }
 
+void read_pem(const char *path, char text[LONGEST_PEM]) {
+    FILE *file = fopen(path, "r");
+    text[file ? fread(text, 1, LONGEST_PEM - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
 static void stop(int signal_number) {
     (void)signal_number;
     edge_stop(server); /* NOLINT: it is safe in a signal handler. */
@@ -51,8 +58,13 @@ int main(int count, char **arguments) {
     edge_listen(server, EDGE_LISTEN(.address = arguments[1]));
     edge_listen(server, EDGE_LISTEN(.address = arguments[2], .tls = EDGE_ON));
     edge_listen(server, EDGE_LISTEN(.address = arguments[2], .quic = EDGE_ON));
+    char pem[LONGEST_PEM];
+    read_pem(arguments[3], pem);
+    edge_file_add(server, EDGE_FILE(.path = "memory:/certificate", .text = pem));
+    read_pem(arguments[4], pem);
+    edge_file_add(server, EDGE_FILE(.path = "memory:/key", .text = pem));
     edge_set_tls(edge_server_scope(server),
-                 EDGE_TLS(.certificate = arguments[3], .key = arguments[4]));
+                 EDGE_TLS(.certificate = "memory:/certificate", .key = "memory:/key"));
     edge_access_log_add(edge_server_scope(server), EDGE_ACCESS_LOG(.format = "combined"));
     add_handlers(server);
     add_certificates(server);

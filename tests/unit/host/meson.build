@@ -1,0 +1,1 @@
+unit_tests += {'host_calls': files('../runtime/fixture.c', 'host_test.c')}

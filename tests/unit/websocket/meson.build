@@ -1,0 +1,1 @@
+unit_tests += {'websocket_core': files('core_test.c')}
