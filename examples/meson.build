@@ -1,4 +1,4 @@
-foreach example : ['admin', 'game', 'gateway', 'hello', 'matchmaker']
+foreach example : ['admin', 'echo', 'game', 'gateway', 'hello', 'matchmaker']
   executable(example, example + '.c', dependencies: libedge_dep)
 endforeach
 

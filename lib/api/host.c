@@ -10,6 +10,10 @@ int edge_serve_websocket(edge_scope *location, const edge_websocket_options *opt
     return draft_call(location, &websocket_schema, options);
 }
 
+int edge_serve_webtransport(edge_scope *location, const edge_webtransport_options *options) {
+    return draft_call(location, &webtransport_schema, options);
+}
+
 int edge_hook_add(edge_scope *scope, const edge_hook_options *options) {
     return draft_call(scope, &hook_schema, options);
 }

@@ -30,6 +30,7 @@ extern const struct schema concurrency_limit_schema;
 extern const struct schema type_schema;
 extern const struct schema try_files_schema;
 extern const struct schema proxy_pass_schema;
+extern const struct schema webtransport_schema;
 extern const struct schema webtransport_pass_schema;
 extern const struct schema proxy_header_schema;
 extern const struct schema proxy_tls_schema;

@@ -1,4 +1,4 @@
-/* Where the host has a say: its handlers, WebSockets, hooks and variables. */
+/* Where the host has a say: its handlers, WebSockets, sessions, hooks and variables. */
 #include "config/compiler.h"
 
 #include "edge_features.h"
@@ -59,6 +59,35 @@ const struct schema websocket_schema = {
     .check = check_websocket,
     .defaults = EDGE_WEBSOCKET(.message_bytes = 1 << 20, .queue_bytes = 256 << 10,
                                .ping_interval_ms = 30000),
+};
+#undef OPTIONS_TYPE
+
+static bool check_webtransport(const void *given, struct problem *problem) {
+    (void)given;
+    return check_http3(EDGE_ON, "edge_serve_webtransport", problem);
+}
+
+#define OPTIONS_TYPE edge_webtransport_options
+static const struct option webtransport_options[] = {
+    OPTION(on_request, POINTER),
+    OPTION(on_open, POINTER),
+    OPTION(on_datagram, POINTER),
+    OPTION(on_close, POINTER),
+    OPTION(on_stream, POINTER),
+    OPTION(on_stream_data, POINTER),
+    OPTION(on_stream_writable, POINTER),
+    OPTION(on_stream_reset, POINTER),
+    OPTION(on_stream_stopped, POINTER),
+    OPTION(on_stream_end, POINTER),
+    OPTION(user, POINTER),
+    OPTION(reserved, RESERVED),
+    OPTION_MILLISECONDS(timeout_ms, NUMBER),
+    OPTION_RANGE(queue_bytes, NUMBER, 1, 1 << 30),
+};
+const struct schema webtransport_schema = {
+    SCHEMA(edge_serve_webtransport, SCOPE_LOCATION, webtransport_options),
+    .check = check_webtransport,
+    .defaults = EDGE_WEBTRANSPORT(.timeout_ms = 10000, .queue_bytes = 64 << 10),
 };
 #undef OPTIONS_TYPE
 
@@ -128,6 +157,25 @@ static void compile_answers(struct compiler *compiler, const struct edge_scope *
     }
 }
 
+static void compile_webtransport(struct compiler *compiler, const struct call *call,
+                                 struct scope *scope) {
+    if (scope->webtransport || scope->reply ||
+        (scope->proxy_pass && scope->proxy_pass->is_webtransport))
+        compile_error(compiler, options_origin(call->options),
+                      "the location \"%s\" has WebTransport or a fixed reply already",
+                      scope->match_text.data);
+    const edge_webtransport_options *options = with_defaults(compiler, call);
+    struct webtransport_endpoint *endpoint = COMPILE_NEW(compiler, struct webtransport_endpoint);
+    if (!options || !endpoint)
+        return;
+    edge_handler_options callbacks = {.on_request = options->on_request,
+                                      .user = options->user,
+                                      .timeout_ms = options->timeout_ms,
+                                      .queue_bytes = MOST_CHANGE_BYTES};
+    *endpoint = (struct webtransport_endpoint){*options, {callbacks, EDGE_HOOK_ACCESS}};
+    scope->webtransport = endpoint;
+}
+
 static void compile_hook(struct compiler *compiler, const edge_hook_options *options,
                          struct scope *scope) {
     if (options->stage == EDGE_HOOK_ARRIVAL && scope->match != MATCH_NONE)
@@ -162,6 +210,8 @@ static void compile_hooks(struct compiler *compiler, const struct edge_scope *so
 
 void compile_host(struct compiler *compiler, const struct edge_scope *source, struct scope *scope) {
     compile_answers(compiler, source, scope);
+    FOR_EACH_CALL (call, source, &webtransport_schema)
+        compile_webtransport(compiler, call, scope);
     compile_hooks(compiler, source, scope);
     FOR_EACH_CALL (call, source, &variable_schema) {
         const edge_variable_options *options = call->options;

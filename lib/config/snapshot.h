@@ -102,6 +102,11 @@ struct hook {
     int stage;
 };
 
+struct webtransport_endpoint {
+    edge_webtransport_options options;
+    struct hook admission; /* Its `on_request` may be NULL. */
+};
+
 struct hooks {
     struct hook *items;
     uint32_t count, capacity;
@@ -149,6 +154,7 @@ struct scope {
     const struct proxy_pass *proxy_pass;
     const edge_handler_options *handler;
     const edge_websocket_options *websocket;
+    const struct webtransport_endpoint *webtransport;
     struct hooks hooks;
 
     const struct file_settings *files;

@@ -10,3 +10,6 @@ lib_sources += files(
   'services.c',
   'variables.c',
 )
+if features['http3']
+  lib_sources += files('session_response.c')
+endif

@@ -25,6 +25,11 @@ enum step respond_redirect(struct exchange *exchange, int status, struct text lo
 MUST_USE bool respond_set_location(struct exchange *exchange, struct text location);
 /* To the request's own path with a slash added. */
 enum step respond_add_slash(struct exchange *exchange);
+/*
+ * Accepts `webtransport`, with the fields that have been set. The exchange then lasts as long as
+ * its session, and calls `pump` whenever that has news. Only in a build with HTTP/3.
+ */
+enum step respond_with_session(struct exchange *exchange, void (*pump)(struct exchange *exchange));
 /* Gives no response, on purpose. */
 enum step respond_hang_up(struct exchange *exchange);
 /* 405, for what takes only GET and HEAD. */

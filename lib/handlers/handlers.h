@@ -13,4 +13,6 @@ enum step handle_proxy(struct exchange *exchange);
 /* The last resort: it answers every request. */
 enum step handle_static(struct exchange *exchange);
 
+/* For handle_webtransport(). */
+enum step pass_webtransport(struct exchange *exchange);
 enum step respond_with_reply(struct exchange *exchange, const struct reply *reply);

@@ -1,8 +1,8 @@
-/* Which requests for a session are let through to a handler, and the response that accepts one. */
-#include "handlers/webtransport.h"
+/* Which requests for a session are let through, and to whom. */
+#include "handlers/handlers.h"
 
 #include "exchange/respond.h"
-#include "handlers/handlers.h"
+#include "host/host.h"
 
 static bool is_listed(const char *const *origins, struct text origin) {
     for (; *origins; origins++)
@@ -37,48 +37,11 @@ enum step handle_webtransport(struct exchange *exchange) {
     bool passes = scope->proxy_pass && scope->proxy_pass->is_webtransport;
     if (!exchange->webtransport)
         return passes ? refuse_request(exchange) : STEP_NEXT;
-    if (!passes)
+    if (!passes && !scope->webtransport)
         return respond_error(exchange, 405);
     if (!origin_is_allowed(exchange)) {
         exchange_log(exchange, EDGE_LOG_INFO, "refused a session: its Origin is not allowed");
         return respond_error(exchange, 403);
     }
-    return pass_webtransport(exchange);
-}
-
-struct session_body {
-    struct body body;
-    struct exchange *exchange;
-};
-
-static enum body_status pull_farewell(struct body *body, struct demand demand,
-                                      struct slice *slice) {
-    (void)demand;
-    const struct exchange *exchange = CONTAINER_OF(body, struct session_body, body)->exchange;
-    const struct webtransport_session *session = exchange->webtransport;
-    if (session->state == WEBTRANSPORT_OPEN)
-        return BODY_WAIT;
-    bool is_clean = session->state == WEBTRANSPORT_CLOSED && webtransport_farewell(session, slice);
-    return is_clean ? BODY_LAST : BODY_FAILED;
-}
-
-static void count_end(void *counters) {
-    counter_add(counters, COUNTER_SESSIONS_OPEN, -1);
-}
-
-enum step respond_with_session(struct exchange *exchange, void (*pump)(struct exchange *exchange)) {
-    struct loop *loop = exchange_loop(exchange);
-    struct session_body *body = ARENA_NEW(&exchange->arena, struct session_body);
-    counter_add(&loop->counters, COUNTER_SESSIONS_OPEN, 1);
-    if (!arena_on_release(&exchange->arena, count_end, &loop->counters) || !body)
-        return respond_error(exchange, 503);
-    counter_add(&loop->counters, COUNTER_SESSIONS, 1);
-    *body = (struct session_body){{.pull = pull_farewell}, exchange};
-    exchange->session_body = &body->body;
-    exchange->response.status = 200;
-    exchange->response.body_length = LENGTH_UNKNOWN;
-    exchange->response_body = &body->body;
-    exchange->pump = pump;
-    loop_defer(loop, exchange->task);
-    return STEP_RESPOND;
+    return passes ? pass_webtransport(exchange) : host_open_webtransport(exchange);
 }

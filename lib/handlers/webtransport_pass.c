@@ -1,5 +1,5 @@
 /* The proxy's attempts as WebTransport makes them, and relaying the session that one opens. */
-#include "handlers/webtransport.h"
+#include "handlers/handlers.h"
 
 #include "exchange/respond.h"
 #include "handlers/proxy.h"

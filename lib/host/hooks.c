@@ -81,6 +81,10 @@ enum step hooks_run(struct exchange *exchange, int stage) {
     return STEP_NEXT;
 }
 
+enum step hooks_run_one(struct exchange *exchange, const struct hook *hook) {
+    return hooking_of(exchange) ? run_hook(exchange, hook) : STEP_ABORT;
+}
+
 void hooks_finish(struct exchange *exchange) {
     VECTOR_FOR_EACH (const struct hook, hook, &exchange->scope->hooks) {
         if (hook->stage != EDGE_HOOK_FINISH)

@@ -6,6 +6,9 @@
 enum step host_handle(struct exchange *exchange);
 enum step host_open_websocket(struct exchange *exchange);
 
+/* For a request for a session, in a scope that serves those. */
+enum step host_open_webtransport(struct exchange *exchange);
+
 /* An exchange's, from its first hook on. */
 struct hooking {
     edge_request *call;      /* The one that is being waited for, if any. */
@@ -19,6 +22,8 @@ static inline bool scope_has_hook(const struct scope *scope, int stage) {
 
 /* For a scope that has a hook of that stage. */
 enum step hooks_run(struct exchange *exchange, int stage);
+/* For one that is not among the scope's. */
+enum step hooks_run_one(struct exchange *exchange, const struct hook *hook);
 /* Once the exchange's `outcome` is final. */
 void hooks_finish(struct exchange *exchange);
 

@@ -12,4 +12,9 @@ lib_sources += files(
   'websocket.c',
   'websocket_calls.c',
   'websocket_handshake.c',
+  'webtransport_calls.c',
+  'webtransport_stream_calls.c',
 )
+if features['http3']
+  lib_sources += files('webtransport.c', 'webtransport_stream.c')
+endif

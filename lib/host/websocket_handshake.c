@@ -87,7 +87,7 @@ static enum step accept_handshake(struct exchange *exchange) {
 enum step host_open_websocket(struct exchange *exchange) {
     const struct scope *scope = exchange->scope;
     const struct request *request = &exchange->request;
-    if (!scope->websocket)
+    if (!scope->websocket || exchange->webtransport)
         return STEP_NEXT;
     if (!list_has(request->upgrade, TEXT("websocket"), text_equal_caseless))
         return scope->handler || scope->proxy_pass || scope->files->root

@@ -17,7 +17,7 @@ executable(
     'host/handlers.c',
     'host/hooks.c',
     'host/main.c',
-    'host/sockets.c',
+    'host/sessions.c', 'host/sockets.c',
   ),
   dependencies: [libedge_dep, dependency('threads')],
 )

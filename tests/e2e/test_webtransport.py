@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import time
 
 import pytest
 
@@ -17,6 +16,7 @@ from harness.webtransport import (
     check_echoes,
     echo,
     http3_code,
+    offer_until_held_back,
 )
 
 PASS = "location /wt { webtransport_pass @origin@; } location /metrics { metrics; }"
@@ -246,19 +246,9 @@ def test_a_stalled_reader_holds_back_a_gigabyte(ends, side, one_way):
     server, writer, reader = ends[0], ends[1 + side], ends[2 - side]
     reader.peer.quic.stalled = True
     before = server.rss()
-    stream, offered, progress = writer.open(one_way), 0, (0, time.monotonic())
+    stream = writer.open(one_way)
 
-    def is_held_back():
-        nonlocal offered, progress
-        if stream.unsent < MIB and offered < 1024 * MIB:
-            offered += MIB
-            stream.write(bytes(MIB))
-        state = writer.peer.quic._streams[stream.id]
-        if stream.sent != progress[0] or stream.sent < state.max_stream_data_remote:
-            progress = (stream.sent, time.monotonic())
-        return time.monotonic() - progress[1] > 0.3
-
-    writer.wait(is_held_back, 30)
+    offered = offer_until_held_back(stream)
 
     # The reader's window of 1 MiB, the relay's of at most 2, and what waits between them.
     assert MIB <= stream.sent < 3.25 * MIB

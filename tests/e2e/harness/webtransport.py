@@ -322,3 +322,21 @@ def check_echoes(session, size=200_000):
     assert session.accept().read() == payload
     for message in (b"", b"ping", payload[:1000]):
         session.wait(lambda: session.send_datagram(message) or message in session.datagrams)
+
+
+def offer_until_held_back(stream, most=1 << 30, piece=1 << 20):
+    """Tries to send a gigabyte, until it has had no credit for a while. Says how much it wrote."""
+    offered, sent, since = 0, 0, time.monotonic()
+    state = stream.session.peer.quic._streams[stream.id]
+
+    def is_held_back():
+        nonlocal offered, sent, since
+        if stream.unsent < piece and offered < most:
+            offered += piece
+            stream.write(bytes(piece))
+        if stream.sent != sent or stream.sent < state.max_stream_data_remote:
+            sent, since = stream.sent, time.monotonic()
+        return time.monotonic() - since > 0.3
+
+    stream.session.wait(is_held_back, 30)
+    return offered

@@ -33,4 +33,5 @@ void add_handlers(edge_server *server);
 void add_certificates(edge_server *server);
 void add_files(edge_server *server);
 void add_sockets(edge_server *server);
+void add_sessions(edge_server *server);
 void add_hooks(edge_server *server, const char *upstream_url);
