@@ -141,6 +141,7 @@ if not meson.is_subproject()
   endif
   if get_option('tests')
     subdir('tests')
+    subdir('bench')
   endif
 endif
 

@@ -8,14 +8,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import content, footprint, guards, measure, report
+from . import content, footprint, guards, measure, report, webtransport
 from .footprint import FOOTPRINTS, Footprint
 from .guards import OVERHEADS, Overhead
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
+from .webtransport import SESSIONS, Sessions
 
-Measurable = Row | Scaling | Overhead | Footprint
+Measurable = Row | Scaling | Overhead | Footprint | Sessions
 
 SERVERS = ["edge", "nginx", "haproxy"]
 # Enough for a cache of every file of the site.
@@ -35,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     arguments = parser.parse_args()
 
-    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS]
+    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS, *SESSIONS]
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }
@@ -63,7 +64,7 @@ def measure_rows(
     schedule: measure.Schedule,
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
-    results, growths, overheads, sizes, errors = [], {}, {}, {}, []
+    results, growths, overheads, sizes, relays, errors = [], {}, {}, {}, {}, []
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
@@ -71,6 +72,8 @@ def measure_rows(
                 growths[row.name] = measure.growth(machine, names[0], row, schedule)
             elif isinstance(row, Overhead):
                 overheads[row] = row.run(machine, names[0], schedule)
+            elif isinstance(row, Sessions):
+                relays[row] = row.run(machine, names[0], schedule)
             elif isinstance(row, Footprint):
                 able = [name for name in names if can_serve(name, row.row)]
                 sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
@@ -85,10 +88,12 @@ def measure_rows(
     sections += [report.scalings(growths)] if growths else []
     sections += [guards.table(overheads)] if overheads else []
     sections += [footprint.table(sizes, names)] if sizes else []
+    sections += [webtransport.table(relays)] if relays else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in results)
     behind = behind or any(ratio.median > row.most for row, ratio in overheads.items())
     behind = behind or any(each[names[0]] > row.most_bytes for row, each in sizes.items())
+    behind = behind or not all(figures.is_good for figures in relays.values())
     return not errors and not behind and all(map(report.is_linear, growths.values()))
 
 

@@ -58,16 +58,25 @@ def is_listening(row: Row, port: int) -> bool:
     return f":{port:04X} 00000000:0000 {state}" in Path(f"/proc/net/{table}").read_text()
 
 
-@contextlib.contextmanager
-def start(machine: Machine, name: str, row: Row, core: int, upstream_port: int) -> Iterator[Server]:
+def start(
+    machine: Machine, name: str, row: Row, core: int, upstream_port: int
+) -> contextlib.AbstractContextManager[Server]:
     port = free_port(row)
-    config, log = (machine.folder / f"{name}-{port}.{suffix}" for suffix in ("conf", "log"))
+    config = machine.folder / f"{name}-{port}.conf"
     write, options = {
         "nginx": (configs.nginx, ["-e", "stderr", "-p", str(machine.folder), "-c"]),
         "haproxy": (configs.haproxy, ["-db", "-f"]),
     }.get(name, (configs.edge, ["-c"]))
     config.write_text(write(row, port, upstream_port))
     command = pinned(core, machine.programs[name], *options, config)
+    return running(machine, name, row, command, port)
+
+
+@contextlib.contextmanager
+def running(
+    machine: Machine, name: str, row: Row, command: list[str], port: int
+) -> Iterator[Server]:
+    log = machine.folder / f"{name}-{port}.log"
     with log.open("w") as output:
         process = subprocess.Popen(command, cwd=machine.folder, stdout=output, stderr=output)
     try:

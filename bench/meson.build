@@ -1,0 +1,4 @@
+# It uses the library's own HTTP/3 client, which is internal.
+if features['http3'] and host_machine.system() == 'linux'
+  executable('webtransport_load', 'webtransport_load.c', dependencies: internal_dep)
+endif
