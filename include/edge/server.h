@@ -28,7 +28,7 @@ enum {
     EDGE_WORKER_PER_CORE = -1
 };
 
-/* As realloc(), and a size of zero frees. Called on any of the server's threads. */
+/* As realloc(), and a size of zero frees. Called on the server's threads, and in handles' calls. */
 typedef void *edge_allocator(void *user, void *pointer, size_t size);
 
 typedef void edge_cleanup(void *user);

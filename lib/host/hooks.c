@@ -78,6 +78,9 @@ enum step hooks_run(struct exchange *exchange, int stage) {
         if (step != STEP_NEXT)
             return step;
     }
+    /* What the response's source was woken for meanwhile has yet to be seen to. */
+    if (exchange->pump)
+        loop_defer(exchange_loop(exchange), exchange->task);
     return STEP_NEXT;
 }
 

@@ -17,9 +17,10 @@ def server(edge):
 def test_files_have_ranges_validators_and_codings(client):
     whole = client.get("/files/deep/large.txt")
     assert (whole.body, whole.headers["accept-ranges"]) == (LARGE, "bytes")
-    part = client.get("/deep/large.txt", {"range": "bytes=1000-", "if-range": whole.headers["etag"]})
+    etag = whole.headers["etag"]
+    part = client.get("/deep/large.txt", {"range": "bytes=1000-", "if-range": etag})
     assert (part.status, part.body) == (206, LARGE[1000:])
-    assert client.get("/deep/large.txt", {"if-none-match": whole.headers["etag"]}).status == 304
+    assert client.get("/deep/large.txt", {"if-none-match": etag}).status == 304
     for _ in range(2):
         packed = client.get("/files/deep/large.txt", {"accept-encoding": "gzip"})
         assert gzip.decompress(packed.body) == LARGE

@@ -9,7 +9,7 @@
 struct books {
     size_t until_failure, allocations;
     int live, handles, loans;
-    bool is_late;
+    bool is_late, holds_responses;
     edge_request *kept;
 };
 
@@ -72,6 +72,11 @@ static void on_close(void *user, edge_websocket *socket, int code, const char *r
     ((struct books *)user)->handles--;
 }
 
+static void on_response(void *user, edge_request *request) {
+    ((struct books *)user)->handles++;
+    ((struct books *)user)->kept = request;
+}
+
 static void answer_at_once(void *user, edge_request *request) {
     (void)user;
     edge_respond(request, EDGE_RESPONSE(.text = "ok"));
@@ -87,6 +92,9 @@ static bool start(struct fixture *fixture, struct books *books) {
     edge_scope *app = edge_location_add(server, EDGE_LOCATION(.exact = "/app"));
     edge_hook_add(app, EDGE_HOOK(.on_request = on_hook, .on_end = on_end, .user = books));
     edge_handle(app, EDGE_HANDLER(.on_request = on_request, .on_end = on_end, .user = books));
+    if (books->holds_responses)
+        edge_hook_add(app, EDGE_HOOK(.stage = EDGE_HOOK_RESPONSE, .on_request = on_response,
+                                     .on_end = on_end, .user = books));
     if (HAS_WEBSOCKETS)
         edge_serve_websocket(app, EDGE_WEBSOCKET(.on_open = on_open, .on_message = on_message,
                                                  .on_close = on_close, .user = books));
@@ -177,6 +185,30 @@ static void host_has_60_seconds_and_may_answer_between_turns(void **state) {
     fixture_end(&fixture);
 }
 
+#if HAS_WEBSOCKETS
+static void websocket_outlasts_a_late_hook_and_a_reload_but_not_a_minute_of_silence(void **state) {
+    (void)state;
+    struct books books = {.until_failure = SIZE_MAX, .holds_responses = true};
+    struct fixture fixture;
+    assert_true(start(&fixture, &books));
+    struct peer client = peer_connect(&fixture);
+    peer_send(&client, UPGRADE "\x81\x85    EARLY");
+    assert_int_equal(edge_request_proceed(books.kept), EDGE_OK);
+    fixture_settle(&fixture);
+    assert_true(peer_has(&client, "early"));
+    assert_int_equal(edge_reload(fixture.server, fixture.server), EDGE_OK);
+    peer_send(&client, "\x81\x85    AFTER");
+    assert_true(peer_has(&client, "after"));
+    fixture_pass_ms(&fixture, 30000);
+    fixture_pass_ms(&fixture, 29999);
+    assert_int_equal(books.handles, 1);
+    fixture_pass_ms(&fixture, 2);
+    assert_true(books.handles == 0 && peer_is_closed(&client));
+    peer_close(&client);
+    fixture_end(&fixture);
+}
+#endif
+
 static void expect_fault(edge_server *server, const char *message) {
     assert_int_equal(edge_check(server, NULL, NULL), EDGE_ERROR_INVALID);
     if (!strstr(edge_server_error(server), message))
@@ -223,6 +255,9 @@ int main(void) {
         cmocka_unit_test(answer_at_once_costs_only_its_handle_and_its_copy),
         cmocka_unit_test(host_has_60_seconds_and_may_answer_between_turns),
         cmocka_unit_test(faulty_configurations_are_refused),
+#if HAS_WEBSOCKETS
+        cmocka_unit_test(websocket_outlasts_a_late_hook_and_a_reload_but_not_a_minute_of_silence),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
