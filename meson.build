@@ -34,6 +34,11 @@ code_generation = cc.get_supported_arguments(
 if optimised and not sanitized
   code_generation += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2']
 endif
+# C needs no tables for unwinding, and they are an eighth of the library. Debuggers get their own.
+is_for_size = get_option('optimization') == 's'
+if is_for_size
+  code_generation += cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
+endif
 add_project_arguments(warnings, code_generation, language: 'c')
 add_project_link_arguments(
   cc.get_supported_link_arguments(
@@ -117,7 +122,12 @@ foreach bundle : [
       dependencies: name == 'ngtcp2' ? headers + wolfssl_headers : headers,
       gnu_symbol_visibility: 'hidden',
       pic: true,
-      override_options: ['c_std=gnu11', 'optimization=2', 'debug=false', 'werror=false'],
+      override_options: [
+        'c_std=gnu11',
+        is_for_size ? 'optimization=s' : 'optimization=2',
+        'debug=false',
+        'werror=false',
+      ],
     )
   endif
   if name == 'wolfssl'

@@ -2,3 +2,5 @@
 if features['http3'] and host_machine.system() == 'linux'
   executable('webtransport_load', 'webtransport_load.c', dependencies: internal_dep)
 endif
+
+executable('frame_host', 'frame_host.c', c_args: '-D_POSIX_C_SOURCE=200809L', dependencies: libedge_dep)

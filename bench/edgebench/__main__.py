@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import content, footprint, guards, measure, report, webtransport
+from . import budgets, content, footprint, guards, measure, report, webtransport
+from .budgets import BUDGETS, Budget
 from .footprint import FOOTPRINTS, Footprint
 from .guards import OVERHEADS, Overhead
 from .machine import SOURCE, BenchError, Machine, describe, prepare
@@ -16,7 +17,7 @@ from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
 from .webtransport import SESSIONS, Sessions
 
-Measurable = Row | Scaling | Overhead | Footprint | Sessions
+Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget
 
 SERVERS = ["edge", "nginx", "haproxy"]
 # Enough for a cache of every file of the site.
@@ -36,7 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     arguments = parser.parse_args()
 
-    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS, *SESSIONS]
+    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS, *SESSIONS, *BUDGETS]
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }
@@ -65,6 +66,7 @@ def measure_rows(
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
     results, growths, overheads, sizes, relays, errors = [], {}, {}, {}, {}, []
+    spent = {}
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
@@ -74,6 +76,8 @@ def measure_rows(
                 overheads[row] = row.run(machine, names[0], schedule)
             elif isinstance(row, Sessions):
                 relays[row] = row.run(machine, names[0], schedule)
+            elif isinstance(row, Budget):
+                spent[row] = row.run(machine, names[0])
             elif isinstance(row, Footprint):
                 able = [name for name in names if can_serve(name, row.row)]
                 sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
@@ -89,11 +93,13 @@ def measure_rows(
     sections += [guards.table(overheads)] if overheads else []
     sections += [footprint.table(sizes, names)] if sizes else []
     sections += [webtransport.table(relays)] if relays else []
+    sections += [budgets.table(spent)] if spent else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in results)
     behind = behind or any(ratio.median > row.most for row, ratio in overheads.items())
     behind = behind or any(each[names[0]] > row.most_bytes for row, each in sizes.items())
     behind = behind or not all(figures.is_good for figures in relays.values())
+    behind = behind or not all(each.is_good for row in spent.values() for each in row)
     return not errors and not behind and all(map(report.is_linear, growths.values()))
 
 

@@ -42,18 +42,29 @@ def expect(sock: socket.socket, ending: bytes) -> None:
         received += more
 
 
-def open_tunnel(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:
-    address = ("127.0.0.1", server.port)
+def open_tunnel_to(
+    stack: contextlib.ExitStack, upstream: socket.socket, port: int, path: bytes
+) -> tuple[socket.socket, socket.socket]:
+    """Returns the client's end and the upstream's."""
+    address = ("127.0.0.1", port)
     client = stack.enter_context(socket.create_connection(address, servers.START_SECONDS))
-    client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n" + KEY + UPGRADE)
+    client.sendall(b"GET " + path + b" HTTP/1.1\r\nHost: x\r\n" + KEY + UPGRADE)
     accepted = stack.enter_context(upstream.accept()[0])
     accepted.settimeout(servers.START_SECONDS)
     expect(accepted, b"\r\n\r\n")
     accepted.sendall(b"HTTP/1.1 101 Switching Protocols\r\n" + ACCEPT + UPGRADE)
     expect(client, b"\r\n\r\n")
+    return client, accepted
+
+
+def passes_frames(client: socket.socket, accepted: socket.socket) -> None:
     for sender, receiver in ((client, accepted), (accepted, client)):
         sender.sendall(FRAME)
         expect(receiver, FRAME)
+
+
+def open_tunnel(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:
+    passes_frames(*open_tunnel_to(stack, upstream, server.port, b"/"))
 
 
 def open_flow(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:

@@ -21,6 +21,7 @@ class Server:
     name: str
     pid: int
     port: int
+    log: Path
     # A UDP row's upstream, which its load generator serves.
     echo: socket.socket | None = None
 
@@ -85,7 +86,7 @@ def running(
             if process.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"{name} did not start: {log.read_text().strip()}")
             time.sleep(0.01)
-        yield Server(name, process.pid, port)
+        yield Server(name, process.pid, port, log)
     finally:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
