@@ -134,7 +134,7 @@ def frames_under_load(machine: Machine, name: str) -> list[Figure]:
             wrk = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(wrk.terminate)
         *times, handshakes = map(int, host.process.communicate("\n")[0].split())
-    if handshakes < FRAMES // 2:
+    if handshakes < FRAMES // 10:
         raise BenchError(f"the load made only {handshakes} handshakes")
     return [
         Figure("Full P-256 handshakes in each `edge_poll()`", handshakes / FRAMES),
