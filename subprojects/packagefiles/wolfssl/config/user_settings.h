@@ -96,11 +96,12 @@
 #define NO_DH
 #define NO_DSA
 
-/* Constant-time arithmetic, with code of its own for common key sizes. P-521 would take 700 KB. */
+/* Constant-time arithmetic, with code of its own for each common key size. */
 #define WOLFSSL_SP_MATH_ALL
 #define WOLFSSL_HAVE_SP_RSA
 #define WOLFSSL_HAVE_SP_ECC
 #define WOLFSSL_SP_384
+#define WOLFSSL_SP_521
 #define WOLFSSL_SP_4096
 #define WOLFSSL_SP_LARGE_CODE
 #define SP_INT_BITS 4096
