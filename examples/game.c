@@ -1,11 +1,13 @@
 /*
  * A game that runs at 60 Hz on one thread, and serves its own players. Every callback is made
  * inside edge_poll(), so nothing needs a lock. Open the address in a browser, and press ← and →.
+ * With a certificate it serves WebTransport too, on the same port; else players use WebSockets.
  */
 #define _POSIX_C_SOURCE 200809L /* NOLINT: for the monotonic clock. */
-#include <edge/edge.h>
+#include "stream_echo.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -15,16 +17,57 @@ enum {
     FRAME_US = 1000000 / 60
 };
 
+/* A seat that is taken has a socket or a session. */
 struct player {
-    edge_websocket *socket; /* NULL for an empty seat. */
+    edge_websocket *socket;
+    edge_webtransport *session;
     long position, speed;
 };
 
 static const char page[] =
-    "<!doctype html><title>Game</title><pre id=world></pre><script>\n"
-    "const socket = new WebSocket(location.origin.replace('http', 'ws') + '/play');\n"
-    "socket.onmessage = event => world.textContent = event.data;\n"
-    "onkeydown = event => socket.send(event.key);\n"
+    "<!doctype html><meta charset=utf-8><title>Game</title>\n"
+    "<body style='font: 16px sans-serif; margin: 24px'>\n"
+    "<p><b id=link>Connecting</b> <span id=seat></span> <span id=ping></span> · Press ← and →</p>\n"
+    "<canvas id=field width=720 height=400 style='background: #123'></canvas>\n"
+    "<script type=module>\n"
+    "const pen = field.getContext('2d');\n"
+    "let key = '';\n"
+    "onkeydown = event => key = event.key;\n"
+    "function draw(world) {\n"
+    "  pen.clearRect(0, 0, 720, 400);\n"
+    "  for (const [, lane, place] of world.matchAll(/(\\d+) at (-?\\d+)/g)) {\n"
+    "    const x = ((place * 2 + 360) % 720 + 720) % 720, y = lane * 24 + 10;\n"
+    "    pen.fillStyle = `hsl(${lane * 67} 80% 65%)`;\n"
+    "    pen.fillRect(x - 10, y, 20, 20);\n"
+    "    pen.fillText(`player ${lane}`, x + 14, y + 14);\n"
+    "  }\n"
+    "}\n"
+    "async function useWebTransport() {\n"
+    "  // A self-signed certificate is named by its SHA-256, after a # in the address.\n"
+    "  const value = Uint8Array.from(location.hash.match(/\\w\\w/g) ?? [], x => parseInt(x, 16));\n"
+    "  const hashes = {serverCertificateHashes: [{algorithm: 'sha-256', value}]};\n"
+    "  const session = new WebTransport(`https://${location.host}/play`, value.length ? hashes : "
+    "{});\n"
+    "  await session.ready;\n"
+    "  link.textContent = 'WebTransport';\n"
+    "  const {value: welcome} = await session.incomingBidirectionalStreams.getReader().read();\n"
+    "  seat.textContent = await new Response(welcome.readable).text();\n"
+    "  // Datagrams may be lost, so the key is sent over and over.\n"
+    "  const writer = session.datagrams.writable.getWriter();\n"
+    "  const send = text => writer.write(new TextEncoder().encode(text));\n"
+    "  setInterval(() => (send(`key ${key}`), send(`ping ${performance.now()}`)), 50);\n"
+    "  for await (const bytes of session.datagrams.readable) {\n"
+    "    const text = new TextDecoder().decode(bytes);\n"
+    "    if (text.startsWith('frame')) draw(text);\n"
+    "    else ping.textContent = `${Math.round(performance.now() - text.slice(5))} ms`;\n"
+    "  }\n"
+    "}\n"
+    "useWebTransport().catch(() => {\n"
+    "  const socket = new WebSocket(location.origin.replace('http', 'ws') + '/play');\n"
+    "  socket.onopen = () => link.textContent = 'WebSocket';\n"
+    "  socket.onmessage = event => draw(event.data);\n"
+    "  onkeydown = event => socket.send(event.key);\n"
+    "});\n"
     "</script>\n";
 
 static edge_server *server;
@@ -34,30 +77,78 @@ static void stop(int signal_number) {
     edge_stop(server); /* NOLINT: it is safe in a signal handler. */
 }
 
-static void join(void *user, edge_websocket *socket, edge_request *request) {
-    (void)request;
-    for (struct player *player = user; player < (struct player *)user + SEATS; player++) {
-        if (player->socket)
+static bool is_seated(const struct player *player) {
+    return player->socket || player->session;
+}
+
+static struct player *take_seat(struct player *players, struct player newcomer) {
+    for (int seat = 0; seat < SEATS; seat++) {
+        if (is_seated(&players[seat]))
             continue;
-        *player = (struct player){.socket = socket};
-        edge_websocket_set_data(socket, player);
+        fprintf(stderr, "seat %d: %s\n", seat, newcomer.socket ? "WebSocket" : "WebTransport");
+        players[seat] = newcomer;
+        return &players[seat];
+    }
+    return NULL;
+}
+
+static void free_seat(struct player *player) {
+    if (player)
+        *player = (struct player){0};
+}
+
+static void steer(struct player *player, const char *key) {
+    if (player)
+        player->speed = (strcmp(key, "ArrowRight") == 0) - (strcmp(key, "ArrowLeft") == 0);
+}
+
+static void join_by_socket(void *user, edge_websocket *socket, edge_request *request) {
+    (void)request;
+    struct player *player = take_seat(user, (struct player){.socket = socket});
+    edge_websocket_set_data(socket, player);
+    if (!player)
+        edge_websocket_close(socket, 4000, "The game is full.");
+}
+
+static void hear_message(void *user, edge_websocket *socket, const edge_message *message) {
+    (void)user;
+    steer(edge_websocket_data(socket), message->text ? message->text : "");
+}
+
+static void leave_by_socket(void *user, edge_websocket *socket, int code, const char *reason) {
+    (void)user, (void)code, (void)reason;
+    free_seat(edge_websocket_data(socket));
+}
+
+/* What must arrive goes on a stream. */
+static void join_by_session(void *user, edge_webtransport *session, edge_request *request) {
+    (void)request;
+    struct player *player = take_seat(user, (struct player){.session = session});
+    edge_webtransport_set_data(session, player);
+    if (!player) {
+        edge_webtransport_close(session, 4000, "The game is full.");
         return;
     }
-    edge_websocket_close(socket, 4000, "The game is full.");
+    char welcome[32];
+    snprintf(welcome, sizeof welcome, "player %d", (int)(player - (struct player *)user));
+    send_on_new_stream(session, welcome);
 }
 
-static void steer(void *user, edge_websocket *socket, const edge_message *message) {
+/* Anything but a key comes back, as streams do, so that a client can measure its line. */
+static void hear_datagram(void *user, edge_webtransport *session, const edge_message *datagram) {
     (void)user;
-    struct player *player = edge_websocket_data(socket);
-    const char *key = message->text ? message->text : "";
-    player->speed = (strcmp(key, "ArrowRight") == 0) - (strcmp(key, "ArrowLeft") == 0);
+    char text[32];
+    snprintf(text, sizeof text, "%.*s", (int)datagram->length, (const char *)datagram->bytes);
+    if (strncmp(text, "key ", 4) == 0)
+        steer(edge_webtransport_data(session), text + 4);
+    else
+        edge_webtransport_send(session, datagram);
 }
 
-static void leave(void *user, edge_websocket *socket, int code, const char *reason) {
+static void leave_by_session(void *user, edge_webtransport *session, int64_t code,
+                             const char *reason) {
     (void)user, (void)code, (void)reason;
-    struct player *player = edge_websocket_data(socket);
-    if (player)
-        player->socket = NULL;
+    free_seat(edge_webtransport_data(session));
 }
 
 static void play_frame(struct player *players, long frame) {
@@ -65,13 +156,16 @@ static void play_frame(struct player *players, long frame) {
     int length = sprintf(world, "frame %ld", frame);
     for (int seat = 0; seat < SEATS; seat++) {
         players[seat].position += players[seat].speed;
-        if (players[seat].socket)
+        if (is_seated(&players[seat]))
             length += sprintf(world + length, "\n%d at %ld", seat, players[seat].position);
     }
-    /* A player who is behind gets EDGE_ERROR_FULL, and just misses this frame. */
-    for (int seat = 0; seat < SEATS; seat++)
+    /* A player who is behind just misses this frame. */
+    for (int seat = 0; seat < SEATS; seat++) {
         if (players[seat].socket)
             edge_websocket_send(players[seat].socket, EDGE_MESSAGE(.text = world));
+        else if (players[seat].session)
+            edge_webtransport_send(players[seat].session, EDGE_MESSAGE(.text = world));
+    }
 }
 
 static int64_t now_us(void) {
@@ -91,8 +185,8 @@ static int serve_until(int64_t deadline) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 2) {
-        fputs("usage: game ADDRESS\n", stderr);
+    if (count != 2 && count != 4) {
+        fputs("usage: game ADDRESS [CERTIFICATE KEY]\n", stderr);
         return 2;
     }
     struct player players[SEATS] = {0};
@@ -100,9 +194,18 @@ int main(int count, char **arguments) {
     edge_listen(server, EDGE_LISTEN(.address = arguments[1]));
     edge_file_add(server, EDGE_FILE(.path = "memory:/www/index.html", .text = page));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .root = "memory:/www"));
-    edge_serve_websocket(edge_location_add(server, EDGE_LOCATION(.exact = "/play")),
-                         EDGE_WEBSOCKET(.on_open = join, .on_message = steer, .on_close = leave,
-                                        .user = players, .message_bytes = 64, .queue_bytes = 4096));
+    edge_scope *play = edge_location_add(server, EDGE_LOCATION(.exact = "/play"));
+    edge_serve_websocket(play, EDGE_WEBSOCKET(.on_open = join_by_socket, .on_message = hear_message,
+                                              .on_close = leave_by_socket, .user = players,
+                                              .message_bytes = 64, .queue_bytes = 4096));
+    if (count == 4) {
+        edge_listen(server, EDGE_LISTEN(.address = arguments[1], .quic = EDGE_ON));
+        edge_set_tls(edge_server_scope(server),
+                     EDGE_TLS(.certificate = arguments[2], .key = arguments[3]));
+        serve_with_stream_echo(
+            play, EDGE_WEBTRANSPORT(.on_open = join_by_session, .on_datagram = hear_datagram,
+                                    .on_close = leave_by_session, .user = players));
+    }
 
     signal(SIGINT, stop);
     signal(SIGTERM, stop);

@@ -1,5 +1,9 @@
-foreach example : ['admin', 'echo', 'game', 'gateway', 'hello', 'matchmaker']
+foreach example : ['admin',  'gateway', 'hello', 'matchmaker']
   executable(example, example + '.c', dependencies: libedge_dep)
+endforeach
+
+foreach example : ['echo', 'game']
+  executable(example, example + '.c', 'stream_echo.c', dependencies: libedge_dep)
 endforeach
 
 libuv = dependency('libuv', required: false, include_type: 'system')

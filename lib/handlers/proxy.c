@@ -38,8 +38,10 @@ void proxy_disconnect(struct proxy *proxy, bool reusable) {
         pool_return(proxy->connection, proxy->pass->upstream->settings.pool);
     else if (proxy->connection)
         pool_discard(proxy->connection);
-    else if (proxy->client)
+    if (proxy->client) {
+        member_end_use(proxy->client->member);
         h3_client_leave(proxy->client);
+    }
     proxy->connection = NULL;
     proxy->client = NULL;
     proxy->exchange->pump = NULL;

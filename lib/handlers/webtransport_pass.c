@@ -22,7 +22,10 @@ static int connect_client(struct proxy *proxy) {
     };
     int error;
     proxy->client = h3_client_open(&options, &error);
-    return proxy->client ? 0 : error;
+    if (!proxy->client)
+        return error;
+    member_begin_use(proxy->client->member);
+    return 0;
 }
 
 static void wait_for_server(struct proxy *proxy) {

@@ -88,7 +88,7 @@ static uint64_t end_of_patience(const struct h3_connection *connection) {
     const struct h3_session *session = &connection->session;
     if (is_draining(connection) && quic_has_sent_all(&session->quic))
         return connection->active_at + LINGER_MS * MILLISECOND;
-    return session->unfinished ? NEVER : connection->idle_end;
+    return session->unfinished ? NEVER : MAX(connection->idle_end, connection->settles_at);
 }
 
 static bool is_overdue(const struct h3_connection *connection) {
@@ -107,7 +107,8 @@ static bool send_endings(struct h3_connection *connection) {
 }
 
 void h3_connection_wind_down(struct h3_connection *connection) {
-    if (!webtransport_hub_has_sessions(&connection->webtransport))
+    if (!webtransport_hub_has_sessions(&connection->webtransport) &&
+        h3_loop(connection)->now >= connection->settles_at)
         h3_drain(&connection->session);
 }
 
@@ -134,6 +135,8 @@ static void run(struct task *task) {
         outbox_wait(&port_of(connection)->outbox, &connection->waiter);
     if (quic->state == QUIC_OPEN && quic->established)
         deadline = MIN(deadline, end_of_patience(connection));
+    if (loop->now < connection->settles_at)
+        deadline = MIN(deadline, connection->settles_at);
     timer_set(&loop->timers, &connection->timer, sent ? deadline : NEVER);
 }
 

@@ -48,9 +48,10 @@ struct h3_connection {
     struct task handshake;
     struct outbox_waiter waiter;
     struct timer timer;
-    struct link resets; /* Requests to reset, once what they have written is out. */
-    uint64_t idle_end;  /* When to leave, if it has no request until then. */
-    uint64_t active_at; /* When the client was last heard, or a request last had output. */
+    struct link resets;  /* Requests to reset, once what they have written is out. */
+    uint64_t idle_end;   /* When to leave, if it has no request until then. */
+    uint64_t active_at;  /* When the client was last heard, or a request last had output. */
+    uint64_t settles_at; /* When the end of its last session has had time to reach the page. */
     bool is_half_open;
     enum admission admission;
     struct address admitted_from;
@@ -68,7 +69,7 @@ void h3_connection_receive(struct quic_connection *quic, const struct quic_path 
                            struct text datagram);
 /* Counts it against the address that it has last proved, or ends it and gives false. */
 bool h3_connection_admit(struct h3_connection *connection);
-/* Sends GOAWAY, unless there is a WebTransport session: Chromium's wouldn't survive that. */
+/* Sends GOAWAY, unless there is or just was a WebTransport session: Chromium's wouldn't survive. */
 void h3_connection_wind_down(struct h3_connection *connection);
 /* Says whether there were any. */
 bool h3_carry_out_resets(struct h3_connection *connection);

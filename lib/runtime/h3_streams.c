@@ -3,6 +3,9 @@
 
 #include "runtime/stream.h"
 
+/* Chromium calls a session lost if its connection closes right behind the session's own close. */
+#define SETTLING_TIME (250 * MILLISECOND)
+
 struct h3_request {
     struct h3_stream framing;
     struct h3_connection *connection;
@@ -184,6 +187,8 @@ static void on_finished(struct h3_stream *framing) {
     struct h3_connection *connection = request->connection;
     int64_t idle_ms = exchange_settings(&request->stream.exchange)->timeouts->keepalive_ms;
     connection->idle_end = loop_after_ms(h3_loop(connection), idle_ms == EDGE_OFF ? 0 : idle_ms);
+    if (request->stream.exchange.webtransport)
+        connection->settles_at = h3_loop(connection)->now + SETTLING_TIME;
     link_remove(&request->resetting);
     note_outcome(&request->stream.exchange, &framing->quic);
     stream_close(&request->stream);

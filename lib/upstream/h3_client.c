@@ -197,7 +197,7 @@ struct h3_client *h3_client_open(const struct h3_client_options *options, int *e
     *error = socket < 0 ? socket : -ENOMEM;
     if (!client)
         return NULL;
-    member_begin_use(client->member);
+
     io_watch(io, &client->watch, IO_READABLE);
     schedule(client);
     wake_owner(client);
@@ -205,7 +205,7 @@ struct h3_client *h3_client_open(const struct h3_client_options *options, int *e
 }
 
 void h3_client_leave(struct h3_client *client) {
-    member_end_use(client->member);
+
     /* As a job it keeps a stopping worker until the server has been told. */
     client->loop->jobs++;
     client->leaves_at = client->loop->now + LINGER;

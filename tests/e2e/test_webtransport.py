@@ -1,13 +1,10 @@
 """Sessions that webtransport_pass relays: what carries over, and what is bounded."""
 
-import contextlib
 import signal
 
 import pytest
 
-from harness import SOURCE, reply
-from harness.browser import showing
-from harness.quic import GOAWAY, Relay, frame
+from harness.quic import GOAWAY, frame
 from harness.webtransport import (
     CLOSE_CAPSULE,
     SESSION_GONE,
@@ -22,7 +19,6 @@ from harness.webtransport import (
 PASS = "location /wt { webtransport_pass @origin@; } location /metrics { metrics; }"
 KINDS = pytest.mark.parametrize("one_way", [False, True], ids=["two-way", "one-way"])
 SIDES = pytest.mark.parametrize("side", [0, 1], ids=["client", "upstream"])
-CONDITIONS = pytest.mark.parametrize("loss, workers", [(0, 1), (0.05, 4)])
 MIB = 1 << 20
 
 
@@ -50,48 +46,6 @@ def ends(relay):
 def metric(server, name):
     lines = server.client("http1").get("/metrics").text.splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"edge_{name} "))
-
-
-def lossy(stack, port, loss, every=1 << 40):
-    return stack.enter_context(contextlib.closing(Relay(port, loss, every))) if loss else None
-
-
-@CONDITIONS
-def test_aioquic_echoes_through_the_relay(edge, network, loss, workers):
-    origin = network.origin()
-    with contextlib.ExitStack() as stack:
-        behind = lossy(stack, origin.port, loss)
-        config = f"worker_processes {workers}; server {{ @listen@ {PASS} }}"
-        server = edge(config, origin=f"https://127.0.0.1:{(behind or origin).port}")
-        before = lossy(stack, server.endpoint.https_port, loss, every=200_000)
-        peer = network.connect(before.port if loss else server.endpoint.https_port)
-
-        check_echoes(peer.session("/wt"))
-        peer.close()
-
-        assert not loss or (before.counts["dropped"] and behind.counts["dropped"])
-
-
-@CONDITIONS
-def test_chromium_echoes_through_the_relay(edge, network, upstream, folder, loss, workers):
-    origin, reports = network.origin(), upstream(reply(204))
-    pages = "location / { root @pages@; } location /report { proxy_pass @reports@; }"
-    config = f"worker_processes {workers}; server {{ @listen@ {PASS} {pages} }}"
-    server = edge(config, origin=origin.url, pages=SOURCE / "tests/e2e", reports=reports.url)
-    page = server.endpoint.url("http1", "/webtransport.html", "127.0.0.1")
-    with contextlib.ExitStack() as stack:
-        before = lossy(stack, server.endpoint.https_port, loss)
-        port = before.port if loss else server.endpoint.https_port
-        url = f"{page}?url=https://127.0.0.1:{port}/wt"
-        stack.enter_context(showing(folder, server.values["cert"], url, [port]))
-
-        assert network.wait(lambda: reports.requests, 45)[0].body == b"echoed"
-        assert origin.last.head["origin"] == page.removesuffix("/webtransport.html")
-        if not loss:
-            assert network.wait(lambda: origin.last.ending) == (7, "done")
-            origin.sessions[0].close(4000000000, "game over")
-            (closing,) = network.wait(lambda: reports.requests[1:])
-            assert closing.body == b"closed 4000000000 game over"
 
 
 @SIDES

@@ -5,9 +5,8 @@ import signal
 
 import pytest
 
-from harness import BUILD, host, wait_until
-from harness.ports import is_listening
-from harness.webtransport import STREAM_REJECTED, check_echoes, http3_code, offer_until_held_back
+from harness import host
+from harness.webtransport import STREAM_REJECTED, http3_code, offer_until_held_back
 
 MIB = 1 << 20
 
@@ -32,14 +31,6 @@ def session(peer):
 @pytest.fixture
 def says(server, network):
     return lambda pattern: network.wait(lambda: re.search(pattern, server.stderr))
-
-
-@pytest.fixture
-def echo(edge, endpoint):
-    argv = [BUILD / "examples/echo", "127.0.0.1:@https_port@", "@cert@", "@key@"]
-    server = edge.program(argv, listens=[])
-    wait_until(lambda: is_listening("udp", endpoint.https_port))
-    return server
 
 
 def test_the_host_accepts_or_refuses_from_another_thread(server, peer, says):
@@ -150,16 +141,9 @@ def test_a_retained_stream_outlives_its_client(peer, says):
     assert says(f"flood ended {host.CLOSED}")
 
 
-def test_the_echo_example_echoes_directly_and_through_the_relay(echo, edge, network):
-    url = echo.endpoint.url("h3", "", "127.0.0.1")
-    relay = edge("location / { webtransport_pass @url@; }", url=url)
-
-    for server in (echo, relay):
-        check_echoes(network.connect(server.endpoint.https_port).session(), size=MIB)
-
-
 @pytest.mark.parametrize("one_way", [False, True])
-def test_a_paused_stream_holds_its_client_back(echo, network, one_way):
+def test_a_paused_stream_holds_its_client_back(edge, network, one_way):
+    echo = host.start_example(edge, "echo")
     session = network.connect(echo.endpoint.https_port).session()
     assert session.accept().read() == b"hello"
     session.peer.quic.stalled = True

@@ -34,7 +34,8 @@ def showing(folder, certificate, url, quic_ports):
     command = [*chromium(folder, certificate), f"--origin-to-force-quic-on={origins}", url]
     # Killed, it leaves its temporary files behind.
     env = os.environ | {"TMPDIR": str(folder)}
-    with subprocess.Popen(command, env=env, start_new_session=True) as browser:
+    options = {"env": env, "stderr": subprocess.DEVNULL, "start_new_session": True}
+    with subprocess.Popen(command, **options) as browser:
         try:
             yield
         finally:

@@ -16,6 +16,14 @@ def start(edge, upstream_url="http://127.0.0.1:@http_port@", **options):
     return server
 
 
+def start_example(edge, name, *more):
+    """One that serves WebTransport, on the HTTPS port."""
+    argv = [BUILD / "examples" / name, "127.0.0.1:@https_port@", "@cert@", "@key@", *more]
+    server = edge.program(argv, listens=[])
+    server.wait_until_listening({("udp", server.endpoint.https_port)})
+    return server
+
+
 def wait_for_log(server, client, pattern):
     """Keeps the client talking meanwhile: on HTTP/3 a request lasts until it is acknowledged."""
 

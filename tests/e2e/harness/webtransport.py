@@ -13,7 +13,7 @@ from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.connection import QuicConnection
 from aioquic.quic.packet import pull_quic_header
 
-from .quic import frame, udp_socket
+from .quic import Relay, frame, udp_socket
 from .settings import TIMEOUT
 
 CLOSE_CAPSULE = 0x2843
@@ -273,7 +273,13 @@ class Origin:
 
 class Network:
     def __init__(self, ca):
-        self._ca, self.peers, self.receivers = ca, [], {}
+        self._ca, self.peers, self.receivers, self._relays = ca, [], {}, []
+
+    def lossy(self, port, loss, every=1 << 40):
+        """The port to use in place of `port`. A test that asks for loss must have had some."""
+        if loss:
+            self._relays.append(Relay(port, loss, every))
+        return self._relays[-1].port if loss else port
 
     def origin(self, handler=echo, certificate=None, **options):
         made = Origin(self, handler, certificate or self._ca.issue("127.0.0.1"), **options)
@@ -308,15 +314,16 @@ class Network:
     def close(self):
         for peer in self.peers:
             peer.close()
-        for socket in self.receivers:
-            socket.close()
+        for closable in (*self.receivers, *self._relays):
+            closable.close()
+        assert all(relay.counts["dropped"] for relay in self._relays)
 
 
-def check_echoes(session, size=200_000):
+def check_echoes(session, size=200_000, greeting=b"hello"):
     """Against `echo`, or a host that does as that does."""
     payload = bytes(range(251)) * (size // 251)
     assert session.status == 200
-    assert session.accept().read() == b"hello"
+    assert session.accept().read() == greeting
     assert session.open().write(payload, end=True).read() == payload
     session.open(one_way=True).write(payload, end=True)
     assert session.accept().read() == payload

@@ -6,5 +6,6 @@ if features['http3']
     'h3_frame': files('frame_test.c'),
     'h3_session': files('session_test.c', 'peer.c', '../tls/certificates.c'),
     'quic_endpoint': files('endpoint_test.c', 'peer.c'),
+    'webtransport': files('webtransport_test.c', 'peer.c', '../tls/certificates.c'),
   }
 endif
