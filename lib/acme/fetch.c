@@ -167,7 +167,8 @@ static bool send_request(struct transfer *transfer) {
     buffer_clear(out);
     h1_write_request_head(
         &request, (struct h1_delivery){jose.data ? H1_LENGTH : H1_NO_BODY, .close = true}, out);
-    buffer_append(out, jose);
+    if (jose.data)
+        buffer_append(out, jose);
     return channel_write_buffer(&transfer->channel, out) ||
            fail(transfer, "can't send to", "it took nothing");
 }

@@ -206,14 +206,17 @@ static bool ask_for_order(struct visit *visit, const char *replaced) {
     return placed;
 }
 
+/* The CA may not know the old certificate as this account's, or may think it replaced already. */
+static bool may_object_to_replacing(const struct acme_reply *refusal) {
+    return refusal->error_type.data && !refusal->retry_after && refusal->http_status != 429;
+}
+
 static bool place(struct order *order) {
     struct visit *visit = order->visit;
     const char *replaced = visit->directory.reply.renewal_info.data ? visit->stored.renewal_id : "";
-    /* The CA may not know that certificate as this account's, or may think it replaced already. */
-    bool may_be_why = replaced[0] != '\0';
+
     if (!ask_for_order(visit, replaced) &&
-        !(may_be_why && visit->order.reply.error_type.data && !visit->retry_after &&
-          visit->order.reply.http_status != 429 && ask_for_order(visit, "")))
+        !(replaced[0] && may_object_to_replacing(&visit->order.reply) && ask_for_order(visit, "")))
         return false;
     if (!visit->order.reply.location.data)
         return problem_set(&visit->problem, "the CA's reply has no valid Location");

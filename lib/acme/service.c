@@ -54,7 +54,8 @@ void acme_free(struct acme *acme) {
         return;
     if (acme->is_started) {
         mutex_lock(&acme->lock);
-        acme->must_stop = acme->interrupted = true;
+        acme->must_stop = true;
+        acme->interrupted = true;
         mutex_unlock(&acme->lock);
         wake(acme);
         thread_join(&acme->thread);

@@ -2,6 +2,7 @@
 #include "acme/visit.h"
 
 #include "http/date.h"
+#include "io/system.h"
 #include "metrics/registry.h"
 
 /* For a reply's head and body, and the texts that are taken from it. */
@@ -153,8 +154,13 @@ static uint64_t time_to_spare(struct visit *visit) {
         uint64_t until_asking = consult_ca(visit, &renewal);
         spare = MIN(spare, until_asking);
     }
-    int64_t left = renewal - wall_seconds();
-    return left <= 0 ? 0 : (uint64_t)left > spare / SECOND ? spare : (uint64_t)left * SECOND;
+    uint64_t now = system_wall_time(NULL);
+    int64_t seconds_left = renewal - (int64_t)(now / SECOND);
+    if (seconds_left <= 0)
+        return 0;
+    return (uint64_t)seconds_left > spare / SECOND + 1
+               ? spare
+               : MIN(spare, (uint64_t)seconds_left * SECOND - now % SECOND);
 }
 
 static void report(const struct visit *visit, bool obtained, uint64_t wait) {

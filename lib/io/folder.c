@@ -29,15 +29,23 @@ static int or_error(int result) {
     return result < 0 ? -errno : result;
 }
 
+static int make_directory(int parent, const char *name, mode_t mode, int flags) {
+    bool is_new = mkdirat(parent, name, mode) == 0;
+    if (!is_new && errno != EEXIST)
+        return -errno;
+    int child = or_error(openat(parent, name, AS_DIRECTORY | (is_new ? O_NOFOLLOW : flags)));
+    /* A strict umask would shut out the user who is given a folder below. */
+    if (is_new && child >= 0)
+        (void)fchmod(child, mode);
+    (void)fsync(parent);
+    return child;
+}
+
 /* Opens a directory that may have to be made, and closes `parent`. */
 static int descend(int parent, const char *name, mode_t mode, int flags) {
     int child = or_error(openat(parent, name, AS_DIRECTORY | flags));
-    if (child == -ENOENT && (mkdirat(parent, name, mode) == 0 || errno == EEXIST)) {
-        (void)fsync(parent);
-        child = or_error(openat(parent, name, AS_DIRECTORY | flags));
-    } else if (child == -ENOENT) {
-        child = -errno;
-    }
+    if (child == -ENOENT)
+        child = make_directory(parent, name, mode, flags);
     close(parent);
     return child;
 }
@@ -185,21 +193,27 @@ static void hand_over_file(void *user, const char *name) {
     int file = open_regular(handover->folder.descriptor, name, &status);
     if (file < 0)
         return;
-    if (status.st_nlink == 1)
+    /* Asked by name, since a link could be removed between the opening and the counting. */
+    struct stat named;
+    if (fstatat(handover->folder.descriptor, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+        named.st_dev == status.st_dev && named.st_ino == status.st_ino && named.st_nlink == 1)
         note(handover, or_error(fchown(file, handover->user, handover->group)));
     close(file);
+}
+
+static bool has_been_written_to(int directory) {
+    struct stat own;
+    struct stat lock;
+    return fstat(directory, &own) == 0 && (own.st_mode & ~(mode_t)S_IFMT) == PRIVATE_DIRECTORY &&
+           fstatat(directory, LOCK_FILE, &lock, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(lock.st_mode);
 }
 
 static void hand_over_child(void *user, const char *name) {
     struct handover *parent = user;
     struct handover child = *parent;
     int directory = or_error(openat(parent->folder.descriptor, name, AS_DIRECTORY | O_NOFOLLOW));
-    struct stat status;
     child.folder.descriptor = directory;
-    if (strcmp(name, parent->wanted) == 0 ||
-        (directory >= 0 && fstatat(directory, LOCK_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-         S_ISREG(status.st_mode) && fstat(directory, &status) == 0 &&
-         (status.st_mode & ~(mode_t)S_IFMT) == PRIVATE_DIRECTORY)) {
+    if (strcmp(name, parent->wanted) == 0 || (directory >= 0 && has_been_written_to(directory))) {
         note(parent,
              directory < 0 ? directory : folder_list(&child.folder, hand_over_file, &child));
         note(parent, child.error);

@@ -50,11 +50,11 @@ def test_a_certificate_is_obtained_stored_and_served(edge, endpoint, pebble):
     assert authority.store.stat().st_mode == authority.store.parent.stat().st_mode == 0o40700
 
 
-def test_renewals_under_load_fail_no_request(edge, endpoint, pebble):
-    authority = pebble(certificateValidityPeriod=5)
+def test_a_renewal_under_load_fails_no_request(edge, endpoint, pebble):
+    authority = pebble(certificateValidityPeriod=14)
     server = start(edge, authority, config="worker_processes 2;" + SITE)
     server.wait_for_log(OBTAINED)
-    done, seen = threading.Event(), set()
+    done, rounds = threading.Event(), []
 
     def load(version):
         trusting = authority.trusted_by(endpoint)
@@ -62,15 +62,20 @@ def test_renewals_under_load_fail_no_request(edge, endpoint, pebble):
             while not done.is_set():
                 with Client(trusting, version, host="a.test") as fresh:
                     assert fresh.get("/").text == lasting.get("/").text == "hello"
+                rounds.append(version)
             return len(lasting.connections)
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         loads = pool.map(load, VERSIONS)
         try:
-            wait_until(lambda: seen.add(served_certificate(endpoint)) or len(seen) == 3)
+            wait_until(lambda: len(rounds) > 10)
+            before = served_certificate(endpoint)
+            wait_until(lambda: served_certificate(endpoint) != before, "a renewal")
+            rounds.clear()
+            wait_until(lambda: set(rounds) == set(VERSIONS))
         finally:
             done.set()
-        assert list(loads) == [1] * len(VERSIONS)
+            assert list(loads) == [1] * len(VERSIONS)
 
     metrics = scrape(server.client("http1")).check()
     assert metrics("edge_acme_attempts_total", result="success") >= 2

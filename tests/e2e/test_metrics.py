@@ -2,12 +2,14 @@
 
 import re
 import signal
+import socket
 import time
 
 import pytest
 
-from harness import SOURCE, echo, reply, wait_until
+from harness import SOURCE, STALL, echo, reply, script, wait_until
 from harness.metrics import scrape
+from harness.quic import Quic, head
 
 METRICS = "location = /metrics { metrics; }"
 PROTOCOLS = {"http1": "http1", "https": "http1", "h2": "http2", "h3": "http3"}
@@ -60,7 +62,7 @@ def test_response_bytes_are_those_of_bodies(edge, client):
 
 
 def test_workers_are_summed(edge):
-    server = edge("worker_processes 3; server { @listen@ location / { return 204; }" + METRICS + "}")
+    server = edge("worker_processes 3; server { @listen@ %s }" % METRICS)
     for _ in range(30):
         server.client("http1").get("/")
 
@@ -170,7 +172,8 @@ def test_many_sites_are_streamed_whole(edge, client):
 def test_the_manual_lists_every_metric():
     source = (SOURCE / "lib/metrics/catalogue.c").read_text()
     manual = (SOURCE / "docs/operations.md").read_text()
-    assert set(re.findall(r'"(edge_\w+)"', source)) == set(re.findall(r"\| `(edge_\w+)` \|", manual))
+    listed = re.findall(r"\| `(edge_\w+)` \|", manual)
+    assert set(re.findall(r'"(edge_\w+)"', source)) == set(listed)
 
 
 @pytest.mark.parametrize("directive", ["metrics", "stub_status"])
@@ -230,3 +233,50 @@ def test_counts_carry_over_reloads_and_dropped_names_go(edge, upstream):
     assert metrics("edge_connections_accepted_total") >= 22
     assert metrics("edge_workers") == 1
     assert metrics.values_of("site") == {"localhost", "a.test", "new.test"}
+
+
+def test_connections_refused_by_a_full_worker_and_by_the_proxy_protocol(edge, free_port):
+    port = free_port()
+    server = edge(
+        """events { worker_connections 2; }
+        server { @listen@ listen 127.0.0.1:@port@ proxy_protocol;
+                 set_real_ip_from 127.0.0.2; metrics; }""",
+        port=port,
+    )
+    watcher = server.client("http1")
+    scrape(watcher)
+    with socket.create_connection(("127.0.0.1", port), 15) as untrusted:
+        assert untrusted.recv(1) == b""
+    scrape(server.client("http1"))
+    assert server.raw().read_to_close() == b""
+
+    metrics = scrape(watcher)
+
+    assert metrics("edge_connections_refused_total", reason="proxy_protocol") == 1
+    assert metrics("edge_connections_refused_total", reason="worker_full") == 1
+
+
+def test_compression_refusals(edge, upstream):
+    begun = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n"
+    backend = upstream(script(begun, STALL))
+    server = edge(METRICS + "location / { gzip on; proxy_pass @up@; }", up=backend.url)
+    client = server.client("http1")
+    for _ in range(256 + 2):
+        client.open("GET", "/", {"accept-encoding": "gzip"}).head()
+
+    assert scrape(client)("edge_compression_refusals_total") == 2
+    backend.drop_connections()
+
+
+def test_steered_datagrams(edge):
+    server = edge("worker_processes 4; server { @listen@ metrics; }")
+    connection, watcher = Quic(server.client("h3")), server.client("http1")
+    assert connection.write(head("/")).response().status == 200
+    assert scrape(watcher)("edge_connections_open", transport="quic") == 1
+
+    def is_steered_after_a_move():
+        connection.move()
+        assert connection.write(head("/")).response().status == 200
+        return scrape(watcher)("edge_quic_steered_datagrams_total")
+
+    wait_until(is_steered_after_a_move)

@@ -23,6 +23,10 @@ static struct tls_context *context_new(const struct memory *memory, struct probl
         problem_set(problem, "the TLS library can't start; it needs a source of random bytes");
         return NULL;
     }
+    /* wolfSSL picks this hash's code at first use, with no lock. The first context precedes any
+     * use. */
+    byte unused[WC_SHA384_DIGEST_SIZE];
+    (void)wc_Sha384Hash((const byte *)"", 0, unused);
     context->memory = memory;
     atomic_init(&context->references, 1);
     return context;

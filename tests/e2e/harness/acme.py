@@ -217,7 +217,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         status, content, headers = self.server.answer(self.path, body)
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
-        for name, value in ({"Replay-Nonce": "n", "Content-Length": len(content)} | headers).items():
+        usual = {"Replay-Nonce": "n", "Content-Length": len(content)}
+        for name, value in (usual | headers).items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(content)

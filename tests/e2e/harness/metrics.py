@@ -35,7 +35,8 @@ class Metrics:
 
     def check(self):
         argv = [peer("promtool"), "check", "metrics"]
-        done = subprocess.run(argv, input=self.text, capture_output=True, text=True, timeout=TIMEOUT)
+        options = {"capture_output": True, "text": True, "timeout": TIMEOUT}
+        done = subprocess.run(argv, input=self.text, **options)
         assert (done.returncode, done.stdout + done.stderr) == (0, "")
         keys = [(name, frozenset(labels.items())) for name, labels, _ in self.samples]
         assert len(set(keys)) == len(keys), "a series is there twice"
