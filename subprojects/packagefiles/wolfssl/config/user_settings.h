@@ -103,7 +103,11 @@
 #define WOLFSSL_SP_384
 #define WOLFSSL_SP_521
 #define WOLFSSL_SP_4096
+#ifdef __OPTIMIZE_SIZE__
+#define WOLFSSL_SP_SMALL /* The curves' large tables take over a megabyte. */
+#else
 #define WOLFSSL_SP_LARGE_CODE
+#endif
 #define SP_INT_BITS 4096
 
 #if defined(__x86_64__)
