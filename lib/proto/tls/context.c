@@ -12,15 +12,14 @@ static const char server_groups[] = "X25519MLKEM768:X25519:P-256:P-384";
 /* A client sends a share for its first group alone, and nearly every server takes this one. */
 static const char client_groups[] = "X25519:P-256:P-384:X25519MLKEM768:P-521";
 
+/*
+ * wolfSSL starts itself with its first context, and is never shut down: it does that outside its
+ * lock, so one server's last context would race with another's first.
+ */
 static struct tls_context *context_new(const struct memory *memory, struct problem *problem) {
     struct tls_context *context = memory_zalloc(memory, sizeof *context);
     if (!context) {
         problem_out_of_memory(problem);
-        return NULL;
-    }
-    if (wolfSSL_Init() != WOLFSSL_SUCCESS) {
-        memory_free(memory, context);
-        problem_set(problem, "the TLS library can't start; it needs a source of random bytes");
         return NULL;
     }
     /* wolfSSL picks this hash's code at first use, with no lock. The first context precedes any
@@ -44,7 +43,6 @@ void tls_context_free(struct tls_context *context) {
         return;
     tls_slot_free(context->slot);
     wolfSSL_CTX_free(context->library);
-    wolfSSL_Cleanup();
     if (context->shared_keys)
         memory_wipe(context->shared_keys, context->shared_key_count * sizeof(struct ticket_key));
     memory_free(context->memory, context->shared_keys);

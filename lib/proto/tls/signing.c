@@ -23,7 +23,6 @@ struct signer {
 static void signer_close(struct signer *signer) {
     wc_ecc_free(&signer->key);
     wc_FreeRng(&signer->random);
-    wolfSSL_Cleanup();
 }
 
 static bool load_key(struct signer *signer, struct text der) {
