@@ -27,7 +27,7 @@ struct player {
 static const char page[] =
     "<!doctype html><meta charset=utf-8><title>Game</title>\n"
     "<body style='font: 16px sans-serif; margin: 24px'>\n"
-    "<p><b id=link>Connecting</b> <span id=seat></span> <span id=ping></span> · Press ← and →</p>\n"
+    "<p><b id=link></b> · <span id=seat></span> · <span id=ping></span> · Press ← →</p>\n"
     "<canvas id=field width=720 height=400 style='background: #123'></canvas>\n"
     "<script type=module>\n"
     "const pen = field.getContext('2d');\n"
