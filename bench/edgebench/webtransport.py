@@ -41,7 +41,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Sessions:
-    """`method` gets the echo and the relay before it."""
+    """`method` gets an echo and a relay to another, both on the server's core."""
 
     name: str
     sessions: int
@@ -50,14 +50,19 @@ class Sessions:
     def run(self, machine: Machine, name: str, schedule: Schedule) -> Figures:
         if name not in ("edge", "other"):
             raise BenchError(f"{name} can't relay WebTransport")
-        port = servers.free_port(RELAY)
-        program = machine.programs["edge"].parents[1] / "examples/echo"
-        command = pinned(machine.upstream_core, program, f"127.0.0.1:{port}", "cert.pem", "key.pem")
         with (
-            servers.running(machine, "echo", RELAY, command, port) as echo,
-            servers.start(machine, name, RELAY, machine.server_core, port) as relay,
+            echo(machine, machine.server_core) as direct,
+            echo(machine, machine.upstream_core) as behind,
+            servers.start(machine, name, RELAY, machine.server_core, behind.port) as relay,
         ):
-            return self.method(machine, [echo, relay], self.sessions, schedule)
+            return self.method(machine, [direct, relay], self.sessions, schedule)
+
+
+def echo(machine: Machine, core: int) -> contextlib.AbstractContextManager[Server]:
+    port = servers.free_port(RELAY)
+    program = machine.programs["edge"].parents[1] / "examples/echo"
+    command = pinned(core, program, f"127.0.0.1:{port}", "cert.pem", "key.pem")
+    return servers.running(machine, "echo", RELAY, command, port)
 
 
 @contextlib.contextmanager
@@ -114,16 +119,19 @@ def latency(machine: Machine, both: list[Server], sessions: int, schedule: Sched
     return Figures(f"{p99s[0]:.2f} ms", f"{p99s[1]:.2f} ms", remark, added < MOST_ADDED_MS)
 
 
-def memory(machine: Machine, both: list[Server], sessions: int, _schedule: Schedule) -> Figures:
-    """The echo can't tell the relay's sessions from a client's, so one run measures both."""
+def footprint(machine: Machine, server: Server, sessions: int) -> float:
     readings = []
     for count in (WARM_UP_SESSIONS, WARM_UP_SESSIONS + sessions):
         # At this rate each session has carried a datagram both ways when the span begins.
-        with loading(machine, both[1], count, 10 * count, 0.1) as result:
-            readings.append([resident_bytes(server) for server in both])
+        with loading(machine, server, count, 10 * count, 0.1) as result:
+            readings.append(resident_bytes(server))
             result()
-    echo, relay = ((after - before) / sessions for before, after in zip(*readings))
-    return Figures(f"{echo:,.0f} B", f"{relay:,.0f} B", "the echo's, and the relay's own")
+    return (readings[1] - readings[0]) / sessions
+
+
+def memory(machine: Machine, both: list[Server], sessions: int, _schedule: Schedule) -> Figures:
+    direct, relayed = (footprint(machine, server, sessions) for server in both)
+    return Figures(f"{direct:,.0f} B", f"{relayed:,.0f} B", "the echo's, and the relay's own")
 
 
 SESSIONS = [
