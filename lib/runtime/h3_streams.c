@@ -176,7 +176,7 @@ static void note_outcome(struct exchange *exchange, const struct quic_stream *qu
     struct outcome *outcome = &exchange->outcome;
     outcome->body_bytes_sent -= MIN(outcome->body_bytes_sent, quic->unsent);
     outcome->is_complete = quic->end_is_sent;
-    if (!exchange_opens_session(exchange))
+    if (!exchange->webtransport || !exchange_opens_session(exchange))
         return;
     outcome->body_bytes_sent = exchange->webtransport->bytes_sent;
     exchange->request_bytes = exchange->webtransport->bytes_received;
