@@ -145,7 +145,7 @@ def test_sessions_and_requests_share_a_connection(relay):
 
     assert sessions[1].open().write(b"others stay", end=True).read() == b"others stay"
     assert sorted(seen.head[":path"] for seen in origin.sessions) == ["/wt/0", "/wt/1", "/wt/2"]
-    assert metric(server, "webtransport_sessions_open") == 2
+    peer.network.wait(lambda: metric(server, "webtransport_sessions_open") == 2)
     assert metric(server, 'requests_total{protocol="http3"}') == 6
 
 
