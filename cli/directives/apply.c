@@ -139,7 +139,7 @@ static bool check_only(const struct use *use) {
                   directive->name, directive->name, directive->only);
 }
 
-static void apply_statement(struct block *block, const struct statement *statement) {
+void apply_statement(struct block *block, const struct statement *statement) {
     const struct word *name = &statement->name;
     struct use use = {
         .config = block->config,

@@ -126,6 +126,7 @@ void apply_field(const struct use *use);
 
 /* Translates the statements inside `use`. Returns the block as they left it. */
 struct block apply_block(const struct use *use, enum context context, edge_scope *scope);
+void apply_statement(struct block *block, const struct statement *statement);
 void apply_statements(struct block *block, const struct statement *first);
 
 /* The directive of this name that the block has had so far, if it is one that can't repeat. */

@@ -1,14 +1,17 @@
 /* Access logs and their formats. */
 #include "directives/values.h"
 
-static void read_log_parameter(const struct use *use, const struct word *word) {
+static void read_log_parameter(const struct use *use, const struct word *word,
+                               const char **condition) {
     const char *tuning = find_parameter(word, EDGE_LIST("buffer=", "flush="));
     if (tuning)
         note_no_effect(use, tuning, word);
-    else if (find_parameter(word, EDGE_LIST("gzip", "gzip=", "if=")))
+    else if (after_prefix(word->template, "if="))
+        *condition = after_prefix(word->template, "if=");
+    else if (find_parameter(word, EDGE_LIST("gzip", "gzip=")))
         refuse_unsupported(use, word);
     else
-        refuse_value(use, word, "buffer= or flush= after its format");
+        refuse_value(use, word, "if=, buffer= or flush= after its format");
 }
 
 static void turn_logs_off(const struct use *use) {
@@ -27,14 +30,16 @@ static void apply_access_log(const struct use *use) {
         turn_logs_off(use);
         return;
     }
+    const char *condition = NULL;
     for (size_t i = 2; i < use->count; i++)
-        read_log_parameter(use, &use->arguments[i]);
+        read_log_parameter(use, &use->arguments[i], &condition);
     if (after_prefix(path->text, "syslog:"))
         refuse_unsupported(use, path);
     else if (parse_file_name(use, path, &file))
         edge_access_log_add(
             use->scope, EDGE_ACCESS_LOG(.origin = ORIGIN(path),
                                         .path = equal(file.string, "stderr") ? NULL : file.string,
+                                        .condition = condition,
                                         .format = use->count > 1 ? path[1].text : "combined"));
 }
 

@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+SCOPE_SETTER(routing)
+
 static void apply_server(const struct use *use) {
     edge_server *server = use->config->server;
     const struct word *name = &use->statement->name;
@@ -52,13 +54,10 @@ static void apply_listen(const struct use *use) {
 
 static void add_server_name(const struct use *use, const struct word *word) {
     const char *name = word->text;
-    size_t length = strlen(name);
     char host[256] = ""; /* POSIX's bound on a host's name, and a NUL. */
     if (equal(name, "$hostname") && gethostname(host, sizeof host - 1) == 0)
         name = host;
-    if (name[0] == '~' || (length > 2 && equal(word->text + length - 2, ".*")))
-        refuse_unsupported(use, word);
-    else if (strchr(name, ','))
+    if (name[0] != '~' && strchr(name, ','))
         refuse_value(use, word, "names with blanks between them");
     else
         edge_site_name_add(
@@ -151,6 +150,7 @@ static const struct directive rows[] = {
     {"server_name", IN_SERVER, TAKES(1, MANY), .repeats = true, .apply = apply_server_name},
     {"location", IN_SERVER | IN_LOCATION, TAKES(1, 2), .has_block = true, .repeats = true,
      .apply = apply_location},
+    {"merge_slashes", IN_SITES, TAKES(1), FIELD(routing, merge_slashes, parse_switch)},
     {"internal", IN_LOCATION, TAKES(0)}, /* apply_location() looks ahead for it. */
     {"rewrite", IN_SERVER | IN_LOCATION, TAKES(2, 3), .repeats = true, .apply = apply_rewrite},
     {"return", IN_SERVER | IN_LOCATION, TAKES(1, 2), .repeats = true, .apply = apply_return},

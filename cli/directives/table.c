@@ -10,9 +10,12 @@
     X(acme)               \
     X(blocks)             \
     X(compression)        \
+    X(conditions)         \
+    X(error_pages)        \
     X(files)              \
     X(http)               \
     X(logs)               \
+    X(maps)               \
     X(metrics)            \
     X(process)            \
     X(proxy) X(quic) X(routing) X(stream) X(tls) X(upstream)

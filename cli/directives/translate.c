@@ -52,6 +52,7 @@ static void set_nginx_defaults(struct config *config) {
     edge_set_access(scope, EDGE_ACCESS(.rate_log_level = EDGE_LOG_ERROR,
                                        .concurrency_log_level = EDGE_LOG_ERROR));
     edge_set_real_ip(scope, EDGE_REAL_IP(.header = "X-Real-IP"));
+    edge_set_routing(scope, EDGE_ROUTING(.upstream_redirects = EDGE_ON));
     edge_set_tls(scope, EDGE_TLS(.verify_client = EDGE_OFF));
     edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
     edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));

@@ -38,15 +38,15 @@ extern "C" {
 
 typedef struct edge_server edge_server;
 
-/* The server's own scope, a site, a location, an upstream or a relay. Its server owns it. */
+/* The server's own scope, a site, a location, an upstream and so on. Its server owns it. */
 typedef struct edge_scope edge_scope;
 
 enum {
     EDGE_OK = 0,
     EDGE_ERROR_INVALID = -1, /* An argument, or the configuration as a whole, is wrong. */
     EDGE_ERROR_MEMORY = -2,
-    EDGE_ERROR_STATE = -3,  /* Not now: the server is running, say, or it isn't. */
-    EDGE_ERROR_SYSTEM = -4, /* The system refused something, such as a port. */
+    EDGE_ERROR_STATE = -3,   /* Not now: the server is running, say, or it isn't. */
+    EDGE_ERROR_SYSTEM = -4,  /* The system refused something, such as a port. */
     EDGE_ERROR_CLOSED = -5,  /* What the handle stood for has ended. */
     EDGE_ERROR_FULL = -6,    /* Nothing was taken: try again when there is room. */
     EDGE_ERROR_TIMEOUT = -7, /* The host took too long. */

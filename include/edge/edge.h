@@ -19,6 +19,7 @@
 #include "quic.h"
 #include "relay.h"
 #include "routing.h"
+#include "rules.h"
 #include "running.h"
 #include "server.h"
 #include "tls.h"

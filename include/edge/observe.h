@@ -31,8 +31,10 @@ EDGE_API int edge_log_format_add(edge_server *server, const edge_log_format_opti
 typedef struct edge_access_log_options {
     size_t size;
     const edge_origin *origin;
-    const char *path;    /* Appended to, and created if need be. Default: standard error. */
-    const char *format;  /* "main", the default; "combined"; "json"; or one that was added. */
+    const char *path;      /* Appended to, and created if need be. Default: standard error. */
+    const char *format;    /* "main", the default; "combined"; "json"; or one that was added. */
+    const char *condition; /* A template. A request for which it is "" or "0" is left out. */
+    const void *reserved;
     edge_switch enabled; /* EDGE_OFF, with no other field, turns all of the scope's logs off. */
 } edge_access_log_options;
 

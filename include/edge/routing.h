@@ -55,7 +55,10 @@ EDGE_API edge_scope *edge_default_site(edge_server *server);
 typedef struct edge_site_name_options {
     size_t size;
     const edge_origin *origin;
-    /* "example.com"; "*.example.com"; or ".example.com" for both. "" is a request with no host. */
+    /*
+     * "example.com"; "*.example.com"; ".example.com" for both; "example.*"; or "~" and a regex,
+     * whose groups set variables. "" is a request with no host.
+     */
     const char *name;
     const void *reserved;
     edge_switch any_depth; /* The wildcard stands for any number of labels. Default: one. */
@@ -63,7 +66,8 @@ typedef struct edge_site_name_options {
 
 #define EDGE_SITE_NAME(...) EDGE_OPTIONS(edge_site_name_options, __VA_ARGS__)
 
-/* An exact name wins over wildcards, and a longer wildcard over a shorter one. */
+/* An exact name wins, then the longest "*.name", then the longest "name.*", then the first regex.
+ */
 EDGE_API int edge_site_name_add(edge_scope *site, const edge_site_name_options *options);
 
 typedef struct edge_location_options {
@@ -75,7 +79,7 @@ typedef struct edge_location_options {
     const char *exact;
     const char *prefix;
     const char *regex;
-    const char *name; /* Reached only as "@name", from edge_try_files(). */
+    const char *name; /* Reached only as "@name", as from edge_try_files(). */
 
     /* Shorthands for edge_set_files(), edge_proxy_pass(), edge_handle() and edge_return(). */
     const char *root;
@@ -137,6 +141,38 @@ typedef struct edge_return_options {
 
 /* Answers the requests that get past the scope's earlier rewrite rules. Later rules never run. */
 EDGE_API int edge_return(edge_scope *scope, const edge_return_options *options);
+
+typedef struct edge_error_page_options {
+    size_t size;
+    const edge_origin *origin;
+    /*
+     * Required: a template. A path is routed afresh, as a GET or a HEAD; "@name" is a named
+     * location; and anything else is a URL to redirect to.
+     */
+    const char *target;
+    const void *reserved;
+    int64_t status;     /* Required: from 300 to 599. */
+    int64_t new_status; /* To send instead, or EDGE_OFF for the target's own. Default `status`. */
+} edge_error_page_options;
+
+#define EDGE_ERROR_PAGE(...) EDGE_OPTIONS(edge_error_page_options, __VA_ARGS__)
+
+/* Takes the place of the built-in page for a status. A scope that adds any inherits none. */
+EDGE_API int edge_error_page_add(edge_scope *scope, const edge_error_page_options *options);
+
+typedef struct edge_routing_options {
+    size_t size;
+    const edge_origin *origin;
+    edge_switch merge_slashes; /* "/a//b" is "/a/b". It is the site's that counts. Default on. */
+    edge_switch recursive_error_pages; /* An error page's own error may get one too. Default off. */
+    edge_switch intercept_errors; /* Error pages replace upstreams' responses too. Default off. */
+    /* An upstream's X-Accel-Redirect names a path or an "@name" to serve instead. Default off. */
+    edge_switch upstream_redirects;
+} edge_routing_options;
+
+#define EDGE_ROUTING(...) EDGE_OPTIONS(edge_routing_options, __VA_ARGS__)
+
+EDGE_API int edge_set_routing(edge_scope *scope, const edge_routing_options *options);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@ lib_sources += files(
   'metrics.c',
   'observe.c',
   'roster.c',
+  'rules.c',
   'running.c',
   'scopes.c',
   'server.c',

@@ -59,13 +59,9 @@ static bool check_site_name(const void *given, struct problem *problem) {
     const edge_site_name_options *options = given;
     if (!options->name)
         return problem_set(problem, "`name` is missing");
-    struct text name = text_of(options->name);
-    struct text rest = text_skip(name, text_starts_with(name, TEXT("*.")));
-    if (text_contains(rest, '*') || text_equal(rest, TEXT(".")) || text_contains(rest, '/') ||
-        text_contains(rest, ' ') || text_starts_with(name, TEXT("~")))
-        return problem_set(problem, "\"%s\" is not a name such as example.com or *.example.com",
-                           options->name);
-    return true;
+    if (options->name[0] != '~')
+        return host_name_check(options->name, problem);
+    return options->name[1] || problem_set(problem, "a regex must follow \"~\"");
 }
 
 #define OPTIONS_TYPE edge_site_name_options
@@ -80,34 +76,20 @@ const struct schema site_name_schema = {
 };
 #undef OPTIONS_TYPE
 
-static void claim_name(struct compiler *compiler, struct table *names, struct text name,
-                       const void *value, const edge_site_name_options *options,
-                       const struct binding *binding) {
-    const void *holder = table_find(names, name);
-    if (!holder)
-        compile_put(compiler, names, name, value);
-    else if (holder != value && name.length)
-        compile_warning(compiler, options->origin, "an earlier site on %s has the name \"%s\"",
-                        binding->name.data, options->name);
-}
-
 static void add_name(struct compiler *compiler, struct binding *binding, const struct site *site,
                      const edge_site_name_options *options) {
-    struct text name = compile_lower(compiler, text_of(options->name));
-    name.length -= text_ends_with(name, TEXT("."));
-    bool starred = text_starts_with(name, TEXT("*"));
-    bool dotted = text_starts_with(name, TEXT("."));
-    if (!starred)
-        claim_name(compiler, &binding->exact_names, text_skip(name, dotted), site, options,
-                   binding);
-    if (!starred && !dotted)
-        return;
-    struct wildcard_name *wildcard = COMPILE_NEW(compiler, struct wildcard_name);
-    if (!wildcard)
-        return;
-    *wildcard = (struct wildcard_name){site, options->any_depth == EDGE_ON};
-    claim_name(compiler, &binding->wildcard_names, text_skip(name, starred), wildcard, options,
-               binding);
+    const char *name = options->name;
+    if (name[0] == '~') {
+        struct site_match match = {site,
+                                   compile_pattern(compiler, name + 1, true, options->origin)};
+        if (match.pattern)
+            (void)COMPILE_PUSH(compiler, &binding->regex_names, match);
+    } else if (!host_names_add(compiler, &binding->names, name, options->any_depth == EDGE_ON,
+                               site) &&
+               name[0]) {
+        compile_warning(compiler, options->origin, "an earlier site on %s has the name \"%s\"",
+                        binding->name.data, name);
+    }
 }
 
 struct binding *compile_binding(struct compiler *compiler, struct endpoint endpoint,
@@ -129,8 +111,7 @@ struct binding *compile_binding(struct compiler *compiler, struct endpoint endpo
                                 .origin = origin,
                                 .udp = udp,
                                 .backlog = DEFAULT_BACKLOG};
-    bool added = compile_table(compiler, &binding->exact_names) &&
-                 compile_table(compiler, &binding->wildcard_names) &&
+    bool added = host_names_init(compiler, &binding->names) &&
                  compile_put(compiler, &compiler->bindings, name, binding) &&
                  COMPILE_PUSH(compiler, &compiler->snapshot->bindings, binding);
     return added ? binding : NULL;

@@ -37,6 +37,7 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->guards = parent->guards;
     scope->hooks = parent->hooks;
     scope->trusted_proxies = parent->trusted_proxies;
+    scope->error_pages = parent->error_pages;
     scope->files = parent->files;
     scope->compression = parent->compression;
     scope->response_headers = parent->response_headers;
@@ -55,6 +56,7 @@ static bool compile_base_directory(struct compiler *compiler) {
 bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
                    const struct scope *parent, struct scope *scope) {
     scope->origin = options_origin(source->options);
+    scope->source = source;
     if (parent)
         inherit(scope, parent);
     if (!compile_settings(compiler, source, &scope->settings))
@@ -62,6 +64,7 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
     if (!parent && !compile_base_directory(compiler))
         return false;
     compile_rewrites(compiler, source, scope);
+    compile_error_pages(compiler, source, scope);
     compile_headers(compiler, source, scope);
     compile_logs(compiler, source, scope);
     compile_guards(compiler, source, scope);
@@ -70,6 +73,7 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
     compile_proxy_pass(compiler, source, scope);
     compile_metrics(compiler, source, scope);
     compile_host(compiler, source, scope);
+    compile_branches(compiler, source, scope);
     compile_locations(compiler, source, scope);
     return true;
 }
@@ -80,7 +84,9 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
         return;
     const struct call *named = call_find(source->first_call, &site_name_schema);
     struct text name = text_of(named ? ((const edge_site_name_options *)named->options)->name : "");
-    site->name = compile_lower(compiler, text_skip(name, text_starts_with(name, TEXT("."))));
+    site->name = text_starts_with(name, TEXT("~"))
+                     ? name
+                     : compile_lower(compiler, text_skip(name, text_starts_with(name, TEXT("."))));
     compiler->site = site;
     declare_named_locations(compiler, source);
     if (!compile_scope(compiler, source, &compiler->snapshot->root, &site->scope))
@@ -93,6 +99,7 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
 
 static void compile_tree(struct compiler *compiler, const struct edge_scope *root) {
     compile_memory_files(compiler, root);
+    compile_maps(compiler, root);
     if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root))
         return;
     FOR_EACH_CHILD (child, root)

@@ -69,6 +69,14 @@ void compile_locations(struct compiler *compiler, const struct edge_scope *sourc
                        struct scope *scope);
 void compile_rewrites(struct compiler *compiler, const struct edge_scope *source,
                       struct scope *scope);
+MUST_USE bool compile_condition(struct compiler *compiler, const struct call *call,
+                                struct predicate *condition);
+/* Fills in the scopes of its conditions and other methods, once it has all that they inherit. */
+void compile_branches(struct compiler *compiler, const struct edge_scope *source,
+                      struct scope *scope);
+void compile_error_pages(struct compiler *compiler, const struct edge_scope *source,
+                         struct scope *scope);
+void compile_maps(struct compiler *compiler, const struct edge_scope *root);
 void compile_headers(struct compiler *compiler, const struct edge_scope *source,
                      struct scope *scope);
 void compile_guards(struct compiler *compiler, const struct edge_scope *source,

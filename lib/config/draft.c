@@ -108,11 +108,15 @@ void *draft_accept(struct draft *draft, const struct schema *schema, const void 
 }
 
 static const char *describe_kind(enum scope_kind kind) {
-    return kind == SCOPE_SERVER     ? "the server's own scope"
-           : kind == SCOPE_SITE     ? "a site"
-           : kind == SCOPE_LOCATION ? "a location"
-           : kind == SCOPE_RELAY    ? "a relay"
-                                    : "an upstream";
+    return kind == SCOPE_SERVER          ? "the server's own scope"
+           : kind == SCOPE_SITE          ? "a site"
+           : kind == SCOPE_LOCATION      ? "a location"
+           : kind == SCOPE_RELAY         ? "a relay"
+           : kind == SCOPE_UPSTREAM      ? "an upstream"
+           : kind == SCOPE_MAP           ? "a map"
+           : kind == SCOPE_OTHER_METHODS ? "the scope for other methods"
+           : kind == SCOPE_BRANCH        ? "a condition"
+                                         : "a site's condition";
 }
 
 static int check_scope(struct edge_scope *scope, const struct schema *schema,
@@ -173,6 +177,17 @@ struct edge_scope *draft_add_scope(struct edge_scope *parent, enum scope_kind ki
     *(parent->last_child ? &parent->last_child->next_sibling : &parent->first_child) = scope;
     parent->last_child = scope;
     return scope;
+}
+
+struct edge_scope *draft_open_scope(struct edge_scope *parent, enum scope_kind kind,
+                                    const struct schema *schema, const void *given) {
+    if (draft_call(parent, schema, given) != EDGE_OK)
+        return NULL;
+    struct call *call = parent->last_call;
+    call->opened = new_scope(parent, kind);
+    if (call->opened)
+        call->opened->options = call->options;
+    return call->opened;
 }
 
 struct edge_scope *draft_default_site(struct draft *draft) {

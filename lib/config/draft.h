@@ -11,6 +11,7 @@
 struct call {
     const struct schema *schema;
     const void *options;
+    struct edge_scope *opened; /* By draft_open_scope(). */
     struct call *next;
 };
 
@@ -59,6 +60,9 @@ int draft_record(struct edge_scope *scope, const struct schema *schema, const vo
 
 MUST_USE struct edge_scope *draft_add_scope(struct edge_scope *parent, enum scope_kind kind,
                                             const struct schema *schema, const void *accepted);
+/* Records a call that has a scope of its own, which is not among the parent's children. */
+MUST_USE struct edge_scope *draft_open_scope(struct edge_scope *parent, enum scope_kind kind,
+                                             const struct schema *schema, const void *given);
 MUST_USE struct edge_scope *draft_default_site(struct draft *draft);
 
 /* Makes an error stick, and returns its code. */

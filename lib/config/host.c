@@ -113,12 +113,7 @@ const struct schema hook_schema = {
 #undef OPTIONS_TYPE
 
 static bool check_variable(const void *given, struct problem *problem) {
-    struct text name = text_of(((const edge_variable_options *)given)->name);
-    bool is_valid = name.length && !ascii_is_digit(name.data[0]);
-    for (size_t i = 0; i < name.length; i++)
-        is_valid = is_valid && (ascii_is_alphanumeric(name.data[i]) || name.data[i] == '_');
-    return is_valid ||
-           problem_set(problem, "`name` must be letters, digits and \"_\", with no digit first");
+    return variable_check_name(((const edge_variable_options *)given)->name, problem);
 }
 
 #define OPTIONS_TYPE edge_variable_options

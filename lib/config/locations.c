@@ -36,8 +36,7 @@ static struct text without_at_sign(struct text name) {
 }
 
 const struct scope *find_named_location(struct compiler *compiler, struct text name) {
-    const struct table *named = compiler->site->named_locations;
-    return named ? table_find(named, without_at_sign(name)) : NULL;
+    return site_find_named(compiler->site, name);
 }
 
 static void declare_named_location(struct compiler *compiler,

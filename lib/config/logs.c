@@ -11,7 +11,7 @@ static const edge_log_format_options presets[] = {
     {.name = "json",
      .line = "{\"time\":\"$time_iso8601\",\"remote_addr\":\"$remote_addr\","
              "\"remote_user\":\"$remote_user\",\"host\":\"$host\",\"method\":\"$request_method\","
-             "\"uri\":\"$request_uri\",\"protocol\":\"$protocol\",\"status\":$status,"
+             "\"uri\":\"$request_uri\",\"protocol\":\"$server_protocol\",\"status\":$status,"
              "\"body_bytes_sent\":$body_bytes_sent,\"request_time\":$request_time,"
              "\"request_completion\":\"$request_completion\",\"referer\":\"$http_referer\","
              "\"user_agent\":\"$http_user_agent\",\"upstream_addr\":\"$upstream_addr\"}",
@@ -29,8 +29,8 @@ static bool check_format(const void *given, struct problem *problem) {
 
 static bool check_log(const void *given, struct problem *problem) {
     const edge_access_log_options *options = given;
-    if (options->enabled == EDGE_OFF && (options->path || options->format))
-        return problem_set(problem, "an access log that is off takes no path or format");
+    if (options->enabled == EDGE_OFF && (options->path || options->format || options->condition))
+        return problem_set(problem, "an access log that is off takes no path, format or condition");
     if (options->path && !options->path[0])
         return problem_set(problem, "an access log's path can't be empty");
     return true;
@@ -50,9 +50,8 @@ const struct schema log_format_schema = {
 
 #define OPTIONS_TYPE edge_access_log_options
 static const struct option log_options[] = {
-    OPTION(path, STRING),
-    OPTION(format, STRING),
-    OPTION(enabled, SWITCH),
+    OPTION(path, STRING),       OPTION(format, STRING),  OPTION(condition, STRING),
+    OPTION(reserved, RESERVED), OPTION(enabled, SWITCH),
 };
 const struct schema access_log_schema = {
     SCHEMA(edge_access_log_add, SCOPES_HTTP, log_options),
@@ -125,8 +124,12 @@ void compile_logs(struct compiler *compiler, const struct edge_scope *source, st
     if (turns_logs_off(source))
         return;
     FOR_EACH_CALL (call, source, &access_log_schema) {
-        struct access_log log = {find_target(compiler, call->options),
-                                 find_format(compiler, call->options)};
+        const edge_access_log_options *options = call->options;
+        struct access_log log = {find_target(compiler, options), find_format(compiler, options),
+                                 NULL};
+        if (options->condition)
+            log.condition =
+                compile_template(compiler, text_of(options->condition), options->origin);
         if (log.target && log.format)
             (void)COMPILE_PUSH(compiler, &scope->access_logs, log);
     }

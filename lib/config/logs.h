@@ -18,6 +18,7 @@ struct log_target {
 struct access_log {
     const struct log_target *target;
     const struct log_format *format;
+    const struct template *condition; /* May be NULL. */
 };
 
 struct access_logs {

@@ -84,7 +84,7 @@ static bool check_proxy_pass(const void *given, struct problem *problem) {
 #define OPTIONS_TYPE edge_proxy_pass_options
 static const struct option proxy_pass_options[] = {OPTION(url, STRING), OPTION(reserved, RESERVED)};
 const struct schema proxy_pass_schema = {
-    SCHEMA(edge_proxy_pass, SCOPE_LOCATION, proxy_pass_options),
+    SCHEMA(edge_proxy_pass, SCOPES_LOCATION, proxy_pass_options),
     .check = check_proxy_pass,
 };
 #undef OPTIONS_TYPE

@@ -1,4 +1,4 @@
-/* Rewrite rules, and the fixed reply that may end them. */
+/* A scope's rules, and the fixed reply that may end them. */
 #include "config/compiler.h"
 
 static bool check_rewrite(const void *given, struct problem *problem) {
@@ -15,7 +15,7 @@ static const struct option rewrite_options[] = {
     OPTION_RANGE(then, NUMBER, EDGE_REWRITE_CONTINUE, EDGE_REWRITE_PERMANENT),
 };
 const struct schema rewrite_schema = {
-    SCHEMA(edge_rewrite_add, SCOPE_SITE | SCOPE_LOCATION, rewrite_options),
+    SCHEMA(edge_rewrite_add, SCOPES_WITH_RULES, rewrite_options),
     .check = check_rewrite,
 };
 #undef OPTIONS_TYPE
@@ -27,9 +27,29 @@ static const struct option return_options[] = {
     OPTION_RANGE(status, NUMBER, 200, 999),
 };
 const struct schema return_schema = {
-    SCHEMA(edge_return, SCOPE_SITE | SCOPE_LOCATION, return_options),
+    SCHEMA(edge_return, SCOPES_WITH_RULES, return_options),
 };
 #undef OPTIONS_TYPE
+
+static bool check_assignment(const void *given, struct problem *problem) {
+    const edge_assignment_options *options = given;
+    return variable_check_name(options->name, problem) &&
+           (options->value || problem_set(problem, "`value` is missing"));
+}
+
+#define OPTIONS_TYPE edge_assignment_options
+static const struct option assignment_options[] = {OPTION(name, STRING), OPTION(value, STRING)};
+const struct schema assignment_schema = {
+    SCHEMA(edge_assignment_add, SCOPES_WITH_RULES, assignment_options),
+    .check = check_assignment,
+};
+#undef OPTIONS_TYPE
+
+const struct schema break_schema = {
+    .function = "edge_break_add",
+    .size = sizeof(edge_break_options),
+    .scopes = SCOPES_WITH_RULES,
+};
 
 bool compile_uri(struct compiler *compiler, struct text uri, const edge_origin *origin,
                  const struct template **path, const struct template **query) {
@@ -72,6 +92,7 @@ static const struct reply *compile_reply(struct compiler *compiler,
     if (!reply)
         return NULL;
     reply->status = options->status ? (int)options->status : options->redirect ? 302 : 200;
+    reply->origin = options->origin;
     if (options->body)
         reply->body = compile_template(compiler, text_of(options->body), options->origin);
     if (options->redirect)
@@ -81,17 +102,55 @@ static const struct reply *compile_reply(struct compiler *compiler,
     return reply;
 }
 
+static bool compile_assignment(struct compiler *compiler, const edge_assignment_options *options,
+                               struct assignment *assignment) {
+    struct text name = text_of(options->name);
+    assignment->value = compile_template(compiler, text_of(options->value), options->origin);
+    if (text_equal_caseless(name, TEXT("args")))
+        return assignment->value != NULL;
+    struct slot *slot = define_slot(compiler, name, options->origin);
+    if (slot)
+        slot->is_assigned = true;
+    assignment->slot = slot;
+    return assignment->value && slot;
+}
+
+/* False for a call that makes no rule. */
+static bool compile_rule(struct compiler *compiler, const struct call *call, struct rule *rule) {
+    *rule = (struct rule){.kind = RULE_BREAK, .origin = options_origin(call->options)};
+    if (call->schema == &rewrite_schema) {
+        rule->kind = RULE_REWRITE;
+        return compile_rewrite(compiler, call->options, &rule->rewrite);
+    }
+    if (call->schema == &assignment_schema) {
+        rule->kind = RULE_ASSIGNMENT;
+        return compile_assignment(compiler, call->options, &rule->assignment);
+    }
+    if (call->schema == &condition_schema) {
+        rule->kind = RULE_CONDITION;
+        return compile_condition(compiler, call, &rule->condition);
+    }
+    if (call->schema == &return_schema) {
+        rule->kind = RULE_REPLY;
+        rule->reply = compile_reply(compiler, call->options);
+        return rule->reply != NULL;
+    }
+    return call->schema == &break_schema;
+}
+
 void compile_rewrites(struct compiler *compiler, const struct edge_scope *source,
                       struct scope *scope) {
-    /* What follows the first reply can't be reached, and is compiled only to be checked. */
+    bool is_branch = source->kind & (SCOPE_SITE_BRANCH | SCOPE_BRANCH);
+    uint32_t reachable = 0;
     for (const struct call *call = source->first_call; call; call = call->next) {
-        struct rewrite rule;
-        if (call->schema == &return_schema) {
-            const struct reply *reply = compile_reply(compiler, call->options);
-            scope->reply = scope->reply ? scope->reply : reply;
-        } else if (call->schema == &rewrite_schema &&
-                   compile_rewrite(compiler, call->options, &rule) && !scope->reply) {
-            (void)COMPILE_PUSH(compiler, &scope->rewrites, rule);
-        }
+        struct rule rule;
+        if (!compile_rule(compiler, call, &rule))
+            continue;
+        if (rule.kind == RULE_REPLY && !is_branch)
+            scope->reply = scope->reply ? scope->reply : rule.reply;
+        else if (COMPILE_PUSH(compiler, &scope->rules, rule) && !scope->reply)
+            reachable++;
     }
+    /* What follows the first reply is compiled only to be checked. */
+    scope->reachable_rules = reachable;
 }

@@ -12,7 +12,13 @@ enum scope_kind {
     SCOPE_LOCATION = 1 << 2,
     SCOPE_UPSTREAM = 1 << 3,
     SCOPE_RELAY = 1 << 4,
-    SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPE_LOCATION,
+    SCOPE_MAP = 1 << 5,
+    SCOPE_SITE_BRANCH = 1 << 6, /* What a condition opens in a site, */
+    SCOPE_BRANCH = 1 << 7,      /* and in a location. */
+    SCOPE_OTHER_METHODS = 1 << 8,
+    SCOPES_LOCATION = SCOPE_LOCATION | SCOPE_BRANCH | SCOPE_OTHER_METHODS,
+    SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPES_LOCATION,
+    SCOPES_WITH_RULES = SCOPE_SITE | SCOPE_SITE_BRANCH | SCOPE_LOCATION | SCOPE_BRANCH,
 };
 
 enum option_kind {

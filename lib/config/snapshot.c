@@ -24,23 +24,27 @@ void snapshot_release(struct snapshot *snapshot) {
     draft_release(draft);
 }
 
-static const struct site *find_by_wildcard(const struct binding *binding, struct text host) {
-    struct text suffix = host;
-    for (bool one_label = true; suffix.length; one_label = false) {
-        suffix = text_skip(suffix, 1);
-        suffix = text_skip(suffix, text_find(suffix, '.'));
-        const struct wildcard_name *name = table_find(&binding->wildcard_names, suffix);
-        if (name && (one_label || name->any_depth))
-            return name->site;
+struct site_match binding_match_site(const struct binding *binding, struct text host,
+                                     struct regex_scratch *scratch) {
+    const struct site *site = host_names_find(&binding->names, host);
+    for (size_t i = 0; !site && host.length && i < binding->regex_names.count; i++) {
+        struct site_match match = binding->regex_names.items[i];
+        enum regex_result result = regex_match(match.pattern->regex, scratch, host, NULL);
+        if (result != REGEX_NO_MATCH)
+            return result == REGEX_MATCH ? match : (struct site_match){0};
     }
-    return NULL;
+    return (struct site_match){site ? site : binding->default_site, NULL};
 }
 
-const struct site *binding_find_site(const struct binding *binding, struct text host) {
-    const struct site *site = table_find(&binding->exact_names, host);
-    if (!site && binding->wildcard_names.count)
-        site = find_by_wildcard(binding, host);
+const struct site *binding_find_site(const struct binding *binding, struct text name,
+                                     struct regex_scratch *scratch) {
+    const struct site *site = name.length ? binding_match_site(binding, name, scratch).site : NULL;
     return site ? site : binding->default_site;
+}
+
+const struct scope *site_find_named(const struct site *site, struct text name) {
+    name = text_skip(name, text_starts_with(name, TEXT("@")));
+    return site->named_locations ? table_find(site->named_locations, name) : NULL;
 }
 
 bool binding_offers_http2(const struct binding *binding, const struct site *site) {

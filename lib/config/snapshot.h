@@ -8,10 +8,12 @@
 #include "base/table.h"
 #include "config/acme.h"
 #include "config/guards.h"
+#include "config/host_names.h"
 #include "config/logs.h"
 #include "config/prefix_tree.h"
 #include "config/relay.h"
 #include "config/report.h"
+#include "config/rules.h"
 #include "config/template.h"
 #include "config/topics.h"
 #include "http/coding.h"
@@ -19,25 +21,6 @@
 #include "proto/quic_lb/quic_lb.h"
 
 struct draft;
-
-struct rewrite {
-    const struct pattern *pattern;
-    const struct template *path;  /* For a redirect, the whole URL. */
-    const struct template *query; /* NULL if the replacement has none. */
-    bool keeps_query;
-    int then;
-    int redirect_status; /* Zero for a rule that doesn't redirect. */
-};
-
-enum {
-    STATUS_HANG_UP = 444
-};
-
-struct reply {
-    int status;
-    const struct template *body; /* Either may be NULL. */
-    const struct template *redirect;
-};
 
 struct header_rule {
     struct text name;
@@ -134,6 +117,7 @@ struct locations {
 /* The server's scope, a site's or a location's, with all that it inherits resolved. */
 struct scope {
     const edge_origin *origin;
+    const struct edge_scope *source;
     struct settings settings;
 
     enum match_kind match;
@@ -148,7 +132,10 @@ struct scope {
     const struct guards *guards; /* May be NULL, unless it `is_guarded`. */
     struct network_list trusted_proxies;
 
-    VECTOR(struct rewrite) rewrites;
+    VECTOR(struct rule) rules;
+    uint32_t reachable_rules;                  /* Those before `reply`. */
+    const struct other_methods *other_methods; /* May be NULL. */
+    struct error_pages error_pages;
     const struct reply *reply;
     const struct try_files *try_files;
     const struct proxy_pass *proxy_pass;
@@ -184,9 +171,9 @@ struct site {
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
 };
 
-struct wildcard_name {
+struct site_match {
     const struct site *site;
-    bool any_depth;
+    const struct pattern *pattern; /* NULL unless the name is a regex. */
 };
 
 /* An address that is listened on, and the sites behind it. */
@@ -203,8 +190,8 @@ struct binding {
     bool default_was_chosen;
     const struct relay *relay; /* In place of any site. */
     const struct site *default_site;
-    struct table exact_names;    /* To struct site. */
-    struct table wildcard_names; /* From ".example.com" to struct wildcard_name. */
+    struct host_names names; /* To struct site. */
+    VECTOR(struct site_match) regex_names;
 };
 
 struct snapshot {
@@ -244,8 +231,14 @@ void snapshot_release(struct snapshot *snapshot);
 
 /* `name` is in lower case. NULL unless the configuration defines it. */
 const struct slot *snapshot_find_slot(const struct snapshot *snapshot, struct text name);
-/* `host` is in lower case. Never NULL. */
-const struct site *binding_find_site(const struct binding *binding, struct text host);
+/* `host` is in lower case. There is no site only if a regex ran out of memory. */
+struct site_match binding_match_site(const struct binding *binding, struct text host,
+                                     struct regex_scratch *scratch);
+/* For a handshake's name, which may be empty. Never NULL. */
+const struct site *binding_find_site(const struct binding *binding, struct text name,
+                                     struct regex_scratch *scratch);
+/* NULL if the site has none of that name, which may start with its "@". */
+const struct scope *site_find_named(const struct site *site, struct text name);
 bool binding_offers_http2(const struct binding *binding, const struct site *site);
 struct head_limits binding_head_limits(const struct binding *binding);
 /* By the extension of the path's last segment; absent if unknown. */

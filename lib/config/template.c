@@ -50,7 +50,7 @@ static bool name_variable(struct compiler *compiler, struct text written, const 
     bool built_in = variable_find(name, &part->variable, &part->text);
     if (built_in && variable_tells_of_attempts(part->variable))
         compiler->snapshot->tells_of_attempts = true;
-    if (built_in && !part->text.data)
+    if (variable_is_reserved(name))
         return true;
     struct slot *slot = slot_named(compiler, name);
     if (!slot)
@@ -104,8 +104,8 @@ const struct template *compile_template(struct compiler *compiler, struct text s
     return template;
 }
 
-const struct slot *define_slot(struct compiler *compiler, struct text written,
-                               const edge_origin *origin) {
+struct slot *define_slot(struct compiler *compiler, struct text written,
+                         const edge_origin *origin) {
     struct text name = arena_copy_lower(compiler->arena, written);
     if (!name.data) {
         compile_out_of_memory(compiler);

@@ -12,7 +12,9 @@ struct slot {
     struct text name;
     size_t index;
     bool defined;
-    bool built_in; /* Undefined, it is one of the library's variables. */
+    bool built_in;    /* Undefined, it is one of the library's variables. */
+    bool is_assigned; /* By a rule. Until that has run, a built-in variable shows through. */
+    struct map *map;  /* What gives it a value when it has none; may be NULL. */
     const edge_origin *first_use;
 };
 
@@ -54,7 +56,7 @@ MUST_USE const struct template *compile_template(struct compiler *compiler, stru
 MUST_USE const struct pattern *compile_pattern(struct compiler *compiler, const char *source,
                                                bool caseless, const edge_origin *origin);
 /* Makes a name one that requests can set. */
-MUST_USE const struct slot *define_slot(struct compiler *compiler, struct text written,
-                                        const edge_origin *origin);
+MUST_USE struct slot *define_slot(struct compiler *compiler, struct text written,
+                                  const edge_origin *origin);
 /* Reports the names that were used and never defined. */
 void check_slots(struct compiler *compiler);

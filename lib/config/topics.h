@@ -9,6 +9,7 @@
     X(limits)              \
     X(timeouts)            \
     X(http)                \
+    X(routing)             \
     X(quic)                \
     X(tls)                 \
     X(acme)                \

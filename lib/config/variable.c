@@ -92,5 +92,16 @@ bool variable_find(struct text name, enum variable *variable, struct text *membe
 bool variable_is_reserved(struct text name) {
     enum variable variable;
     struct text member;
-    return variable_find(name, &variable, &member) && !member.data;
+    /* nginx has no $protocol, so its configs are free to define one. */
+    return variable_find(name, &variable, &member) && !member.data &&
+           !text_equal(name, TEXT("protocol"));
+}
+
+bool variable_check_name(const char *name, struct problem *problem) {
+    bool is_valid = name && name[0] && !ascii_is_digit(name[0]);
+    for (; is_valid && *name; name++)
+        is_valid = ascii_is_alphanumeric(*name) || *name == '_';
+    return is_valid ||
+           problem_set(problem,
+                       "a variable's name is letters, digits and \"_\", with no digit first");
 }

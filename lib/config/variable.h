@@ -1,6 +1,7 @@
 /* The variables that templates can name. The exchange gives them their values. */
 #pragma once
 
+#include "base/problem.h"
 #include "base/text.h"
 
 enum variable {
@@ -75,3 +76,5 @@ static inline bool variable_tells_of_attempts(enum variable variable) {
 MUST_USE bool variable_find(struct text name, enum variable *variable, struct text *member);
 /* Whether the name is a variable in its own right, so that nothing else can be called that. */
 bool variable_is_reserved(struct text name);
+/* For a name that the configuration defines; it may be NULL. */
+MUST_USE bool variable_check_name(const char *name, struct problem *problem);

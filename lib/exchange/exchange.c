@@ -6,7 +6,8 @@
 #define ARENA_ALLOWANCE (1 * MIB)
 enum {
     ARENA_PER_HEAD_BYTE = 16,
-    LONGEST_LOGGED_TARGET = 200
+    LONGEST_LOGGED_TARGET = 200,
+    PULLS_TO_DRAIN = 4
 };
 
 void exchange_begin(struct exchange *exchange, const struct arrival *arrival, struct task *task,
@@ -46,6 +47,16 @@ enum body_status exchange_pull_request(struct exchange *exchange, size_t limit,
     slice_release(slice);
     exchange->request_failure = 413;
     return BODY_FAILED;
+}
+
+void exchange_drain_response(struct exchange *exchange) {
+    enum body_status status =
+        exchange->response_body && exchange->upstream_fields ? BODY_MORE : BODY_LAST;
+    for (int i = 0; i < PULLS_TO_DRAIN && status == BODY_MORE; i++) {
+        struct slice slice;
+        status = body_pull(exchange->response_body, (struct demand){.limit = PAGE_BYTES}, &slice);
+        slice_release(&slice);
+    }
 }
 
 void exchange_log(const struct exchange *exchange, int level, const char *format, ...) {

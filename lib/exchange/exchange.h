@@ -81,6 +81,12 @@ struct exchange {
     bool internal;          /* It has been rewritten, so may reach internal locations. */
     bool left_location;     /* A rule with "break" changed the path under the location. */
 
+    bool skips_reply;      /* The rules ended before the scope's reply. */
+    bool body_is_withheld; /* It has become a GET, whose handler is not to have the body. */
+    struct rules_run *waiting_rules; /* Where they stopped, to wait for a file. */
+    struct detour *detour;           /* Once an error page or an upstream has sent it elsewhere. */
+    struct text sent_method;         /* Absent unless a detour has changed the request's. */
+
     /* The guards'. */
     struct guarding *guarding;
     struct exchange *outer;              /* In an auth request, the one that it asks about. */
@@ -96,6 +102,7 @@ struct exchange {
     struct regex_span *groups;
     size_t group_count;
     struct value *slots;
+    const struct map_lookup *map_lookup; /* The innermost that is under way. */
     struct text request_id;
     const struct fields *upstream_fields;
 
@@ -111,6 +118,7 @@ struct exchange {
     /* For the driver. */
     struct response response;
     struct body *response_body;    /* NULL when none is to be sent. */
+    const struct body *page_body;  /* That of the last built-in page. */
     const struct fields *trailers; /* May be set up to the body's last pull. */
     /* With a 101 on HTTP/1, in place of a body: the driver takes this connection, and relays.
      * A 101 without one goes on as two bodies, as it does on a stream. */
@@ -149,10 +157,22 @@ static inline bool exchange_opens_session(const struct exchange *exchange) {
     return exchange->session_body && exchange->response_body == exchange->session_body;
 }
 
+static inline bool exchange_has_built_in_page(const struct exchange *exchange) {
+    return exchange->page_body && exchange->response_body == exchange->page_body;
+}
+
+/* Of the request's body, as its handler is to have it. */
+static inline uint64_t exchange_body_length(const struct exchange *exchange) {
+    return exchange->body_is_withheld ? 0 : exchange->request.body_length;
+}
+
 /* Pulls within the body limit. After a 101 the body is all that the client goes on to send. */
 MUST_USE enum body_status exchange_pull_request(struct exchange *exchange, size_t limit,
                                                 struct slice *slice);
 bool exchange_body_is_too_large(const struct exchange *exchange, uint64_t length);
+
+/* Reads what has come of an unwanted upstream response, so that its connection can be reused. */
+void exchange_drain_response(struct exchange *exchange);
 
 /* Logs a line that names the client and the request. */
 PRINTF_LIKE(3, 4)

@@ -35,23 +35,36 @@ static bool is_raw_at(struct value value, size_t index) {
     return !value.decoded || (value.raw_marks && value.raw_marks[index]);
 }
 
+/* Takes the bytes from the start that are all raw or all decoded. */
+static struct value take_run(struct value *rest) {
+    bool raw = is_raw_at(*rest, 0);
+    size_t end = rest->raw_marks ? 0 : rest->text.length;
+    while (end < rest->text.length && is_raw_at(*rest, end) == raw)
+        end++;
+    struct value run = {text_head(rest->text, end), !raw, NULL};
+    *rest = value_slice(*rest, end, SIZE_MAX);
+    return run;
+}
+
 void value_encode(struct value value, enum uri_part part, struct buffer *out) {
-    for (size_t start = 0, end = 0; start < value.text.length; start = end) {
-        bool raw = is_raw_at(value, start);
-        end = value.raw_marks ? start : value.text.length;
-        while (end < value.text.length && is_raw_at(value, end) == raw)
-            end++;
-        uri_encode(value_slice(value, start, end).text, raw ? URI_RAW : part, out);
+    while (value.text.length) {
+        struct value run = take_run(&value);
+        uri_encode(run.text, run.decoded ? part : URI_RAW, out);
     }
 }
 
 static void write_value(struct value value, enum context context, struct buffer *out) {
-    if (context == CONTEXT_PLAIN || (context == CONTEXT_HEADER && !value.decoded)) {
-        buffer_append(out, value.text);
-        return;
+    bool in_query = context == CONTEXT_QUERY;
+    for (size_t searched = 0; value.text.length;) {
+        struct value run = take_run(&value);
+        if (context == CONTEXT_PLAIN || (context == CONTEXT_HEADER && !run.decoded)) {
+            buffer_append(out, run.text);
+            continue;
+        }
+        in_query = in_query || text_contains(text_skip(buffer_text(out), searched), '?');
+        searched = out->length;
+        value_encode(run, in_query ? URI_QUERY : URI_PATH, out);
     }
-    bool in_query = context == CONTEXT_QUERY || text_contains(buffer_text(out), '?');
-    value_encode(value, in_query ? URI_QUERY : URI_PATH, out);
 }
 
 struct text template_expand(struct exchange *exchange, const struct template *template,
@@ -72,12 +85,8 @@ struct text template_expand(struct exchange *exchange, const struct template *te
     return composition_end(&result);
 }
 
-struct value template_expand_path(struct exchange *exchange, const struct template *template) {
-    /* A lone $uri, as in most try_files, needs no copy. */
-    const struct template_part *lone = template->parts.count == 1 ? template->parts.items : NULL;
-    if (lone && lone->kind == PART_VARIABLE && !lone->slot && lone->variable == VARIABLE_URI &&
-        exchange->path.text.data)
-        return exchange->path;
+static struct value expand_with_marks(struct exchange *exchange, const struct template *template,
+                                      bool literals_are_decoded) {
     struct composition path;
     struct composition marks;
     composition_begin(&path, exchange, template->source.length);
@@ -86,7 +95,7 @@ struct value template_expand_path(struct exchange *exchange, const struct templa
         struct value value = {0};
         if (!variable_value(exchange, part, &value))
             path.text.failed = true;
-        value.decoded = value.decoded || part->kind == PART_LITERAL;
+        value.decoded = value.decoded || (literals_are_decoded && part->kind == PART_LITERAL);
         buffer_append(&path.text, value.text);
         for (size_t i = 0; i < value.text.length; i++)
             buffer_append_byte(&marks.text, (char)is_raw_at(value, i));
@@ -97,6 +106,24 @@ struct value template_expand_path(struct exchange *exchange, const struct templa
         value.text = TEXT_NONE;
     else if (!text_contains(kept_marks, 1))
         value.raw_marks = NULL;
+    return value;
+}
+
+struct value template_expand_path(struct exchange *exchange, const struct template *template) {
+    /* A lone $uri, as in most try_files, needs no copy. */
+    const struct template_part *lone = template->parts.count == 1 ? template->parts.items : NULL;
+    if (lone && lone->kind == PART_VARIABLE && !lone->slot && lone->variable == VARIABLE_URI &&
+        exchange->path.text.data)
+        return exchange->path;
+    return expand_with_marks(exchange, template, true);
+}
+
+struct value template_evaluate(struct exchange *exchange, const struct template *template) {
+    struct value value = {.text = TEXT("")};
+    if (template->parts.count > 1)
+        return expand_with_marks(exchange, template, false);
+    if (template->parts.count && !variable_value(exchange, template->parts.items, &value))
+        value.text = TEXT_NONE;
     return value;
 }
 

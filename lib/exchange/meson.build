@@ -3,6 +3,7 @@ lib_sources += files(
   'expand.c',
   'h1_body.c',
   'identity.c',
+  'map.c',
   'negotiate.c',
   'outcome.c',
   'path.c',

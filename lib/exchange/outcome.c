@@ -46,8 +46,9 @@ static void write_word(struct text word, struct buffer *out) {
 }
 
 /* Of a head that couldn't be read, as much as is known. */
-static void write_request_line(const struct request *request, struct buffer *out) {
-    write_word(request->method_name, out);
+static void write_request_line(const struct exchange *exchange, struct buffer *out) {
+    const struct request *request = &exchange->request;
+    write_word(exchange->sent_method.data ? exchange->sent_method : request->method_name, out);
     write_word(request->target, out);
     if (request->method_name.length)
         write_word(http_version_name(request->version), out);
@@ -98,7 +99,7 @@ static void write_outcome(const struct exchange *exchange, enum variable variabl
     if (variable == VARIABLE_BODY_BYTES_SENT)
         buffer_append_number(out, outcome->body_bytes_sent);
     else if (variable == VARIABLE_REQUEST)
-        write_request_line(&(exchange->outer ? exchange->outer : exchange)->request, out);
+        write_request_line(exchange->outer ? exchange->outer : exchange, out);
     else if (variable == VARIABLE_REQUEST_COMPLETION)
         buffer_append(out, outcome->is_complete ? TEXT("OK") : TEXT(""));
     else if (variable == VARIABLE_REQUEST_TIME)

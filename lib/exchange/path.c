@@ -3,13 +3,18 @@
 
 #include "exchange/variables.h"
 
+static bool keeps_slashes(const struct exchange *exchange) {
+    return exchange->site->scope.settings.routing->merge_slashes == EDGE_OFF;
+}
+
 static int decode_path(struct exchange *exchange, struct text raw, struct path_edit *edit) {
     struct buffer decoded = buffer_over(arena_alloc(&exchange->arena, raw.length), raw.length);
     if (!decoded.data)
         return 503;
     if (!uri_decode(raw, &decoded))
         return 400;
-    *edit = (struct path_edit){.bytes = decoded.data, .length = decoded.length};
+    *edit = (struct path_edit){
+        .bytes = decoded.data, .length = decoded.length, .keeps_slashes = keeps_slashes(exchange)};
     return uri_normalize(edit, 1) ? 0 : 400;
 }
 
@@ -84,6 +89,7 @@ static bool copy_rooted(struct exchange *exchange, struct value value, struct pa
     *edit = (struct path_edit){
         .bytes = (char *)arena_join(&exchange->arena, text_head(TEXT("/"), added), value.text).data,
         .length = added + value.text.length,
+        .keeps_slashes = keeps_slashes(exchange),
     };
     if (marks.data)
         edit->marks =
@@ -104,6 +110,30 @@ int exchange_rewrite_path(struct exchange *exchange, const struct template *temp
         return 400;
     set_path(exchange, (struct value){{edit.bytes, edit.length}, true, edit.marks});
     return 0;
+}
+
+int exchange_rewrite_uri(struct exchange *exchange, const struct template *path,
+                         const struct template *query) {
+    struct text expanded = query ? template_expand(exchange, query, CONTEXT_QUERY) : TEXT("");
+    int status = expanded.data ? exchange_rewrite_path(exchange, path) : 500;
+    exchange->query = expanded;
+    return status;
+}
+
+int exchange_replace_target(struct exchange *exchange, struct text target) {
+    struct text raw = text_split(&target, '?');
+    struct path_edit edit;
+    if (!text_starts_with(raw, TEXT("/")))
+        return 404;
+    int status = decode_path(exchange, raw, &edit);
+    if (status || edit.had_parent)
+        return status == 503 ? 503 : 404;
+    struct composition query;
+    composition_begin(&query, exchange, 0);
+    uri_encode(target, URI_RAW, &query.text);
+    exchange->query = composition_end(&query);
+    set_path(exchange, (struct value){{edit.bytes, edit.length}, true, NULL});
+    return exchange->query.data ? 0 : 500;
 }
 
 int exchange_append_to_path(struct exchange *exchange, struct text name) {

@@ -64,7 +64,10 @@ enum step respond_with_page(struct exchange *exchange, int status) {
     buffer_append(&page, TEXT("</title>\n<h1>"));
     write_status(status, &page);
     buffer_append(&page, TEXT("</h1>\n"));
-    return respond_with(exchange, status, TEXT("text/html"), slice_borrow(buffer_text(&page)));
+    enum step step =
+        respond_with(exchange, status, TEXT("text/html"), slice_borrow(buffer_text(&page)));
+    exchange->page_body = exchange->response_body;
+    return step;
 }
 
 enum step respond_hang_up(struct exchange *exchange) {

@@ -220,6 +220,17 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     return TEXT_NONE;
 }
 
+static struct value slot_value(struct exchange *exchange, const struct template_part *part) {
+    const struct slot *slot = part->slot;
+    if (exchange->slots && exchange->slots[slot->index].text.data)
+        return exchange->slots[slot->index];
+    if (slot->map)
+        return map_evaluate(exchange, slot);
+    bool shows_through = slot->is_assigned && part->text.data;
+    return (struct value){.text = shows_through ? raw_text(exchange, part->variable, part->text)
+                                                : TEXT("")};
+}
+
 bool variable_value(struct exchange *exchange, const struct template_part *part,
                     struct value *value) {
     *value = (struct value){.text = TEXT("")};
@@ -230,8 +241,7 @@ bool variable_value(struct exchange *exchange, const struct template_part *part,
             *value = value_slice(exchange->captured, exchange->groups[part->group].start,
                                  exchange->groups[part->group].end);
     } else if (part->slot && part->slot->defined) {
-        if (exchange->slots && exchange->slots[part->slot->index].text.data)
-            *value = exchange->slots[part->slot->index];
+        *value = slot_value(exchange, part);
     } else if (part->variable == VARIABLE_URI && exchange->path.text.data) {
         *value = exchange->path;
     } else {

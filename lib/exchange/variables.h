@@ -33,6 +33,16 @@ MUST_USE struct text template_expand(struct exchange *exchange, const struct tem
 MUST_USE struct value template_expand_path(struct exchange *exchange,
                                            const struct template *template);
 
+/* For a variable's new value, which is later written as the template itself would have been. */
+MUST_USE struct value template_evaluate(struct exchange *exchange, const struct template *template);
+/* The value of the slot's map; absent on failure. */
+MUST_USE struct value map_evaluate(struct exchange *exchange, const struct slot *slot);
+
+/* As a condition. */
+static inline bool text_is_true(struct text text) {
+    return text.length && !text_equal(text, TEXT("0"));
+}
+
 struct value value_slice(struct value value, size_t start, size_t end);
 /* Encodes what is decoded as that part of a URI, and passes the rest as URI_RAW. */
 void value_encode(struct value value, enum uri_part part, struct buffer *out);

@@ -4,30 +4,16 @@
 #include "exchange/path.h"
 #include "exchange/variables.h"
 
-/* A body that has come with its head is read, so that the upstream's connection can be reused. */
-enum {
-    PULLS_TO_DRAIN = 4
-};
-
 struct inner {
     struct exchange exchange;
     struct body no_body;
     _Alignas(max_align_t) char storage[EXCHANGE_STORAGE];
 };
 
-static enum body_status pull_nothing(struct body *body, struct demand demand, struct slice *slice) {
-    (void)body;
-    (void)demand;
-    (void)slice;
-    return BODY_LAST;
-}
-
 /* These are about the outer body or resource, and would make a yes into a 206 or a 304. */
 static bool is_left_out(enum field_id id) {
     return id == FIELD_CONTENT_LENGTH || id == FIELD_TRANSFER_ENCODING || id == FIELD_EXPECT ||
-           id == FIELD_RANGE || id == FIELD_IF_RANGE || id == FIELD_IF_MATCH ||
-           id == FIELD_IF_NONE_MATCH || id == FIELD_IF_MODIFIED_SINCE ||
-           id == FIELD_IF_UNMODIFIED_SINCE;
+           field_is_conditional(id);
 }
 
 /* It keeps the outer target, which is what $request_uri tells the auth service. */
@@ -57,7 +43,7 @@ static bool begin_inner(struct guarding *guarding) {
         return false;
     struct exchange *inner = guarding->inner = &whole->exchange;
     exchange_begin(inner, &outer->arrival, outer->task, whole->storage, sizeof whole->storage);
-    whole->no_body.pull = pull_nothing;
+    whole->no_body.pull = body_pull_nothing;
     inner->request_body = &whole->no_body;
     inner->outer = outer;
     inner->client = outer->client;
@@ -80,16 +66,6 @@ void auth_request_release(struct guarding *guarding) {
     memory_free(guarding->exchange->arena.memory,
                 CONTAINER_OF(guarding->inner, struct inner, exchange));
     guarding->inner = NULL;
-}
-
-static void drain(struct exchange *inner) {
-    enum body_status status =
-        inner->response_body && inner->upstream_fields ? BODY_MORE : BODY_LAST;
-    for (int i = 0; i < PULLS_TO_DRAIN && status == BODY_MORE; i++) {
-        struct slice slice;
-        status = body_pull(inner->response_body, (struct demand){.limit = PAGE_BYTES}, &slice);
-        slice_release(&slice);
-    }
 }
 
 static bool set_variables(struct exchange *outer, struct exchange *inner) {
@@ -135,7 +111,7 @@ int guard_auth_request(struct guarding *guarding) {
         return VERDICT_WAIT;
     int verdict = step == STEP_RESPOND ? read_answer(guarding) : 500;
     if (step == STEP_RESPOND)
-        drain(guarding->inner);
+        exchange_drain_response(guarding->inner);
     auth_request_release(guarding);
     return verdict;
 }

@@ -15,8 +15,8 @@ static const struct site *site_of_handshake(const struct arrival *arrival) {
     char lower[LONGEST_SERVER_NAME];
     for (size_t i = 0; i < name.length; i++)
         lower[i] = ascii_lower(name.data[i]);
-    return name.length ? binding_find_site(arrival->binding, (struct text){lower, name.length})
-                       : arrival->binding->default_site;
+    return binding_find_site(arrival->binding, (struct text){lower, name.length},
+                             arrival->services->regex);
 }
 
 void guards_identify(struct exchange *exchange) {

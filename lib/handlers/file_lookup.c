@@ -168,7 +168,8 @@ lookup_result file_look_up(struct exchange *exchange, struct text mapped, struct
             !arena_on_release(&exchange->arena, release_lookups, exchange->lookups))
             return 503;
     }
-    if (exchange->scope->files->root->is_in_memory)
+    const struct document_root *root = exchange->scope->files->root;
+    if (root && root->is_in_memory)
         return find_in_memory(exchange, mapped, file);
     int64_t symlinks = exchange_settings(exchange)->files->symlinks;
     enum link_policy links = symlinks == EDGE_SYMLINKS_FOLLOW   ? LINKS_FOLLOWED

@@ -13,6 +13,9 @@ enum step handle_proxy(struct exchange *exchange);
 /* The last resort: it answers every request. */
 enum step handle_static(struct exchange *exchange);
 
+/* Drops the proxy's response, which won't be sent, and its hold on the upstream. */
+void proxy_let_go(struct exchange *exchange);
+
 /* For handle_webtransport(). */
 enum step pass_webtransport(struct exchange *exchange);
 enum step respond_with_reply(struct exchange *exchange, const struct reply *reply);

@@ -60,6 +60,11 @@ static void release_proxy(void *object) {
     stall_release(&proxy->receiving);
 }
 
+void proxy_let_go(struct exchange *exchange) {
+    exchange_drain_response(exchange);
+    release_proxy(exchange->handler);
+}
+
 static uint64_t hash_of(struct exchange *exchange, const struct upstream *upstream) {
     if (upstream->hash_key)
         return balance_hash(template_expand(exchange, upstream->hash_key, CONTEXT_PLAIN));

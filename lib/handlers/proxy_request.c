@@ -173,7 +173,7 @@ int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
         .upgrade = may_upgrade(request->upgrade) ? request->upgrade : TEXT_NONE,
         .body_length = exchange_settings(exchange)->proxy->pass_request_body == EDGE_OFF
                            ? 0
-                           : request->body_length,
+                           : exchange_body_length(exchange),
     };
     int status = build_target(exchange, &outgoing->target);
     if (status)

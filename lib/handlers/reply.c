@@ -31,7 +31,7 @@ enum step respond_with_reply(struct exchange *exchange, const struct reply *repl
 
 enum step handle_reply(struct exchange *exchange) {
     const struct scope *scope = exchange->scope;
-    if (!scope->reply || scope->match == MATCH_NONE || exchange->left_location)
+    if (!scope->reply || scope->match == MATCH_NONE || exchange->skips_reply)
         return STEP_NEXT;
     return respond_with_reply(exchange, scope->reply);
 }

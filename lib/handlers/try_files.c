@@ -47,10 +47,7 @@ static enum step fall_back(struct exchange *exchange, const struct try_files *ru
         exchange->internal = true;
         return STEP_ENTER;
     }
-    struct text query =
-        rule->query ? template_expand(exchange, rule->query, CONTEXT_QUERY) : TEXT("");
-    int status = query.data ? exchange_rewrite_path(exchange, rule->path) : 500;
-    exchange->query = query;
+    int status = exchange_rewrite_uri(exchange, rule->path, rule->query);
     return status ? respond_error(exchange, status) : STEP_RESTART;
 }
 

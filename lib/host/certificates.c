@@ -119,8 +119,7 @@ bool host_certify(struct tls_session *session, struct text hello, const struct a
         return take_choice(CONTAINER_OF(waiter, edge_handshake, waiter), session);
     char lower[SERVER_NAME_LIMIT];
     struct text name = name_in(hello, lower);
-    const struct site *site =
-        name.length ? binding_find_site(arrival->binding, name) : arrival->binding->default_site;
+    const struct site *site = binding_find_site(arrival->binding, name, arrival->services->regex);
     if (!name.data || !site->certificates) {
         tls_settle_hello(session, true, NULL);
         return true;

@@ -108,7 +108,7 @@ enum step host_handle(struct exchange *exchange) {
         return advance(exchange->handler);
     if (exchange->request.method == METHOD_CONNECT)
         return respond_error(exchange, 405);
-    uint64_t length = exchange->request.body_length;
+    uint64_t length = exchange_body_length(exchange);
     if (!options->on_body && length != LENGTH_UNKNOWN && length > (uint64_t)options->body_bytes)
         return respond_error(exchange, 413);
     edge_request *request = request_new(exchange, options);

@@ -23,6 +23,12 @@ bool field_is_hop_by_hop(enum field_id id) {
     }
 }
 
+bool field_is_conditional(enum field_id id) {
+    return id == FIELD_RANGE || id == FIELD_IF_RANGE || id == FIELD_IF_MATCH ||
+           id == FIELD_IF_NONE_MATCH || id == FIELD_IF_MODIFIED_SINCE ||
+           id == FIELD_IF_UNMODIFIED_SINCE;
+}
+
 bool field_name_is_valid(struct text name) {
     for (size_t i = 0; i < name.length; i++)
         if (!ascii_is_alphanumeric(name.data[i]) &&

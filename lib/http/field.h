@@ -59,6 +59,8 @@ struct fields {
 enum field_id field_identify(struct text name);
 /* Whether the field is about one connection, or frames a message on it, so is never relayed. */
 bool field_is_hop_by_hop(enum field_id id);
+/* Whether the field can make a 200 into a 206, a 304 or a refusal. */
+bool field_is_conditional(enum field_id id);
 bool field_name_is_valid(struct text name);
 /* No control bytes but tabs. */
 bool field_value_is_valid(struct text value);

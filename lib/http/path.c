@@ -43,12 +43,12 @@ bool uri_normalize(struct path_edit *path, size_t floor) {
             if (kept <= floor)
                 return false;
             kept = text_find_last(text_head(whole, kept - 1), '/') + 1;
-            path->had_dots = true;
+            path->had_dots = path->had_parent = true;
         } else if (text_equal(segment, TEXT("."))) {
             path->had_dots = true;
         } else if (has_parent_between(segment, '\\')) {
             return false;
-        } else if (segment.length) {
+        } else if (segment.length || path->keeps_slashes) {
             move_back(path, kept, next, taken);
             kept += taken;
         }

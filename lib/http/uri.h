@@ -19,7 +19,9 @@ struct path_edit {
     char *bytes;
     char *marks; /* NULL, or one for each byte, which moves with it. */
     size_t length;
-    bool had_dots; /* Whether a "." or ".." segment was resolved. */
+    bool keeps_slashes; /* Those that repeat are not merged. */
+    bool had_dots;      /* Whether a "." or ".." segment was resolved. */
+    bool had_parent;    /* Whether a ".." was. */
 };
 
 /*

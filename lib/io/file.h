@@ -19,7 +19,8 @@ struct file_name {
 };
 
 struct file_status {
-    int descriptor; /* IO_NO_DESCRIPTOR for a directory. */
+    int descriptor;     /* IO_NO_DESCRIPTOR for a directory. */
+    bool is_executable; /* By its owner. */
     uint64_t size;
     int64_t modified; /* Seconds since 1970. */
     uint64_t changed; /* Nanoseconds; any write moves it. */

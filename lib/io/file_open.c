@@ -25,6 +25,7 @@ static int describe(int descriptor, struct file_status *status) {
         return posix_close_failed(descriptor);
     *status = (struct file_status){
         .descriptor = descriptor,
+        .is_executable = facts.st_mode & S_IXUSR,
         .size = (uint64_t)facts.st_size,
         .modified = facts.st_mtime,
         .changed = (uint64_t)facts.st_ctim.tv_sec * SECOND + (uint64_t)facts.st_ctim.tv_nsec,

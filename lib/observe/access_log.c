@@ -84,6 +84,14 @@ static void add_line(struct log_batch *batch, struct exchange *exchange,
         submit(batch);
 }
 
+/* A request can't escape the log by making the condition fail. */
+static bool is_wanted(struct exchange *exchange, const struct access_log *log) {
+    if (!log->condition)
+        return true;
+    struct text verdict = template_expand(exchange, log->condition, CONTEXT_PLAIN);
+    return !verdict.data || text_is_true(verdict);
+}
+
 static int status_to_log(const struct exchange *exchange, bool answered) {
     if (!answered)
         return exchange->outcome.unsent_status ? exchange->outcome.unsent_status
@@ -98,6 +106,7 @@ void access_log_write(struct exchange *exchange, bool answered) {
     /* A request can't escape the log by using up its arena. The formats bound what is added. */
     exchange->arena.limit = SIZE_MAX;
     VECTOR_FOR_EACH (const struct access_log, log, &exchange->scope->access_logs)
-        add_line(exchange->arrival.services->log_batch, exchange, log);
+        if (is_wanted(exchange, log))
+            add_line(exchange->arrival.services->log_batch, exchange, log);
     hooks_finish(exchange);
 }

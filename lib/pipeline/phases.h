@@ -13,3 +13,7 @@ enum step phase_identify(struct exchange *exchange);
 enum step phase_site_rules(struct exchange *exchange);
 enum step phase_locate(struct exchange *exchange);
 enum step phase_location_rules(struct exchange *exchange);
+
+/* Zero with the verdict, LOOKUP_PENDING, or the status to fail with. */
+MUST_USE int condition_test(struct exchange *exchange, const struct predicate *condition,
+                            bool *holds);

@@ -8,6 +8,7 @@
 #include "guards/guards.h"
 #include "handlers/handlers.h"
 #include "host/host.h"
+#include "pipeline/detour.h"
 #include "pipeline/phases.h"
 
 enum phase {
@@ -95,12 +96,23 @@ static enum step (*const phases[PHASE_RESPONDING])(struct exchange *exchange) = 
 };
 
 static enum phase reroute(struct exchange *exchange, enum phase phase) {
-    exchange->left_location = false;
+    exchange->left_location = exchange->skips_reply = false;
     exchange->response_is_held = false;
     if (++exchange->reroutes <= MOST_REROUTES)
         return phase;
     exchange_log(exchange, EDGE_LOG_ERROR, "the URI changed more than %d times", MOST_REROUTES);
     return respond_error(exchange, 500) == STEP_RESPOND ? PHASE_FILTER : PHASE_ABORTED;
+}
+
+/* A request that has no path can't be routed, so its error gets the built-in page. */
+static enum step settle_response(struct exchange *exchange) {
+    enum step step = STEP_RESPOND;
+    if (exchange->phase == PHASE_PROXY && !exchange_has_built_in_page(exchange))
+        step = detour_after_upstream(exchange);
+    else if (exchange->scope->error_pages.count && exchange->phase != PHASE_IDENTIFY &&
+             exchange_has_built_in_page(exchange))
+        step = detour_after_page(exchange);
+    return step == STEP_RESPOND && exchange->detour && !detour_finish(exchange) ? STEP_ABORT : step;
 }
 
 static enum phase phase_after(struct exchange *exchange, enum step step) {
@@ -110,6 +122,8 @@ static enum phase phase_after(struct exchange *exchange, enum step step) {
     if (step == STEP_RESPOND && exchange->misdirected && exchange->phase < PHASE_GUARDS &&
         exchange->phase > PHASE_IDENTIFY)
         step = STEP_HOLD;
+    if (step == STEP_RESPOND && exchange->phase != PHASE_FILTER)
+        step = settle_response(exchange);
     switch (step) {
     case STEP_NEXT:
         return (enum phase)(exchange->phase + 1);

@@ -1,10 +1,12 @@
-/* Running a scope's rewrite rules. */
+/* Running a scope's rules. */
 #include "pipeline/phases.h"
 
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "handlers/file_lookup.h"
 #include "handlers/handlers.h"
+#include "pipeline/detour.h"
 
 static struct text join_query(struct exchange *exchange, struct text front, char separator,
                               struct text query) {
@@ -40,48 +42,140 @@ static int replace_uri(struct exchange *exchange, const struct rewrite *rule) {
     return status;
 }
 
-/* How a run of rules ended. */
-struct rules_outcome {
-    enum step step; /* Anything but STEP_NEXT settles the request. */
-    bool changed;
-    int then;
+/* How far a scope's rules have got. */
+struct rules_run {
+    const struct scope *owner;
+    uint32_t next;
+    bool changed;        /* The path has. */
+    int then;            /* Anything but EDGE_REWRITE_CONTINUE ends the run. */
+    bool is_conditional; /* The step that settled the request was a branch's. */
 };
 
-static struct rules_outcome run_rules(struct exchange *exchange) {
-    struct rules_outcome outcome = {STEP_NEXT, false, EDGE_REWRITE_CONTINUE};
-    VECTOR_FOR_EACH (const struct rewrite, rule, &exchange->scope->rewrites) {
-        enum regex_result result = pattern_match(exchange, rule->pattern, exchange->path);
-        if (result == REGEX_NO_MATCH)
-            continue;
-        if (result == REGEX_MATCH && rule->redirect_status)
-            return (struct rules_outcome){.step = redirect(exchange, rule)};
-        int status = result == REGEX_MATCH ? replace_uri(exchange, rule) : 500;
-        if (status)
-            return (struct rules_outcome){.step = respond_error(exchange, status)};
-        outcome.changed = true;
-        outcome.then = rule->then;
-        if (rule->then != EDGE_REWRITE_CONTINUE)
-            break;
+static enum step run_rewrite(struct exchange *exchange, const struct rule *rule,
+                             struct rules_run *run) {
+    const struct rewrite *rewrite = &rule->rewrite;
+    enum regex_result result = pattern_match(exchange, rewrite->pattern, exchange->path);
+    if (result == REGEX_NO_MATCH)
+        return STEP_NEXT;
+    if (result == REGEX_MATCH && rewrite->redirect_status)
+        return redirect(exchange, rewrite);
+    int status = result == REGEX_MATCH ? replace_uri(exchange, rewrite) : 500;
+    if (status)
+        return respond_error(exchange, status);
+    run->changed = true;
+    run->then = rewrite->then;
+    return STEP_NEXT;
+}
+
+static bool assign(struct exchange *exchange, const struct assignment *assignment) {
+    if (assignment->slot) {
+        struct value value = template_evaluate(exchange, assignment->value);
+        return value.text.data && variable_set(exchange, assignment->slot, value);
     }
-    return outcome;
+    exchange->query = template_expand(exchange, assignment->value, CONTEXT_QUERY);
+    exchange->target_is_current = false;
+    return exchange->query.data != NULL;
+}
+
+static enum step run_rule(struct exchange *exchange, const struct rule *rule,
+                          struct rules_run *run);
+
+static enum step run_condition(struct exchange *exchange, const struct rule *rule,
+                               struct rules_run *run) {
+    bool holds;
+    lookup_result result = condition_test(exchange, &rule->condition, &holds);
+    if (result)
+        return lookup_step(exchange, result);
+    if (!holds)
+        return STEP_NEXT;
+    const struct scope *branch = rule->condition.branch;
+    if (branch->match != MATCH_NONE)
+        exchange->scope = branch;
+    enum step step = STEP_NEXT;
+    for (size_t i = 0; i < branch->rules.count && step == STEP_NEXT && !run->then; i++)
+        step = run_rule(exchange, &branch->rules.items[i], run);
+    run->is_conditional = step != STEP_NEXT;
+    return step;
+}
+
+/* Anything but STEP_NEXT and STEP_WAIT settles the request. */
+static enum step run_rule(struct exchange *exchange, const struct rule *rule,
+                          struct rules_run *run) {
+    switch (rule->kind) {
+    case RULE_REWRITE:
+        return run_rewrite(exchange, rule, run);
+    case RULE_ASSIGNMENT:
+        return assign(exchange, &rule->assignment) ? STEP_NEXT : respond_error(exchange, 500);
+    case RULE_CONDITION:
+        return run_condition(exchange, rule, run);
+    case RULE_REPLY:
+        return respond_with_reply(exchange, rule->reply);
+    case RULE_BREAK:
+        run->then = EDGE_REWRITE_BREAK;
+    }
+    return STEP_NEXT;
+}
+
+/* Rules change the request, so they can't start again after a wait as other phases do. */
+static enum step suspend(struct exchange *exchange, const struct rules_run *run) {
+    exchange->waiting_rules = ARENA_NEW(&exchange->arena, struct rules_run);
+    if (!exchange->waiting_rules)
+        return respond_error(exchange, 503);
+    *exchange->waiting_rules = *run;
+    return STEP_WAIT;
+}
+
+static enum step run_rules(struct exchange *exchange, struct rules_run *run) {
+    struct rules_run *waiting = exchange->waiting_rules;
+    *run = waiting ? *waiting : (struct rules_run){.owner = exchange->scope};
+    exchange->waiting_rules = NULL;
+    for (; run->next < run->owner->reachable_rules && !run->then; run->next++) {
+        enum step step = run_rule(exchange, &run->owner->rules.items[run->next], run);
+        if (step != STEP_NEXT)
+            return step == STEP_WAIT ? suspend(exchange, run) : step;
+    }
+    return STEP_NEXT;
 }
 
 enum step phase_site_rules(struct exchange *exchange) {
     exchange->scope = &exchange->site->scope;
-    struct rules_outcome outcome = run_rules(exchange);
-    if (outcome.step == STEP_NEXT && outcome.then == EDGE_REWRITE_CONTINUE &&
-        exchange->scope->reply)
+    struct rules_run run;
+    enum step step = run_rules(exchange, &run);
+    if (step == STEP_NEXT && !run.then && exchange->scope->reply)
         return respond_with_reply(exchange, exchange->scope->reply);
-    return outcome.step;
+    return step;
+}
+
+/* A WebSocket is opened by GET on HTTP/1, and one rule has to do for every version. */
+static bool has_method(const struct exchange *exchange, const char *const *methods) {
+    const struct request *request = &exchange->request;
+    bool counts_as_get = request->method == METHOD_HEAD ||
+                         (request->method == METHOD_CONNECT && !exchange->webtransport);
+    for (; *methods; methods++)
+        if (text_equal(text_of(*methods), request->method_name) ||
+            (counts_as_get && text_equal(text_of(*methods), TEXT("GET"))))
+            return true;
+    return false;
+}
+
+static enum step leave_location_rules(struct exchange *exchange, const struct rules_run *run) {
+    const struct reply *reply = run->then ? NULL : exchange->scope->reply;
+    if (reply && detour_is_to_error_page(exchange))
+        return respond_with_reply(exchange, reply);
+    exchange->skips_reply = !reply;
+    exchange->left_location = run->changed && run->then == EDGE_REWRITE_BREAK;
+    return run->changed && !exchange->left_location && !reply ? STEP_RELOCATE : STEP_NEXT;
 }
 
 enum step phase_location_rules(struct exchange *exchange) {
     if (exchange->scope->match == MATCH_NONE)
         return STEP_NEXT;
-    struct rules_outcome outcome = run_rules(exchange);
-    if (!outcome.changed)
-        return behind_guards(outcome.step);
-    exchange->left_location = outcome.then == EDGE_REWRITE_BREAK;
-    bool reaches_reply = outcome.then == EDGE_REWRITE_CONTINUE && exchange->scope->reply;
-    return exchange->left_location || reaches_reply ? STEP_NEXT : STEP_RELOCATE;
+    const struct other_methods *others = exchange->scope->other_methods;
+    if (others && !has_method(exchange, others->except))
+        exchange->scope = others->scope;
+    struct rules_run run;
+    enum step step = run_rules(exchange, &run);
+    if (step == STEP_NEXT)
+        return leave_location_rules(exchange, &run);
+    return run.is_conditional || detour_is_to_error_page(exchange) ? step : behind_guards(step);
 }

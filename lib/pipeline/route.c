@@ -14,7 +14,13 @@ static int find_site(struct exchange *exchange) {
     exchange->host = arena_copy_lower(&exchange->arena, host);
     if (!exchange->host.data)
         return 503;
-    exchange->site = binding_find_site(exchange->arrival.binding, exchange->host);
+    struct site_match match = binding_match_site(exchange->arrival.binding, exchange->host,
+                                                 exchange->arrival.services->regex);
+    if (!match.site ||
+        (match.pattern && pattern_match(exchange, match.pattern,
+                                        (struct value){.text = exchange->host}) != REGEX_MATCH))
+        return 503;
+    exchange->site = match.site;
     exchange->scope = &exchange->site->scope;
     guards_identify(exchange);
     /* Browsers share a connection among the names of a certificate, and retry alone after this. */
@@ -121,7 +127,7 @@ enum step phase_locate(struct exchange *exchange) {
         return respond_error(exchange, 400);
     if (exchange->scope->internal && !exchange->internal)
         return respond_error(exchange, 404);
-    if (exchange_body_is_too_large(exchange, exchange->request.body_length))
+    if (exchange_body_is_too_large(exchange, exchange_body_length(exchange)))
         return respond_error(exchange, 413);
     return search == SEARCH_NEEDS_SLASH ? behind_guards(respond_add_slash(exchange)) : STEP_NEXT;
 }

@@ -78,9 +78,9 @@ bool quic_hub_pass(struct quic_hub *hub, unsigned index, const struct port *port
 
 static const struct tls_context *select_tls(void *user, struct text server_name,
                                             unsigned *protocols) {
-    const struct binding *binding = ((struct port *)user)->binding;
-    const struct site *site =
-        server_name.length ? binding_find_site(binding, server_name) : binding->default_site;
+    const struct port *port = user;
+    const struct binding *binding = port->binding;
+    const struct site *site = binding_find_site(binding, server_name, port->worker->services.regex);
     *protocols = TLS_PROTOCOL_HTTP3;
     if (site->scope.settings.http->http3 == EDGE_OFF)
         return NULL;

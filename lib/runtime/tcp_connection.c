@@ -13,9 +13,9 @@ enum {
 };
 
 const struct tls_context *tcp_select_tls(void *user, struct text server_name, unsigned *protocols) {
-    const struct binding *binding = ((struct port *)user)->binding;
-    const struct site *site =
-        server_name.length ? binding_find_site(binding, server_name) : binding->default_site;
+    const struct port *port = user;
+    const struct binding *binding = port->binding;
+    const struct site *site = binding_find_site(binding, server_name, port->worker->services.regex);
     *protocols =
         TLS_PROTOCOL_HTTP1 | (binding_offers_http2(binding, site) ? TLS_PROTOCOL_HTTP2 : 0);
     return site->tls ? site->tls : binding->default_site->tls;

@@ -96,11 +96,11 @@ static void settings_are_copied_and_inherited_in_any_order(void **state) {
     struct snapshot *snapshot = compile(*state);
     const struct binding *binding = snapshot->bindings.items[0];
     const edge_limits_options *own =
-        binding_find_site(binding, TEXT("x.a.test"))->scope.settings.limits;
+        binding_find_site(binding, TEXT("x.a.test"), NULL)->scope.settings.limits;
     assert_true(own->body_bytes == EDGE_OFF && own->head_fields == 7);
-    assert_int_equal(binding_find_site(binding, TEXT("b.test"))->scope.settings.limits->body_bytes,
-                     5);
-    assert_text(binding_find_site(binding, TEXT("two.labels.a.test"))->name, "");
+    assert_int_equal(
+        binding_find_site(binding, TEXT("b.test"), NULL)->scope.settings.limits->body_bytes, 5);
+    assert_text(binding_find_site(binding, TEXT("two.labels.a.test"), NULL)->name, "");
     snapshot_release(snapshot);
 }
 

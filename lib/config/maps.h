@@ -1,0 +1,25 @@
+/* A table that defines a variable, as a snapshot has it. */
+#pragma once
+
+#include "config/host_names.h"
+#include "config/template.h"
+
+struct map_regex {
+    const struct pattern *pattern;
+    const struct template *value;
+};
+
+struct map {
+    const struct template *source;
+    const struct template *fallback;
+    struct host_names keys; /* In lower case, to struct template. */
+    VECTOR(struct map_regex) regexes;
+    bool has_host_names;
+    bool is_volatile;
+
+    /* For the compiler's search for cycles. */
+    const edge_origin *origin;
+    VECTOR(const struct slot *) uses;
+    int height; /* The longest chain of maps that starts here; zero until known. */
+    bool is_being_measured;
+};

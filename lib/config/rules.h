@@ -1,0 +1,76 @@
+/* What a scope does to a request before its guards, and in place of an error's page. */
+#pragma once
+
+#include "config/template.h"
+
+struct rewrite {
+    const struct pattern *pattern;
+    const struct template *path;  /* For a redirect, the whole URL. */
+    const struct template *query; /* NULL if the replacement has none. */
+    bool keeps_query;
+    int then;
+    int redirect_status; /* Zero for a rule that doesn't redirect. */
+};
+
+enum {
+    STATUS_HANG_UP = 444
+};
+
+struct reply {
+    int status;
+    const struct template *body; /* Either may be NULL. */
+    const struct template *redirect;
+    const edge_origin *origin;
+};
+
+struct assignment {
+    const struct slot *slot; /* NULL for the query. */
+    const struct template *value;
+};
+
+struct predicate {
+    const struct template *value;
+    const struct template *equals; /* At most one of these three is set. */
+    const struct pattern *pattern;
+    int file;
+    bool negated;
+    struct scope *branch;
+};
+
+enum rule_kind {
+    RULE_REWRITE,
+    RULE_ASSIGNMENT,
+    RULE_CONDITION,
+    RULE_BREAK,
+    RULE_REPLY, /* Only in a branch. Another scope's is its `reply`. */
+};
+
+struct rule {
+    enum rule_kind kind;
+    const edge_origin *origin;
+    union {
+        struct rewrite rewrite;
+        struct assignment assignment;
+        struct predicate condition;
+        const struct reply *reply;
+    };
+};
+
+struct other_methods {
+    const char *const *except;
+    const struct scope *scope;
+};
+
+struct error_page {
+    int status;
+    int new_status; /* Zero for the target's own. */
+    const struct template *target;
+    const struct template *path; /* The target's two parts, for when it comes to a path. */
+    const struct template *query;
+    const edge_origin *origin;
+};
+
+struct error_pages {
+    struct error_page *items;
+    uint32_t count, capacity;
+};

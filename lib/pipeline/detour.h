@@ -1,0 +1,29 @@
+/* Sending a request elsewhere once it has a response: to an error page, or where an upstream says.
+ */
+#pragma once
+
+#include "exchange/exchange.h"
+
+struct detour {
+    int status;         /* To send in place of the target's; zero for none. */
+    struct fields kept; /* From the responses that were dropped. */
+    bool is_to_error_page;
+    bool forbids_error_pages; /* It has had one, in a scope that doesn't let them recurse. */
+    struct body stand_in;     /* For a request body that the new handler can't have. */
+    struct exchange *exchange;
+    int failure; /* What pulling a body that has been used up leads to. */
+};
+
+static inline bool detour_is_to_error_page(const struct exchange *exchange) {
+    return exchange->detour && exchange->detour->is_to_error_page;
+}
+
+/*
+ * Both take an exchange that has just been given a response. STEP_RESPOND lets that stand, or one
+ * that has replaced it; any other step is where the request goes on.
+ */
+enum step detour_after_upstream(struct exchange *exchange);
+enum step detour_after_page(struct exchange *exchange);
+
+/* Gives the final response of an exchange that has a detour its status and the kept fields. */
+MUST_USE bool detour_finish(struct exchange *exchange);
