@@ -10,6 +10,7 @@ const char usage[] =
     "Usage: edge-cli [OPTIONS] [-c FILE]\n"
     "       edge-cli [OPTIONS] serve DIR [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] proxy URL [--listen ADDRESS]\n"
+    "       edge-cli [OPTIONS] explain URL [-c FILE] [-X METHOD] [-H HEADER] [-a ADDRESS]\n"
     "\n"
     "  -c FILE            the config, in nginx's syntax (default: edge.conf)\n"
     "  -t                 check the config, report every problem, and exit\n"
@@ -20,6 +21,7 @@ const char usage[] =
     "  -e FILE            the log, unless the config has error_log (default: stderr)\n"
     "  -g DIRECTIVES      directives to read before the config\n"
     "  --listen ADDRESS   for serve and proxy; may repeat (default: 127.0.0.1:8080)\n"
+    "  -X, -H, -a         for explain: the method, a header (may repeat), the client's address\n"
     "  --list-directives  print each directive, what becomes of it, and its contexts\n"
     "  -v, --version      print the version\n"
     "  -h, --help         print this\n";
@@ -65,6 +67,12 @@ static const char **value_for(struct arguments *arguments, char letter) {
         return &arguments->signal;
     case 'g':
         return &arguments->directives;
+    case 'X':
+        return &arguments->method;
+    case 'a':
+        return &arguments->client;
+    case 'H':
+        return &arguments->headers[arguments->header_count++];
     default:
         return NULL;
     }
@@ -80,6 +88,8 @@ static bool parse_letters(const char *letters, char ***rest, struct arguments *a
         *flag = true;
     if (!*letters)
         return true;
+    if (*letters == 'H' && arguments->header_count == MOST_HEADER_FLAGS)
+        return complain("-H can be given %d times at most", MOST_HEADER_FLAGS);
     const char **value = value_for(arguments, *letters);
     if (!value)
         return complain("unknown option -%c", *letters);
@@ -115,7 +125,8 @@ static bool parse_long(const char *word, char ***rest, struct arguments *argumen
 static bool parse_operand(const char *word, struct arguments *arguments) {
     if (arguments->operand)
         return complain("unexpected argument \"%s\"", word);
-    if (!arguments->command && !equal(word, "serve") && !equal(word, "proxy"))
+    if (!arguments->command && !equal(word, "serve") && !equal(word, "proxy") &&
+        !equal(word, "explain"))
         return complain("unknown command \"%s\" (a config file goes after -c)", word);
     *(arguments->command ? &arguments->operand : &arguments->command) = word;
     return true;
@@ -141,6 +152,18 @@ static bool check_combination(const struct arguments *arguments) {
            complain("%s needs a %s", command, equal(command, "serve") ? "directory" : "URL");
 }
 
+/* Unlike the other commands, it works on a config file. */
+static bool take_explain(struct arguments *arguments) {
+    if (!arguments->command || !equal(arguments->command, "explain"))
+        return !(arguments->method || arguments->client || arguments->header_count) ||
+               complain("-X, -H and -a go with explain");
+    if (arguments->test || arguments->dump || arguments->signal)
+        return complain("explain goes with no other action");
+    arguments->explained_url = arguments->operand;
+    arguments->command = arguments->operand = NULL;
+    return arguments->explained_url || complain("explain needs a URL");
+}
+
 bool arguments_parse(char **words, struct arguments *arguments) {
     *arguments = (struct arguments){0};
     take_word(&words);
@@ -151,5 +174,6 @@ bool arguments_parse(char **words, struct arguments *arguments) {
         if (!parsed)
             return false;
     }
-    return check_signal(arguments) && (arguments->help || check_combination(arguments));
+    return check_signal(arguments) &&
+           (arguments->help || (take_explain(arguments) && check_combination(arguments)));
 }

@@ -9,6 +9,10 @@ enum {
     MOST_LISTEN_FLAGS = 16
 };
 
+enum {
+    MOST_HEADER_FLAGS = 32
+};
+
 struct arguments {
     bool help;
     bool version;
@@ -25,6 +29,12 @@ struct arguments {
     const char *operand;
     const char *listen[MOST_LISTEN_FLAGS];
     size_t listen_count;
+
+    const char *explained_url; /* NULL unless the command is "explain". The rest go with it. */
+    const char *method;
+    const char *client;
+    const char *headers[MOST_HEADER_FLAGS + 1];
+    size_t header_count;
 };
 
 extern const char usage[];

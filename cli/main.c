@@ -1,6 +1,7 @@
 /* edge-cli: from the command line to a config, which is then checked or served. */
 #include "arguments.h"
 #include "directives/table.h"
+#include "explain.h"
 #include "load.h"
 #include "pid_file.h"
 #include "run.h"
@@ -23,6 +24,15 @@ static void test(struct config *config, const struct arguments *arguments) {
         fprintf(stderr, "edge-cli: %s is valid\n", name);
     if (arguments->dump)
         sources_print(&config->sources, stdout);
+}
+
+static void explain(struct config *config, const struct arguments *arguments) {
+    config_load(config, arguments);
+    if (config_has_errors(config))
+        config_check(config);
+    else
+        explain_request(config, arguments);
+    diagnostics_print(&config->diagnostics, SEVERITY_ERROR, stderr);
 }
 
 static void serve(struct config *config, const struct arguments *arguments) {
@@ -58,6 +68,8 @@ static bool act(const struct arguments *arguments) {
         directives_print(config->table, &config->pool, stdout);
     else if (arguments->test || arguments->dump)
         test(config, arguments);
+    else if (arguments->explained_url)
+        explain(config, arguments);
     else if (arguments->signal)
         has_signalled = command(config, arguments);
     else

@@ -1,5 +1,6 @@
 cli_sources = files(
   'arguments.c',
+  'explain.c',
   'load.c',
   'log.c',
   'main.c',

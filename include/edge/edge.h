@@ -9,6 +9,7 @@
 #include "acme.h"
 #include "common.h"
 #include "compression.h"
+#include "explain.h"
 #include "files.h"
 #include "handler.h"
 #include "hooks.h"

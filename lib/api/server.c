@@ -63,6 +63,10 @@ int edge_check(edge_server *server, edge_diagnostic_sink *report, void *user) {
     return server ? server_check(server, report, user) : EDGE_ERROR_INVALID;
 }
 
+int edge_explain(edge_server *server, const edge_explain_options *options) {
+    return server ? server_explain(server, options) : EDGE_ERROR_INVALID;
+}
+
 void edge_server_free(edge_server *server) {
     if (server)
         server_free(server);

@@ -148,6 +148,9 @@ struct snapshot *snapshot_compile_in(const struct memory *memory, struct draft *
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_release(tables[i]);
 
+    if (compiler.scratch)
+        regex_scratch_free(compiler.scratch);
+
     if (report->status == EDGE_OK)
         return snapshot;
     snapshot_release(snapshot);

@@ -25,7 +25,8 @@ struct compiler {
     struct table user_files;
     struct table log_formats;
     struct table log_targets;
-    struct site *site; /* The one being compiled. */
+    struct regex_scratch *scratch; /* NULL until it is needed. */
+    struct site *site;             /* The one being compiled. */
     const struct tls_context *shared_tls;
     bool shared_tls_was_tried;
 };
@@ -67,6 +68,9 @@ MUST_USE bool compile_scope(struct compiler *compiler, const struct edge_scope *
 
 void compile_locations(struct compiler *compiler, const struct edge_scope *source,
                        struct scope *scope);
+/* In the locations directly inside a scope, once they are compiled. */
+void warn_of_traps(struct compiler *compiler, const struct edge_scope *source,
+                   const struct scope *scope);
 void compile_rewrites(struct compiler *compiler, const struct edge_scope *source,
                       struct scope *scope);
 MUST_USE bool compile_condition(struct compiler *compiler, const struct call *call,

@@ -107,8 +107,12 @@ static struct templates compile_templates(struct compiler *compiler, const char 
 static bool check_is_independent(struct compiler *compiler, const struct template *directory,
                                  const edge_origin *origin) {
     VECTOR_FOR_EACH (const struct template_part, part, &directory->parts)
-        if (part->kind == PART_VARIABLE && !part->slot && part->variable == VARIABLE_DOCUMENT_ROOT)
-            return compile_error(compiler, origin, "a root or an alias can't use $document_root");
+        if (part->kind == PART_VARIABLE && !part->slot &&
+            (part->variable == VARIABLE_DOCUMENT_ROOT ||
+             part->variable == VARIABLE_REQUEST_FILENAME))
+            return compile_error(
+                compiler, origin,
+                "a root or an alias can't use $document_root or $request_filename");
     return true;
 }
 

@@ -106,9 +106,6 @@ static struct prefix_node *node_for(struct compiler *compiler, struct locations 
 static void index_by_path(struct compiler *compiler, struct locations *locations,
                           const struct scope *scope) {
     struct text path = scope->match_text;
-    if (path.length && path.data[0] != '/')
-        compile_warning(compiler, scope->origin,
-                        "the location \"%s\" can never match: paths start with \"/\"", path.data);
     struct prefix_node *node = node_for(compiler, locations, path);
     if (!node)
         return;
@@ -164,4 +161,5 @@ void compile_locations(struct compiler *compiler, const struct edge_scope *sourc
         return;
     FOR_EACH_CHILD (child, source)
         compile_location(compiler, child, scope);
+    warn_of_traps(compiler, source, scope);
 }

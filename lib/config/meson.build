@@ -30,6 +30,7 @@ lib_sources += files(
   'snapshot.c',
   'template.c',
   'topics.c',
+  'traps.c',
   'upstream_tls.c',
   'upstreams.c',
   'users.c',

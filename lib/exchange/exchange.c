@@ -77,3 +77,15 @@ void exchange_log(const struct exchange *exchange, int level, const char *format
               TEXT_ARGUMENTS(exchange->request.method_name),
               TEXT_ARGUMENTS(text_head(exchange->request.target, LONGEST_LOGGED_TARGET)));
 }
+
+void exchange_explain(const struct exchange *exchange, int kind, const edge_origin *origin,
+                      const char *format, ...) {
+    struct problem line;
+    va_list arguments;
+    va_start(arguments, format);
+    problem_vset(&line, format, arguments);
+    va_end(arguments);
+    exchange->explaining->on_step(
+        exchange->explaining->user,
+        EDGE_OPTIONS(edge_step, .origin = origin, .message = line.message, .kind = kind));
+}

@@ -25,6 +25,8 @@ struct arrival {
     struct drain_notice *drain;
     struct address peer;
     struct address local;
+    int socket;                    /* IO_NO_DESCRIPTOR if it has none of its own. */
+    uint32_t request_number;       /* On the connection, from 1. */
     const struct tls_session *tls; /* NULL in plain text. */
     const struct relayed *relayed; /* NULL unless a PROXY protocol header named a client. */
 };
@@ -106,7 +108,8 @@ struct exchange {
     struct text request_id;
     const struct fields *upstream_fields;
 
-    struct hooking *hooking; /* The hooks'. */
+    struct hooking *hooking;                /* The hooks'. */
+    const edge_explain_options *explaining; /* Set if it is only a rehearsal. */
 
     /* The handlers'. */
     struct file_lookups *lookups;
@@ -148,8 +151,13 @@ static inline const struct settings *exchange_settings(const struct exchange *ex
     return &exchange->scope->settings;
 }
 
+/* A rehearsal has had no handshake. */
+static inline bool exchange_is_secure(const struct exchange *exchange) {
+    return exchange->arrival.tls || (exchange->explaining && exchange->arrival.binding->tls);
+}
+
 static inline struct text exchange_scheme(const struct exchange *exchange) {
-    return exchange->arrival.tls ? TEXT("https") : TEXT("http");
+    return exchange_is_secure(exchange) ? TEXT("https") : TEXT("http");
 }
 
 /* A hook or a filter may have replaced the response that did. */
@@ -177,3 +185,10 @@ void exchange_drain_response(struct exchange *exchange);
 /* Logs a line that names the client and the request. */
 PRINTF_LIKE(3, 4)
 void exchange_log(const struct exchange *exchange, int level, const char *format, ...);
+
+/* Tells of a step, if the exchange is a rehearsal. `kind` is an EDGE_STEP_* value. */
+#define EXPLAIN(exchange, kind, origin, ...) \
+    ((exchange)->explaining ? exchange_explain(exchange, kind, origin, __VA_ARGS__) : (void)0)
+PRINTF_LIKE(4, 5)
+void exchange_explain(const struct exchange *exchange, int kind, const edge_origin *origin,
+                      const char *format, ...);

@@ -9,6 +9,7 @@ lib_sources += files(
   'path.c',
   'respond.c',
   'services.c',
+  'transport.c',
   'variables.c',
 )
 if features['http3']

@@ -17,7 +17,8 @@ struct attempt {
 
 struct outcome {
     uint64_t began_at;
-    uint64_t handed_over_at; /* When a stream's driver had all of the response; else zero. */
+    uint64_t handed_over_at;  /* When a stream's driver had all of the response; else zero. */
+    uint64_t head_bytes_sent; /* On HTTP/1. */
     uint64_t body_bytes_sent;
     VECTOR(struct attempt) attempts; /* Kept only if some template asks about them. */
     int unsent_status;               /* Why we gave no response, if that was our doing. */

@@ -87,7 +87,7 @@ static void write_origin(const struct exchange *exchange, struct buffer *out) {
     buffer_append(out, TEXT("://"));
     buffer_append(out, exchange->host);
     uint16_t port = exchange->arrival.local.port;
-    if (port != 0 && port != (exchange->arrival.tls ? 443 : 80)) {
+    if (port != 0 && port != (exchange_is_secure(exchange) ? 443 : 80)) {
         buffer_append_byte(out, ':');
         buffer_append_number(out, port);
     }

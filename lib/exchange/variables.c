@@ -2,7 +2,7 @@
 #include "exchange/variables.h"
 
 #include "exchange/identity.h"
-#include "proto/tls/tls.h"
+#include "exchange/transport.h"
 
 static struct text or_empty(struct text text) {
     return text.data ? text : TEXT("");
@@ -109,16 +109,40 @@ static struct text response_field(struct exchange *exchange, struct text name) {
     return response->body_length ? number_text(exchange, response->body_length) : TEXT("0");
 }
 
-static struct text tls_text(const struct exchange *exchange, enum variable variable) {
-    if (!exchange->arrival.tls)
-        return TEXT("");
-    struct tls_details details;
-    tls_describe(exchange->arrival.tls, &details);
-    if (variable == VARIABLE_SSL_SESSION_REUSED)
-        return details.resumed ? TEXT("r") : TEXT(".");
-    return or_empty(variable == VARIABLE_SSL_CIPHER     ? details.cipher
-                    : variable == VARIABLE_SSL_PROTOCOL ? details.version
-                                                        : details.server_name);
+static struct text upstream_cookie(const struct exchange *exchange, struct text name) {
+    for (size_t i = 0; exchange->upstream_fields && i < exchange->upstream_fields->count; i++) {
+        struct field field = exchange->upstream_fields->items[i];
+        struct text value = text_equal_caseless(field.name, TEXT("Set-Cookie"))
+                                ? uri_find_pair(text_split(&field.value, ';'), ';', name)
+                                : TEXT_NONE;
+        if (value.data)
+            return value;
+    }
+    return TEXT("");
+}
+
+static struct text port_in(struct text authority) {
+    struct text host;
+    struct text port;
+    return authority.length && address_split(authority, &host, &port) ? or_empty(port) : TEXT("");
+}
+
+static struct text proxy_port(struct exchange *exchange) {
+    const struct proxy_pass *pass = exchange->scope->proxy_pass;
+    struct text port = pass ? port_in(pass->host) : TEXT("");
+    return port.length || !pass ? port : pass->tls ? TEXT("443") : TEXT("80");
+}
+
+static struct text request_filename(struct exchange *exchange) {
+    const struct document_root *root = exchange->scope->files->root;
+    if (exchange->found_path.data || !root)
+        return or_empty(exchange->found_path);
+    struct text directory = exchange_document_root(exchange);
+    struct text path = exchange->path.text;
+    if (!directory.data || root->replaces_path)
+        return directory;
+    size_t replaced = text_starts_with(path, root->alias_prefix) ? root->alias_prefix.length : 0;
+    return arena_join(&exchange->arena, directory, text_skip(path, replaced));
 }
 
 static struct text status_text(struct exchange *exchange) {
@@ -140,26 +164,38 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return or_empty(exchange->query);
     case VARIABLE_BINARY_REMOTE_ADDR:
         return address_ip_bytes(&exchange->client);
+    case VARIABLE_CONTENT_LENGTH:
+        return request_field(exchange, TEXT("content_length"));
+    case VARIABLE_CONTENT_TYPE:
+        return request_field(exchange, TEXT("content_type"));
     case VARIABLE_DOCUMENT_ROOT:
         return scope->files->root ? exchange_document_root(exchange) : TEXT("");
     case VARIABLE_HOST:
         return exchange->host.length ? exchange->host : exchange->site->name;
     case VARIABLE_HTTPS:
-        return exchange->arrival.tls ? TEXT("on") : TEXT("");
+        return exchange_is_secure(exchange) ? TEXT("on") : TEXT("");
     case VARIABLE_IS_ARGS:
         return exchange->query.length ? TEXT("?") : TEXT("");
+    case VARIABLE_IS_REQUEST_PORT:
+        return port_in(request->authority).length ? TEXT(":") : TEXT("");
     case VARIABLE_PROXY_ADD_X_FORWARDED_FOR:
         return exchange_forwarded_for(exchange);
     case VARIABLE_PROXY_HOST:
         return scope->proxy_pass ? scope->proxy_pass->host : TEXT("");
+    case VARIABLE_PROXY_PORT:
+        return proxy_port(exchange);
     case VARIABLE_REMOTE_ADDR:
         return exchange_client_ip(exchange);
     case VARIABLE_REMOTE_PORT:
         return number_text(exchange, exchange->client.port);
+    case VARIABLE_REQUEST_FILENAME:
+        return request_filename(exchange);
     case VARIABLE_REQUEST_ID:
         return request_id(exchange->outer ? exchange->outer : exchange);
     case VARIABLE_REQUEST_METHOD:
         return or_empty((exchange->outer ? &exchange->outer->request : request)->method_name);
+    case VARIABLE_REQUEST_PORT:
+        return port_in(request->authority);
     case VARIABLE_REQUEST_URI:
         return or_empty(request->target);
     case VARIABLE_SCHEME:
@@ -170,13 +206,27 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return number_text(exchange, exchange->arrival.local.port);
     case VARIABLE_SERVER_PROTOCOL:
         return protocol_text(request);
+    case VARIABLE_BYTES_SENT:
+    case VARIABLE_CONNECTION:
+    case VARIABLE_CONNECTION_REQUESTS:
+    case VARIABLE_HOSTNAME:
+    case VARIABLE_HTTP2:
+    case VARIABLE_HTTP3:
+    case VARIABLE_PID:
+    case VARIABLE_REQUEST_LENGTH:
+    case VARIABLE_SERVER_ADDR:
+    case VARIABLE_SSL_ALPN_PROTOCOL:
     case VARIABLE_SSL_CIPHER:
+    case VARIABLE_SSL_CURVE:
+    case VARIABLE_SSL_EARLY_DATA:
     case VARIABLE_SSL_PROTOCOL:
     case VARIABLE_SSL_SERVER_NAME:
     case VARIABLE_SSL_SESSION_REUSED:
-        return tls_text(exchange, variable);
+        return transport_text(exchange, variable);
     case VARIABLE_STATUS:
         return status_text(exchange);
+    case VARIABLE_UPSTREAM_CACHE_STATUS: /* As in nginx, where nothing is cached. */
+        return TEXT("");
     case VARIABLE_URI:
         return or_empty(exchange->path.text);
     case VARIABLE_PROXY_PROTOCOL_ADDR:
@@ -214,6 +264,8 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return request_field(exchange, member);
     case VARIABLE_SENT_HTTP:
         return response_field(exchange, member);
+    case VARIABLE_UPSTREAM_COOKIE:
+        return upstream_cookie(exchange, member);
     case VARIABLE_UPSTREAM_HTTP:
         return field_text(exchange, exchange->upstream_fields, member);
     }
@@ -246,6 +298,7 @@ bool variable_value(struct exchange *exchange, const struct template_part *part,
         *value = exchange->path;
     } else {
         value->text = raw_text(exchange, part->variable, part->text);
+        value->decoded = part->variable == VARIABLE_REQUEST_FILENAME;
     }
     return value->text.data != NULL;
 }

@@ -11,6 +11,7 @@ static struct text reply_type(const struct exchange *exchange) {
 }
 
 enum step respond_with_reply(struct exchange *exchange, const struct reply *reply) {
+    EXPLAIN(exchange, EDGE_STEP_HANDLER, reply->origin, "a fixed reply of %d", reply->status);
     if (reply->status == STATUS_HANG_UP && !reply->body)
         return respond_hang_up(exchange);
     if (reply->redirect &&

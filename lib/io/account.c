@@ -32,6 +32,16 @@ bool account_is_current(const struct account *account) {
     return geteuid() == account->user && getegid() == account->group;
 }
 
+uint64_t process_id(void) {
+    return (uint64_t)getpid();
+}
+
+void machine_write_name(struct buffer *out) {
+    char name[256] = ""; /* POSIX's bound on a host's name, and a NUL. */
+    if (gethostname(name, sizeof name - 1) == 0)
+        buffer_append(out, text_of(name));
+}
+
 bool process_is_root(void) {
     return geteuid() == 0;
 }

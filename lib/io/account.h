@@ -1,6 +1,7 @@
-/* The system's users, and giving up root. */
+/* Who and where the process is: the system's users, and giving up root. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/problem.h"
 
 #include <stdint.h>
@@ -15,5 +16,7 @@ MUST_USE bool account_find(const char *user, const char *group, struct account *
                            struct problem *problem);
 bool account_is_current(const struct account *account);
 bool process_is_root(void);
+uint64_t process_id(void);
+void machine_write_name(struct buffer *out);
 /* For every thread of the process, and for good. Zero or a negated errno value. */
 MUST_USE int account_become(const struct account *account, const char *user);

@@ -99,6 +99,8 @@ static bool is_conditional(const struct field *field) {
 static enum step go_to_page(struct exchange *exchange, const struct error_page *page,
                             struct text target) {
     struct detour *detour = exchange->detour;
+    EXPLAIN(exchange, EDGE_STEP_ERROR_PAGE, page->origin, "%d goes to %.*s", page->status,
+            TEXT_ARGUMENTS(target));
     detour->status = page->new_status;
     detour->is_to_error_page = true;
     detour->forbids_error_pages =

@@ -2,6 +2,7 @@ lib_sources += files(
   'condition.c',
   'detour.c',
   'pipeline.c',
+  'rehearsal.c',
   'rewrite.c',
   'route.c',
 )

@@ -1,7 +1,33 @@
-/* The phases that decide where a request goes. */
+/* The phases in their order, and those that decide where a request goes. */
 #pragma once
 
 #include "exchange/exchange.h"
+
+enum phase {
+    PHASE_IDENTIFY,
+    PHASE_CHALLENGE,
+    PHASE_ARRIVAL_HOOKS,
+    PHASE_SITE_RULES,
+    PHASE_LOCATE,
+    PHASE_LOCATION_RULES,
+    PHASE_GUARDS,
+    PHASE_ACCESS_HOOKS,
+    PHASE_WEBSOCKET,
+    PHASE_REPLY,
+    PHASE_TRY_FILES,
+    PHASE_WEBTRANSPORT,
+    PHASE_METRICS,
+    PHASE_PROXY,
+    PHASE_HOST,
+    PHASE_STATIC,
+    PHASE_FILTER,
+    PHASE_RESPONDING,
+    PHASE_ABORTED,
+};
+
+/* The two halves of a turn of pipeline_advance(). */
+enum step phase_run(struct exchange *exchange);
+void phase_leave(struct exchange *exchange, enum step step);
 
 /* A location's own redirect is for those whom its guards let in. */
 static inline enum step behind_guards(enum step step) {

@@ -11,28 +11,6 @@
 #include "pipeline/detour.h"
 #include "pipeline/phases.h"
 
-enum phase {
-    PHASE_IDENTIFY,
-    PHASE_CHALLENGE,
-    PHASE_ARRIVAL_HOOKS,
-    PHASE_SITE_RULES,
-    PHASE_LOCATE,
-    PHASE_LOCATION_RULES,
-    PHASE_GUARDS,
-    PHASE_ACCESS_HOOKS,
-    PHASE_WEBSOCKET,
-    PHASE_REPLY,
-    PHASE_TRY_FILES,
-    PHASE_WEBTRANSPORT,
-    PHASE_METRICS,
-    PHASE_PROXY,
-    PHASE_HOST,
-    PHASE_STATIC,
-    PHASE_FILTER,
-    PHASE_RESPONDING,
-    PHASE_ABORTED,
-};
-
 enum {
     MOST_REROUTES = 10
 };
@@ -125,8 +103,7 @@ static enum phase phase_after(struct exchange *exchange, enum step step) {
     if (step == STEP_RESPOND && exchange->phase != PHASE_FILTER)
         step = settle_response(exchange);
     switch (step) {
-    case STEP_NEXT:
-        return (enum phase)(exchange->phase + 1);
+
     case STEP_RESPOND:
         return exchange->phase == PHASE_FILTER ? PHASE_RESPONDING : PHASE_FILTER;
     case STEP_HOLD:
@@ -143,14 +120,22 @@ static enum phase phase_after(struct exchange *exchange, enum step step) {
     }
 }
 
+enum step phase_run(struct exchange *exchange) {
+    return phases[exchange->phase](exchange);
+}
+
+void phase_leave(struct exchange *exchange, enum step step) {
+    exchange->phase = step == STEP_NEXT ? exchange->phase + 1 : (int)phase_after(exchange, step);
+}
+
 enum pipeline_status pipeline_advance(struct exchange *exchange) {
     if (exchange->phase == PHASE_RESPONDING && exchange->pump)
         exchange->pump(exchange);
     while (exchange->phase < PHASE_RESPONDING) {
-        enum step step = phases[exchange->phase](exchange);
+        enum step step = phase_run(exchange);
         if (step == STEP_WAIT)
             return PIPELINE_WAITING;
-        exchange->phase = (int)phase_after(exchange, step);
+        phase_leave(exchange, step);
     }
     if (exchange->phase == PHASE_RESPONDING)
         return PIPELINE_RESPONDING;

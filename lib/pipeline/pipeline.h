@@ -18,3 +18,9 @@ MUST_USE enum pipeline_status pipeline_advance(struct exchange *exchange);
  * `response_failure` for a body that failed before any of the response was sent.
  */
 void pipeline_reject(struct exchange *exchange, int status);
+
+/*
+ * In place of pipeline_advance(), for an exchange that is `explaining`. False while it waits for a
+ * file.
+ */
+MUST_USE bool pipeline_rehearse(struct exchange *exchange);

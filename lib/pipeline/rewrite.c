@@ -57,23 +57,33 @@ static enum step run_rewrite(struct exchange *exchange, const struct rule *rule,
     enum regex_result result = pattern_match(exchange, rewrite->pattern, exchange->path);
     if (result == REGEX_NO_MATCH)
         return STEP_NEXT;
-    if (result == REGEX_MATCH && rewrite->redirect_status)
+    if (result == REGEX_MATCH && rewrite->redirect_status) {
+        EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "rewrite to a redirect");
         return redirect(exchange, rewrite);
+    }
     int status = result == REGEX_MATCH ? replace_uri(exchange, rewrite) : 500;
     if (status)
         return respond_error(exchange, status);
+    EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "rewrite to %.*s%s%.*s",
+            TEXT_ARGUMENTS(exchange->path.text), exchange->query.length ? "?" : "",
+            TEXT_ARGUMENTS(exchange->query));
     run->changed = true;
     run->then = rewrite->then;
     return STEP_NEXT;
 }
 
-static bool assign(struct exchange *exchange, const struct assignment *assignment) {
+static bool assign(struct exchange *exchange, const struct rule *rule) {
+    const struct assignment *assignment = &rule->assignment;
     if (assignment->slot) {
         struct value value = template_evaluate(exchange, assignment->value);
+        EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "set $%s to \"%.*s\"",
+                assignment->slot->name.data, TEXT_ARGUMENTS(value.text));
         return value.text.data && variable_set(exchange, assignment->slot, value);
     }
     exchange->query = template_expand(exchange, assignment->value, CONTEXT_QUERY);
     exchange->target_is_current = false;
+    EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "set the query to \"%.*s\"",
+            TEXT_ARGUMENTS(exchange->query));
     return exchange->query.data != NULL;
 }
 
@@ -86,6 +96,8 @@ static enum step run_condition(struct exchange *exchange, const struct rule *rul
     lookup_result result = condition_test(exchange, &rule->condition, &holds);
     if (result)
         return lookup_step(exchange, result);
+    EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "the condition on %.*s %s",
+            TEXT_ARGUMENTS(rule->condition.value->source), holds ? "holds" : "doesn't hold");
     if (!holds)
         return STEP_NEXT;
     const struct scope *branch = rule->condition.branch;
@@ -105,12 +117,13 @@ static enum step run_rule(struct exchange *exchange, const struct rule *rule,
     case RULE_REWRITE:
         return run_rewrite(exchange, rule, run);
     case RULE_ASSIGNMENT:
-        return assign(exchange, &rule->assignment) ? STEP_NEXT : respond_error(exchange, 500);
+        return assign(exchange, rule) ? STEP_NEXT : respond_error(exchange, 500);
     case RULE_CONDITION:
         return run_condition(exchange, rule, run);
     case RULE_REPLY:
         return respond_with_reply(exchange, rule->reply);
     case RULE_BREAK:
+        EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "break");
         run->then = EDGE_REWRITE_BREAK;
     }
     return STEP_NEXT;
@@ -171,8 +184,11 @@ enum step phase_location_rules(struct exchange *exchange) {
     if (exchange->scope->match == MATCH_NONE)
         return STEP_NEXT;
     const struct other_methods *others = exchange->scope->other_methods;
-    if (others && !has_method(exchange, others->except))
+    if (others && !has_method(exchange, others->except)) {
         exchange->scope = others->scope;
+        EXPLAIN(exchange, EDGE_STEP_RULE, others->scope->origin, "%.*s is one of the other methods",
+                TEXT_ARGUMENTS(exchange->request.method_name));
+    }
     struct rules_run run;
     enum step step = run_rules(exchange, &run);
     if (step == STEP_NEXT)

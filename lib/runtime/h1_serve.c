@@ -119,6 +119,7 @@ static void write_head(struct h1_request *request, struct buffer *head) {
     struct h1_delivery delivery = {request->framing, !request->keep_alive,
                                    exchange->request.version == HTTP_1_0};
     h1_write_response_head(&exchange->response, delivery, head);
+    exchange->outcome.head_bytes_sent = head->length;
 }
 
 /*

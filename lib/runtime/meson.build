@@ -4,6 +4,7 @@ lib_sources += files(
   'change.c',
   'desk.c',
   'drive.c',
+  'explain.c',
   'h1_driver.c',
   'h1_serve.c',
   'listeners.c',

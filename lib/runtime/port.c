@@ -174,6 +174,7 @@ struct arrival port_arrival(const struct port *port, const struct address *peer,
         .drain = (struct drain_notice *)&port->drain,
         .peer = *peer,
         .local = port->local,
+        .socket = IO_NO_DESCRIPTOR,
         .tls = tls,
     };
 }

@@ -33,6 +33,7 @@ void server_reopen_logs(struct edge_server *server);
 
 /* The rest return EDGE_* codes. */
 int server_check(struct edge_server *server, edge_diagnostic_sink *sink, void *user);
+int server_explain(struct edge_server *server, const edge_explain_options *options);
 int server_start(struct edge_server *server, enum driver driver, const edge_loop_options *loop);
 int server_reload(struct edge_server *server, struct edge_server *source);
 int server_describe(struct edge_server *server, size_t index, edge_listener_info *info);

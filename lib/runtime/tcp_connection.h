@@ -50,6 +50,8 @@ static inline struct arrival tcp_connection_arrival(const struct tcp_connection 
     struct arrival arrival =
         port_arrival(connection->connection.port, &connection->peer, connection->channel.tls);
     arrival.relayed = connection->is_relayed ? connection->relayed : NULL;
+    arrival.socket = connection->channel.watch.descriptor;
+    arrival.request_number = connection->requests + 1U;
     return arrival;
 }
 

@@ -1,10 +1,11 @@
 """Maps, variables, conditions, other methods, and the names of sites."""
 
 import os
+import socket
 
 import pytest
 
-from harness import echo
+from harness import echo, reply
 
 
 def site(inside, outside=""):
@@ -229,3 +230,36 @@ def test_slashes_can_be_kept(edge, client):
     edge("merge_slashes off; location / { return 200 $uri; } location /a/b { return 403; }")
     assert client.get("/a//b//c/../.").text == "/a//b//"
     assert client.get("/a//../../..").status == 400
+
+
+def test_request_and_connection_variables(edge, client, version, upstream):
+    names = """content_length content_type request_filename request_port is_request_port proxy_port
+        connection connection_requests hostname pid server_addr http2 http3 ssl_alpn_protocol
+        upstream_cache_status upstream_cookie_b""".split()
+    backend = upstream(reply(200, "", {"Set-Cookie": "b=2; Path=/"}))
+    header = "|".join(f"${name}" for name in names)
+    server = edge(f"root /r; add_header X-V {header}; location / {{ proxy_pass {backend.url}; }}")
+
+    headers = {"content-type": "a/b", "host": "a.test:81"}
+    first, second = (client.post("/%61", headers, b"abc").headers["x-v"] for _ in range(2))
+
+    values = dict(zip(names, second.split("|")))
+    assert int(values.pop("connection")) == int(first.split("|")[6])
+    assert values.pop("ssl_alpn_protocol") == {"http1": "", "https": "http/1.1"}.get(version, version)
+    assert list(values.values()) == [
+        *("3", "a/b", "/r/a", "81", ":", backend.url.rpartition(":")[2]),
+        *("2", socket.gethostname(), str(server.pid), "127.0.0.1"),
+        *("h2" * (version == "h2"), "h3" * (version == "h3"), "", "2"),
+    ]
+
+
+def test_lengths_are_those_on_the_wire(edge, folder, upstream):
+    outside = 'log_format sizes "$request_length $bytes_sent";'
+    inside = "access_log sizes.log sizes; location / { proxy_pass @up@; }"
+    server = edge(site(inside, outside), up=upstream(reply(200, "hello")).url)
+    request = b"PUT / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"
+    connection = server.raw()
+    connection.send(request)
+    response = connection.read_to_close()
+    server.stop()
+    assert (folder / "sizes.log").read_text() == f"{len(request)} {len(response)}\n"
