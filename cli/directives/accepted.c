@@ -70,7 +70,6 @@ static const struct directive rows[] = {
     {"aio", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
     {"directio", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
     {"open_file_cache_min_uses", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_count)},
-    {"proxy_http_version", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT, .only = "1.1"},
     {"ssl_session_cache", IN_SITES, TAKES(1, 2), NO_EFFECT},
     {"ssl_dhparam", IN_SITES, TAKES(1), NO_EFFECT},
     {"zone", IN_UPSTREAM, TAKES(1, 2), NO_EFFECT},

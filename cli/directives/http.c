@@ -9,6 +9,7 @@ enum {
 SCOPE_SETTER(limits)
 SCOPE_SETTER(timeouts)
 SCOPE_SETTER(http)
+SCOPE_SETTER(responses)
 
 static void apply_header_buffers(const struct use *use) {
     union value count;
@@ -46,6 +47,38 @@ static void apply_add_header(const struct use *use) {
                                                 .successful_only = successful_only));
 }
 
+static void apply_expires(const struct use *use) {
+    static const struct keyword starts[] = {{"modified", EDGE_ON}, {NULL, 0}};
+    const struct word *time = &use->arguments[use->count - 1];
+    edge_switch from_modified = EDGE_OFF;
+    if (use->count == 1 || parse_keyword(use, use->arguments, starts, &from_modified))
+        edge_set_responses(use->scope,
+                           EDGE_RESPONSES(.origin = ORIGIN(time), .expires = time->template,
+                                          .expires_from_modified = from_modified));
+}
+
+static bool parse_charset(const struct use *use, const struct word *word, union value *value) {
+    value->string = "";
+    return equal(word->text, "off") || parse_file_name(use, word, value);
+}
+
+static void apply_charset_types(const struct use *use) {
+    union value types;
+    parse_strings(use, use->arguments, &types);
+    edge_set_responses(use->scope, EDGE_RESPONSES(.charset_types = EDGE_LIST("text/html")));
+    edge_set_responses(use->scope, EDGE_RESPONSES(.charset_types = types.list));
+}
+
+static bool parse_tokens(const struct use *use, const struct word *word, union value *value) {
+    if (equal(word->text, "off"))
+        value->string = "edge";
+    else if (equal(word->text, "on") || equal(word->text, "build"))
+        value->string = pool_format(&use->config->pool, "edge/%s", edge_version());
+    else
+        return parse_file_name(use, word, value);
+    return true;
+}
+
 static const struct directive rows[] = {
     {"client_max_body_size", IN_HTTP_SCOPES, TAKES(1),
      FIELD(limits, body_bytes, parse_size_or_off)},
@@ -62,6 +95,18 @@ static const struct directive rows[] = {
      FIELD(http, underscores_in_headers, parse_switch)},
     {"absolute_redirect", IN_HTTP_SCOPES, TAKES(1), FIELD(http, absolute_redirects, parse_switch)},
     {"add_header", IN_HTTP_SCOPES, TAKES(2, 3), .repeats = true, .apply = apply_add_header},
+    {"add_header_inherit", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(responses, header_inheritance, parse_inheritance)},
+    {"expires", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_expires},
+    {"charset", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, charset, parse_charset)},
+    {"charset_types", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
+     .apply = apply_charset_types},
+    {"server_tokens", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, server_header, parse_tokens)},
+    {"limit_rate", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, bytes_per_second, parse_size_or_off)},
+    {"limit_rate_after", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(responses, unpaced_bytes, parse_size_or_off)},
+    {"chunked_transfer_encoding", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(responses, chunked, parse_switch)},
     {"http2", IN_SITES, TAKES(1), FIELD(http, http2, parse_switch)},
     {"http2_max_concurrent_streams", IN_SITES, TAKES(1), FIELD(limits, http2_streams, parse_count)},
 };

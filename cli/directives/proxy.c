@@ -6,13 +6,6 @@ SCOPE_SETTER(webtransport_access)
 SETTER(proxy_pass, edge_proxy_pass, use->scope)
 SETTER(webtransport_pass, edge_webtransport_pass, use->scope)
 
-static bool parse_url(const struct use *use, const struct word *word, union value *value) {
-    if (after_prefix(word->template, "$") || after_prefix(word->template, "http://$") ||
-        after_prefix(word->template, "https://$"))
-        return refuse(use, word, "a variable as the upstream's host is not supported");
-    return parse_template(use, word, value);
-}
-
 static void apply_set_header(const struct use *use) {
     const struct word *words = use->arguments;
     edge_proxy_header_add(use->scope,
@@ -47,8 +40,80 @@ static bool parse_retry_causes(const struct use *use, const struct word *first,
     return true;
 }
 
+/* HTTP/1.0 has no chunks, which is all that an upstream that asks for it can mind. */
+static void apply_http_version(const struct use *use) {
+    static const struct keyword versions[] = {{"1.0", EDGE_ON}, {"1.1", EDGE_OFF}, {NULL, 0}};
+    edge_switch collects;
+    if (!parse_keyword(use, use->arguments, versions, &collects))
+        return;
+    if (collects == EDGE_ON)
+        edge_set_proxy(use->scope, EDGE_PROXY(.collect_body = EDGE_ON));
+    else
+        note_no_effect(use, "", &use->statement->name);
+}
+
+static bool parse_buffering(const struct use *use, const struct word *word, union value *value) {
+    const struct statement *version = block_find(use->block, "proxy_http_version");
+    if (!parse_switch(use, word, value))
+        return false;
+    if (version && equal(version->arguments[0].text, "1.0"))
+        value->number = EDGE_ON;
+    return true;
+}
+
+static bool parse_ignored(const struct use *use, const struct word *first, union value *value) {
+    static const struct keyword names[] = {
+        {"X-Accel-Redirect", 0},
+        {"X-Accel-Limit-Rate", 0},
+        {"X-Accel-Buffering", 0},
+        {"X-Accel-Charset", 0},
+        {"X-Accel-Expires", 0},
+        {"Expires", 0},
+        {"Cache-Control", 0},
+        {"Set-Cookie", 0},
+        {"Vary", 0},
+        {NULL, 0},
+    };
+    for (const struct word *word = first; word < first + use->count; word++)
+        if (!parse_keyword(use, word, names, &value->number))
+            return false;
+    return parse_strings(use, first, value);
+}
+
+static void add_edit(const struct use *use, int64_t part) {
+    const struct word *words = use->arguments;
+    edge_proxy_edit_options edit = *EDGE_PROXY_EDIT(.origin = ORIGIN(words), .part = part);
+    if (use->count == 2) {
+        const char *caseless = after_prefix(words[0].text, "~*");
+        edit.regex = caseless ? caseless : after_prefix(words[0].text, "~");
+        edit.caseless = caseless ? EDGE_ON : 0;
+        edit.text = edit.regex ? NULL : words[0].template;
+        edit.replacement = words[1].template;
+    } else if (equal(words[0].text, "off")) {
+        edit.action = EDGE_EDIT_NOTHING;
+    } else if (equal(words[0].text, "default") && part == EDGE_PART_REDIRECT) {
+        edit.action = EDGE_EDIT_UNMAP;
+    } else {
+        refuse_value(use, words, "a text and its replacement, or off");
+        return;
+    }
+    edge_proxy_edit_add(use->scope, &edit);
+}
+
+static void apply_redirect(const struct use *use) {
+    add_edit(use, EDGE_PART_REDIRECT);
+}
+
+static void apply_cookie_path(const struct use *use) {
+    add_edit(use, EDGE_PART_COOKIE_PATH);
+}
+
+static void apply_cookie_domain(const struct use *use) {
+    add_edit(use, EDGE_PART_COOKIE_DOMAIN);
+}
+
 static const struct directive rows[] = {
-    {"proxy_pass", IN_LOCATION, TAKES(1), FIELD(proxy_pass, url, parse_url)},
+    {"proxy_pass", IN_LOCATION, TAKES(1), FIELD(proxy_pass, url, parse_template)},
     {"proxy_set_header", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_set_header},
     {"proxy_connect_timeout", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, connect_timeout_ms, parse_time)},
@@ -56,15 +121,33 @@ static const struct directive rows[] = {
      FIELD(proxy, pass_request_body, parse_switch)},
     {"proxy_send_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, send_timeout_ms, parse_time)},
     {"proxy_read_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, read_timeout_ms, parse_time)},
-    {"proxy_redirect", IN_HTTP_SCOPES, TAKES(1, 2), .only = "off"},
-    {"proxy_request_buffering", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
+    {"proxy_redirect", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_redirect},
+    {"proxy_cookie_path", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_cookie_path},
+    {"proxy_cookie_domain", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true,
+     .apply = apply_cookie_domain},
+    {"proxy_hide_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
+     FIELD(proxy, hidden_headers, parse_strings)},
+    {"proxy_pass_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
+     FIELD(proxy, passed_headers, parse_strings)},
+    {"proxy_ignore_headers", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
+     FIELD(proxy, ignored_headers, parse_ignored)},
+    {"proxy_set_header_inherit", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, header_inheritance, parse_inheritance)},
+    {"proxy_method", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, method, parse_template)},
+    {"proxy_pass_request_headers", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, pass_request_headers, parse_switch)},
+    {"proxy_http_version", IN_HTTP_SCOPES, TAKES(1), .apply = apply_http_version},
+    {"proxy_request_buffering", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, collect_body, parse_buffering)},
+    {"proxy_request_buffering_limit", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(proxy, collected_bytes, parse_size)},
     {"proxy_next_upstream", IN_HTTP_SCOPES, TAKES(1, MANY),
      FIELD(proxy, retry_on, parse_retry_causes)},
     {"proxy_next_upstream_tries", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, retry_tries, parse_count_or_off)},
     {"proxy_next_upstream_timeout", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, retry_timeout_ms, parse_time_or_off)},
-    {"webtransport_pass", IN_LOCATION, TAKES(1), FIELD(webtransport_pass, url, parse_url)},
+    {"webtransport_pass", IN_LOCATION, TAKES(1), FIELD(webtransport_pass, url, parse_template)},
     {"webtransport_origins", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
      FIELD(webtransport_access, origins, parse_strings)},
 };

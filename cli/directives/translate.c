@@ -56,7 +56,7 @@ static void set_nginx_defaults(struct config *config) {
     edge_set_tls(scope, EDGE_TLS(.verify_client = EDGE_OFF));
     edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
     edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));
-    edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF));
+    edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF, .unmap_redirects = EDGE_ON));
 }
 
 static const struct statement *parse(struct config *config) {

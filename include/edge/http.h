@@ -62,6 +62,39 @@ typedef struct edge_http_options {
 
 EDGE_API int edge_set_http(edge_scope *scope, const edge_http_options *options);
 
+/* Which of the enclosing scope's headers a scope has. The choice is itself inherited. */
+enum {
+    /* All, unless it has any of its own. So it is by default, but with a warning if any is lost. */
+    EDGE_INHERIT_UNLESS_OWN = 1,
+    EDGE_INHERIT_MERGE, /* All, after its own. A header for upstreams yields to one of its name. */
+    EDGE_INHERIT_NONE,
+};
+
+typedef struct edge_responses_options {
+    size_t size;
+    const edge_origin *origin;
+    /*
+     * A template for how long successes and redirects may be cached, which sets Expires and
+     * Cache-Control: a time such as "90s", "1h30m", "7d" or "-1"; "@15h" for a time of day, in UTC;
+     * "epoch"; "max"; or "off", the default.
+     */
+    const char *expires;
+    const char *server_header; /* Default "edge". Empty for none. */
+    const char *charset;       /* Added to a Content-Type that has none. Default "", for none. */
+    /* The types that get it, which may start or end with "*". Default: HTML, XML, text, scripts. */
+    const char *const *charset_types;
+    edge_switch expires_from_modified; /* A time counts from Last-Modified. Default off. */
+    int64_t bytes_per_second;          /* For each response's body. Default EDGE_OFF. */
+    int64_t unpaced_bytes;             /* Sent before that limit begins. Default EDGE_OFF. */
+    /* Off: on HTTP/1.1 a body of unknown length ends with its connection. Default on. */
+    edge_switch chunked;
+    int64_t header_inheritance; /* An EDGE_INHERIT_* value, for edge_header_add(). */
+} edge_responses_options;
+
+#define EDGE_RESPONSES(...) EDGE_OPTIONS(edge_responses_options, __VA_ARGS__)
+
+EDGE_API int edge_set_responses(edge_scope *scope, const edge_responses_options *options);
+
 typedef struct edge_header_options {
     size_t size;
     const edge_origin *origin;
@@ -73,7 +106,7 @@ typedef struct edge_header_options {
 
 #define EDGE_HEADER(...) EDGE_OPTIONS(edge_header_options, __VA_ARGS__)
 
-/* Adds a header to responses. A scope that adds any inherits none. */
+/* Adds a header to responses. A scope that adds any inherits none: see EDGE_INHERIT_MERGE. */
 EDGE_API int edge_header_add(edge_scope *scope, const edge_header_options *options);
 
 #ifdef __cplusplus

@@ -2,7 +2,7 @@
 #ifndef EDGE_PROXY_H
 #define EDGE_PROXY_H
 
-#include "common.h"
+#include "http.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,6 +15,9 @@ typedef struct edge_proxy_pass_options {
      * "http://" or "https://"; an upstream's name, "host:port" or "unix:/path:"; perhaps a URI.
      * With no URI the request's target is passed on. A plain URI replaces the location's prefix.
      * One with variables is a template for the whole path and query.
+     *
+     * The scheme, host and port may have variables too. The host is then an upstream's name, else
+     * an IP address, else a name for the resolver, and any URI is the whole path and query.
      */
     const char *url;
     const void *reserved;
@@ -43,6 +46,12 @@ enum {
 typedef struct edge_proxy_options {
     size_t size;
     const edge_origin *origin;
+    const char *method; /* A template for the method to send. Default: the client's. */
+    /* Response headers that the client doesn't get, besides Date, Server and X-Accel-*. */
+    const char *const *hidden_headers;
+    const char *const *passed_headers; /* Those that it does get, even so. */
+    /* Response headers, such as X-Accel-Redirect, that the proxy doesn't act on. */
+    const char *const *ignored_headers;
     int64_t connect_timeout_ms; /* Default 5 s. */
     int64_t send_timeout_ms;    /* With no byte of the request taken. Default 60 s. */
     int64_t read_timeout_ms;    /* With no byte of the response. Default 60 s. */
@@ -51,6 +60,14 @@ typedef struct edge_proxy_options {
     int64_t retry_tries; /* Servers to try, the first included. Default EDGE_OFF: all, up to 16. */
     int64_t retry_timeout_ms;      /* No other server is tried after this long. Default EDGE_OFF. */
     edge_switch pass_request_body; /* Off: the upstream gets only the head. Default on. */
+    edge_switch pass_request_headers; /* Off: it gets none of the client's. Default on. */
+    /* A body of unknown length is collected, and sent with a Content-Length. Default off. */
+    edge_switch collect_body;
+    /* For all that a worker is holding so. Past it: 413 if alone, else 503. Default 256 MiB. */
+    int64_t collected_bytes;
+    /* Where there is no edit for EDGE_PART_REDIRECT, acts as EDGE_EDIT_UNMAP. Default off. */
+    edge_switch unmap_redirects;
+    int64_t header_inheritance; /* An EDGE_INHERIT_* value, for edge_proxy_header_add(). */
 } edge_proxy_options;
 
 #define EDGE_PROXY(...) EDGE_OPTIONS(edge_proxy_options, __VA_ARGS__)
@@ -69,9 +86,40 @@ typedef struct edge_proxy_header_options {
 /*
  * Sets a header on proxied requests, in place of the client's and of those that the proxy adds:
  * Host, X-Forwarded-For, X-Forwarded-Proto, X-Forwarded-Host and X-Real-IP. It can't change how
- * a request is framed. A scope that sets any inherits none.
+ * a request is framed. A scope that sets any inherits none, unless `header_inheritance` says so.
  */
 EDGE_API int edge_proxy_header_add(edge_scope *scope, const edge_proxy_header_options *options);
+
+/* What an edit changes in an upstream's response. */
+enum {
+    EDGE_PART_REDIRECT = 1, /* The URL in Location or Refresh. */
+    EDGE_PART_COOKIE_PATH,
+    EDGE_PART_COOKIE_DOMAIN,
+};
+
+enum {
+    EDGE_EDIT_REPLACE = 1,
+    EDGE_EDIT_UNMAP,   /* Turns a redirect under edge_proxy_pass()'s URL into the location's. */
+    EDGE_EDIT_NOTHING, /* Serves only to keep the scope from inheriting. */
+};
+
+typedef struct edge_proxy_edit_options {
+    size_t size;
+    const edge_origin *origin;
+    /* A template for the start of a URL or path, or for a whole domain without its first dot. */
+    const char *text;
+    const char *regex;       /* In place of `text`. If it matches, the whole value is replaced. */
+    const char *replacement; /* A template. */
+    const void *reserved;
+    int64_t part;         /* An EDGE_PART_* value. */
+    int64_t action;       /* An EDGE_EDIT_* value. Default EDGE_EDIT_REPLACE. */
+    edge_switch caseless; /* For `regex`. Default off, but a domain's case never matters. */
+} edge_proxy_edit_options;
+
+#define EDGE_PROXY_EDIT(...) EDGE_OPTIONS(edge_proxy_edit_options, __VA_ARGS__)
+
+/* The first edit that matches is made. A scope that has any for a part inherits none for it. */
+EDGE_API int edge_proxy_edit_add(edge_scope *scope, const edge_proxy_edit_options *options);
 
 #ifdef __cplusplus
 }

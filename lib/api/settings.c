@@ -15,6 +15,10 @@ int edge_set_http(edge_scope *scope, const edge_http_options *options) {
     return draft_call(scope, &http_schema, options);
 }
 
+int edge_set_responses(edge_scope *scope, const edge_responses_options *options) {
+    return draft_call(scope, &responses_schema, options);
+}
+
 int edge_set_tls(edge_scope *scope, const edge_tls_options *options) {
     return draft_call(scope, &tls_schema, options);
 }
@@ -82,6 +86,10 @@ int edge_webtransport_pass(edge_scope *location, const edge_webtransport_pass_op
 
 int edge_proxy_header_add(edge_scope *scope, const edge_proxy_header_options *options) {
     return draft_call(scope, &proxy_header_schema, options);
+}
+
+int edge_proxy_edit_add(edge_scope *scope, const edge_proxy_edit_options *options) {
+    return draft_call(scope, &proxy_edit_schema, options);
 }
 
 int edge_upstream_server_add(edge_scope *upstream, const edge_upstream_server_options *options) {

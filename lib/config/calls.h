@@ -40,6 +40,7 @@ extern const struct schema proxy_pass_schema;
 extern const struct schema webtransport_schema;
 extern const struct schema webtransport_pass_schema;
 extern const struct schema proxy_header_schema;
+extern const struct schema proxy_edit_schema;
 extern const struct schema proxy_tls_schema;
 extern const struct schema relay_schema;
 extern const struct schema relay_listen_schema;

@@ -42,6 +42,8 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->compression = parent->compression;
     scope->response_headers = parent->response_headers;
     scope->proxy_headers = parent->proxy_headers;
+    scope->expires = parent->expires;
+    scope->proxy_edits = parent->proxy_edits;
     scope->access_logs = parent->access_logs;
 }
 

@@ -101,6 +101,8 @@ void compile_compression(struct compiler *compiler, const struct edge_scope *sou
                          struct scope *scope);
 void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *source,
                         struct scope *scope);
+void compile_proxy_edits(struct compiler *compiler, const struct edge_scope *source,
+                         struct scope *scope);
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source);
 /* For a location, or for the upstream's own health checks. NULL on failure. */
 const struct upstream_tls *compile_upstream_tls(struct compiler *compiler,

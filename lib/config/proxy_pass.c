@@ -1,15 +1,35 @@
 /* The proxy's settings, and the URLs that it passes requests to. */
-#include "config/place.h"
+#include "config/proxy_url.h"
 
-#include "base/cursor.h"
+#include "edge_features.h"
 
 enum {
-    HTTPS_PORT = 443,
     EVERY_RETRY_CAUSE = 2 * EDGE_RETRY_NON_IDEMPOTENT - 1
 };
 
+static bool check_names(const char *const *names, struct problem *problem) {
+    for (; names && *names; names++)
+        if (!field_name_is_valid(text_of(*names)))
+            return problem_set(problem, "\"%s\" is not a header name", *names);
+    return true;
+}
+
+static bool check_proxy(const void *given, struct problem *problem) {
+    const edge_proxy_options *options = given;
+    struct text method = text_of(options->method);
+    if (method.data && !text_contains(method, '$') && !proxy_may_send_method(method))
+        return problem_set(problem, "\"%s\" is not a method that can be sent", method.data);
+    return check_names(options->hidden_headers, problem) &&
+           check_names(options->passed_headers, problem) &&
+           check_names(options->ignored_headers, problem);
+}
+
 #define OPTIONS_TYPE edge_proxy_options
 static const struct option proxy_options[] = {
+    OPTION(method, STRING),
+    OPTION(hidden_headers, LIST),
+    OPTION(passed_headers, LIST),
+    OPTION(ignored_headers, LIST),
     OPTION_MILLISECONDS(connect_timeout_ms, NUMBER),
     OPTION_MILLISECONDS(send_timeout_ms, NUMBER),
     OPTION_MILLISECONDS(read_timeout_ms, NUMBER),
@@ -18,67 +38,41 @@ static const struct option proxy_options[] = {
     OPTION_RANGE(retry_tries, NUMBER_OR_OFF, 1, 1000),
     OPTION_MILLISECONDS(retry_timeout_ms, NUMBER_OR_OFF),
     OPTION(pass_request_body, SWITCH),
+    OPTION(pass_request_headers, SWITCH),
+    OPTION(collect_body, SWITCH),
+    OPTION_RANGE(collected_bytes, NUMBER, 1, INT64_MAX),
+    OPTION(unmap_redirects, SWITCH),
+    OPTION_RANGE(header_inheritance, NUMBER, EDGE_INHERIT_UNLESS_OWN, EDGE_INHERIT_NONE),
 };
 const struct schema proxy_schema = {
     SCHEMA(edge_set_proxy, SCOPES_HTTP, proxy_options),
+    .check = check_proxy,
     .defaults =
         EDGE_PROXY(.connect_timeout_ms = 5000, .send_timeout_ms = 60000, .read_timeout_ms = 60000,
                    .preserve_host = EDGE_ON, .retry_on = EDGE_RETRY_ERROR | EDGE_RETRY_TIMEOUT,
-                   .retry_tries = EDGE_OFF, .retry_timeout_ms = EDGE_OFF),
+                   .retry_tries = EDGE_OFF, .retry_timeout_ms = EDGE_OFF,
+                   .collected_bytes = 256 << 20),
 };
 #undef OPTIONS_TYPE
 
-struct proxy_url {
-    bool secure;
-    struct text authority;
-    struct place place;
-    struct text uri;
-};
-
-static bool is_in_authority(int byte) {
-    return byte != '/' && byte != '?' && byte != '$';
-}
-
-static bool is_in_socket_path(int byte) {
-    return byte != ':';
-}
-
-static struct text take_authority(struct cursor *cursor) {
-    struct text start = cursor->rest;
-    if (!cursor_accept_text(cursor, TEXT("unix:")))
-        return cursor_take_while(cursor, is_in_authority);
-    cursor_take_while(cursor, is_in_socket_path);
-    struct text authority = text_head(start, start.length - cursor->rest.length);
-    cursor_accept(cursor, ':');
-    return authority;
-}
-
-static bool parse_url(const char *written, struct proxy_url *url, struct problem *problem) {
-    struct cursor cursor = cursor_of(text_of(written));
-    url->secure = cursor_accept_text(&cursor, TEXT("https://"));
-    if (!url->secure && !cursor_accept_text(&cursor, TEXT("http://")))
-        return problem_set(problem, "\"%s\" is not a URL such as http://127.0.0.1:3000",
-                           written ? written : "");
-    url->authority = take_authority(&cursor);
-    url->uri = cursor.rest;
-    bool host_is_cut = url->authority.length == 0 ||
-                       !ascii_is_alphanumeric(url->authority.data[url->authority.length - 1]);
-    if (text_starts_with(url->uri, TEXT("$")) && host_is_cut &&
-        !text_ends_with(url->authority, TEXT("]")))
-        return problem_set(problem, "the host and port in \"%s\" can't use variables", written);
-    if (!field_value_is_valid(url->uri) || text_contains(url->uri, ' ') ||
-        text_contains(url->uri, '#'))
-        return problem_set(problem, "\"%s\" has a blank or a \"#\"; percent-encode it", written);
-    if (!place_parse(url->authority, false, &url->place, problem))
+static bool check_url(const char *given, struct problem *problem) {
+    struct text written = text_of(given);
+    struct text start = proxy_url_varying_start(written);
+    struct proxy_url url = {.uri = text_skip(written, start.length)};
+    bool may_have_scheme =
+        text_starts_with(start, TEXT("http")) || text_starts_with(start, TEXT("$"));
+    if (!may_have_scheme && !proxy_url_parse(written, &url, problem))
         return false;
-    if (url->secure && !url->place.has_port)
-        url->place.port = HTTPS_PORT;
+    if (text_contains(url.place.socket_path, '$'))
+        return problem_set(problem, "the socket's path in \"%s\" can't use variables", given);
+    if (!field_value_is_valid(url.uri) || text_contains(url.uri, ' ') ||
+        text_contains(url.uri, '#'))
+        return problem_set(problem, "\"%s\" has a blank or a \"#\"; percent-encode it", given);
     return true;
 }
 
 static bool check_proxy_pass(const void *given, struct problem *problem) {
-    struct proxy_url url;
-    return parse_url(((const edge_proxy_pass_options *)given)->url, &url, problem);
+    return check_url(((const edge_proxy_pass_options *)given)->url, problem);
 }
 
 #define OPTIONS_TYPE edge_proxy_pass_options
@@ -91,13 +85,14 @@ const struct schema proxy_pass_schema = {
 
 static bool check_webtransport_pass(const void *given, struct problem *problem) {
     const char *written = ((const edge_webtransport_pass_options *)given)->url;
-    struct proxy_url url = {0};
     if (!check_http3(EDGE_ON, "webtransport_pass", problem))
         return false;
     if (!text_starts_with(text_of(written), TEXT("https://")))
         return problem_set(problem, "\"%s\" is not a URL such as https://127.0.0.1:4433",
                            written ? written : "");
-    return parse_url(written, &url, problem);
+    if (proxy_url_varying_start(text_of(written)).data)
+        return problem_set(problem, "the host and port in \"%s\" can't use variables", written);
+    return check_url(written, problem);
 }
 
 #define OPTIONS_TYPE edge_webtransport_pass_options
@@ -108,14 +103,6 @@ const struct schema webtransport_pass_schema = {
     .check = check_webtransport_pass,
 };
 #undef OPTIONS_TYPE
-
-static struct text host_of(const struct proxy_url *url) {
-    if (url->place.socket_path.data)
-        return TEXT("localhost");
-    struct text usual_port = url->secure ? TEXT(":443") : TEXT(":80");
-    bool is_usual = text_ends_with(url->authority, usual_port);
-    return text_head(url->authority, url->authority.length - (is_usual ? usual_port.length : 0));
-}
 
 static bool compile_target(struct compiler *compiler, const struct edge_scope *source,
                            const struct scope *scope, const struct proxy_url *url,
@@ -130,7 +117,7 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
                                  server->written.data);
     *(pass->is_webtransport ? &upstream->serves_webtransport : &upstream->serves_requests) = true;
     pass->upstream = upstream;
-    pass->host = host_of(url);
+    pass->host = proxy_url_host(url);
     pass->tls = url->secure ? compile_upstream_tls(compiler, source, upstream) : NULL;
     /* Health checks reach the servers as the first location to use TLS does. */
     if (!upstream->check_tls)
@@ -138,30 +125,75 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
     return true;
 }
 
-static void compile_url(struct compiler *compiler, const struct edge_scope *source,
-                        const edge_proxy_pass_options *options, bool is_webtransport,
-                        struct scope *scope) {
+static void compile_fixed_url(struct compiler *compiler, const struct edge_scope *source,
+                              const struct scope *scope, const edge_origin *origin,
+                              struct proxy_pass *pass) {
     struct proxy_url url = {0};
     struct problem problem;
-    struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
-    if (!pass || !parse_url(options->url, &url, &problem))
+    if (!proxy_url_parse(pass->written, &url, &problem) ||
+        !compile_target(compiler, source, scope, &url, origin, pass))
         return;
-    pass->is_webtransport = is_webtransport;
-    if (!compile_target(compiler, source, scope, &url, options->origin, pass))
-        return;
-    pass->uri = url.uri.length ? compile_template(compiler, url.uri, options->origin) : NULL;
+    pass->uri = url.uri.length ? compile_template(compiler, url.uri, origin) : NULL;
     if (pass->uri && template_literal(pass->uri).data &&
         (scope->match == MATCH_REGEX || scope->match == MATCH_NAME))
         compile_error(
-            compiler, options->origin,
+            compiler, origin,
             "a regex or named location has no prefix for \"%s\" to replace; leave the URI "
             "out, or build it from variables",
             url.uri.data);
-    scope->proxy_pass = pass;
+}
+
+/* Any declared upstream may be chosen, and its own TLS settings then have to hold. */
+static void compile_tls_choices(struct compiler *compiler, const struct edge_scope *source,
+                                struct proxy_pass *pass) {
+    pass->tls = compile_upstream_tls(compiler, source, pass->upstream);
+    VECTOR_FOR_EACH (struct upstream *const, each, &compiler->snapshot->upstreams) {
+        if (!(*each)->source)
+            break;
+        if (call_find((*each)->source->first_call, &proxy_tls_schema))
+            (void)COMPILE_PUSH(
+                compiler, &pass->tls_choices,
+                (struct tls_choice){*each, compile_upstream_tls(compiler, source, *each)});
+    }
+}
+
+static void compile_varying_url(struct compiler *compiler, const struct edge_scope *source,
+                                const struct scope *scope, const edge_origin *origin,
+                                struct proxy_pass *pass) {
+    struct text start = proxy_url_varying_start(pass->written);
+    struct text uri = text_skip(pass->written, start.length);
+    pass->start = compile_template(compiler, start, origin);
+    pass->uri = uri.length ? compile_template(compiler, uri, origin) : NULL;
+    pass->upstream = compile_open_upstream(compiler, start, &scope->settings);
+    if (pass->upstream && (text_starts_with(start, TEXT("https://")) ||
+                           (FEATURE_TLS && !text_starts_with(start, TEXT("http://")))))
+        compile_tls_choices(compiler, source, pass);
+}
+
+static void compile_url(struct compiler *compiler, const struct edge_scope *source,
+                        const edge_proxy_pass_options *options, bool is_webtransport,
+                        struct scope *scope) {
+    struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
+    if (!pass)
+        return;
+    pass->is_webtransport = is_webtransport;
+    pass->written = text_of(options->url);
+    if (proxy_url_varying_start(pass->written).data)
+        compile_varying_url(compiler, source, scope, options->origin, pass);
+    else
+        compile_fixed_url(compiler, source, scope, options->origin, pass);
+    const char *method = scope->settings.proxy->method;
+    if (method && !is_webtransport)
+        pass->method = compile_template(
+            compiler, text_of(method),
+            draft_origin_of(source, &proxy_schema, offsetof(edge_proxy_options, method)));
+    if (pass->upstream)
+        scope->proxy_pass = pass;
 }
 
 void compile_proxy_pass(struct compiler *compiler, const struct edge_scope *source,
                         struct scope *scope) {
+    compile_proxy_edits(compiler, source, scope);
     FOR_EACH_CALL (call, source, &proxy_pass_schema) {
         if (scope->proxy_pass)
             compile_error(compiler, options_origin(call->options),

@@ -11,6 +11,7 @@
 #include "config/host_names.h"
 #include "config/logs.h"
 #include "config/prefix_tree.h"
+#include "config/proxy_edits.h"
 #include "config/relay.h"
 #include "config/report.h"
 #include "config/rules.h"
@@ -148,6 +149,8 @@ struct scope {
     const struct compression_settings *compression;
     struct header_rules response_headers;
     struct header_rules proxy_headers;
+    const struct template *expires;        /* NULL if it is off. */
+    const struct proxy_edits *proxy_edits; /* NULL if there are none. */
     struct access_logs access_logs;
 };
 

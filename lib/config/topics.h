@@ -10,6 +10,7 @@
     X(timeouts)            \
     X(http)                \
     X(routing)             \
+    X(responses)           \
     X(quic)                \
     X(tls)                 \
     X(acme)                \

@@ -4,6 +4,7 @@
 #include "base/address.h"
 #include "config/template.h"
 #include "config/topics.h"
+#include "http/field.h"
 #include "proto/quic_lb/quic_lb.h"
 
 struct upstream_server {
@@ -34,15 +35,30 @@ struct upstream {
     const struct template *hash_key;
     bool serves_requests; /* Over TCP, for some location. */
     bool serves_webtransport;
+    bool is_open; /* It has no servers, and stands for whichever host a request names. */
     bool is_checked;
     bool checks_only_connect;
     const struct upstream_tls *check_tls; /* NULL to probe in plain text. */
 };
 
+struct tls_choice {
+    const struct upstream *upstream;
+    const struct upstream_tls *tls;
+};
+
 struct proxy_pass {
     const struct upstream *upstream;
     const struct upstream_tls *tls; /* NULL for plain text. */
+    struct text written;            /* The URL. */
     struct text host;               /* As the URL has it. */
+    const struct template *start;   /* What precedes the URI, if that has variables; or NULL. */
     const struct template *uri;     /* NULL if the URL has none. */
+    const struct template *method;  /* NULL for the client's. */
+    VECTOR(struct tls_choice) tls_choices; /* With `start`: where `tls` doesn't hold. */
     bool is_webtransport;
 };
+
+/* A method is a token, as a field's name is. CONNECT would turn the connection into a tunnel. */
+static inline bool proxy_may_send_method(struct text method) {
+    return field_name_is_valid(method) && !text_equal_caseless(method, TEXT("CONNECT"));
+}

@@ -242,6 +242,18 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
     fill_upstream(compiler, source, upstream);
 }
 
+/* The port may be implied, and another resolver may give a name other addresses. */
+static struct text implicit_key(struct compiler *compiler, struct text name, unsigned port,
+                                const struct settings *settings) {
+    struct buffer key = buffer_growing(NULL, 0, compiler->arena->memory, SIZE_MAX / 2);
+    buffer_format(&key, "%.*s %u %p", TEXT_ARGUMENTS(name), port, (const void *)settings->resolver);
+    struct text kept = key.failed ? TEXT_NONE : compile_keep(compiler, buffer_text(&key));
+    if (key.failed)
+        compile_out_of_memory(compiler);
+    buffer_release(&key);
+    return kept;
+}
+
 struct upstream *compile_upstream_for(struct compiler *compiler, struct text written,
                                       const struct place *place, const struct settings *settings,
                                       const edge_origin *origin) {
@@ -250,20 +262,23 @@ struct upstream *compile_upstream_for(struct compiler *compiler, struct text wri
     struct upstream *upstream = table_find(&compiler->upstreams, name);
     if (upstream)
         return upstream;
-
-    /* The port may be implied, and another resolver may give a name other addresses. */
-    struct buffer key = buffer_growing(NULL, 0, compiler->arena->memory, SIZE_MAX / 2);
-    buffer_format(&key, "%.*s %u %p", TEXT_ARGUMENTS(name), place->port,
-                  (const void *)settings->resolver);
-    struct text kept = key.failed ? TEXT_NONE : compile_keep(compiler, buffer_text(&key));
-    if (key.failed)
-        compile_out_of_memory(compiler);
-    buffer_release(&key);
-    upstream = table_find(&compiler->upstreams, kept);
+    struct text key = implicit_key(compiler, name, place->port, settings);
+    upstream = table_find(&compiler->upstreams, key);
     if (upstream)
         return upstream;
-    upstream = new_upstream(compiler, kept, name, settings);
+    upstream = new_upstream(compiler, key, name, settings);
     if (upstream)
         add_server(compiler, upstream, written, place, EDGE_UPSTREAM_SERVER(.origin = origin));
+    return upstream;
+}
+
+struct upstream *compile_open_upstream(struct compiler *compiler, struct text written,
+                                       const struct settings *settings) {
+    struct text key = implicit_key(compiler, written, 0, settings);
+    struct upstream *upstream = table_find(&compiler->upstreams, key);
+    if (!upstream)
+        upstream = new_upstream(compiler, key, compile_keep(compiler, written), settings);
+    if (upstream)
+        upstream->is_open = upstream->serves_requests = true;
     return upstream;
 }

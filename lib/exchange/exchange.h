@@ -114,8 +114,9 @@ struct exchange {
     /* The handlers'. */
     struct file_lookups *lookups;
     struct served_file served;
-    struct text found_path;                  /* In the file system, from try_files. */
-    void *handler;                           /* The state of the phase that is waiting. */
+    int64_t bytes_per_second; /* If not zero, an upstream's choice in place of the scope's. */
+    struct text found_path;   /* In the file system, from try_files. */
+    void *handler;            /* The state of the phase that is waiting. */
     void (*pump)(struct exchange *exchange); /* While set, is called each time the task runs. */
 
     /* For the driver. */

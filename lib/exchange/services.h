@@ -25,6 +25,7 @@ struct services {
     struct offload *file_threads; /* The server's. */
     struct guard_store *guards;   /* So is this. */
     struct link password_checks;
+    uint64_t collected_bytes; /* Of request bodies, by the proxy. */
 
     char date[HTTP_DATE_LENGTH];
     uint64_t date_expires;

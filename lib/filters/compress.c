@@ -11,21 +11,8 @@
 /* Time stamps are coarse: a file this new could be written again and keep its identity. */
 #define SETTLING_TIME (1 * SECOND)
 
-static bool type_matches(struct text type, struct text pattern) {
-    if (text_ends_with(pattern, TEXT("*")))
-        return text_starts_with_caseless(type, text_head(pattern, pattern.length - 1));
-    if (!text_starts_with(pattern, TEXT("*")))
-        return text_equal_caseless(type, pattern);
-    struct text suffix = text_skip(pattern, 1);
-    return type.length >= suffix.length &&
-           text_equal_caseless(text_skip(type, type.length - suffix.length), suffix);
-}
-
 static bool rule_covers(const struct compression_rule *rule, struct text type, uint64_t length) {
-    for (const char *const *pattern = rule->types; length >= rule->min_bytes && *pattern; pattern++)
-        if (type_matches(type, text_of(*pattern)))
-            return true;
-    return false;
+    return length >= rule->min_bytes && media_type_is_among(type, rule->types);
 }
 
 /* The scope's own headers are added after this filter, and count as much as the response's. */

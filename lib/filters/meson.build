@@ -3,7 +3,9 @@ lib_sources += files(
   'copies.c',
   'encoded_body.c',
   'encoders.c',
+  'expires.c',
   'headers.c',
+  'pace.c',
 )
 
 foreach feature, library : {'gzip': 'zlib', 'isal': 'isal', 'brotli': 'brotli', 'zstd': 'zstd'}

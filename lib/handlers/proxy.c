@@ -6,6 +6,7 @@
 #include "exchange/variables.h"
 #include "handlers/handlers.h"
 #include "host/host.h"
+#include "upstream/guests.h"
 #include "upstream/h3_client.h"
 
 bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, const char *detail) {
@@ -34,6 +35,9 @@ bool proxy_give_up(struct proxy *proxy, int status) {
 }
 
 void proxy_disconnect(struct proxy *proxy, bool reusable) {
+    /* Or requests could leave idle connections to any number of addresses. */
+    if (proxy->has_guest && proxy->exchange->arrival.services->pools->by_server.count > MOST_GUESTS)
+        reusable = false;
     if (proxy->connection && reusable)
         pool_return(proxy->connection, proxy->pass->upstream->settings.pool);
     else if (proxy->connection)
@@ -56,6 +60,9 @@ static void release_proxy(void *object) {
     proxy_disconnect(proxy, false);
     proxy_forget_body(proxy);
     selection_end(&proxy->selection);
+    if (proxy->has_guest)
+        guest_leave(proxy->selection.group);
+    proxy->has_guest = false;
     stall_release(&proxy->sending);
     stall_release(&proxy->receiving);
 }
@@ -77,17 +84,28 @@ static struct proxy *proxy_new(struct exchange *exchange) {
     if (!proxy)
         return NULL;
     struct loop *loop = exchange_loop(exchange);
-    const struct upstream *upstream = exchange->scope->proxy_pass->upstream;
     proxy->exchange = exchange;
     proxy->pass = exchange->scope->proxy_pass;
     proxy->settings = exchange_settings(exchange)->proxy;
     proxy->began_at = loop->now;
     proxy->request_body.pull = proxy_pull_request;
-    selection_begin(&proxy->selection, &exchange->arrival.lease->groups->items[upstream->index],
-                    hash_of(exchange, upstream), exchange->task);
     stall_init(&proxy->sending, loop, exchange->task);
     stall_init(&proxy->receiving, loop, exchange->task);
     return arena_on_release(&exchange->arena, release_proxy, proxy) ? proxy : NULL;
+}
+
+/* Zero, or the status to fail with. */
+static int prepare(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    struct group *group = &exchange->arrival.lease->groups->items[proxy->pass->upstream->index];
+    int status = proxy->pass->start ? proxy_resolve_url(proxy, &group) : 0;
+    if (status)
+        return status;
+    selection_begin(&proxy->selection, group, hash_of(exchange, group->upstream), exchange->task);
+    status = proxy_build_request(proxy);
+    proxy->is_collecting = proxy->request.body_length == LENGTH_UNKNOWN &&
+                           proxy->settings->collect_body == EDGE_ON && !exchange->webtransport;
+    return status;
 }
 
 static bool choose_server(struct proxy *proxy) {
@@ -270,6 +288,9 @@ static enum step make_attempts(struct proxy *proxy) {
 static enum step advance(struct proxy *proxy) {
     if (proxy->destination.member)
         return make_attempts(proxy);
+    enum step step = proxy->is_collecting ? proxy_collect(proxy) : STEP_NEXT;
+    if (step != STEP_NEXT)
+        return step;
     const struct upstream *upstream = proxy->pass->upstream;
     if (!host_chosen_upstream(proxy->exchange) && selection_must_wait(&proxy->selection) &&
         stall_wait(&proxy->sending, upstream->settings.resolver->timeout_ms))
@@ -287,7 +308,7 @@ enum step proxy_run(struct exchange *exchange, const struct proxy_carrier *carri
     if (exchange->handler)
         return advance(exchange->handler);
     struct proxy *proxy = proxy_new(exchange);
-    int status = proxy ? proxy_build_request(exchange, &proxy->request) : 503;
+    int status = proxy ? prepare(proxy) : 503;
     if (status)
         return respond_error(exchange, status);
     proxy->carrier = carrier;

@@ -30,6 +30,8 @@ struct proxy {
     const struct proxy_carrier *carrier;
     struct exchange *exchange;
     const struct proxy_pass *pass;
+    struct text uri_start; /* What the variables before a URL's own URI put after the host. */
+    bool has_guest;
     const edge_proxy_options *settings;
     struct request request; /* As it goes upstream. */
     struct body request_body;
@@ -42,6 +44,10 @@ struct proxy {
     struct slice_queue kept;
     bool kept_is_whole;
     bool body_is_lost;
+    /* A body that is collected is kept whatever its size. */
+    bool is_collecting;
+    size_t room_in_last;      /* Of its slices. */
+    uint64_t collected_bytes; /* Its share of the worker's. */
 
     /* The current attempt. */
     struct destination destination;
@@ -71,7 +77,16 @@ MUST_USE bool proxy_adopt_head(struct proxy *proxy);
 struct head_limits proxy_head_limits(const struct proxy *proxy);
 
 /* Zero, or the status to fail with. */
-MUST_USE int proxy_build_request(struct exchange *exchange, struct request *outgoing);
+MUST_USE int proxy_build_request(struct proxy *proxy);
+/* Likewise. For a URL with variables before its URI: replaces `pass` with what they come to. */
+MUST_USE int proxy_resolve_url(struct proxy *proxy, struct group **group);
+/* Takes in the request's body, and gives STEP_NEXT when it is whole. */
+enum step proxy_collect(struct proxy *proxy);
+
+/* Those of the upstream's fields that the client is to have. */
+MUST_USE bool proxy_copy_fields(struct proxy *proxy, struct fields *copy);
+/* Applies the scope's edits to the exchange's response. */
+MUST_USE bool proxy_edit_response(struct proxy *proxy);
 
 /* Sends as much of the request as both sides allow. */
 void proxy_send(struct proxy *proxy);

@@ -73,21 +73,11 @@ static bool is_unfit_for_trailer(const struct field *field) {
     return field->id != FIELD_OTHER || text_equal_caseless(field->name, TEXT("Set-Cookie"));
 }
 
-static bool copy_fields(struct proxy *proxy, struct fields *copy) {
-    const struct fields *fields = &proxy->response.fields;
-    VECTOR_FOR_EACH (const struct field, field, fields)
-        if (field->id != FIELD_SERVER && field->id != FIELD_DATE &&
-            field_is_end_to_end(field, fields) &&
-            !fields_add(copy, &proxy->exchange->arena, *field))
-            return false;
-    return true;
-}
-
 /* The client's 100 is ours to send. */
 static void relay_interim(struct proxy *proxy) {
     struct exchange *exchange = proxy->exchange;
     struct response interim = {.status = proxy->response.status, .reason = proxy->response.reason};
-    if (interim.status != 100 && exchange->inform && copy_fields(proxy, &interim.fields))
+    if (interim.status != 100 && exchange->inform && proxy_copy_fields(proxy, &interim.fields))
         exchange->inform(exchange, &interim);
 }
 
@@ -194,7 +184,7 @@ bool proxy_adopt_head(struct proxy *proxy) {
     exchange->upstream_fields = &proxy->response.fields;
     exchange->response = proxy->response;
     exchange->response.fields = (struct fields){0};
-    return copy_fields(proxy, &exchange->response.fields);
+    return proxy_copy_fields(proxy, &exchange->response.fields) && proxy_edit_response(proxy);
 }
 
 enum step proxy_respond(struct proxy *proxy) {
@@ -209,6 +199,12 @@ enum step proxy_respond(struct proxy *proxy) {
     }
     if (proxy->response.status == 101)
         begin_stream_tunnel(proxy);
+    if (proxy->collected_bytes && proxy->request_is_sent)
+        proxy_forget_body(proxy);
+    /* A HEAD's answer may tell of a body, which a client that sent another method would wait for.
+     */
+    if (proxy->request.method == METHOD_HEAD && exchange->request.method != METHOD_HEAD)
+        exchange->response.body_length = 0;
     if (proxy->parser.body_is_whole) {
         finish_response(proxy);
         return STEP_RESPOND;

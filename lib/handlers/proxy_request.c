@@ -19,20 +19,31 @@ static struct text unchanged_target(struct exchange *exchange) {
                                        : path_and_query(exchange, TEXT(""), 0);
 }
 
-static int build_target(struct exchange *exchange, struct text *target) {
-    const struct template *uri = exchange->scope->proxy_pass->uri;
-    struct text literal = uri ? template_literal(uri) : TEXT_NONE;
+/* After a host with variables, a URI is the whole target even if it has none itself. */
+static struct text whole_target(const struct proxy *proxy) {
+    const struct template *uri = proxy->pass->uri;
+    struct text rest = uri ? template_expand(proxy->exchange, uri, CONTEXT_URI) : TEXT("");
+    if (!rest.data || proxy->uri_start.length == 0)
+        return rest;
+    return arena_join(&proxy->exchange->arena, proxy->uri_start, rest);
+}
+
+static int build_target(const struct proxy *proxy, struct text *target) {
+    struct exchange *exchange = proxy->exchange;
+    const struct template *uri = proxy->pass->uri;
+    struct text literal = uri && !proxy->pass->start ? template_literal(uri) : TEXT_NONE;
     struct text prefix = exchange->scope->match_text;
     size_t floor = 0;
-    if (!uri || (literal.data &&
-                 (exchange->left_location || !text_starts_with(exchange->path.text, prefix)))) {
+    if ((!uri && proxy->uri_start.length == 0) ||
+        (literal.data &&
+         (exchange->left_location || !text_starts_with(exchange->path.text, prefix)))) {
         *target = unchanged_target(exchange);
         if (exchange->target_is_current)
             return 0;
     } else {
-        floor = template_directory(uri).length;
-        *target = literal.data ? path_and_query(exchange, literal, prefix.length)
-                               : template_expand(exchange, uri, CONTEXT_URI);
+        floor = proxy->uri_start.length ? 0 : template_directory(uri).length;
+        *target =
+            literal.data ? path_and_query(exchange, literal, prefix.length) : whole_target(proxy);
     }
     if (target->data && target->length == 0)
         *target = unchanged_target(exchange);
@@ -118,8 +129,9 @@ static bool add_forwarded_fields(struct exchange *exchange, struct request *outg
     return true;
 }
 
-static int apply_rule(struct exchange *exchange, const struct header_rule *rule,
-                      struct request *outgoing) {
+static int apply_rule(struct proxy *proxy, const struct header_rule *rule) {
+    struct exchange *exchange = proxy->exchange;
+    struct request *outgoing = &proxy->request;
     struct text value = template_expand(exchange, rule->value, CONTEXT_HEADER);
     if (!value.data)
         return 500;
@@ -127,7 +139,7 @@ static int apply_rule(struct exchange *exchange, const struct header_rule *rule,
         return 400;
     value = text_trim(value);
     if (rule->id == FIELD_HOST)
-        outgoing->authority = value.length ? value : exchange->scope->proxy_pass->host;
+        outgoing->authority = value.length ? value : proxy->pass->host;
     else if (rule->id == FIELD_UPGRADE && value.length == 0)
         outgoing->upgrade = TEXT_NONE;
     else if (value.length && !field_is_hop_by_hop(rule->id) &&
@@ -161,29 +173,49 @@ static bool turn_into_upgrade(struct exchange *exchange, struct request *outgoin
     return random.data && key.value.data && fields_add(&outgoing->fields, &exchange->arena, key);
 }
 
-int proxy_build_request(struct exchange *exchange, struct request *outgoing) {
-    const struct request *request = &exchange->request;
-    bool keeps_host = exchange_settings(exchange)->proxy->preserve_host == EDGE_ON;
-    *outgoing = (struct request){
+static int replace_method(struct proxy *proxy) {
+    struct text method = template_expand(proxy->exchange, proxy->pass->method, CONTEXT_PLAIN);
+    if (!method.data)
+        return 500;
+    if (!proxy_may_send_method(method))
+        return 400;
+    request_set_method(&proxy->request, method);
+    return 0;
+}
+
+static int build_fields(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    struct request *outgoing = &proxy->request;
+    if ((exchange->request.method == METHOD_CONNECT && !exchange->webtransport &&
+         !turn_into_upgrade(exchange, outgoing)) ||
+        (proxy->settings->pass_request_headers != EDGE_OFF &&
+         !copy_client_fields(exchange, outgoing)) ||
+        !add_forwarded_fields(exchange, outgoing))
+        return 500;
+    VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->proxy_headers) {
+        int status = apply_rule(proxy, rule);
+        if (status)
+            return status;
+    }
+    return 0;
+}
+
+int proxy_build_request(struct proxy *proxy) {
+    const struct request *request = &proxy->exchange->request;
+    const edge_proxy_options *settings = proxy->settings;
+    bool keeps_host = settings->preserve_host == EDGE_ON && request->authority.length;
+    bool upgrades = may_upgrade(request->upgrade) && settings->pass_request_headers != EDGE_OFF;
+    proxy->request = (struct request){
         .version = HTTP_1_1,
         .method = request->method,
         .method_name = request->method_name,
-        .authority = keeps_host && request->authority.length ? request->authority
-                                                             : exchange->scope->proxy_pass->host,
-        .upgrade = may_upgrade(request->upgrade) ? request->upgrade : TEXT_NONE,
-        .body_length = exchange_settings(exchange)->proxy->pass_request_body == EDGE_OFF
-                           ? 0
-                           : exchange_body_length(exchange),
+        .authority = keeps_host ? request->authority : proxy->pass->host,
+        .upgrade = upgrades ? request->upgrade : TEXT_NONE,
+        .body_length =
+            settings->pass_request_body == EDGE_OFF ? 0 : exchange_body_length(proxy->exchange),
     };
-    int status = build_target(exchange, &outgoing->target);
-    if (status)
-        return status;
-    if ((request->method == METHOD_CONNECT && !exchange->webtransport &&
-         !turn_into_upgrade(exchange, outgoing)) ||
-        !copy_client_fields(exchange, outgoing) || !add_forwarded_fields(exchange, outgoing))
-        return 500;
-    VECTOR_FOR_EACH (const struct header_rule, rule, &exchange->scope->proxy_headers)
-        if ((status = apply_rule(exchange, rule, outgoing)) != 0)
-            return status;
-    return 0;
+    int status = build_target(proxy, &proxy->request.target);
+    if (!status && proxy->pass->method)
+        status = replace_method(proxy);
+    return status ? status : build_fields(proxy);
 }

@@ -16,6 +16,8 @@ enum {
 
 void proxy_forget_body(struct proxy *proxy) {
     slice_queue_release(&proxy->kept, proxy->exchange->arena.memory);
+    proxy->exchange->arrival.services->collected_bytes -= proxy->collected_bytes;
+    proxy->collected_bytes = 0;
     proxy->replayed = 0;
     proxy->kept_is_whole = false;
     proxy->body_is_lost = true;
@@ -63,6 +65,7 @@ static enum h1_framing framing_of(const struct proxy *proxy) {
         return H1_CHUNKED;
     /* Some servers refuse a POST that doesn't state a length, even one of zero. */
     bool states_length = request->body_length || request->method == METHOD_POST ||
+                         proxy->kept_is_whole ||
                          fields_get(&proxy->exchange->request.fields, FIELD_CONTENT_LENGTH).data;
     return states_length ? H1_LENGTH : H1_NO_BODY;
 }

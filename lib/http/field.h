@@ -67,6 +67,14 @@ bool field_value_is_valid(struct text value);
 /* Ignores case, and takes "_" for "-" as CGI-style applications do. */
 bool field_names_match(struct text a, struct text b);
 
+/* Ignores case. The list ends with NULL, or is NULL. */
+static inline bool field_name_is_among(struct text name, const char *const *names) {
+    for (; names && *names; names++)
+        if (text_equal_caseless(name, text_of(*names)))
+            return true;
+    return false;
+}
+
 /* Neither text is copied. */
 MUST_USE bool fields_add(struct fields *fields, struct arena *arena, struct field field);
 /* The first such field's value, or absent. */

@@ -2,6 +2,7 @@ lib_sources += files(
   'coding.c',
   'conditional.c',
   'date.c',
+  'expiry.c',
   'field.c',
   'field_section.c',
   'https_url.c',

@@ -88,3 +88,20 @@ struct text status_reason(int status) {
             return reasons[i].reason;
     return TEXT("");
 }
+
+static bool type_matches(struct text type, struct text pattern) {
+    if (text_ends_with(pattern, TEXT("*")))
+        return text_starts_with_caseless(type, text_head(pattern, pattern.length - 1));
+    if (!text_starts_with(pattern, TEXT("*")))
+        return text_equal_caseless(type, pattern);
+    struct text suffix = text_skip(pattern, 1);
+    return type.length >= suffix.length &&
+           text_equal_caseless(text_skip(type, type.length - suffix.length), suffix);
+}
+
+bool media_type_is_among(struct text type, const char *const *patterns) {
+    for (; *patterns; patterns++)
+        if (type_matches(type, text_of(*patterns)))
+            return true;
+    return false;
+}

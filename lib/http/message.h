@@ -51,6 +51,9 @@ bool request_is_idempotent(const struct request *request);
 /* "HTTP/1.1", "HTTP/2.0" and so on. */
 struct text http_version_name(enum http_version version);
 
+/* The patterns end with NULL, and each may start or end with "*". */
+bool media_type_is_among(struct text type, const char *const *patterns);
+
 /* Empty for an unknown status. */
 struct text status_reason(int status);
 

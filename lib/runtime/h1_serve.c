@@ -107,7 +107,9 @@ static enum h1_framing choose_framing(const struct exchange *exchange) {
         return H1_LENGTH;
     if (exchange->request.method == METHOD_HEAD)
         return H1_NO_BODY;
-    return exchange->request.version == HTTP_1_0 ? H1_UNTIL_CLOSE : H1_CHUNKED;
+    bool chunks = exchange->request.version != HTTP_1_0 &&
+                  exchange_settings(exchange)->responses->chunked != EDGE_OFF;
+    return chunks ? H1_CHUNKED : H1_UNTIL_CLOSE;
 }
 
 static void write_head(struct h1_request *request, struct buffer *head) {

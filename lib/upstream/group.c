@@ -95,8 +95,8 @@ bool group_set_endpoints(struct group *group, const struct upstream_server *serv
     return (unchanged || group_build_ring(group)) && complete;
 }
 
-static bool open_group(struct groups *groups, struct group *group, const struct upstream *upstream,
-                       const struct group *previous) {
+bool group_open(struct groups *groups, struct group *group, const struct upstream *upstream,
+                const struct group *previous) {
     *group = (struct group){.services = &groups->services,
                             .upstream = upstream,
                             .turn = previous ? previous->turn : 0,
@@ -108,12 +108,10 @@ static bool open_group(struct groups *groups, struct group *group, const struct 
             !add_member(group, server, server->endpoint))
             return false;
     return group_build_ring(group) && group_open_names(group, &groups->resolvers, previous) &&
-           (!groups->services.roster->version || group_catch_up(group)) &&
-           table_put(&groups->by_identity, upstream->identity, group);
+           (!groups->services.roster->version || group_catch_up(group));
 }
 
-static void close_group(struct group *group) {
-
+void group_close(struct group *group) {
     for (size_t i = 0; i < group->member_count; i++)
         group_drop_member(group->members[i]);
     memory_free(memory_of(group), group->members);
@@ -129,12 +127,16 @@ struct groups *groups_new(const struct group_services *services, struct upstream
         return NULL;
     groups->services = *services;
     list_init(&groups->resolvers);
+    list_init(&groups->guests);
+    /* Requests choose these keys, but there are too few for collisions to cost anything. */
+    table_init(&groups->guests_by_key, services->loop->memory, 0);
     table_init(&groups->by_identity, services->loop->memory, 0);
     while (groups->count < count) {
         size_t index = groups->count++;
         const struct group *before =
             previous ? table_find(&previous->by_identity, upstreams[index]->identity) : NULL;
-        if (!open_group(groups, &groups->items[index], upstreams[index], before)) {
+        if (!group_open(groups, &groups->items[index], upstreams[index], before) ||
+            !table_put(&groups->by_identity, upstreams[index]->identity, &groups->items[index])) {
             groups_free(groups);
             return NULL;
         }
@@ -160,7 +162,8 @@ void groups_free(struct groups *groups) {
     groups_stop_checks(groups);
     table_release(&groups->by_identity);
     resolvers_free(&groups->resolvers);
+    guests_free(groups);
     for (size_t i = 0; i < groups->count; i++)
-        close_group(&groups->items[i]);
+        group_close(&groups->items[i]);
     memory_free(groups->services.loop->memory, groups);
 }

@@ -1,5 +1,6 @@
 lib_sources += files(
   'group.c',
+  'guests.c',
   'health.c',
   'joined.c',
   'member.c',

@@ -5,6 +5,8 @@
  */
 #include "upstream/selection.h"
 
+#include "edge_features.h"
+
 #define SHORTEST_VALIDITY (1 * SECOND)
 #define RETRY_AFTER (1 * SECOND)
 
@@ -144,6 +146,9 @@ static bool inherit_addresses(struct named_server *name, const struct group *pre
 bool group_open_names(struct group *group, struct link *resolvers, const struct group *previous) {
     const struct upstream *upstream = group->upstream;
     struct loop *loop = group->services->loop;
+    /* Its guests will want the resolver, which is slow to make. */
+    if (FEATURE_DNS && upstream->is_open)
+        return resolver_for(resolvers, loop, upstream->settings.resolver) != NULL;
     if (group->member_count == upstream->servers.count)
         return true;
     group->names = memory_array(loop->memory, upstream->servers.count, sizeof *group->names);

@@ -1,0 +1,140 @@
+/* Changing the URLs and cookies in an upstream's response to those that the client knows. */
+#include "handlers/proxy.h"
+
+#include "exchange/respond.h"
+#include "exchange/variables.h"
+
+/* Each function that edits a text gives it back as it is, or changed, or absent on failure. */
+
+static struct text replace_start(struct exchange *exchange, struct text value, size_t length,
+                                 struct text replacement) {
+    if (!replacement.data || !field_value_is_valid(replacement))
+        return TEXT_NONE;
+    return arena_join(&exchange->arena, replacement, text_skip(value, length));
+}
+
+static struct text unmap(const struct proxy *proxy, struct text url) {
+    const struct proxy_pass *pass = proxy->pass;
+    if (pass->start || (pass->uri && !template_literal(pass->uri).data) ||
+        !text_starts_with(url, pass->written))
+        return url;
+    struct text rest = text_skip(url, pass->written.length);
+    if (!pass->uri)
+        return text_starts_with(rest, TEXT("/")) ? rest : url;
+    struct composition mapped;
+    composition_begin(&mapped, proxy->exchange, url.length);
+    uri_encode(proxy->exchange->scope->match_text, URI_PATH, &mapped.text);
+    buffer_append(&mapped.text, rest);
+    return composition_end(&mapped);
+}
+
+static struct text replace_by_regex(struct exchange *exchange, const struct proxy_edit *edit,
+                                    struct text value) {
+    enum regex_result result =
+        pattern_match(exchange, edit->pattern, (struct value){.text = value});
+    if (result != REGEX_MATCH)
+        return result == REGEX_NO_MATCH ? value : TEXT_NONE;
+    return replace_start(exchange, value, value.length,
+                         template_expand(exchange, edit->replacement, CONTEXT_HEADER));
+}
+
+static struct text replace_by_text(struct exchange *exchange, const struct proxy_edit *edit,
+                                   int part, struct text value) {
+    struct text wanted = template_expand(exchange, edit->text, CONTEXT_HEADER);
+    if (!wanted.data)
+        return TEXT_NONE;
+    bool is_domain = part == EDGE_PART_COOKIE_DOMAIN;
+    struct text dot = text_head(value, is_domain && text_starts_with(value, TEXT(".")));
+    struct text rest = text_skip(value, dot.length);
+    if (is_domain ? !text_equal_caseless(rest, wanted) : !text_starts_with(rest, wanted))
+        return value;
+    rest = replace_start(exchange, rest, wanted.length,
+                         template_expand(exchange, edit->replacement, CONTEXT_HEADER));
+    return rest.data && dot.length ? arena_join(&exchange->arena, dot, rest) : rest;
+}
+
+static struct text edit_part(struct proxy *proxy, int part, struct text value) {
+    const struct proxy_edits *edits = proxy->exchange->scope->proxy_edits;
+    if (!edits || edits->by_part[part].count == 0) {
+        bool unmaps = part == EDGE_PART_REDIRECT && proxy->settings->unmap_redirects == EDGE_ON;
+        return unmaps ? unmap(proxy, value) : value;
+    }
+    VECTOR_FOR_EACH (const struct proxy_edit, edit, &edits->by_part[part]) {
+        struct text edited = edit->action == EDGE_EDIT_NOTHING ? value
+                             : edit->action == EDGE_EDIT_UNMAP ? unmap(proxy, value)
+                             : edit->pattern ? replace_by_regex(proxy->exchange, edit, value)
+                                             : replace_by_text(proxy->exchange, edit, part, value);
+        if (edited.data != value.data)
+            return edited;
+    }
+    return value;
+}
+
+static bool edit_location(struct proxy *proxy) {
+    struct exchange *exchange = proxy->exchange;
+    struct text url = fields_get(&exchange->response.fields, FIELD_LOCATION);
+    struct text edited = url.data ? edit_part(proxy, EDGE_PART_REDIRECT, url) : url;
+    if (edited.data == url.data)
+        return true;
+    fields_remove(&exchange->response.fields, FIELD_LOCATION);
+    return edited.data && respond_set_location(exchange, edited);
+}
+
+static struct text edit_refresh(struct proxy *proxy, struct text value) {
+    const struct text label = TEXT("url=");
+    size_t start = 0;
+    while (start < value.length && !text_starts_with_caseless(text_skip(value, start), label))
+        start++;
+    if (start == value.length)
+        return value;
+    start += label.length;
+    struct text url = edit_part(proxy, EDGE_PART_REDIRECT, text_skip(value, start));
+    return url.data ? arena_join(&proxy->exchange->arena, text_head(value, start), url) : url;
+}
+
+static void write_attribute(struct proxy *proxy, struct text attribute, struct buffer *out) {
+    struct text value = attribute;
+    struct text name = text_split(&value, '=');
+    int part = text_equal_caseless(text_trim(name), TEXT("Path"))     ? EDGE_PART_COOKIE_PATH
+               : text_equal_caseless(text_trim(name), TEXT("Domain")) ? EDGE_PART_COOKIE_DOMAIN
+                                                                      : 0;
+    buffer_append_byte(out, ';');
+    if (!part || text_trim(value).length == 0) {
+        buffer_append(out, attribute);
+        return;
+    }
+    value = edit_part(proxy, part, text_trim(value));
+    buffer_append(out, name);
+    buffer_append_byte(out, '=');
+    buffer_append(out, value);
+    out->failed = out->failed || !value.data;
+}
+
+static struct text edit_cookie(struct proxy *proxy, struct text rest) {
+    struct composition cookie;
+    composition_begin(&cookie, proxy->exchange, rest.length);
+    buffer_append(&cookie.text, text_split(&rest, ';'));
+    while (rest.length)
+        write_attribute(proxy, text_split(&rest, ';'), &cookie.text);
+    return composition_end(&cookie);
+}
+
+bool proxy_edit_response(struct proxy *proxy) {
+    const struct proxy_edits *edits = proxy->exchange->scope->proxy_edits;
+    if (!edits && proxy->settings->unmap_redirects != EDGE_ON)
+        return true;
+    const struct text refresh = TEXT("Refresh");
+    bool edits_cookies = edits && (edits->by_part[EDGE_PART_COOKIE_PATH].count ||
+                                   edits->by_part[EDGE_PART_COOKIE_DOMAIN].count);
+    VECTOR_FOR_EACH (struct field, field, &proxy->exchange->response.fields) {
+        if (field->name.length == refresh.length && text_equal_caseless(field->name, refresh))
+            field->value = edit_refresh(proxy, field->value);
+        else if (edits_cookies && text_equal_caseless(field->name, TEXT("Set-Cookie")))
+            field->value = edit_cookie(proxy, field->value);
+        else
+            continue;
+        if (!field->value.data)
+            return false;
+    }
+    return edit_location(proxy);
+}

@@ -1,0 +1,112 @@
+"""What a scope does to its responses: expiry, charset, inherited headers, pace and framing."""
+
+import os
+import re
+import time
+from email.utils import parsedate_to_datetime
+
+import pytest
+
+from harness import digest, generate, generated, reply
+
+EXPIRIES = ["off", "epoch", "max", "0", "-1", "+90", "1h30m", "1y2M3w4d", "modified 100y"]
+
+
+def test_expiry_and_charset_are_nginxs(edge, write, folder, upstream):
+    for name in ("a.txt", "a.css", "a.bin"):
+        os.utime(write(name, "text") or folder / name, (1e9, 1e9))
+    fields = {"Cache-Control": "private", "Expires": "0", "Content-Type": "text/html; charset=x"}
+    backend = upstream(reply(headers=fields))
+    config = "".join(
+        f"location /{number}/ {{ alias @folder@/; expires {expiry}; }}"
+        for number, expiry in enumerate([*EXPIRIES, "modified 1d", "$arg_e"])
+    )
+    config += """types { text/plain txt; text/css css; } default_type a/b; expires 5; charset utf-8;
+        location /css/ { alias @folder@/; charset_types text/css; }
+        location /off/ { alias @folder@/; charset off; } location /app { proxy_pass @url@; }"""
+    targets = [f"/{number}/a.txt" for number in range(11)]
+    targets += "/10/a.txt?e=2m /10/a.txt?e=bad /2/none /2/a.bin /2/a.css /app /off/a.txt".split()
+    targets += ["/css/a.css", "/css/a.txt"]
+
+    def answers(server):
+        client = server.client("http1")
+        for target in targets:
+            headers = client.get(target).headers
+            control, expires = headers.get("cache-control"), headers.get("expires")
+            if expires and target[:3] not in ("/1/", "/2/"):
+                start = headers["last-modified" if target[:3] in ("/8/", "/9/") else "date"]
+                expires = parsedate_to_datetime(expires) - parsedate_to_datetime(start)
+            control = control[:12] if target.startswith("/8/") else control
+            yield target, control, expires, headers["content-type"]
+
+    ours, theirs = (start(config, url=backend.url) for start in (edge, edge.nginx))
+    assert list(answers(ours)) == list(answers(theirs))
+
+
+def test_daily_expiry_is_the_next_such_time(edge, client):
+    edge("expires @15h30m; return 204;")
+    headers = client.get("/").headers
+    wait = parsedate_to_datetime(headers["expires"]) - parsedate_to_datetime(headers["date"])
+    assert headers["expires"].endswith("15:30:00 GMT") and 0 < wait.total_seconds() <= 86400
+    assert headers["cache-control"] == f"max-age={wait.total_seconds():.0f}"
+
+
+@pytest.mark.parametrize(
+    "tokens, pattern", [("off", "edge"), ("on", r"edge/\d.*"), ("box", "box"), ('""', "none")]
+)
+def test_server_header_is_chosen(edge, tokens, pattern):
+    headers = edge(f"server_tokens {tokens};").client("http1").get("/").headers
+    assert re.fullmatch(pattern, headers.get("server", "none"))
+
+
+def test_headers_can_be_merged_or_left_behind(edge, upstream):
+    backend = upstream()
+    client = edge(
+        """add_header X-A outer; proxy_set_header X-A outer; proxy_set_header X-B outer;
+        add_header_inherit merge; proxy_set_header_inherit merge;
+        location /merge { add_header X-A own; proxy_set_header x-a own; proxy_pass @url@; }
+        location /off { add_header_inherit off; proxy_set_header_inherit off; proxy_pass @url@; }""",
+        url=backend.url,
+    ).client("http1")
+    assert client.get("/merge").headers.get_all("x-a") == ["own", "outer"]
+    assert (backend.last.headers["x-a"], backend.last.headers["x-b"]) == ("own", "outer")
+    assert "x-a" not in client.get("/off").headers and "x-a" not in backend.last.headers
+
+
+@pytest.mark.parametrize("name", ["add_header", "proxy_set_header"])
+def test_dropping_an_inherited_header_is_warned_of(edge, name):
+    done = edge.run(
+        "-t",
+        config=f"""{name} X-A a;
+        location /drops {{ {name} X-B b; }}
+        location /repeats {{ {name} X-B b; {name} x-a c; }}
+        location /means {{ {name} X-B b; {name}_inherit on; }}""",
+    )
+    warnings = re.findall(r":(\d+):\d+: warning: (.*)", done.stderr)
+    assert (done.returncode, [line for line, _ in warnings]) == (0, ["3"])
+    assert re.search(f"X-A is dropped.*{name}_inherit merge", warnings[0][1])
+
+
+def test_bodies_are_paced(edge, client, write, upstream):
+    write("html/file", generate(260_000))
+    backend = upstream(reply(200, b"a" * 130_000, {"X-Accel-Limit-Rate": "100000"}))
+    edge(
+        """location /file { limit_rate 200000; } location /app { proxy_pass @url@; }
+        location /after { alias html/file; limit_rate 1; limit_rate_after 1m; }
+        location /ignored { proxy_pass @url@; proxy_ignore_headers X-Accel-Limit-Rate; }""",
+        url=backend.url,
+    )
+    for target, content in (("/file", generate(260_000)), ("/app", b"a" * 130_000)):
+        began = time.monotonic()
+        assert digest(client.get(target).body) == digest(content)
+        assert time.monotonic() - began > 0.09
+    assert len(client.get("/after").body) == 260_000
+    assert "x-accel-limit-rate" not in client.get("/ignored").headers
+
+
+def test_without_chunks_a_body_ends_with_its_connection(edge, upstream):
+    backend = upstream(generated(5000, chunked=True))
+    config = "chunked_transfer_encoding off; location / { proxy_pass @url@; }"
+    response = edge(config, url=backend.url).client("http1").get("/")
+    assert (len(response.body), response.headers["connection"]) == (5000, "close")
+    assert "transfer-encoding" not in response.headers
