@@ -112,6 +112,8 @@ static void on_begin(struct h3_stream *framing) {
     struct h3_connection *connection = request_of(stream_of(framing))->connection;
     const struct quic_connection *quic = &connection->session.quic;
     struct arrival arrival = port_arrival(connection->connection.port, &quic->peer, quic->tls);
+    if (quic->local.family == arrival.local.family)
+        memcpy(arrival.local.ip, quic->local.ip, sizeof arrival.local.ip);
     arrival.request_number = (uint32_t)connection->session.requests;
     stream_open(stream_of(framing), &ops, &arrival, HTTP_3);
 }

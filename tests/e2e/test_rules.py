@@ -263,3 +263,10 @@ def test_lengths_are_those_on_the_wire(edge, folder, upstream):
     response = connection.read_to_close()
     server.stop()
     assert (folder / "sizes.log").read_text() == f"{len(request)} {len(response)}\n"
+
+
+def test_server_address_of_a_wildcard_listener(edge, client):
+    listeners = "listen @http_port@; listen @https_port@ ssl; listen @https_port@ quic;"
+    tls = "ssl_certificate @cert@; ssl_certificate_key @key@;"
+    edge(f"server {{ {listeners} {tls} allow 127.0.0.1; deny all; location / {{ return 200 $server_addr; }} }}")
+    assert client.get("/").text == "127.0.0.1"

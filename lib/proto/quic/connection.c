@@ -168,6 +168,7 @@ static bool start_server(struct quic_connection *connection, const struct quic_k
     ngtcp2_settings settings;
     ngtcp2_transport_params parameters;
     connection->peer = knock->path.peer;
+    connection->local = knock->path.local;
     set_limits(connection, options, &settings, &parameters);
     set_origin(knock, header, &settings, &parameters);
     ngtcp2_cid id;

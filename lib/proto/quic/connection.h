@@ -85,8 +85,9 @@ struct quic_connection {
     enum quic_state state;
     bool is_client;
     bool established;
-    struct address peer; /* The last address that the peer has proved to be its own. */
-    const char *error;   /* Why it ended, if something was wrong. */
+    struct address peer;  /* The last address that the peer has proved to be its own. */
+    struct address local; /* Where a client's first packet came to; may be zero. */
+    const char *error;    /* Why it ended, if something was wrong. */
     uint64_t now;
 
     struct link ids;

@@ -1,1 +1,4 @@
-unit_tests += {'api_calls': files('api_test.c')}
+unit_tests += {
+  'api_calls': files('api_test.c'),
+  'api_rules': files('rules_test.c'),
+}
