@@ -133,7 +133,3 @@ void log_line(struct log *log, int64_t level, const char *message) {
     else
         atomic_fetch_add(&log->dropped, 1);
 }
-
-void log_record(void *user, const edge_log_record *record) {
-    log_line(user, record->level, record->message);
-}

@@ -25,6 +25,3 @@ void log_close(struct log *log);
 /* One write for each line, so that lines from several threads or processes never mix. It
  * doesn't wait for a pipe that is full. */
 void log_line(struct log *log, int64_t level, const char *message);
-
-/* An edge_log_sink, whose `user` is a struct log. */
-void log_record(void *user, const edge_log_record *record);

@@ -3,6 +3,7 @@ cli_sources = files(
   'explain.c',
   'load.c',
   'log.c',
+  'log_set.c',
   'main.c',
   'pid_file.c',
   'run.c',

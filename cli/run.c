@@ -2,7 +2,7 @@
 #include "run.h"
 
 #include "load.h"
-#include "log.h"
+#include "log_set.h"
 #include "pid_file.h"
 #include "signals.h"
 #include "systemd.h"
@@ -14,7 +14,7 @@
 struct service {
     const struct arguments *arguments;
     struct config *config; /* The first, whose server runs. */
-    struct log log;
+    struct log_set logs;
     int manager;
 };
 
@@ -46,11 +46,23 @@ static void log_diagnostics(struct config *config, struct log *log, enum severit
     }
 }
 
-static bool check_log_error(struct config *config, int error) {
+static bool check_log_at(struct config *config, const char *path, struct position position,
+                         int error) {
     if (error)
-        diagnose(&config->diagnostics, SEVERITY_ERROR, config->log_position,
-                 "can't write the log \"%s\": %s", config->log_path, strerror(error));
+        diagnose(&config->diagnostics, SEVERITY_ERROR, position, "can't write the log \"%s\": %s",
+                 path ? path : "stderr", strerror(error));
     return !error;
+}
+
+static bool check_log_error(struct config *config, int error) {
+    return check_log_at(config, config->log_path, config->log_position, error);
+}
+
+static bool open_block_logs(struct config *config, struct log_set *logs) {
+    for (const struct block_log *log = config->block_logs; log; log = log->next)
+        if (!check_log_at(config, log->path, log->position, log_set_add(logs, log->path)))
+            return false;
+    return true;
 }
 
 /* A start or a reload keeps only its first error, so a faulty config is compiled again for the
@@ -83,8 +95,8 @@ static bool try_reload(struct service *service, struct config *config) {
 
 static bool reload_with_log(struct service *service, struct config *config) {
     struct log fresh;
-    bool moves = !log_is_at(&service->log, config->log_path);
-    if (config_has_errors(config) ||
+    bool moves = !log_is_at(&service->logs.main, config->log_path);
+    if (config_has_errors(config) || !open_block_logs(config, &service->logs) ||
         (moves && !check_log_error(config, log_open(&fresh, config->log_path)))) {
         config_check(config);
         edge_reload(service->config->server, NULL);
@@ -92,7 +104,7 @@ static bool reload_with_log(struct service *service, struct config *config) {
     }
     bool reloaded = try_reload(service, config);
     if (moves && reloaded)
-        log_take_over(&service->log, &fresh);
+        log_take_over(&service->logs.main, &fresh);
     if (moves)
         log_close(&fresh);
     return reloaded;
@@ -106,9 +118,9 @@ static void reload(struct service *service) {
     if (reloaded && !same_path(config->pid_path, service->config->pid_path))
         diagnose(&config->diagnostics, SEVERITY_WARNING, config->pid_position,
                  "the pid file will move only at the next start");
-    log_diagnostics(config, &service->log, reloaded ? SEVERITY_WARNING : SEVERITY_ERROR);
+    log_diagnostics(config, &service->logs.main, reloaded ? SEVERITY_WARNING : SEVERITY_ERROR);
     if (!reloaded)
-        log_line(&service->log, EDGE_LOG_ERROR, "the reload failed, and nothing has changed");
+        log_line(&service->logs.main, EDGE_LOG_ERROR, "the reload failed, and nothing has changed");
     config_free(config);
     systemd_notify(service->manager, "READY=1");
 }
@@ -119,7 +131,7 @@ static void serve(struct service *service) {
         if (request == REQUEST_RELOAD)
             reload(service);
         else
-            log_reopen(&service->log);
+            log_set_reopen(&service->logs);
     }
     systemd_notify(service->manager, "STOPPING=1");
     edge_wait(service->config->server);
@@ -128,9 +140,9 @@ static void serve(struct service *service) {
 static void start(struct service *service) {
     struct config *config = service->config;
     set_descriptor_limit(config);
-    log_diagnostics(config, &service->log, SEVERITY_WARNING);
+    log_diagnostics(config, &service->logs.main, SEVERITY_WARNING);
     edge_server_configure(config->server,
-                          EDGE_SERVER(.log = log_record, .log_user = &service->log));
+                          EDGE_SERVER(.log = log_record, .log_user = &service->logs));
     systemd_offer_sockets(config->server);
     service->manager = systemd_connect();
     int status = edge_start(config->server);
@@ -158,17 +170,20 @@ static void start_with_pid_file(struct service *service) {
 
 void run_server(struct config *config, const struct arguments *arguments) {
     struct service service = {.arguments = arguments, .config = config};
-    if (!check_log_error(config, log_open(&service.log, config->log_path)))
+    if (!check_log_error(config, log_open(&service.logs.main, config->log_path)))
         return;
     signals_catch(config->server);
-    start_with_pid_file(&service);
+    if (open_block_logs(config, &service.logs))
+        start_with_pid_file(&service);
     signals_forget_server();
     if (config->log_path)
-        log_diagnostics(config, &service.log, SEVERITY_ERROR);
-    log_close(&service.log);
+        log_diagnostics(config, &service.logs.main, SEVERITY_ERROR);
+    log_set_close(&service.logs);
 }
 
 void check_server(struct config *config) {
     check_log_error(config, log_check(config->log_path));
+    for (const struct block_log *log = config->block_logs; log; log = log->next)
+        check_log_at(config, log->path, log->position, log_check(log->path));
     config_check(config);
 }

@@ -8,8 +8,9 @@ static void check_value(const struct use *use) {
 
 #define NO_EFFECT .effect = EFFECT_NONE
 #define TUNES(parser) NO_EFFECT, .apply = check_value, .field = {.parse = (parser)}
-#define NO_CACHE .effect = EFFECT_MISSING, .warning = "nothing is cached"
-#define NO_STAPLING .effect = EFFECT_MISSING, .warning = "no OCSP response is stapled"
+#define LACKS(what) .effect = EFFECT_MISSING, .warning = (what)
+#define NO_CACHE LACKS("nothing is cached")
+#define NO_STAPLING LACKS("no OCSP response is stapled")
 
 static const struct directive rows[] = {
     {"daemon", IN_MAIN, TAKES(1), NO_EFFECT, .only = "off"},
@@ -70,6 +71,29 @@ static const struct directive rows[] = {
     {"aio", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
     {"directio", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
     {"open_file_cache_min_uses", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_count)},
+    {"lingering_time", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_time_or_off)},
+    {"lingering_timeout", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_time_or_off)},
+    {"gzip_window", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"gzip_hash", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"postpone_gzipping", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"brotli_window", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_chunk_size", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"subrequest_output_buffer_size", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off)},
+    {"gzip_no_buffer", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_switch)},
+    {"uninitialized_variable_warn", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_switch)},
+    {"http2_body_preread_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_recv_buffer_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_max_field_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_max_header_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_max_requests", IN_SITES, TAKES(1), TUNES(parse_count)},
+    {"http2_idle_timeout", IN_SITES, TAKES(1), TUNES(parse_time_or_off)},
+    {"http2_recv_timeout", IN_SITES, TAKES(1), TUNES(parse_time_or_off)},
+    {"lingering_close", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
+    {"brotli_buffers", IN_HTTP_SCOPES, TAKES(2), NO_EFFECT},
+    {"open_log_file_cache", IN_HTTP_SCOPES, TAKES(1, 4), NO_EFFECT},
+    {"keepalive_disable", IN_HTTP_SCOPES, TAKES(1, 2), NO_EFFECT},
+    {"keepalive_requests", IN_UPSTREAM, TAKES(1), TUNES(parse_count)},
+    {"env", IN_MAIN, TAKES(1), NO_EFFECT, .repeats = true},
     {"ssl_session_cache", IN_SITES, TAKES(1, 2), NO_EFFECT},
     {"ssl_dhparam", IN_SITES, TAKES(1), NO_EFFECT},
     {"zone", IN_UPSTREAM, TAKES(1, 2), NO_EFFECT},
@@ -91,6 +115,18 @@ static const struct directive rows[] = {
     {"proxy_cache_methods", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true},
     {"proxy_cache_use_stale", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true},
     {"proxy_no_cache", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true},
+    {"load_module", IN_MAIN, TAKES(1), LACKS("no module is loaded"), .repeats = true},
+    {"keepalive_time", IN_HTTP_SCOPES | IN_UPSTREAM, TAKES(1),
+     LACKS("no connection is closed for its age")},
+    {"rewrite_log", IN_HTTP_SCOPES, TAKES(1),
+     LACKS("rewrites are not logged; try edge-cli explain")},
+    {"msie_padding", IN_HTTP_SCOPES, TAKES(1), LACKS("error pages are not padded")},
+    {"http2_push", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed"), .repeats = true},
+    {"http2_push_preload", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed")},
+    {"ssl_early_data", IN_SITES, TAKES(1), LACKS("early data is never accepted")},
+    {"ssl_trusted_certificate", IN_SITES, TAKES(1),
+     LACKS(
+         "no OCSP response is stapled, and clients are verified by ssl_client_certificate alone")},
     {"ssl_stapling", IN_SITES, TAKES(1), NO_STAPLING},
     {"ssl_stapling_verify", IN_SITES, TAKES(1), NO_STAPLING},
     {"ssl_stapling_file", IN_SITES, TAKES(1), NO_STAPLING},

@@ -66,8 +66,7 @@ static bool check_context(const struct use *use) {
     if (use->directive->contexts & use->block->contexts)
         return true;
     unsigned contexts = directives_contexts(use->config->table, name->text);
-    return refuse(use, name, "\"%s\" is %s here; it belongs in: %s", name->text,
-                  is_unsupported(name->text) ? "not supported" : "not allowed",
+    return refuse(use, name, "\"%s\" is not allowed here; it belongs in: %s", name->text,
                   describe_contexts(&use->config->pool, contexts));
 }
 
@@ -121,6 +120,10 @@ static bool check_repeat(const struct use *use) {
     if (use->directive->repeats)
         return true;
     const struct statement *first = block_find(use->block, name->text);
+    if (first && use->directive->second_is_ignored) {
+        warn(use, name, "a second \"%s\" is ignored: %s", name->text, use->directive->warning);
+        return false;
+    }
     if (first)
         return refuse(use, name, "a second \"%s\" is %s; the first is at %s:%" PRIu32, name->text,
                       use->directive->repeats_in_nginx ? "not supported" : "a duplicate",
@@ -155,7 +158,8 @@ void apply_statement(struct block *block, const struct statement *statement) {
         return;
     if (use.directive->effect == EFFECT_NONE)
         note_no_effect(&use, "", name);
-    if (use.directive->effect == EFFECT_MISSING)
+    /* What is turned off is not missed. */
+    if (use.directive->effect == EFFECT_MISSING && !equal(use.arguments->text, "off"))
         warn(&use, name, "\"%s\" is ignored: %s", name->text, use.directive->warning);
     if (use.directive->apply)
         use.directive->apply(&use);

@@ -38,6 +38,7 @@ struct block {
     edge_scope *scope;
     const struct seen *seen;        /* The directives so far that may not repeat. */
     const struct statement *stream; /* The stream block that this is, if its settings are sound. */
+    int64_t tls_versions;           /* From its ssl_protocols so far. */
     bool listens;
 };
 
@@ -83,7 +84,8 @@ struct directive {
     size_t most;
     bool has_block;
     bool repeats;
-    bool repeats_in_nginx; /* A second one is then "not supported" rather than a duplicate. */
+    bool repeats_in_nginx;  /* A second one is then "not supported" rather than a duplicate. */
+    bool second_is_ignored; /* With `warning` as the reason. */
     enum effect effect;
     /* Failed library calls need no handling: edge_check() reports them. May be NULL. */
     void (*apply)(const struct use *use);

@@ -1,6 +1,8 @@
 /* Static files, their media types, and the cache of open files. */
 #include "directives/values.h"
 
+#include <strings.h>
+
 SCOPE_SETTER(files)
 SCOPE_SETTER(file_cache)
 
@@ -11,30 +13,52 @@ static bool parse_directory(const struct use *use, const struct word *word, unio
     return parse_template(use, word, value);
 }
 
-static void set_precompressed(const struct use *use, const char *const *codings, bool always) {
+static void set_precompressed(const struct use *use, const char *const *codings,
+                              edge_switch always) {
     edge_set_files(use->scope,
                    EDGE_FILES(.origin = ORIGIN(use->arguments), .precompressed = codings,
-                              .always_precompressed = always ? EDGE_ON : EDGE_OFF));
+                              .always_precompressed = always));
 }
 
 static void apply_precompressed(const struct use *use) {
     bool off = use->count == 1 && equal(use->arguments->text, "off");
     union value codings;
     if (parse_strings(use, use->arguments + off, &codings))
-        set_precompressed(use, codings.list, false);
+        set_precompressed(use, codings.list, EDGE_OFF);
 }
 
-static void apply_gzip_static(const struct use *use) {
-    enum {
-        OFF,
-        ON,
-        ALWAYS
-    };
-    static const struct keyword modes[] = {{"on", ON}, {"off", OFF}, {"always", ALWAYS}, {NULL, 0}};
-    static const char *const gzip[] = {"gzip", NULL};
-    int64_t mode;
-    if (parse_keyword(use, use->arguments, modes, &mode))
-        set_precompressed(use, mode == OFF ? gzip + 1 : gzip, mode == ALWAYS);
+/* The best first, whatever their order in the block. */
+static const struct {
+    const char *directive;
+    const char *coding;
+} static_codings[] = {{"brotli_static", "br"}, {"zstd_static", "zstd"}, {"gzip_static", "gzip"}};
+
+static bool is_turned_on(const struct statement *first, const char *directive) {
+    FOR_EACH_STATEMENT (statement, first)
+        if (equal(statement->name.text, directive))
+            return statement->count == 1 && strcasecmp(statement->arguments->text, "off") != 0;
+    return false;
+}
+
+/* They make one list, so a block's first speaks for all. */
+static void apply_static_coding(const struct use *use) {
+    static const struct keyword modes[] = {
+        {"on", EDGE_OFF}, {"off", EDGE_OFF}, {"always", EDGE_ON}, {NULL, 0}};
+    edge_switch always;
+    if (!parse_keyword(use, use->arguments, modes, &always))
+        return;
+    const char *codings[COUNT_OF(static_codings) + 1] = {0};
+    size_t count = 0;
+    size_t seen = 0;
+    for (size_t i = 0; i < COUNT_OF(static_codings); i++) {
+        seen += block_find(use->block, static_codings[i].directive) != NULL;
+        if (is_turned_on(use->statement, static_codings[i].directive))
+            codings[count++] = static_codings[i].coding;
+    }
+    if (always == EDGE_ON && (seen > 1 || count > 1))
+        refuse(use, use->arguments, "\"always\" can't go with another precompressed coding");
+    else if (seen == 1)
+        set_precompressed(use, codings, always);
 }
 
 static void add_type(const struct use *use, const struct statement *line) {
@@ -122,7 +146,13 @@ static const struct directive rows[] = {
     {"try_files", IN_SERVER | IN_LOCATION, TAKES(2, MANY), .apply = apply_try_files},
     {"disable_symlinks", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_disable_symlinks},
     {"precompressed", IN_HTTP_SCOPES, TAKES(1, 3), .apply = apply_precompressed},
-    {"gzip_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_gzip_static},
+    {"gzip_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_static_coding},
+    {"brotli_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_static_coding},
+    {"zstd_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_static_coding},
+    {"etag", IN_HTTP_SCOPES, TAKES(1), FIELD(files, etags, parse_switch)},
+    {"max_ranges", IN_HTTP_SCOPES, TAKES(1), FIELD(files, ranges, parse_count_or_off)},
+    {"log_not_found", IN_HTTP_SCOPES, TAKES(1), FIELD(files, log_missing, parse_switch)},
+    {"if_modified_since", IN_HTTP_SCOPES, TAKES(1), .only = "before"},
     {"autoindex", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
     {"open_file_cache", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_file_cache},
     {"open_file_cache_valid", IN_HTTP_SCOPES, TAKES(1),

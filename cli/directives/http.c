@@ -26,8 +26,8 @@ static void apply_header_buffers(const struct use *use) {
 }
 
 static bool parse_keepalive(const struct use *use, const struct word *word, union value *value) {
-    if (use->count == 2)
-        return refuse(use, word + 1, "a second time, for a Keep-Alive header, is not supported");
+    if (use->count == 2 && parse_time_or_off(use, word + 1, value))
+        warn(use, word + 1, "the second time is ignored: no Keep-Alive header is sent");
     return parse_time_or_off(use, word, value);
 }
 
@@ -94,6 +94,11 @@ static const struct directive rows[] = {
     {"underscores_in_headers", IN_SITES, TAKES(1),
      FIELD(http, underscores_in_headers, parse_switch)},
     {"absolute_redirect", IN_HTTP_SCOPES, TAKES(1), FIELD(http, absolute_redirects, parse_switch)},
+    {"ignore_invalid_headers", IN_SITES, TAKES(1),
+     FIELD(http, unusual_header_names, parse_opposite)},
+    {"port_in_redirect", IN_HTTP_SCOPES, TAKES(1), FIELD(http, port_in_redirects, parse_switch)},
+    {"server_name_in_redirect", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(http, site_name_in_redirects, parse_switch)},
     {"add_header", IN_HTTP_SCOPES, TAKES(2, 3), .repeats = true, .apply = apply_add_header},
     {"add_header_inherit", IN_HTTP_SCOPES, TAKES(1),
      FIELD(responses, header_inheritance, parse_inheritance)},

@@ -16,6 +16,13 @@ static void apply_descriptor_limit(const struct use *use) {
         use->config->descriptor_limit = limit.number;
 }
 
+static void set_block_log(const struct use *use, const char *path, int64_t level) {
+    struct block_log *log = pool_allocate(&use->config->pool, sizeof *log);
+    *log = (struct block_log){path, use->arguments->position, use->config->block_logs};
+    use->config->block_logs = log;
+    edge_set_error_log(use->scope, EDGE_ERROR_LOG(.label = path ? path : "", .level = level));
+}
+
 static void apply_error_log(const struct use *use) {
     static const struct keyword levels[] = {
         {"debug", EDGE_LOG_DEBUG},  {"info", EDGE_LOG_INFO},   {"notice", EDGE_LOG_INFO},
@@ -32,7 +39,12 @@ static void apply_error_log(const struct use *use) {
         return;
     }
     bool is_file = !equal(path->text, "stderr");
-    config->log_path = is_file ? path_join(&config->pool, config->directory, path->text) : NULL;
+    const char *file = is_file ? path_join(&config->pool, config->directory, path->text) : NULL;
+    if (!(use->block->contexts & IN_MAIN)) {
+        set_block_log(use, file, level);
+        return;
+    }
+    config->log_path = file;
     config->log_position = path->position;
     edge_server_configure(config->server, EDGE_SERVER(.log_level = level));
 }
@@ -58,6 +70,7 @@ static const struct directive rows[] = {
     {"worker_shutdown_timeout", IN_MAIN, TAKES(1), FIELD(server, shutdown_timeout_ms, parse_time)},
     {"worker_rlimit_nofile", IN_MAIN, TAKES(1), .apply = apply_descriptor_limit},
     {"file_io_threads", IN_MAIN, TAKES(1), FIELD(server, file_threads, parse_count)},
-    {"error_log", IN_MAIN, TAKES(1, 2), .repeats_in_nginx = true, .apply = apply_error_log},
+    {"error_log", IN_MAIN | IN_HTTP_SCOPES, TAKES(1, 2), .repeats_in_nginx = true,
+     .apply = apply_error_log},
 };
 const struct topic process_topic = {rows, COUNT_OF(rows)};

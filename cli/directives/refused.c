@@ -3,7 +3,6 @@
 
 #include <fnmatch.h>
 
-/* One that has a row too is supported in only some of nginx's contexts. */
 const char *const unsupported_names[] = {
     "add_trailer",
     "auth_delay",
@@ -13,27 +12,9 @@ const char *const unsupported_names[] = {
     "charset_map",
     "client_body_in_file_only",
     "debug_connection",
-    "env",
-    "error_log",
-    "etag",
-
-    "if_modified_since",
-    "ignore_invalid_headers",
-    "keepalive_disable",
-    "keepalive_requests",
-    "keepalive_time",
-    "lingering_close",
-    "lingering_time",
-    "lingering_timeout",
-    "load_module",
-    "log_not_found",
     "log_subrequest",
-    "max_ranges",
-    "msie_padding",
     "msie_refresh",
-    "open_log_file_cache",
     "override_charset",
-    "port_in_redirect",
     "proxy_bind",
     "proxy_cookie_flags",
     "proxy_force_ranges",
@@ -46,19 +27,12 @@ const char *const unsupported_names[] = {
     "proxy_store",
     "proxy_store_access",
     "random",
-    "rewrite_log",
-    "server_name_in_redirect",
     "source_charset",
-    "ssl",
     "ssl_conf_command",
-    "ssl_early_data",
     "ssl_engine",
     "ssl_ocsp",
     "ssl_password_file",
-    "ssl_prefer_server_ciphers",
-    "ssl_trusted_certificate",
     "ssl_verify_depth",
-
     "working_directory",
     NULL,
 };

@@ -1,6 +1,7 @@
 /* Sites, listeners, locations, rewrites and fixed replies. */
 #include "directives/values.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 SCOPE_SETTER(routing)
@@ -10,10 +11,15 @@ static void apply_server(const struct use *use) {
     const struct word *name = &use->statement->name;
     edge_scope *site = edge_site_add(server, EDGE_SITE(.origin = ORIGIN(name)));
     use->config->site_count++;
+    use->config->site_has_ssl_on = false;
+    FOR_EACH_STATEMENT (child, use->statement->children)
+        if (equal(child->name.text, "ssl") && child->count == 1)
+            use->config->site_has_ssl_on = strcasecmp(child->arguments->text, "on") == 0;
     if (apply_block(use, IN_SERVER, site).listens || !site)
         return;
     const char *address = geteuid() == 0 ? "*:80" : "*:8000";
-    edge_listen(server, EDGE_LISTEN(.origin = ORIGIN(name), .address = address, .site = site));
+    edge_listen(server, EDGE_LISTEN(.origin = ORIGIN(name), .address = address, .site = site,
+                                    .tls = use->config->site_has_ssl_on ? EDGE_ON : 0));
 }
 
 static void read_listen_parameter(const struct use *use, const struct word *word,
@@ -47,6 +53,8 @@ static void apply_listen(const struct use *use) {
                                                .address = use->arguments->text, .site = use->scope);
     for (size_t i = 1; i < use->count; i++)
         read_listen_parameter(use, &use->arguments[i], &options);
+    if (use->config->site_has_ssl_on && options.quic != EDGE_ON)
+        options.tls = EDGE_ON;
     use->block->listens = true;
     if (use->scope)
         edge_listen(use->config->server, &options);

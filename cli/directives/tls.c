@@ -35,13 +35,31 @@ static bool parse_verify(const struct use *use, const struct word *word, union v
                                                : parse_keyword(use, word, modes, &value->number);
 }
 
+/* In nginx each such line adds to the block's, as when an included file has one too. */
+static bool parse_more_versions(const struct use *use, const struct word *first,
+                                union value *value) {
+    if (!parse_tls_versions(use, first, value))
+        return false;
+    value->number = use->block->tls_versions |= value->number;
+    return true;
+}
+
+static void check_switch(const struct use *use) {
+    union value unused;
+    parse_switch(use, use->arguments, &unused);
+}
+
+#define ONLY_THE_FIRST .second_is_ignored = true, .warning = "a site has one certificate, its first"
+
 static const struct directive rows[] = {
-    {"ssl_certificate", IN_SITES, TAKES(1), .repeats_in_nginx = true,
+    {"ssl", IN_SERVER, TAKES(1), .apply = check_switch}, /* apply_server() looks ahead for it. */
+    {"ssl_prefer_server_ciphers", IN_SITES, TAKES(1),
+     FIELD(tls, client_cipher_order, parse_opposite)},
+    {"ssl_certificate", IN_SITES, TAKES(1), ONLY_THE_FIRST,
      FIELD(tls, certificate, parse_file_name)},
-    {"ssl_certificate_key", IN_SITES, TAKES(1), .repeats_in_nginx = true,
-     FIELD(tls, key, parse_file_name)},
-    {"ssl_protocols", IN_SITES, TAKES(1, MANY), .repeats_in_nginx = true,
-     FIELD(tls, versions, parse_tls_versions)},
+    {"ssl_certificate_key", IN_SITES, TAKES(1), ONLY_THE_FIRST, FIELD(tls, key, parse_file_name)},
+    {"ssl_protocols", IN_SITES, TAKES(1, MANY), .repeats = true,
+     FIELD(tls, versions, parse_more_versions)},
     {"ssl_ciphers", IN_SITES, TAKES(1), FIELD(tls, ciphers, parse_string)},
     {"ssl_ecdh_curve", IN_SITES, TAKES(1), FIELD(tls, groups, parse_string)},
     {"ssl_session_tickets", IN_SITES, TAKES(1), FIELD(tls, session_tickets, parse_switch)},

@@ -3,6 +3,13 @@
 
 #include "reader/parser.h"
 
+/* An error_log inside http, server or location. */
+struct block_log {
+    const char *path; /* NULL for standard error. */
+    struct position position;
+    const struct block_log *next;
+};
+
 struct config {
     struct pool pool;
     struct sources sources;
@@ -12,12 +19,14 @@ struct config {
 
     edge_server *server;
     size_t site_count;
-    bool has_access_log; /* At the top level, where it replaces the default. */
+    bool site_has_ssl_on; /* The one being translated. */
+    bool has_access_log;  /* At the top level, where it replaces the default. */
     bool is_whole; /* If not, the library's check would only report the parts that are missing. */
 
     /* What concerns the process, and so isn't the library's. */
     const char *log_path; /* NULL for standard error. */
     struct position log_position;
+    const struct block_log *block_logs;
     const char *pid_path; /* May be NULL. */
     struct position pid_position;
     int64_t descriptor_limit; /* Zero: as many as the system allows. */

@@ -116,6 +116,11 @@ bool parse_switch(const struct use *use, const struct word *word, union value *v
     return parse_keyword(use, word, keywords, &value->number);
 }
 
+bool parse_opposite(const struct use *use, const struct word *word, union value *value) {
+    static const struct keyword keywords[] = {{"on", EDGE_OFF}, {"off", EDGE_ON}, {NULL, 0}};
+    return parse_keyword(use, word, keywords, &value->number);
+}
+
 bool parse_inheritance(const struct use *use, const struct word *word, union value *value) {
     static const struct keyword keywords[] = {{"on", EDGE_INHERIT_UNLESS_OWN},
                                               {"off", EDGE_INHERIT_NONE},

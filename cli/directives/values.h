@@ -12,6 +12,7 @@ value_parser parse_time; /* Milliseconds, from "30", "500ms" or "1h30m". */
 value_parser parse_time_or_off;
 
 value_parser parse_switch;
+value_parser parse_opposite; /* A switch that the API has the other way round. */
 value_parser parse_inheritance;
 value_parser parse_string;
 value_parser parse_template;

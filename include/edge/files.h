@@ -37,6 +37,9 @@ typedef struct edge_files_options {
     edge_switch inherit_types; /* Off: this scope knows only its own types. Not inherited. */
     /* A precompressed file goes even to a client that doesn't take its coding. Default off. */
     edge_switch always_precompressed;
+    edge_switch etags; /* Default on. */
+    int64_t ranges;    /* A request for more gets the whole file. EDGE_OFF for none. Default 16. */
+    edge_switch log_missing; /* Log an error for each file that isn't found. Default off. */
 } edge_files_options;
 
 #define EDGE_FILES(...) EDGE_OPTIONS(edge_files_options, __VA_ARGS__)

@@ -56,6 +56,10 @@ typedef struct edge_http_options {
      * and says so in an Alt-Svc header over TLS on TCP, unless a scope adds one of its own.
      */
     edge_switch http3;
+    /* Keep request headers whose names have more than letters, digits and "-". Default off. */
+    edge_switch unusual_header_names;
+    edge_switch port_in_redirects;      /* For `absolute_redirects`. Default on. */
+    edge_switch site_name_in_redirects; /* The site's first name, not the request's. Default off. */
 } edge_http_options;
 
 #define EDGE_HTTP(...) EDGE_OPTIONS(edge_http_options, __VA_ARGS__)

@@ -1,4 +1,4 @@
-/* Access logs. */
+/* Access logs, and each scope's part in the error log. */
 #ifndef EDGE_OBSERVE_H
 #define EDGE_OBSERVE_H
 
@@ -52,6 +52,19 @@ EDGE_API int edge_access_log_add(edge_scope *scope, const edge_access_log_option
  * wait, and no line is lost. Safe from any thread and from a signal handler.
  */
 EDGE_API int edge_reopen_logs(edge_server *server);
+
+typedef struct edge_error_log_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *label; /* Handed to the log sink with each line, so that it can sort them. */
+    const void *reserved;
+    int64_t level; /* An EDGE_LOG_* value. Default: the server's `log_level`. */
+} edge_error_log_options;
+
+#define EDGE_ERROR_LOG(...) EDGE_OPTIONS(edge_error_log_options, __VA_ARGS__)
+
+/* For the log sink's lines about requests in this scope. */
+EDGE_API int edge_set_error_log(edge_scope *scope, const edge_error_log_options *options);
 
 #ifdef __cplusplus
 }

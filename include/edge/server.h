@@ -19,6 +19,8 @@ typedef struct edge_log_record {
     size_t size;
     const char *message; /* One line, with no control characters. Valid during the call. */
     int64_t level;
+    const char *label; /* For a line about a request, its scope's: see observe.h. May be NULL. */
+    const void *reserved;
 } edge_log_record;
 
 /* Called on the server's threads, possibly at the same time. It should not block. */

@@ -41,6 +41,7 @@ typedef struct edge_tls_options {
     edge_switch reject_handshake; /* Refuse clients that ask for this site. Default off. */
     /* An EDGE_VERIFY_* value or EDGE_OFF. Default: required if there is a `client_ca`. */
     int64_t verify_client;
+    edge_switch client_cipher_order; /* The client's preference decides. Default off. */
 } edge_tls_options;
 
 #define EDGE_TLS(...) EDGE_OPTIONS(edge_tls_options, __VA_ARGS__)

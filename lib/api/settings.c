@@ -19,6 +19,10 @@ int edge_set_responses(edge_scope *scope, const edge_responses_options *options)
     return draft_call(scope, &responses_schema, options);
 }
 
+int edge_set_error_log(edge_scope *scope, const edge_error_log_options *options) {
+    return draft_call(scope, &error_log_schema, options);
+}
+
 int edge_set_tls(edge_scope *scope, const edge_tls_options *options) {
     return draft_call(scope, &tls_schema, options);
 }

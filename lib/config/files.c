@@ -2,6 +2,7 @@
 #include "config/compiler.h"
 #include "config/memory_files.h"
 
+#include "http/conditional.h"
 #include "http/media_types.h"
 
 static bool check_media_type(const char *type, struct problem *problem) {
@@ -37,11 +38,15 @@ static const struct option files_options[] = {
     OPTION_RANGE(symlinks, NUMBER, EDGE_SYMLINKS_FOLLOW, EDGE_SYMLINKS_SAME_OWNER),
     OPTION(inherit_types, SWITCH),
     OPTION(always_precompressed, SWITCH),
+    OPTION(etags, SWITCH),
+    OPTION_RANGE(ranges, NUMBER_OR_OFF, 1, INT64_MAX),
+    OPTION(log_missing, SWITCH),
 };
 const struct schema files_schema = {
     SCHEMA(edge_set_files, SCOPES_HTTP, files_options),
     .check = check_files,
-    .defaults = EDGE_FILES(.index = EDGE_LIST("index.html"), .symlinks = EDGE_SYMLINKS_FOLLOW),
+    .defaults = EDGE_FILES(.index = EDGE_LIST("index.html"), .symlinks = EDGE_SYMLINKS_FOLLOW,
+                           .ranges = MOST_RANGES),
 };
 #undef OPTIONS_TYPE
 

@@ -41,6 +41,18 @@ const struct schema server_schema = {
 };
 #undef OPTIONS_TYPE
 
+#define OPTIONS_TYPE edge_error_log_options
+static const struct option error_log_options[] = {
+    OPTION(label, STRING),
+    OPTION(reserved, RESERVED),
+    OPTION_RANGE(level, NUMBER, EDGE_LOG_ERROR, EDGE_LOG_DEBUG),
+};
+const struct schema error_log_schema = {
+    SCHEMA(edge_set_error_log, SCOPES_HTTP, error_log_options),
+    .defaults = EDGE_ERROR_LOG(.label = NULL),
+};
+#undef OPTIONS_TYPE
+
 #define OPTIONS_TYPE edge_limits_options
 static const struct option limits_options[] = {
     OPTION_RANGE(head_bytes, NUMBER, 256, 1 << 20),
@@ -89,6 +101,9 @@ static const struct option http_options[] = {
     OPTION(absolute_redirects, SWITCH),
     OPTION(http2, SWITCH),
     OPTION(http3, SWITCH),
+    OPTION(unusual_header_names, SWITCH),
+    OPTION(port_in_redirects, SWITCH),
+    OPTION(site_name_in_redirects, SWITCH),
 };
 const struct schema http_schema = {
     SCHEMA(edge_set_http, SCOPES_HTTP, http_options),
@@ -112,6 +127,7 @@ static const struct option tls_options[] = {
     /* RFC 8446 allows a ticket seven days. */
     OPTION_RANGE(session_timeout_ms, NUMBER, 1000, 7 * 86400 * 1000),
     OPTION(reject_handshake, SWITCH),
+    OPTION(client_cipher_order, SWITCH),
     OPTION_RANGE(verify_client, NUMBER_OR_OFF, EDGE_VERIFY_REQUIRED, EDGE_VERIFY_OPTIONAL),
 };
 const struct schema tls_schema = {

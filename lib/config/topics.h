@@ -11,6 +11,7 @@
     X(http)                \
     X(routing)             \
     X(responses)           \
+    X(error_log)           \
     X(quic)                \
     X(tls)                 \
     X(acme)                \

@@ -60,8 +60,11 @@ void exchange_drain_response(struct exchange *exchange) {
 }
 
 void exchange_log(const struct exchange *exchange, int level, const char *format, ...) {
-    const struct log *log = &exchange_loop(exchange)->log;
-    if (!log->sink || level > log->level)
+    const struct log *shared = &exchange_loop(exchange)->log;
+    const edge_error_log_options *own = exchange_settings(exchange)->error_log;
+    const struct log log = {shared->sink, shared->user, own->level ? own->level : shared->level,
+                            own->label};
+    if (!log.sink || level > log.level)
         return;
     struct problem what;
     va_list arguments;
@@ -72,7 +75,7 @@ void exchange_log(const struct exchange *exchange, int level, const char *format
     char storage[ADDRESS_TEXT_SIZE];
     struct buffer client = buffer_over(storage, sizeof storage);
     address_write_ip(&exchange->client, &client);
-    log_write(log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
+    log_write(&log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
               TEXT_ARGUMENTS(buffer_text(&client)), TEXT_ARGUMENTS(exchange->host),
               TEXT_ARGUMENTS(exchange->request.method_name),
               TEXT_ARGUMENTS(text_head(exchange->request.target, LONGEST_LOGGED_TARGET)));

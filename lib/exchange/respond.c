@@ -85,8 +85,12 @@ enum step respond_error(struct exchange *exchange, int status) {
 static void write_origin(const struct exchange *exchange, struct buffer *out) {
     buffer_append(out, exchange_scheme(exchange));
     buffer_append(out, TEXT("://"));
-    buffer_append(out, exchange->host);
-    uint16_t port = exchange->arrival.local.port;
+    const edge_http_options *http = exchange_settings(exchange)->http;
+    struct text name;
+    bool by_name =
+        http->site_name_in_redirects == EDGE_ON && uri_parse_host(exchange->site->name, &name);
+    buffer_append(out, by_name ? name : exchange->host);
+    uint16_t port = http->port_in_redirects == EDGE_OFF ? 0 : exchange->arrival.local.port;
     if (port != 0 && port != (exchange_is_secure(exchange) ? 443 : 80)) {
         buffer_append_byte(out, ':');
         buffer_append_number(out, port);

@@ -24,6 +24,8 @@ static struct text type_of(const struct exchange *exchange, struct text mapped) 
 /* A precompressed file's ends in its coding, so that it can never match the original's. */
 static struct text etag_of(struct exchange *exchange, const struct representation *chosen) {
     struct text etag = chosen->file->etag;
+    if (exchange_settings(exchange)->files->etags == EDGE_OFF)
+        return TEXT("");
     if (chosen->coding == CODING_IDENTITY)
         return etag;
     struct composition tagged;
@@ -38,7 +40,8 @@ static struct text etag_of(struct exchange *exchange, const struct representatio
 static bool add_validators(const struct file_reply *reply) {
     return respond_field(reply->exchange, FIELD_LAST_MODIFIED, TEXT("Last-Modified"),
                          reply->file->last_modified) &&
-           respond_field(reply->exchange, FIELD_ETAG, TEXT("ETag"), reply->validators.etag);
+           (!reply->validators.etag.length ||
+            respond_field(reply->exchange, FIELD_ETAG, TEXT("ETag"), reply->validators.etag));
 }
 
 /* A NULL range says that none can be had. */
@@ -75,7 +78,8 @@ static enum step send_parts(const struct file_reply *reply, int status, struct t
         exchange->response_body &&
         (!type.length || respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), type)) &&
         add_validators(reply) &&
-        respond_field(exchange, FIELD_ACCEPT_RANGES, TEXT("Accept-Ranges"), TEXT("bytes")) &&
+        (exchange_settings(exchange)->files->ranges == EDGE_OFF ||
+         respond_field(exchange, FIELD_ACCEPT_RANGES, TEXT("Accept-Ranges"), TEXT("bytes"))) &&
         (reply->coding == CODING_IDENTITY ||
          respond_field(exchange, FIELD_CONTENT_ENCODING, TEXT("Content-Encoding"),
                        coding_name(reply->coding)));
@@ -132,6 +136,8 @@ static enum step send_content(const struct file_reply *reply) {
     uint64_t size = reply->file->status.size;
     struct byte_ranges ranges;
     int status = ranges_evaluate(&exchange->request.fields, &reply->validators, size, &ranges);
+    if ((int64_t)ranges.count > exchange_settings(exchange)->files->ranges)
+        status = 200;
     if (status == 416)
         return add_content_range(reply, NULL) ? respond_with_page(exchange, 416) : STEP_ABORT;
     if (status == 206 && ranges.count == 1)

@@ -6,6 +6,14 @@
 #include "exchange/variables.h"
 #include "handlers/file_response.h"
 
+static int failure_of(const struct exchange *exchange, const struct open_file *file,
+                      struct text mapped) {
+    int status = open_file_failure_status(file);
+    if (status == 404 && exchange_settings(exchange)->files->log_missing == EDGE_ON)
+        exchange_log(exchange, EDGE_LOG_ERROR, "\"%.*s\" is not found", TEXT_ARGUMENTS(mapped));
+    return status;
+}
+
 /* 404 moves on to the next name. */
 static lookup_result try_index(struct exchange *exchange, struct text directory,
                                const struct template *template) {
@@ -37,7 +45,7 @@ static enum step serve_directory(struct exchange *exchange, struct text mapped) 
     struct open_file *directory;
     lookup_result result = file_look_up(exchange, mapped, &directory);
     if (!result)
-        result = open_file_is_directory(directory) ? 403 : open_file_failure_status(directory);
+        result = open_file_is_directory(directory) ? 403 : failure_of(exchange, directory, mapped);
     return lookup_step(exchange, result);
 }
 
@@ -49,7 +57,7 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
     if (open_file_is_directory(chosen.file))
         return respond_add_slash(exchange);
     if (chosen.file->error)
-        return respond_with_page(exchange, open_file_failure_status(chosen.file));
+        return respond_with_page(exchange, failure_of(exchange, chosen.file, mapped));
     if (exchange->request.method == METHOD_POST)
         return respond_only_to_reads(exchange);
     return respond_with_file(exchange, &chosen, mapped);

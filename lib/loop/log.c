@@ -11,5 +11,6 @@ void log_write(const struct log *log, int level, const char *format, ...) {
     va_start(arguments, format);
     problem_vset(&line, format, arguments);
     va_end(arguments);
-    log->sink(log->user, EDGE_OPTIONS(edge_log_record, .message = line.message, .level = level));
+    log->sink(log->user, EDGE_OPTIONS(edge_log_record, .message = line.message, .level = level,
+                                      .label = log->label));
 }

@@ -9,6 +9,7 @@ struct log {
     edge_log_sink *sink;
     void *user;
     _Atomic int64_t level; /* A reload may change it. */
+    const char *label;     /* May be NULL. */
 };
 
 /* `level` is an EDGE_LOG_* value. Control bytes in the arguments can't break the line. */

@@ -168,7 +168,10 @@ enum step detour_after_upstream(struct exchange *exchange) {
         return replace_with_page(exchange, true);
     struct text target =
         settings->upstream_redirects == EDGE_ON ? find_redirect(exchange) : TEXT_NONE;
-    return target.length ? follow_redirect(exchange, target) : STEP_RESPOND;
+    const char *const *ignored = exchange_settings(exchange)->proxy->ignored_headers;
+    return target.length && !field_name_is_among(TEXT("X-Accel-Redirect"), ignored)
+               ? follow_redirect(exchange, target)
+               : STEP_RESPOND;
 }
 
 static bool restore_field(struct exchange *exchange, const struct field *field) {

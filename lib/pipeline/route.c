@@ -30,8 +30,20 @@ static int find_site(struct exchange *exchange) {
     return misdirected ? 421 : 0;
 }
 
-static bool has_underscore(const struct field *field) {
-    return text_contains(field->name, '_');
+/* Applications in the style of CGI read other marks as "-", and so take one field for another. */
+static bool has_other_marks(struct text name, char allowed) {
+    for (size_t i = 0; i < name.length; i++)
+        if (!ascii_is_alphanumeric(name.data[i]) && name.data[i] != '-' && name.data[i] != allowed)
+            return true;
+    return false;
+}
+
+static bool is_unusual(const struct field *field) {
+    return field->id == FIELD_OTHER && has_other_marks(field->name, '-');
+}
+
+static bool is_unusual_but_for_underscores(const struct field *field) {
+    return field->id == FIELD_OTHER && has_other_marks(field->name, '_');
 }
 
 enum step phase_identify(struct exchange *exchange) {
@@ -43,8 +55,11 @@ enum step phase_identify(struct exchange *exchange) {
         status = exchange_read_target(exchange);
     if (status)
         return respond_error(exchange, status);
-    if (exchange_settings(exchange)->http->underscores_in_headers != EDGE_ON)
-        fields_remove_if(&exchange->request.fields, has_underscore);
+    const edge_http_options *http = exchange_settings(exchange)->http;
+    if (http->unusual_header_names != EDGE_ON)
+        fields_remove_if(&exchange->request.fields, http->underscores_in_headers == EDGE_ON
+                                                        ? is_unusual_but_for_underscores
+                                                        : is_unusual);
     return STEP_NEXT;
 }
 

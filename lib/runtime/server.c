@@ -93,7 +93,7 @@ struct log server_log(const struct edge_server *server) {
         options_inherit(&server_schema, &later, &options);
         options = later;
     }
-    return (struct log){options.log, options.log_user, options.log_level};
+    return (struct log){.sink = options.log, .user = options.log_user, .level = options.log_level};
 }
 
 /* Errors are the caller's to show. */

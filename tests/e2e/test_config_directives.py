@@ -39,11 +39,11 @@ def test_reference_has_every_accepted_directive(edge, section, group):
     assert documented == {name for name, effect, _ in listed(edge) if effect == group}
 
 
-def test_only_partly_supported_directives_are_also_refused(edge):
+def test_no_directive_is_both_known_and_refused(edge):
     rows = listed(edge)
     refused = {name for name, effect, _ in rows if effect == "not supported"}
     known = {name for name, effect, _ in rows if effect != "not supported"}
-    assert refused & known == {"error_log", "keepalive_requests"}
+    assert refused and not refused & known
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,18 @@ def test_only_partly_supported_directives_are_also_refused(edge):
         ("fastcgi_pass a;", "fastcgi", "no FastCGI module"),
         ("uwsgi_param a b;", "uwsgi", "no uWSGI module"),
         ("proxy_store on;", "proxy", "not supported"),
-        ("error_log stderr;", "error_log", "not supported here"),
+        ("error_log /none/error.log;", "/none", "can't write the log"),
+        ("expires soon;", "soon", "not an expiry"),
+        ("expires modified max;", "max", "not an expiry"),
+        ("charset 'a b';", "a b", "not a charset"),
+        ("proxy_redirect on;", "on", "its replacement"),
+        ("proxy_cookie_path ~( /;", "(", "in the regex"),
+        ("proxy_hide_header a:;", "a:", "not a header name"),
+        ("proxy_ignore_headers Vary Date;", "Date", "X-Accel-Redirect"),
+        ("proxy_method CONNECT;", "CONNECT", "not a method"),
+        ("location / { proxy_pass http://unix:/$host:; }", "http", "can't use variables"),
+        ("gzip_static always; brotli_static on;", "always", "another precompressed"),
         ("autoindex on;", "on", "not supported"),
-        ("keepalive_timeout 5 7;", "7", "not supported"),
         ("listen 127.0.0.1:1 ipv6only=off;", "ipv6only", "not supported"),
         ("ssl_certificate $host.pem;", "$host", "not supported"),
     ],
@@ -180,7 +189,7 @@ def test_wildcards_have_any_depth_and_the_default_site_is_chosen(edge):
 
 @pytest.mark.parametrize(
     "directive, text",
-    [("gzip_static on", "gz"), ("precompressed br gzip", "br"), ("precompressed off", "plain")],
+    [("gzip_static on; brotli_static on", "br"), ("gzip_static on", "gz"), ("precompressed br gzip", "br"), ("precompressed off", "plain")],
 )
 def test_precompressed_files_are_chosen(edge, write, directive, text):
     for name, content in {"a": "plain", "a.gz": "gz", "a.br": "br"}.items():
@@ -258,3 +267,21 @@ def test_tls_settings_are_set(edge, ca):
     with context.wrap_socket(socket.create_connection(address), server_hostname="a.test") as tls:
         assert tls.cipher()[:2] == ("ECDHE-ECDSA-CHACHA20-POLY1305", "TLSv1.2")
         assert tls.session.ticket_lifetime_hint == 120
+
+
+@pytest.mark.parametrize("prefers, cipher", [("on", "AES128"), ("off", "AES256")])
+def test_older_tls_spellings_and_the_order_of_ciphers(edge, ca, prefers, cipher):
+    other = ca.issue("other.test")
+    server = edge(
+        f"""server {{ listen 127.0.0.1:@https_port@ http2; ssl on;
+        ssl_certificate @cert@; ssl_certificate_key @key@; {other.directives}
+        ssl_protocols TLSv1.2; ssl_protocols TLSv1.3; ssl_prefer_server_ciphers {prefers}; }}"""
+    )
+    assert "a site has one certificate" in server.stderr
+    assert server.client("h2").get("/").status == 404
+    context = ssl.create_default_context(cafile=ca.path)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.set_ciphers("ECDHE-ECDSA-AES256-GCM-SHA384:ECDHE-ECDSA-AES128-GCM-SHA256")
+    address = ("127.0.0.1", server.endpoint.https_port)
+    with context.wrap_socket(socket.create_connection(address), server_hostname="a.test") as tls:
+        assert cipher in tls.cipher()[0]

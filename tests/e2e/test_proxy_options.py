@@ -183,3 +183,13 @@ def test_chosen_upstream_keeps_its_own_tls_settings(edge, upstream, ca):
     ).client("http1")
     statuses = [client.get(f"/?h={host}").status for host in ("good", "bad", backend.address)]
     assert statuses == [200, 502, 200]
+
+
+def test_redirect_header_can_be_ignored(edge, upstream):
+    backend = upstream(reply(headers={"X-Accel-Redirect": "/inner"}))
+    client = edge(
+        """location / { proxy_pass @url@; } location /inner { return 200 inner; }
+        location /ignored { proxy_pass @url@; proxy_ignore_headers x-accel-redirect; }""",
+        url=backend.url,
+    ).client("http1")
+    assert (client.get("/").text, client.get("/ignored").text) == ("inner", "ok")

@@ -2,12 +2,14 @@
 
 import os
 import re
+import signal
 import time
+
 from email.utils import parsedate_to_datetime
 
 import pytest
 
-from harness import digest, generate, generated, reply
+from harness import digest, generate, generated, reply, wait_until
 
 EXPIRIES = ["off", "epoch", "max", "0", "-1", "+90", "1h30m", "1y2M3w4d", "modified 100y"]
 
@@ -110,3 +112,60 @@ def test_without_chunks_a_body_ends_with_its_connection(edge, upstream):
     response = edge(config, url=backend.url).client("http1").get("/")
     assert (len(response.body), response.headers["connection"]) == (5000, "close")
     assert "transfer-encoding" not in response.headers
+
+
+def test_validators_ranges_and_redirects_are_nginxs(edge, write):
+    write("html/dir/a", "0123456789")
+    config = """server_name a.test; location /dir { port_in_redirect off; }
+        location /bare/ { alias html/dir/; etag off; max_ranges 0; }
+        location /one/ { alias html/dir/; max_ranges 1; }
+        location /named { server_name_in_redirect on; port_in_redirect off; return 302 /a; }"""
+
+    def answers(server):
+        for target in ("/dir", "/named", "/dir/a", "/bare/a", "/one/a"):
+            for ranges in ("0-1", "0-1,4-5", "20-"):
+                response = server.client("http1").get(target, {"range": f"bytes={ranges}"})
+                headers = response.headers
+                offers_ranges = response.status == 200 and "accept-ranges" in headers
+                has_etag = response.status < 300 and "etag" in headers
+                yield target, response.status, headers.get("location"), has_etag, offers_ranges
+
+    assert list(answers(edge(config))) == list(answers(edge.nginx(config)))
+
+
+@pytest.mark.parametrize(
+    "directive, kept",
+    [("", "a-b"), ("underscores_in_headers on;", "a-b c_d"), ("ignore_invalid_headers off;", "a-b c_d e.f")],
+)
+def test_unusual_header_names_are_dropped(edge, client, upstream, directive, kept):
+    backend = upstream()
+    edge(directive + "location / { proxy_pass @url@; }", url=backend.url)
+    names = ["a-b", "c_d", "e.f"]
+    client.get("/", dict.fromkeys(names, "x"))
+    assert [name for name in names if name in backend.last.headers] == kept.split()
+
+
+def test_blocks_have_their_own_error_logs(edge, folder):
+    config = """error_log main.log; server { @listen@
+        location /own { error_log @name@.log; location /own/quiet { log_not_found off; } }
+        location /terminal { error_log stderr; } }"""
+    server = edge(config, name="own")
+
+    def ask(*targets):
+        assert {server.client("http1").get(target).status for target in targets} == {404}
+
+    def missing(text):
+        return re.findall(r'html(/\S*)" is not found', text)
+
+    ask("/a", "/own/a", "/own/quiet", "/terminal")
+    assert missing((folder / "main.log").read_text()) == ["/a"]
+    assert missing((folder / "own.log").read_text()) == ["/own/a"]
+    assert missing(server.stderr) == ["/terminal"]
+
+    (folder / "own.log").rename(folder / "old.log")
+    server.signal(signal.SIGUSR1)
+    wait_until((folder / "own.log").exists, "the log to be reopened")
+    server.write_config(config, name="next")
+    server.signal(signal.SIGHUP)
+    wait_until((folder / "next.log").exists, "the new log")
+    wait_until(lambda: ask("/own/b") or missing((folder / "next.log").read_text()), "a line there")

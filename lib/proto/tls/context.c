@@ -130,6 +130,9 @@ static bool configure_server(struct tls_context *context, const struct tls_serve
         return false;
 
     WOLFSSL_CTX *library = context->library;
+    /* It fails only for a NULL context. */
+    if (options->client_cipher_order)
+        (void)wolfSSL_CTX_UseClientSuites(library);
     const char *groups = options->groups ? options->groups : server_groups;
     return (options->awaits_slot ||
             credentials_load_identity(library, &options->certificate, &options->key, problem)) &&

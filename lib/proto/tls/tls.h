@@ -45,6 +45,7 @@ struct tls_server_options {
     unsigned versions;   /* A set of enum tls_version; empty for TLS 1.3 alone. */
     const char *ciphers; /* For TLS 1.2, in OpenSSL's syntax; NULL for the default. */
     const char *groups;  /* Names joined by colons, best first; NULL for the default. */
+    bool client_cipher_order;
     bool session_tickets;
     /* The 48 or 80 bytes of each shared ticket key; the first seals. None: the server's own. */
     const struct text *shared_ticket_keys;

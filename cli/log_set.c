@@ -1,0 +1,60 @@
+/* Sending each line to its log. */
+#include "log_set.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct labelled_log {
+    struct labelled_log *next;
+    struct log log;
+    char label[];
+};
+
+static struct log *find(struct log_set *set, const char *label) {
+    for (struct labelled_log *other = set->others; other; other = other->next)
+        if (strcmp(other->label, label) == 0)
+            return &other->log;
+    return NULL;
+}
+
+int log_set_add(struct log_set *set, const char *path) {
+    const char *label = path ? path : "";
+    struct log *known = find(set, label);
+    if (known) {
+        log_reopen(known);
+        return 0;
+    }
+    size_t size = strlen(label) + 1;
+    struct labelled_log *fresh = malloc(sizeof *fresh + size);
+    int error = fresh ? log_open(&fresh->log, path) : ENOMEM;
+    if (!fresh || error) {
+        free(fresh);
+        return error;
+    }
+    memcpy(fresh->label, label, size);
+    fresh->next = set->others;
+    set->others = fresh;
+    return 0;
+}
+
+void log_set_reopen(struct log_set *set) {
+    log_reopen(&set->main);
+    for (struct labelled_log *other = set->others; other; other = other->next)
+        log_reopen(&other->log);
+}
+
+void log_set_close(struct log_set *set) {
+    log_close(&set->main);
+    for (struct labelled_log *other; (other = set->others);) {
+        set->others = other->next;
+        log_close(&other->log);
+        free(other);
+    }
+}
+
+void log_record(void *user, const edge_log_record *record) {
+    struct log_set *set = user;
+    struct log *own = record->label ? find(set, record->label) : NULL;
+    log_line(own ? own : &set->main, record->level, record->message);
+}

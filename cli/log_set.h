@@ -1,0 +1,18 @@
+/* The error log, and those that blocks have for their own requests. */
+#pragma once
+
+#include "log.h"
+
+struct log_set {
+    struct log main;
+    /* It only grows, since workers read it with no lock while a reload adds to it. */
+    struct labelled_log *_Atomic others;
+};
+
+/* Opens a block's log, or again if it has moved. NULL is standard error. Zero or an errno value. */
+int log_set_add(struct log_set *set, const char *path);
+void log_set_reopen(struct log_set *set);
+void log_set_close(struct log_set *set);
+
+/* An edge_log_sink, whose `user` is a struct log_set. A label is a path, or empty for NULL. */
+void log_record(void *user, const edge_log_record *record);
