@@ -58,6 +58,7 @@ static void add_page(struct compiler *compiler, const edge_error_page_options *o
         compile_warning(compiler, options->origin,
                         "this site has no location \"%s\", so this error page is a 500",
                         target.data);
+    pages->has_named = pages->has_named || target.data[0] == '@';
     (void)COMPILE_PUSH(compiler, pages, page);
 }
 

@@ -73,4 +73,5 @@ struct error_page {
 struct error_pages {
     struct error_page *items;
     uint32_t count, capacity;
+    bool has_named; /* Such a page needs the request's body. */
 };

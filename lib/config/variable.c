@@ -78,6 +78,7 @@ static const struct named_variable singles[] = {
     {"upstream_addr", VARIABLE_UPSTREAM_ADDR},
     {"upstream_connect_time", VARIABLE_UPSTREAM_CONNECT_TIME},
     {"upstream_header_time", VARIABLE_UPSTREAM_HEADER_TIME},
+    {"upstream_response_length", VARIABLE_UPSTREAM_RESPONSE_LENGTH},
     {"upstream_response_time", VARIABLE_UPSTREAM_RESPONSE_TIME},
     {"upstream_status", VARIABLE_UPSTREAM_STATUS},
 };

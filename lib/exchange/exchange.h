@@ -106,7 +106,8 @@ struct exchange {
     struct value *slots;
     const struct map_lookup *map_lookup; /* The innermost that is under way. */
     struct text request_id;
-    const struct fields *upstream_fields;
+    const struct proxy_pass *proxied; /* The last that was used, with its variables put in. */
+ const struct fields *upstream_fields;
 
     struct hooking *hooking;                /* The hooks'. */
     const edge_explain_options *explaining; /* Set if it is only a rehearsal. */
@@ -168,6 +169,14 @@ static inline bool exchange_opens_session(const struct exchange *exchange) {
 
 static inline bool exchange_has_built_in_page(const struct exchange *exchange) {
     return exchange->page_body && exchange->response_body == exchange->page_body;
+}
+
+/* HTTP/1 opens a WebSocket with GET, and one rule has to do for every version. */
+static inline struct text exchange_method(const struct exchange *exchange) {
+    const struct request *request = &exchange->request;
+    bool opens_websocket = request->method == METHOD_CONNECT && request->version >= HTTP_2 &&
+                           text_equal_caseless(request->upgrade, TEXT("websocket"));
+    return opens_websocket ? TEXT("GET") : request->method_name;
 }
 
 /* Of the request's body, as its handler is to have it. */

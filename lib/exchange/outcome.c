@@ -71,6 +71,8 @@ static void write_attempt(const struct attempt *attempt, enum variable variable,
         write_span(attempt->began_at, attempt->answered_at, out);
     else if (variable == VARIABLE_UPSTREAM_RESPONSE_TIME)
         write_span(attempt->began_at, MIN(attempt->ended_at, now), out);
+    else if (variable == VARIABLE_UPSTREAM_RESPONSE_LENGTH)
+        buffer_append_number(out, attempt->body_bytes);
     else if (attempt->status)
         buffer_append_number(out, (uint64_t)attempt->status);
     else

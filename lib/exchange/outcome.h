@@ -13,6 +13,7 @@ struct attempt {
     uint64_t connected_at;
     uint64_t answered_at;
     uint64_t ended_at;
+    uint64_t body_bytes; /* Of the response. */
 };
 
 struct outcome {

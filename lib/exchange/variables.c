@@ -97,6 +97,9 @@ static struct text cookie(const struct exchange *exchange, struct text name) {
 static struct text request_field(struct exchange *exchange, struct text name) {
     if (text_equal(name, TEXT("host")))
         return or_empty(exchange->request.authority);
+    /* On HTTP/2 and HTTP/3 it is a CONNECT's :protocol. */
+    if (exchange->request.upgrade.length && text_equal(name, TEXT("upgrade")))
+        return exchange->request.upgrade;
     return field_text(exchange, &exchange->request.fields, name);
 }
 
@@ -127,10 +130,15 @@ static struct text port_in(struct text authority) {
     return authority.length && address_split(authority, &host, &port) ? or_empty(port) : TEXT("");
 }
 
-static struct text proxy_port(struct exchange *exchange) {
-    const struct proxy_pass *pass = exchange->scope->proxy_pass;
-    struct text port = pass ? port_in(pass->host) : TEXT("");
-    return port.length || !pass ? port : pass->tls ? TEXT("443") : TEXT("80");
+static struct text proxy_text(const struct exchange *exchange, enum variable variable) {
+    const struct proxy_pass *pass =
+        exchange->proxied ? exchange->proxied : exchange->scope->proxy_pass;
+    if (!pass || !pass->host.data)
+        return TEXT("");
+    if (variable == VARIABLE_PROXY_HOST)
+        return pass->host;
+    struct text port = port_in(pass->host);
+    return port.length ? port : pass->tls ? TEXT("443") : TEXT("80");
 }
 
 static struct text request_filename(struct exchange *exchange) {
@@ -156,7 +164,7 @@ static struct text protocol_text(const struct request *request) {
     return is_known ? http_version_name(request->version) : TEXT("");
 }
 
-static struct text raw_text(struct exchange *exchange, enum variable variable, struct text member) {
+static struct text request_text(struct exchange *exchange, enum variable variable) {
     const struct request *request = &exchange->request;
     const struct scope *scope = exchange->scope;
     switch (variable) {
@@ -181,9 +189,8 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_PROXY_ADD_X_FORWARDED_FOR:
         return exchange_forwarded_for(exchange);
     case VARIABLE_PROXY_HOST:
-        return scope->proxy_pass ? scope->proxy_pass->host : TEXT("");
     case VARIABLE_PROXY_PORT:
-        return proxy_port(exchange);
+        return proxy_text(exchange, variable);
     case VARIABLE_REMOTE_ADDR:
         return exchange_client_ip(exchange);
     case VARIABLE_REMOTE_PORT:
@@ -193,7 +200,7 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
     case VARIABLE_REQUEST_ID:
         return request_id(exchange->outer ? exchange->outer : exchange);
     case VARIABLE_REQUEST_METHOD:
-        return or_empty((exchange->outer ? &exchange->outer->request : request)->method_name);
+        return or_empty(exchange_method(exchange->outer ? exchange->outer : exchange));
     case VARIABLE_REQUEST_PORT:
         return port_in(request->authority);
     case VARIABLE_REQUEST_URI:
@@ -206,56 +213,20 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return number_text(exchange, exchange->arrival.local.port);
     case VARIABLE_SERVER_PROTOCOL:
         return protocol_text(request);
-    case VARIABLE_BYTES_SENT:
-    case VARIABLE_CONNECTION:
-    case VARIABLE_CONNECTION_REQUESTS:
-    case VARIABLE_HOSTNAME:
-    case VARIABLE_HTTP2:
-    case VARIABLE_HTTP3:
-    case VARIABLE_PID:
-    case VARIABLE_REQUEST_LENGTH:
-    case VARIABLE_SERVER_ADDR:
-    case VARIABLE_SSL_ALPN_PROTOCOL:
-    case VARIABLE_SSL_CIPHER:
-    case VARIABLE_SSL_CURVE:
-    case VARIABLE_SSL_EARLY_DATA:
-    case VARIABLE_SSL_PROTOCOL:
-    case VARIABLE_SSL_SERVER_NAME:
-    case VARIABLE_SSL_SESSION_REUSED:
-        return transport_text(exchange, variable);
     case VARIABLE_STATUS:
         return status_text(exchange);
     case VARIABLE_UPSTREAM_CACHE_STATUS: /* As in nginx, where nothing is cached. */
         return TEXT("");
     case VARIABLE_URI:
         return or_empty(exchange->path.text);
-    case VARIABLE_PROXY_PROTOCOL_ADDR:
-    case VARIABLE_PROXY_PROTOCOL_PORT:
-    case VARIABLE_PROXY_PROTOCOL_SERVER_ADDR:
-    case VARIABLE_PROXY_PROTOCOL_SERVER_PORT:
-    case VARIABLE_REALIP_REMOTE_ADDR:
-    case VARIABLE_REALIP_REMOTE_PORT:
-    case VARIABLE_REMOTE_USER:
-    case VARIABLE_SSL_CLIENT_ESCAPED_CERT:
-    case VARIABLE_SSL_CLIENT_FINGERPRINT:
-    case VARIABLE_SSL_CLIENT_I_DN:
-    case VARIABLE_SSL_CLIENT_S_DN:
-    case VARIABLE_SSL_CLIENT_SERIAL:
-    case VARIABLE_SSL_CLIENT_VERIFY:
-        return identity_text(exchange, variable);
-    case VARIABLE_BODY_BYTES_SENT:
-    case VARIABLE_MSEC:
-    case VARIABLE_REQUEST:
-    case VARIABLE_REQUEST_COMPLETION:
-    case VARIABLE_REQUEST_TIME:
-    case VARIABLE_TIME_ISO8601:
-    case VARIABLE_TIME_LOCAL:
-    case VARIABLE_UPSTREAM_ADDR:
-    case VARIABLE_UPSTREAM_CONNECT_TIME:
-    case VARIABLE_UPSTREAM_HEADER_TIME:
-    case VARIABLE_UPSTREAM_RESPONSE_TIME:
-    case VARIABLE_UPSTREAM_STATUS:
-        return outcome_text(exchange, variable);
+    default:
+        return TEXT_NONE;
+    }
+}
+
+static struct text family_text(struct exchange *exchange, enum variable variable,
+                               struct text member) {
+    switch (variable) {
     case VARIABLE_ARG:
         return or_empty(uri_find_pair(exchange->query, '&', member));
     case VARIABLE_COOKIE:
@@ -268,8 +239,21 @@ static struct text raw_text(struct exchange *exchange, enum variable variable, s
         return upstream_cookie(exchange, member);
     case VARIABLE_UPSTREAM_HTTP:
         return field_text(exchange, exchange->upstream_fields, member);
+    default:
+        return TEXT_NONE;
     }
-    return TEXT_NONE;
+}
+
+static struct text raw_text(struct exchange *exchange, enum variable variable, struct text member) {
+    if (variable >= FIRST_FAMILY_VARIABLE)
+        return family_text(exchange, variable, member);
+    if (variable >= FIRST_OUTCOME_VARIABLE)
+        return outcome_text(exchange, variable);
+    if (variable >= FIRST_IDENTITY_VARIABLE)
+        return identity_text(exchange, variable);
+    if (variable >= FIRST_TRANSPORT_VARIABLE)
+        return transport_text(exchange, variable);
+    return request_text(exchange, variable);
 }
 
 static struct value slot_value(struct exchange *exchange, const struct template_part *part) {

@@ -13,8 +13,11 @@ enum step handle_proxy(struct exchange *exchange);
 /* The last resort: it answers every request. */
 enum step handle_static(struct exchange *exchange);
 
-/* Drops the proxy's response, which won't be sent, and its hold on the upstream. */
-void proxy_let_go(struct exchange *exchange);
+/*
+ * Drops the proxy's response and its hold on the upstream. If the request's body is wanted and
+ * what was taken of it has been kept, it is made as good as unread.
+ */
+void proxy_let_go(struct exchange *exchange, bool is_body_wanted);
 
 /* For handle_webtransport(). */
 enum step pass_webtransport(struct exchange *exchange);

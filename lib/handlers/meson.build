@@ -8,6 +8,7 @@ lib_sources += files(
   'proxy_collect.c',
   'proxy_edit.c',
   'proxy_fields.c',
+  'proxy_handover.c',
   'proxy_receive.c',
   'proxy_request.c',
   'proxy_send.c',

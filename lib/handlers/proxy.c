@@ -55,10 +55,8 @@ void proxy_disconnect(struct proxy *proxy, bool reusable) {
     stall_end(&proxy->receiving);
 }
 
-static void release_proxy(void *object) {
-    struct proxy *proxy = object;
+void proxy_leave_upstream(struct proxy *proxy) {
     proxy_disconnect(proxy, false);
-    proxy_forget_body(proxy);
     selection_end(&proxy->selection);
     if (proxy->has_guest)
         guest_leave(proxy->selection.group);
@@ -67,9 +65,9 @@ static void release_proxy(void *object) {
     stall_release(&proxy->receiving);
 }
 
-void proxy_let_go(struct exchange *exchange) {
-    exchange_drain_response(exchange);
-    release_proxy(exchange->handler);
+static void release_proxy(void *proxy) {
+    proxy_leave_upstream(proxy);
+    proxy_forget_body(proxy);
 }
 
 static uint64_t hash_of(struct exchange *exchange, const struct upstream *upstream) {
@@ -101,7 +99,8 @@ static int prepare(struct proxy *proxy) {
     int status = proxy->pass->start ? proxy_resolve_url(proxy, &group) : 0;
     if (status)
         return status;
-    selection_begin(&proxy->selection, group, hash_of(exchange, group->upstream), exchange->task);
+    exchange->proxied = proxy->pass;
+ selection_begin(&proxy->selection, group, hash_of(exchange, group->upstream), exchange->task);
     status = proxy_build_request(proxy);
     proxy->is_collecting = proxy->request.body_length == LENGTH_UNKNOWN &&
                            proxy->settings->collect_body == EDGE_ON && !exchange->webtransport;

@@ -107,6 +107,8 @@ bool proxy_fail(struct proxy *proxy, enum proxy_fault fault, const char *what, c
 bool proxy_give_up(struct proxy *proxy, int status);
 /* Gives up the connection: to the pool if it is fit for another request. */
 void proxy_disconnect(struct proxy *proxy, bool reusable);
+/* For good. It may be called again. */
+void proxy_leave_upstream(struct proxy *proxy);
 
 static inline bool proxy_is_tunnel(const struct proxy *proxy) {
     return proxy->response.status == 101 && proxy->parser.framing == H1_UNTIL_CLOSE;

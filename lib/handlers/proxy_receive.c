@@ -128,6 +128,12 @@ static enum body_status abandon(struct proxy *proxy) {
     return BODY_FAILED;
 }
 
+static void note_progress(struct proxy *proxy, size_t bytes) {
+    stall_end(&proxy->receiving);
+    if (proxy->record)
+        proxy->record->body_bytes += bytes;
+}
+
 static enum body_status pull_response(struct body *body, struct demand demand,
                                       struct slice *slice) {
     struct proxy *proxy = CONTAINER_OF(body, struct proxy, response_body);
@@ -137,7 +143,7 @@ static enum body_status pull_response(struct body *body, struct demand demand,
         h1_body_read(&proxy->connection->channel, &proxy->parser, demand.limit, slice);
     if (status == BODY_WAIT)
         return wait_for_bytes(proxy) ? BODY_WAIT : abandon(proxy);
-    stall_end(&proxy->receiving);
+    note_progress(proxy, slice->length);
     if (status == BODY_FAILED) {
         fail_to_read(proxy);
         return abandon(proxy);
@@ -152,7 +158,7 @@ static size_t pour_response(struct body *body, struct channel *to) {
     size_t count =
         proxy->connection ? h1_body_pour(&proxy->connection->channel, &proxy->parser, to) : 0;
     if (count)
-        stall_end(&proxy->receiving);
+        note_progress(proxy, count);
     return count;
 }
 

@@ -25,8 +25,9 @@ void proxy_forget_body(struct proxy *proxy) {
 
 static void keep_for_replay(struct proxy *proxy, const struct slice *slice, bool last) {
     struct slice_queue *kept = &proxy->kept;
-    if (proxy->body_is_lost || !proxy_may_repeat(proxy) ||
-        kept->bytes + slice->length > LARGEST_KEPT_BODY || kept->count == MOST_KEPT_SLICES ||
+    bool may_be_wanted = proxy_may_repeat(proxy) || proxy->exchange->scope->error_pages.has_named;
+    if (proxy->body_is_lost || !may_be_wanted || kept->bytes + slice->length > LARGEST_KEPT_BODY ||
+        kept->count == MOST_KEPT_SLICES ||
         !slice_queue_push(kept, proxy->exchange->arena.memory, slice)) {
         proxy_forget_body(proxy);
         return;

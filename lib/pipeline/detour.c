@@ -5,6 +5,7 @@
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 #include "handlers/handlers.h"
+#include "pipeline/phases.h"
 
 typedef bool field_test(const struct field *field);
 
@@ -24,7 +25,9 @@ static bool survives_redirect(const struct field *field) {
 }
 
 /* Drops the response, but for the fields that are to go with the next. */
-static bool begin_detour(struct exchange *exchange, field_test *is_kept) {
+static bool begin_detour(struct exchange *exchange, struct text target, field_test *is_kept) {
+    if (exchange->phase == PHASE_PROXY && exchange->handler)
+        proxy_let_go(exchange, text_starts_with(target, TEXT("@")));
     if (!exchange->detour)
         exchange->detour = ARENA_NEW(&exchange->arena, struct detour);
     struct detour *detour = exchange->detour;
@@ -61,7 +64,8 @@ static enum step enter_named(struct exchange *exchange, struct text name) {
                      TEXT_ARGUMENTS(name));
         return respond_error(exchange, 500);
     }
-    /* Bodies stream, so what the last handler took is gone, and the rest must not pass for it. */
+    /* What the last handler took and didn't keep is gone, and the rest must not pass for the whole.
+     */
     if (!exchange->body_is_withheld && (exchange->request_bytes || exchange->request_failure)) {
         exchange->detour->stand_in.pull = pull_spent;
         exchange->request_body = &exchange->detour->stand_in;
@@ -129,9 +133,7 @@ static enum step replace_with_page(struct exchange *exchange, bool is_upstreams)
     struct text target = page ? template_expand(exchange, page->target, CONTEXT_URI) : TEXT_NONE;
     if (!target.length || !can_follow(exchange, target))
         return STEP_RESPOND;
-    if (is_upstreams)
-        proxy_let_go(exchange);
-    if (!begin_detour(exchange, is_upstreams ? is_challenge : is_not_about_page))
+    if (!begin_detour(exchange, target, is_upstreams ? is_challenge : is_not_about_page))
         return respond_error(exchange, 503);
     return go_to_page(exchange, page, target);
 }
@@ -149,8 +151,7 @@ static struct text find_redirect(const struct exchange *exchange) {
 }
 
 static enum step follow_redirect(struct exchange *exchange, struct text target) {
-    proxy_let_go(exchange);
-    if (!begin_detour(exchange, survives_redirect))
+    if (!begin_detour(exchange, target, survives_redirect))
         return respond_error(exchange, 503);
     exchange->detour->is_to_error_page = false;
     if (!can_follow(exchange, target))

@@ -159,14 +159,11 @@ enum step phase_site_rules(struct exchange *exchange) {
     return step;
 }
 
-/* A WebSocket is opened by GET on HTTP/1, and one rule has to do for every version. */
 static bool has_method(const struct exchange *exchange, const char *const *methods) {
-    const struct request *request = &exchange->request;
-    bool counts_as_get = request->method == METHOD_HEAD ||
-                         (request->method == METHOD_CONNECT && !exchange->webtransport);
+    struct text method = exchange_method(exchange);
+    bool is_head = exchange->request.method == METHOD_HEAD;
     for (; *methods; methods++)
-        if (text_equal(text_of(*methods), request->method_name) ||
-            (counts_as_get && text_equal(text_of(*methods), TEXT("GET"))))
+        if (text_equal(text_of(*methods), method) || (is_head && strcmp(*methods, "GET") == 0))
             return true;
     return false;
 }

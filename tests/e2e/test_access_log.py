@@ -311,7 +311,7 @@ def test_an_http1_upgrade_is_logged_at_the_switch(logged, raw, upstream, lines):
         ("access_log /;", "Is a directory"),
         ("access_log $host.log;", "variables are not supported"),
         ("access_log syslog:server=localhost;", "is not supported"),
-        ("access_log a.log main if=$arg_a;", "is not supported"),
+        ("access_log a.log main if=$nothing;", "unknown variable $nothing"),
         ("access_log a.log main gzip;", "is not supported"),
         ("access_log a.log main quickly;", "buffer= or flush="),
         ("access_log off main;", 'nothing after "off"'),

@@ -64,7 +64,8 @@ def test_return_with_a_body_is_no_error(edge, client):
 def test_pages_recurse_only_if_asked_and_not_for_ever(edge, client, recursive, statuses):
     edge(
         f"""recursive_error_pages {recursive};
-        location /a {{ error_page 404 /b; }} location /b {{ error_page 410 /page.html; return 410; }}
+        location /a {{ error_page 404 /b; }}
+        location /b {{ error_page 410 /page.html; return 410; }}
         location /loop {{ error_page 404 /loop; }}"""
     )
     first, endless = client.get("/a"), client.get("/loop")
@@ -106,7 +107,7 @@ def test_upstreams_errors_are_intercepted_only_if_asked(edge, client, upstream):
     edge(
         """error_page 503 /page.html; location /off { proxy_pass @up@; }
         location /on { proxy_intercept_errors on; proxy_pass @up@; }
-        location /other { proxy_intercept_errors on; error_page 404 /page.html; proxy_pass @up@; }""",
+        location /other { proxy_intercept_errors on; error_page 404 /a; proxy_pass @up@; }""",
         up=backend.url,
     )
     response = client.get("/on")
@@ -128,9 +129,12 @@ def test_named_page_gets_the_body_whole_or_not_at_all(edge, client, upstream, fr
         spare_url=spare.url,
     )
     assert client.post("/down", body=b"whole").status == 200
-    assert client.post("/failing", body=b"taken").status == 503
+    assert client.post("/failing", body=b"kept" * 9000).status == 200
+    assert client.post("/failing", body=iter([b"in ", b"pieces"])).status == 200
+    assert client.post("/failing", body=b"lost" * 30000).status == 503
     assert client.post("/path", body=b"taken").status == 200
-    assert [(r.method, r.body) for r in spare.requests] == [("POST", b"whole"), ("GET", b"")]
+    assert [r.body for r in spare.requests] == [b"whole", b"kept" * 9000, b"in pieces", b""]
+    assert [r.method for r in spare.requests] == ["POST"] * 3 + ["GET"]
 
 
 def redirecting(request):
@@ -143,7 +147,8 @@ def test_upstream_redirects_to_an_internal_file(edge, client, upstream, write):
     write("private/a b", "0123456789")
     edge(
         """location / { proxy_pass @up@; } location /in/ { internal; alias private/; }
-        location /shut { deny all; return 200; } location @named { return 200 "$request_method"; }""",
+        location /shut { deny all; return 200; }
+        location @named { return 200 "$request_method"; }""",
         up=upstream(redirecting).url,
     )
     response = client.post("/", {"x-to": "/in/a%20b?q", "x-size": "1000000"}, b"body")

@@ -81,7 +81,7 @@ def test_files_and_error_pages_are_followed(explain):
         (["http://me.test:@http_port@/../"], "response 400"),
         (["https://me.test:@https_port@/"], "handler the index file /index.html (14)"),
         (["https://me.test:@https_port@/x"], "handler metrics (20)"),
-        (["https://me.test:@https_port@/app/", "-XPUT"], "rule PUT is one of the other methods (10)"),
+        (["https://m.test:@https_port@/app/", "-XX"], "rule X is one of the other methods (10)"),
     ],
 )
 def test_other_ways(explain, arguments, step):

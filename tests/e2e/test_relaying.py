@@ -190,6 +190,24 @@ def test_websocket_is_opened_by_extended_connect(edge, client, websocket_echo):
 
 
 @multiplexed
+def test_rules_see_an_extended_connect_as_an_upgrade(edge, client, websocket_echo):
+    edge(
+        """if ($request_method != GET) { return 405; }
+        location / {
+            limit_except GET { deny all; }
+            error_page 418 = @socket;
+            if ($http_upgrade = websocket) { return 418; }
+        }
+        location @socket { proxy_set_header Upgrade $http_upgrade; proxy_pass @backend@; }""",
+        backend=websocket_echo,
+    )
+    stream = open_websocket(client)
+    assert stream.head().status == 200
+    stream.send(b"\x81\x82\0\0\0\0hi")
+    assert stream.read(4) == b"\x81\x02hi"
+
+
+@multiplexed
 @pytest.mark.parametrize("answer, status", [(200, 502), (403, 403)])
 def test_extended_connect_succeeds_only_if_the_upstream_switches(
     edge, client, upstream, answer, status

@@ -106,7 +106,8 @@ def test_values_are_encoded_once_through_set_and_map(edge, client, upstream):
 def test_set_changes_the_query_and_covers_a_header(edge, client, upstream):
     backend = upstream(echo)
     rules = "if ($arg_a) { set $args b=$arg_a; set $http_x_a own; } set $protocol p;"
-    edge(f"location / {{ {rules} proxy_set_header X-B $http_x_a$protocol; proxy_pass @up@; }}", up=backend.url)
+    proxy = f"proxy_set_header X-B $http_x_a$protocol; proxy_pass {backend.url};"
+    edge(f"location / {{ {rules} {proxy} }}")
     for target, expected in ("/?a=1", ("/?b=1", "ownp")), ("/?c", ("/?c", "sentp")):
         client.get(target, {"x-a": "sent"})
         assert (backend.last.target, backend.last.headers["x-b"]) == expected
@@ -144,7 +145,8 @@ def test_each_kind_of_condition(edge, client, write, folder):
 def test_rules_run_once_though_a_file_test_waits(edge, client):
     # The kernel has no such names at hand, so they are looked up on a thread.
     test = "if (!-f $document_root/$request_id-{0}) {{ set $n ${{n}}{0}; add_header X-N $n; }}"
-    edge(f"set $n s$n; if (-e /$request_id) {{}} location / {{ {test.format(1)} {test.format(2)} return 200 $n; }}")
+    tests = test.format(1) + test.format(2)
+    edge(f"set $n s$n; if (-e /$request_id) {{}} location / {{ {tests} return 200 $n; }}")
     response = client.get("/")
     assert (response.text, response.headers["x-n"]) == ("s12", "s12")
 
@@ -204,7 +206,8 @@ def test_other_methods_have_their_own_guards(edge, client, upstream):
 def test_access_log_conditions(edge, client, folder):
     outside = "log_format uri $uri; map $status $bad { ~^2 0; default 1; }"
     inside = """access_log bad.log uri if=$bad;
-        location / { return 200; } location /bad { if ($arg_quiet) { access_log off; } return 500; }"""
+        location / { return 200; }
+        location /bad { if ($arg_quiet) { access_log off; } return 500; }"""
     server = edge(site(inside, outside))
     for target in "/", "/bad/quiet?quiet=1", "/bad":
         client.get(target)
@@ -245,7 +248,8 @@ def test_request_and_connection_variables(edge, client, version, upstream):
 
     values = dict(zip(names, second.split("|")))
     assert int(values.pop("connection")) == int(first.split("|")[6])
-    assert values.pop("ssl_alpn_protocol") == {"http1": "", "https": "http/1.1"}.get(version, version)
+    protocols = {"http1": "", "https": "http/1.1"}
+    assert values.pop("ssl_alpn_protocol") == protocols.get(version, version)
     assert list(values.values()) == [
         *("3", "a/b", "/r/a", "81", ":", backend.url.rpartition(":")[2]),
         *("2", socket.gethostname(), str(server.pid), "127.0.0.1"),
@@ -254,7 +258,7 @@ def test_request_and_connection_variables(edge, client, version, upstream):
 
 
 def test_lengths_are_those_on_the_wire(edge, folder, upstream):
-    outside = 'log_format sizes "$request_length $bytes_sent";'
+    outside = 'log_format sizes "$request_length $bytes_sent $upstream_response_length";'
     inside = "access_log sizes.log sizes; location / { proxy_pass @up@; }"
     server = edge(site(inside, outside), up=upstream(reply(200, "hello")).url)
     request = b"PUT / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"
@@ -262,11 +266,12 @@ def test_lengths_are_those_on_the_wire(edge, folder, upstream):
     connection.send(request)
     response = connection.read_to_close()
     server.stop()
-    assert (folder / "sizes.log").read_text() == f"{len(request)} {len(response)}\n"
+    assert (folder / "sizes.log").read_text() == f"{len(request)} {len(response)} 5\n"
 
 
 def test_server_address_of_a_wildcard_listener(edge, client):
     listeners = "listen @http_port@; listen @https_port@ ssl; listen @https_port@ quic;"
     tls = "ssl_certificate @cert@; ssl_certificate_key @key@;"
-    edge(f"server {{ {listeners} {tls} allow 127.0.0.1; deny all; location / {{ return 200 $server_addr; }} }}")
+    location = "location / { allow 127.0.0.1; deny all; return 200 $server_addr; }"
+    edge(f"server {{ {listeners} {tls} {location} }}")
     assert client.get("/").text == "127.0.0.1"

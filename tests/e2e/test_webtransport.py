@@ -255,3 +255,16 @@ def test_stopping_closes_sessions_cleanly(ends):
     assert session.wait(lambda: upstream.ending) == (0, "the server is stopping")
     assert session.wait(lambda: session.peer.quic._close_event).error_code == 0x100
     session.wait(lambda: session.peer.control.endswith(goaway) and not server.running)
+
+
+def test_session_goes_through_conditions_and_error_pages(relay, write):
+    write("html/page.html", "not a session")
+    _, _, peer = relay(
+        settings="""error_page 403 =200 /page.html; location /shut { deny all; }
+        location /if { if ($args) { add_header X-A b; } webtransport_pass @origin@; }
+        location /on { error_page 418 = @wt; return 418; }
+        location @wt { webtransport_pass @origin@; }"""
+    )
+    assert peer.session("/shut").status == 403
+    for path in "/if?a", "/on":
+        check_echoes(peer.session(path), size=1000)
