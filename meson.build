@@ -39,6 +39,9 @@ is_for_size = get_option('optimization') == 's'
 if is_for_size
   code_generation += cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
 endif
+if get_option('fuzzing')
+  code_generation += '-fsanitize=fuzzer-no-link'
+endif
 add_project_arguments(warnings, code_generation, language: 'c')
 add_project_link_arguments(
   cc.get_supported_link_arguments(
@@ -116,7 +119,13 @@ foreach bundle : [
     bundled_archives += static_library(
       'bundled_' + name,
       overlay.get_variable('sources'),
-      c_args: ['-w', sanitized ? '-fno-sanitize=undefined' : [], overlay.get_variable('private_args')],
+      c_args: [
+        '-w',
+        sanitized ? '-fno-sanitize=undefined' : [],
+        # Tracing the cryptography would slow fuzzers down, and teach them nothing.
+        get_option('fuzzing') and name == 'wolfssl' ? '-fno-sanitize=fuzzer-no-link' : [],
+        overlay.get_variable('private_args'),
+      ],
       include_directories: overlay.get_variable('private_includes', []),
       implicit_include_directories: false,
       dependencies: name == 'ngtcp2' ? headers + wolfssl_headers : headers,
@@ -151,6 +160,7 @@ if not meson.is_subproject()
   endif
   if get_option('tests')
     subdir('tests')
+    subdir('fuzz')
     subdir('bench')
   endif
 endif

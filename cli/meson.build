@@ -1,15 +1,5 @@
-cli_sources = files(
-  'arguments.c',
-  'explain.c',
-  'load.c',
-  'log.c',
-  'log_set.c',
-  'main.c',
-  'pid_file.c',
-  'run.c',
-  'shortcuts.c',
-  'signals.c',
-  'systemd.c',
+# From a config's text to calls on a server.
+config_sources = files(
   'directives/accepted.c',
   'directives/access.c',
   'directives/acme.c',
@@ -42,11 +32,26 @@ cli_sources = files(
   'reader/pool.c',
   'reader/source.c',
 )
+config_sources = [config_sources, re2c.process('reader/lexer.re')]
+
+cli_sources = files(
+  'arguments.c',
+  'explain.c',
+  'load.c',
+  'log.c',
+  'log_set.c',
+  'main.c',
+  'pid_file.c',
+  'run.c',
+  'shortcuts.c',
+  'signals.c',
+  'systemd.c',
+)
 
 edge_cli = executable(
   'edge-cli',
   cli_sources,
-  re2c.process('reader/lexer.re'),
+  config_sources,
   c_args: '-D_POSIX_C_SOURCE=200809L',
   dependencies: libedge_dep,
   install: true,

@@ -1,4 +1,5 @@
 subdir('unit')
+subdir('simulation')
 subdir('guest')
 subdir('threads')
 subdir('e2e')

@@ -133,7 +133,8 @@ def frames_under_load(machine: Machine, name: str) -> list[Figure]:
             command = pinned(machine.load_core, "wrk", "-t1", "-c32", "-d60", *options, url)
             wrk = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(wrk.terminate)
-        *times, handshakes = map(int, host.process.communicate("\n")[0].split())
+        times = [int(each) for each in host.process.communicate("\n")[0].split()]
+    handshakes = times.pop()
     if handshakes < FRAMES // 10:
         raise BenchError(f"the load made only {handshakes} handshakes")
     return [

@@ -1,4 +1,4 @@
-/* Stream sockets, a clock and randomness, all in memory. */
+/* Sockets, a clock and randomness, all in memory. */
 #include "io/memory_backend.h"
 
 #include "base/table.h"
@@ -16,17 +16,24 @@ enum socket_state {
     SOCKET_LISTENING,
     SOCKET_CONNECTING,
     SOCKET_QUEUED,
-    SOCKET_OPEN
+    SOCKET_OPEN,
+    SOCKET_DATAGRAM
 };
 
 struct memory_socket {
     enum socket_state state;
-    uint16_t port; /* Its own if it listens, or its listener's while it is queued. */
+    uint16_t port;        /* Its own if it listens, or its listener's while it is queued. */
+    uint16_t remote_port; /* Of a datagram socket that is connected. */
     struct memory_socket *peer;
-    struct buffer inbox;
+    struct buffer inbox; /* Each datagram follows its envelope. */
     bool inbox_ended;
     int error;
     struct io_watch *watch;
+};
+
+struct envelope {
+    size_t length;
+    uint16_t sender;
 };
 
 static struct memory_network *network_of(struct io *io) {
@@ -48,7 +55,7 @@ static size_t maybe_shorten(struct memory_network *network, size_t count) {
 }
 
 static int find_socket(struct io *io, enum socket_state state, uint16_t port) {
-    for (int i = 0; i < MOST_SOCKETS; i++)
+    for (int i = 0; i <= network_of(io)->highest_socket + 1 && i < MOST_SOCKETS; i++)
         if (socket_at(io, i)->state == state && socket_at(io, i)->port == port)
             return i;
     return IO_NO_DESCRIPTOR;
@@ -63,6 +70,7 @@ static int open_socket(struct io *io, enum socket_state state, uint16_t port) {
         .port = port,
         .inbox = buffer_growing(NULL, 0, network_of(io)->memory, SIZE_MAX / 2)};
     network_of(io)->open_sockets++;
+    network_of(io)->highest_socket = MAX(network_of(io)->highest_socket, descriptor);
     return descriptor;
 }
 
@@ -143,6 +151,12 @@ static struct address memory_local_address(struct io *io, int descriptor) {
     return (struct address){{127, 0, 0, 1}, socket_at(io, descriptor)->port, ADDRESS_IPV4};
 }
 
+static void take_from(struct buffer *inbox, void *bytes, size_t count) {
+    memcpy(bytes, inbox->data, count);
+    inbox->length -= count;
+    memmove(inbox->data, inbox->data + count, inbox->length);
+}
+
 static ptrdiff_t memory_read(struct io *io, int descriptor, char *bytes, size_t size) {
     struct memory_socket *socket = socket_at(io, descriptor);
     struct buffer *inbox = &socket->inbox;
@@ -150,9 +164,7 @@ static ptrdiff_t memory_read(struct io *io, int descriptor, char *bytes, size_t 
     if (inbox->length == 0)
         return socket->error ? socket->error : socket->inbox_ended ? 0 : IO_AGAIN;
     size_t count = maybe_shorten(network_of(io), MIN(size, inbox->length));
-    memcpy(bytes, inbox->data, count);
-    inbox->length -= count;
-    memmove(inbox->data, inbox->data + count, inbox->length);
+    take_from(inbox, bytes, count);
     return (ptrdiff_t)count;
 }
 
@@ -197,6 +209,72 @@ static void memory_end_writing(struct io *io, int descriptor) {
         socket_at(io, descriptor)->peer->inbox_ended = true;
 }
 
+static int memory_probe_datagrams(struct io *io, const struct address *address) {
+    return find_socket(io, SOCKET_DATAGRAM, address->port) < 0 ? 0 : -EADDRINUSE;
+}
+
+static int memory_bind_datagrams(struct io *io, struct address *address,
+                                 enum fragmentation fragmentation, int *sockets, size_t count) {
+    (void)fragmentation;
+    sockets[0] = count == 1 ? open_socket(io, SOCKET_DATAGRAM, address->port) : -EOPNOTSUPP;
+    return MIN(sockets[0], 0);
+}
+
+static int memory_connect_datagrams(struct io *io, const struct address *address,
+                                    enum fragmentation fragmentation) {
+    (void)fragmentation;
+    int descriptor = open_socket(io, SOCKET_DATAGRAM, 0);
+    if (descriptor >= 0) {
+        socket_at(io, descriptor)->port = (uint16_t)(FIRST_EPHEMERAL_PORT + descriptor);
+        socket_at(io, descriptor)->remote_port = address->port;
+    }
+    return descriptor;
+}
+
+static ptrdiff_t memory_receive(struct io *io, int descriptor, struct datagram *datagrams,
+                                size_t count) {
+    struct buffer *inbox = &socket_at(io, descriptor)->inbox;
+    network_of(io)->calls.reads++;
+    size_t filled = 0;
+    for (struct envelope envelope; filled < count && inbox->length; filled++) {
+        take_from(inbox, &envelope, sizeof envelope);
+        char *bytes = datagrams[filled].bytes;
+        take_from(inbox, bytes, envelope.length);
+        datagrams[filled] =
+            (struct datagram){bytes, envelope.length, envelope.length,
+                              .peer = {{127, 0, 0, 1}, envelope.sender, ADDRESS_IPV4}};
+    }
+    return filled ? (ptrdiff_t)filled : IO_AGAIN;
+}
+
+/* With nobody there, or no room, it is lost. */
+static void post(struct io *io, uint16_t sender, uint16_t port, struct text payload) {
+    int descriptor = find_socket(io, SOCKET_DATAGRAM, port);
+    if (descriptor < 0 || !room_at(network_of(io), socket_at(io, descriptor)))
+        return;
+    struct buffer *inbox = &socket_at(io, descriptor)->inbox;
+    struct envelope envelope = {payload.length, sender};
+    if (!buffer_reserve(inbox, sizeof envelope + payload.length))
+        return;
+    buffer_append(inbox, (struct text){(const char *)&envelope, sizeof envelope});
+    buffer_append(inbox, payload);
+}
+
+static ptrdiff_t memory_send(struct io *io, int descriptor, const struct datagram *datagrams,
+                             size_t count) {
+    const struct memory_socket *socket = socket_at(io, descriptor);
+    network_of(io)->calls.writes++;
+    for (const struct datagram *train = datagrams; train < datagrams + count; train++) {
+        uint16_t port = socket->remote_port ? socket->remote_port : train->peer.port;
+        size_t segment = train->segment ? train->segment : train->length;
+        struct text rest = {train->bytes, train->length};
+        do
+            post(io, socket->port, port, text_head(rest, segment));
+        while ((rest = text_skip(rest, segment)).length);
+    }
+    return (ptrdiff_t)count;
+}
+
 static void memory_watch(struct io *io, struct io_watch *watch, unsigned events) {
     network_of(io)->calls.watch_changes++;
     watch->wanted = events;
@@ -215,7 +293,7 @@ static unsigned events_of(struct io *io, const struct memory_socket *socket) {
 
 static void memory_wait(struct io *io, uint64_t deadline) {
     bool reported = false;
-    for (int i = 0; i < MOST_SOCKETS; i++) {
+    for (int i = 0; i <= network_of(io)->highest_socket; i++) {
         struct io_watch *watch = socket_at(io, i)->watch;
         unsigned events = watch ? events_of(io, socket_at(io, i)) & watch->wanted : 0;
         if (events)
@@ -264,6 +342,11 @@ static const struct io_backend memory_backend = {
     .write = memory_write,
     .end_writing = memory_end_writing,
     .close = memory_close,
+    .bind_datagrams = memory_bind_datagrams,
+    .probe_datagrams = memory_probe_datagrams,
+    .connect_datagrams = memory_connect_datagrams,
+    .receive = memory_receive,
+    .send = memory_send,
 };
 
 struct memory_network *memory_network_new(const struct memory *memory, uint64_t seed) {
@@ -284,7 +367,7 @@ struct memory_network *memory_network_new(const struct memory *memory, uint64_t 
 }
 
 void memory_network_free(struct memory_network *network) {
-    for (int i = 0; i < MOST_SOCKETS; i++)
+    for (int i = 0; i <= network->highest_socket; i++)
         buffer_release(&network->sockets[i].inbox);
     memory_free(network->memory, network->sockets);
     memory_free(network->memory, network);

@@ -22,6 +22,7 @@ struct memory_network {
         size_t reads, writes, accepts, watch_changes;
     } calls;
     size_t open_sockets;
+    int highest_socket;
     struct memory_socket *sockets;
 };
 

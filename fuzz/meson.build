@@ -1,0 +1,35 @@
+# Each target is a test that replays its seeds; with -Dfuzzing=true it is a fuzzer instead.
+rig = files('rig.c', '../tests/unit/runtime/fixture.c')
+targets = {
+  'config_reader': config_sources,
+  'h1_parser': [],
+  'htpasswd': [],
+  'negotiation': [],
+  'proxy_protocol': [],
+  'regex': [],
+  'uri': [],
+  'websocket': [],
+}
+if features['tls'] and features['http2']
+  targets += {'http1': rig, 'http2': rig, 'quic_lb': [], 'templates': rig, 'tls_hello': []}
+endif
+if features['http3'] and features['http2']
+  targets += {'http3': [rig, files('../tests/unit/tls/certificates.c')]}
+endif
+if features['acme']
+  targets += {'acme_reply': []}
+endif
+
+foreach name, sources : targets
+  program = executable(
+    name,
+    [name + '.c', get_option('fuzzing') ? 'entry.c' : 'replay.c', sources],
+    c_args: '-D_POSIX_C_SOURCE=200809L',
+    include_directories: name == 'config_reader' ? include_directories('../cli') : [],
+    link_args: get_option('fuzzing') ? '-fsanitize=fuzzer' : [],
+    dependencies: [internal_dep, cmocka],
+  )
+  if not get_option('fuzzing')
+    test('fuzz_' + name, program, args: files('seeds' / name), suite: 'unit', timeout: 120)
+  endif
+endforeach

@@ -1,0 +1,172 @@
+/* The server under test, and a reader of HTTP/1 that shares no code with it. */
+#include "rig.h"
+
+/* The file outside every root. No part of an input has this byte, so no echo can. */
+#define PRIVATE "\xfe\xfe\xfe\xfe\xfe\xfe\xfe\xfe"
+
+static void echo_target(void *user, edge_request *request) {
+    (void)user;
+    edge_respond(request, EDGE_RESPONSE(.text = edge_request_variable(request, "request_uri")));
+}
+
+static void echo_message(void *user, edge_websocket *socket, const edge_message *message) {
+    (void)user;
+    edge_websocket_send(socket, message);
+}
+
+static edge_scope *location_at(edge_server *server, const char *prefix) {
+    return edge_location_add(server, EDGE_LOCATION(.prefix = prefix));
+}
+
+void rig_begin(struct rig *rig, struct text answers) {
+    *rig = (struct rig){.answers = answers};
+    INSIST(fixture_begin(&rig->fixture, &memory_system, answers.length));
+    edge_server *server = rig->fixture.server;
+    edge_scope *site = edge_default_site(server);
+    edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:80", .http2 = EDGE_ON));
+    edge_proxy_header_add(site, EDGE_PROXY_HEADER(.name = "Via-Edge", .value = "$uri"));
+    edge_set_limits(site,
+                    EDGE_LIMITS(.head_bytes = 2048, .head_line_bytes = 1024, .body_bytes = 5000));
+    edge_file_add(server, EDGE_FILE(.path = "memory:/www/files/index.html", .text = "0123456789"));
+    edge_file_add(server, EDGE_FILE(.path = "memory:/private", .text = PRIVATE));
+    edge_set_files(location_at(server, "/files"), EDGE_FILES(.root = "memory:/www"));
+    edge_location_add(server, EDGE_LOCATION(.prefix = "/alias", .alias = "memory:/www/"));
+    edge_ip_rule_add(location_at(server, "/secret"), EDGE_IP_RULE(.deny = "all"));
+    edge_rewrite_add(location_at(server, "/old"),
+                     EDGE_REWRITE(.regex = "^/old(.*)", .replacement = "$1?was=$1"));
+    edge_location_add(server, EDGE_LOCATION(.regex = "^/go/(.*)", .redirect = "/to/$1?$args"));
+    edge_location_add(server, EDGE_LOCATION(.prefix = "/host", .handler = echo_target));
+    edge_serve_websocket(location_at(server, "/socket"),
+                         EDGE_WEBSOCKET(.on_message = echo_message));
+}
+
+static bool answer_upstreams(struct rig *rig) {
+    while (rig->upstream_count < MOST_UPSTREAMS &&
+           (rig->upstreams[rig->upstream_count] = peer_accept(&rig->fixture)).socket >= 0)
+        rig->upstream_count++;
+    bool answered = false;
+    for (struct peer *upstream = rig->upstreams; upstream < rig->upstreams + rig->upstream_count;
+         upstream++) {
+        if (!peer_receive(upstream) || !rig->answers.length)
+            continue;
+        struct text answer = take_part(&rig->answers);
+        struct io *io = &rig->fixture.network->io;
+        if (answer.length)
+            peer_offer(upstream, answer);
+        else
+            io->backend->end_writing(io, upstream->socket);
+        answered = true;
+    }
+    return answered;
+}
+
+void rig_settle(struct rig *rig) {
+    do
+        fixture_settle(&rig->fixture);
+    while (answer_upstreams(rig));
+}
+
+void rig_converse(struct rig *rig, struct peer *client, struct text bytes, size_t step) {
+    while (bytes.length) {
+        peer_offer(client, take_bytes(&bytes, step));
+        rig_settle(rig);
+        peer_receive(client);
+    }
+    for (int minutes = 0; !peer_is_closed(client); minutes++) {
+        INSIST(minutes < 1000);
+        fixture_pass_ms(&rig->fixture, 61000);
+        rig_settle(rig);
+    }
+    struct text received = buffer_text(&client->received);
+    for (; received.length; received = text_skip(received, 1))
+        INSIST(!text_starts_with(received, TEXT(PRIVATE)));
+}
+
+/* False if the bytes end first. */
+static bool take_line(struct text *rest, struct text *line) {
+    if (!text_contains(*rest, '\n'))
+        return false;
+    *line = text_split(rest, '\n');
+    INSIST(text_find(*line, '\r') + 1 == line->length && !text_contains(*line, '\0'));
+    line->length--;
+    return true;
+}
+
+static bool skip_chunks(struct text *rest) {
+    for (struct text line; take_line(rest, &line);) {
+        size_t size = 0;
+        INSIST(line.length >= 1 && line.length <= 8);
+        for (size_t i = 0; i < line.length; i++) {
+            INSIST(ascii_hex_value(line.data[i]) >= 0);
+            size = size * 16 + (size_t)ascii_hex_value(line.data[i]);
+        }
+        if (take_bytes(rest, size).length < size || !take_line(rest, &line))
+            return false;
+        INSIST(line.length == 0);
+        if (size == 0)
+            return true;
+    }
+    return false;
+}
+
+struct head {
+    unsigned marks, hosts, lengths, codings, upgrades;
+    uint64_t length;
+};
+
+static void note_field(struct head *head, struct text line) {
+    struct text name = text_split(&line, ':');
+    struct text value = text_trim(line);
+    INSIST(name.length && !text_contains(name, ' ') && !text_contains(name, '\t'));
+    head->hosts += text_equal_caseless(name, TEXT("Host"));
+    head->upgrades += text_equal_caseless(name, TEXT("Upgrade"));
+    if (text_equal_caseless(name, TEXT("Via-Edge")))
+        INSIST(++head->marks && !text_starts_with(value, TEXT("/secret")));
+    if (text_equal_caseless(name, TEXT("Content-Length")))
+        INSIST(++head->lengths && text_to_number(value, &head->length));
+    if (text_equal_caseless(name, TEXT("Transfer-Encoding")))
+        INSIST(++head->codings && text_equal(value, TEXT("chunked")));
+}
+
+/* Returns how many requests there were. A smuggled one would lack our mark, or be one too many. */
+static size_t count_requests(struct text rest) {
+    size_t count = 0;
+    for (struct text line; take_line(&rest, &line);) {
+        text_split(&line, ' ');
+        INSIST(text_starts_with(line, TEXT("/")) && !text_starts_with(line, TEXT("/secret")));
+        text_split(&line, ' ');
+        INSIST(text_equal(line, TEXT("HTTP/1.1")));
+        struct head head = {0};
+        while (take_line(&rest, &line) && line.length)
+            note_field(&head, line);
+        INSIST(head.marks == 1 && head.hosts == 1 && head.lengths + head.codings <= 1);
+        count++;
+        take_bytes(&rest, (size_t)MIN(head.length, SIZE_MAX));
+        if (head.upgrades || (head.codings && !skip_chunks(&rest)))
+            break;
+    }
+    return count;
+}
+
+static double metric(const struct rig *rig, const char *name) {
+    double value;
+    INSIST(edge_read_metric(rig->fixture.server, name, NULL, &value) == EDGE_OK);
+    return value;
+}
+
+void rig_end(struct rig *rig) {
+    rig_settle(rig);
+    size_t requests = 0;
+    for (struct peer *upstream = rig->upstreams; upstream < rig->upstreams + rig->upstream_count;
+         upstream++) {
+        requests += count_requests(buffer_text(&upstream->received));
+        peer_close(upstream);
+    }
+    /* One that met a closed connection from the pool is repeated on a new one. */
+    INSIST((double)requests <=
+           metric(rig, "edge_requests_total") + (double)MAX(rig->upstream_count, 1) - 1);
+    edge_stop(rig->fixture.server);
+    edge_wait(rig->fixture.server);
+    INSIST(metric(rig, "edge_requests_active") == 0 && metric(rig, "edge_connections_open") == 0);
+    fixture_end(&rig->fixture);
+}

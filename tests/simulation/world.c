@@ -1,0 +1,206 @@
+/* One run: the server's configuration, the order of events, and what must hold at the end. */
+#include "world.h"
+
+enum {
+    /* Far more than any run needs, so reaching it means that a request is stuck. */
+    MOST_STEPS = 400000,
+    /* With faults, time jumps this often, so that what has stalled times out. */
+    STEPS_PER_PAUSE = 400
+};
+
+static void *allocate(void *user, void *pointer, size_t size) {
+    struct world *world = user;
+    if (size && --world->until_failure == 0)
+        return NULL;
+    world->blocks += !pointer - !size;
+    return memory_system.resize(NULL, pointer, size);
+}
+
+static struct order *order_of_request(struct world *world, edge_request *request) {
+    const char *target = edge_request_variable(request, "request_uri");
+    return target && strchr(target, '=') ? order_of_target(world, text_of(target)) : NULL;
+}
+
+static void keep_for_later(void *user, edge_request *request) {
+    struct order *order = order_of_request(user, request);
+    if (order)
+        order->handle = edge_request_retain(request);
+}
+
+static void answer_for_host(struct order *order) {
+    struct buffer body = buffer_growing(NULL, 0, &memory_system, MIB);
+    body_write(order->number, 0, order->download, &body);
+    edge_respond(order->handle, EDGE_RESPONSE(.bytes = body.data, .length = (int64_t)body.length));
+    buffer_release(&body);
+    edge_request_release(order->handle);
+    order->handle = NULL;
+}
+
+static void note_ending(void *user, edge_request *request) {
+    struct order *order = order_of_request(user, request);
+    if (order)
+        order->endings++;
+}
+
+static void configure(struct world *world, edge_server *server, unsigned generation) {
+    static char file[FILE_BYTES + 1];
+    struct buffer contents = buffer_over(file, sizeof file);
+    if (!file[0])
+        body_write(FILE_NUMBER, 0, FILE_BYTES, &contents);
+    char storage[16];
+    struct buffer number = buffer_over(storage, sizeof storage);
+    buffer_append_number(&number, generation);
+
+    edge_scope *root = edge_server_scope(server);
+    edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:80", .http2 = EDGE_ON));
+    edge_header_add(root, EDGE_HEADER(.name = "Number", .value = "$arg_n"));
+    edge_header_add(root, EDGE_HEADER(.name = "Generation", .value = buffer_string(&number)));
+    edge_hook_add(root,
+                  EDGE_HOOK(.stage = EDGE_HOOK_FINISH, .on_request = note_ending, .user = world));
+    edge_scope *upstream = edge_upstream_add(
+        server,
+        EDGE_UPSTREAM(.name = "app", .servers = EDGE_LIST("127.0.0.1:3000", "127.0.0.1:3001")));
+    edge_set_balance(upstream,
+                     EDGE_BALANCE(.method = EDGE_BALANCE_ROUND_ROBIN + (int64_t)roll(world, 3)));
+    edge_file_add(server, EDGE_FILE(.path = "memory:/file", .bytes = file, .length = FILE_BYTES,
+                                    .lent = EDGE_ON));
+    edge_location_add(server, EDGE_LOCATION(.prefix = "/file", .root = "memory:/"));
+    edge_location_add(server, EDGE_LOCATION(.regex = "^/pro(.*)", .proxy_pass = "http://app"));
+    edge_location_add(
+        server, EDGE_LOCATION(.prefix = "/host", .handler = keep_for_later, .handler_user = world));
+    edge_ip_rule_add(
+        edge_location_add(server, EDGE_LOCATION(.prefix = "/denied", .proxy_pass = "http://app")),
+        EDGE_IP_RULE(.deny = "all"));
+}
+
+static void reload(struct world *world) {
+    edge_server *draft =
+        edge_server_new(EDGE_SERVER(.allocator = allocate, .allocator_user = world));
+    configure(world, draft, world->generation + 1);
+    bool is_broken = roll(world, 4) == 0;
+    if (is_broken)
+        edge_location_add(draft, EDGE_LOCATION(.regex = "("));
+    int status = edge_reload(world->server, draft);
+    EXPECT(world, status == EDGE_OK ? !is_broken : is_broken || world->may_lack_memory);
+    world->generation += status == EDGE_OK;
+    edge_server_free(draft);
+}
+
+static void turn_server(struct world *world) {
+    if (world->has_stopped)
+        return;
+    struct worker *worker = world->server->run->crew.workers[0];
+    loop_turn(&worker->loop, 0);
+    world->has_stopped = !worker_tend(worker);
+}
+
+static void drop_client(struct client *client, bool abandons) {
+    client->protocol->close(client, abandons);
+    wire_close(&client->wire, abandons && roll(client->wire.world, 2));
+    client->protocol = NULL;
+}
+
+static void step_client(struct world *world, struct client *client, bool may_ask) {
+    struct io *io = &world->network->io;
+    if (!client->protocol && may_ask) {
+        struct endpoint server = {.address = {{127, 0, 0, 1}, SERVER_PORT, ADDRESS_IPV4}};
+        wire_open(&client->wire, world, io->backend->connect(io, &server));
+        client->protocol = roll(world, 2) ? &http1_protocol : &http2_protocol;
+        client->protocol->open(client);
+    }
+    if (client->protocol && mishap(world, 100))
+        drop_client(client, true);
+    else if (client->protocol && !client->protocol->step(client, may_ask))
+        drop_client(client, false);
+}
+
+static void disturb(struct world *world, size_t step) {
+    if (!world->is_stopping && roll(world, 60) == 0)
+        reload(world);
+    if (!world->is_stopping && world->seed % 3 == 0 && roll(world, 150) == 0)
+        world->is_stopping = edge_stop(world->server) == EDGE_OK;
+    if (mishap(world, 20)) {
+        world->network->accept_error = roll(world, 8) ? 0 : -EMFILE;
+        world->network->connections_hang = roll(world, 8) == 0;
+    }
+    bool pauses = world->has_faults && step % STEPS_PER_PAUSE == STEPS_PER_PAUSE - 1;
+    world->network->now += pauses || mishap(world, 300) ? roll(world, 40) * SECOND : MICROSECOND;
+}
+
+static bool is_settled(const struct world *world) {
+    for (size_t i = 0; i < world->order_count; i++)
+        if (!world->orders[i].is_over)
+            return false;
+    return world->is_stopping || world->order_count == MOST_ORDERS;
+}
+
+static void play(struct world *world) {
+    for (size_t step = 0; !is_settled(world); step++) {
+        EXPECT(world, step < MOST_STEPS);
+        disturb(world, step);
+        for (struct client *client = world->clients; client < world->clients + MOST_CLIENTS;
+             client++)
+            if (roll(world, 2))
+                step_client(world, client, !world->is_stopping && world->order_count < MOST_ORDERS);
+        for (size_t turns = roll(world, 3); turns > 0; turns--)
+            turn_server(world);
+        upstreams_step(world);
+        struct order *order = &world->orders[roll(world, MOST_ORDERS)];
+        if (order->handle)
+            answer_for_host(order);
+    }
+}
+
+static void judge(const struct world *world, const struct order *order) {
+    int wanted = order->route == ROUTE_DENIED ? 403 : 200;
+    EXPECT(world, order->endings <= 1 && !(order->route == ROUTE_DENIED && order->status == 200));
+    EXPECT(world,
+           !order->is_complete || order->status != 200 || order->received == order->download);
+    EXPECT(world, order->status != wanted || order->endings == 1 || world->may_lack_memory);
+    /* A stop may turn a request away, but not one that it has begun to answer. */
+    if (!world->has_faults && (!world->is_stopping || order->status))
+        EXPECT(world, order->is_complete && order->status == wanted);
+}
+
+static void finish(struct world *world) {
+    for (struct client *client = world->clients; client < world->clients + MOST_CLIENTS; client++)
+        if (client->protocol)
+            drop_client(client, false);
+    edge_stop(world->server);
+    edge_wait(world->server);
+    for (struct order *order = world->orders; order < world->orders + world->order_count; order++) {
+        if (order->handle)
+            answer_for_host(order);
+        judge(world, order);
+    }
+}
+
+bool world_run(uint64_t seed, long failing_allocation) {
+    struct world *world = memory_alloc(&memory_system, sizeof *world);
+    *world = (struct world){.seed = seed,
+                            .dice = seed * 0x9e3779b97f4a7c15U,
+                            .has_faults = seed % 2 || failing_allocation,
+                            .network = memory_network_new(&memory_system, seed),
+                            .until_failure = failing_allocation,
+                            .may_lack_memory = failing_allocation != 0};
+    world->network->socket_capacity = (size_t)1024 << roll(world, 8);
+    world->network->short_percent = (unsigned)roll(world, 3) * 30;
+    upstreams_open(world);
+    world->server =
+        server_new(&(struct memory){allocate, world}, memory_network_factory(world->network));
+    configure(world, world->server, 0);
+    int status = edge_open(world->server);
+    EXPECT(world, status == EDGE_OK ||
+                      (world->may_lack_memory && (status == EDGE_ERROR_MEMORY || !world->server)));
+    if (status == EDGE_OK) {
+        play(world);
+        finish(world);
+    }
+    edge_server_free(world->server);
+    upstreams_close(world);
+    EXPECT(world, world->blocks == 0 && world->network->open_sockets == 0);
+    memory_network_free(world->network);
+    bool has_failed = world->until_failure <= 0;
+    memory_free(&memory_system, world);
+    return has_failed;
+}
