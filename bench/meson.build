@@ -4,3 +4,7 @@ if features['http3'] and host_machine.system() == 'linux'
 endif
 
 executable('frame_host', 'frame_host.c', c_args: '-D_POSIX_C_SOURCE=200809L', dependencies: libedge_dep)
+
+if cc.has_function('epoll_pwait2')
+  executable('http_load', 'http_load.c', c_args: '-D_GNU_SOURCE')
+endif

@@ -28,7 +28,7 @@ static void insist_that_encoding_is_undone(struct text path, enum uri_part part)
 static void try_path(struct text raw) {
     struct buffer decoded = roomy_buffer();
     bool is_decoded = uri_decode(raw, &decoded);
-    struct path_edit edit = {decoded.data, NULL, decoded.length, false};
+    struct path_edit edit = {.bytes = decoded.data, .length = decoded.length};
     bool is_normal = is_decoded && uri_normalize(&edit, 1);
     struct text path = {edit.bytes, edit.length};
     INSIST(!uri_path_is_plain(raw) || (is_normal && text_equal(path, raw)));

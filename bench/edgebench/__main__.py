@@ -8,16 +8,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import budgets, content, footprint, guards, measure, report, webtransport
+from . import budgets, content, fairness, footprint, measure, overheads, report, webtransport
 from .budgets import BUDGETS, Budget
+from .fairness import CONTESTS, Contest
 from .footprint import FOOTPRINTS, Footprint
-from .guards import OVERHEADS, Overhead
 from .machine import SOURCE, BenchError, Machine, describe, prepare
+from .overheads import OVERHEADS, Overhead
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
 from .webtransport import SESSIONS, Sessions
 
-Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget
+Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest
 
 SERVERS = ["edge", "nginx", "haproxy"]
 # Enough for a cache of every file of the site.
@@ -37,7 +38,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     arguments = parser.parse_args()
 
-    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *FOOTPRINTS, *SESSIONS, *BUDGETS]
+    known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
+    known += [*FOOTPRINTS, *SESSIONS, *BUDGETS]
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }
@@ -65,19 +67,21 @@ def measure_rows(
     schedule: measure.Schedule,
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
-    results, growths, overheads, sizes, relays, errors = [], {}, {}, {}, {}, []
-    spent = {}
+    results, growths, ratios, sizes, relays, errors = [], {}, {}, {}, {}, []
+    spent, standings = {}, {}
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
             if isinstance(row, Scaling):
                 growths[row.name] = measure.growth(machine, names[0], row, schedule)
             elif isinstance(row, Overhead):
-                overheads[row] = row.run(machine, names[0], schedule)
+                ratios[row] = row.run(machine, names[0], schedule)
             elif isinstance(row, Sessions):
                 relays[row] = row.run(machine, names[0], schedule)
             elif isinstance(row, Budget):
                 spent[row] = row.run(machine, names[0])
+            elif isinstance(row, Contest):
+                standings[row] = row.run(machine, names, schedule)
             elif isinstance(row, Footprint):
                 able = [name for name in names if can_serve(name, row.row)]
                 sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
@@ -90,14 +94,16 @@ def measure_rows(
     sections = [*errors, "\n".join(describe(machine, names))]
     sections += [report.comparisons(results, names)] if results else []
     sections += [report.scalings(growths)] if growths else []
-    sections += [guards.table(overheads)] if overheads else []
+    sections += [overheads.table(ratios)] if ratios else []
+    sections += [fairness.table(standings, names)] if standings else []
     sections += [footprint.table(sizes, names)] if sizes else []
     sections += [webtransport.table(relays)] if relays else []
     sections += [budgets.table(spent)] if spent else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in results)
-    behind = behind or any(ratio.median > row.most for row, ratio in overheads.items())
-    behind = behind or any(each[names[0]] > row.most_bytes for row, each in sizes.items())
+    behind = behind or any(ratio.median > row.most for row, ratio in ratios.items())
+    behind = behind or not all(row.is_met(each) for row, each in sizes.items())
+    behind = behind or not all(standing.is_good for standing in standings.values())
     behind = behind or not all(figures.is_good for figures in relays.values())
     behind = behind or not all(each.is_good for row in spent.values() for each in row)
     return not errors and not behind and all(map(report.is_linear, growths.values()))

@@ -128,7 +128,7 @@ def frame_host(machine: Machine, name: str, frames: int) -> Iterator[Host]:
 
 def frames_under_load(machine: Machine, name: str) -> list[Figure]:
     with frame_host(machine, name, FRAMES) as host, contextlib.ExitStack() as stack:
-        for options in ([], ["-H", "Connection: close"]):
+        for options in (["-H", f"Connection: {each}"] for each in ("keep-alive", "close")):
             url = f"https://127.0.0.1:{host.port}/"
             command = pinned(machine.load_core, "wrk", "-t1", "-c32", "-d60", *options, url)
             wrk = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))

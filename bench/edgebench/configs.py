@@ -25,14 +25,16 @@ def is_secure(row: Row) -> bool:
 
 def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> str:
     kind = {"http1": "", "https": "ssl", "h2": "ssl", "h3": "quic", "udp": "udp"}[row.protocol]
-    certificate = "ssl_certificate cert.pem; ssl_certificate_key key.pem;" if is_secure(row) else ""
+    identity = row.setup.identity
+    certificate = f"ssl_certificate {identity}cert.pem; ssl_certificate_key {identity}key.pem;"
+    certificate += "" if row.setup.resumes else "ssl_session_tickets off; ssl_session_cache off;"
     named_sites = "".join(
         f"\nserver {{ listen 127.0.0.1:{port}; server_name site{number}.test; {row.setup.shared} }}"
         for number in range(row.setup.named_sites)
     )
     return f"""server {{
         listen 127.0.0.1:{port} {kind} {listen_options};
-        {certificate}
+        {certificate if is_secure(row) else ""}
         {row.setup.shared}
         {extra}
     }}{named_sites}"""
@@ -40,7 +42,8 @@ def server_block(row: Row, port: int, extra: str, listen_options: str = "") -> s
 
 def upstream_block(row: Row, port: int, extra: str = "") -> str:
     pool = "" if row.setup.relay else f"keepalive 256; {extra}"
-    return f"upstream backend {{ server 127.0.0.1:{port}; {pool} }}" if row.setup.upstream else ""
+    members = f"server 127.0.0.1:{port};" * row.setup.upstream_servers
+    return f"upstream backend {{ {members} {pool} }}" if row.setup.upstream else ""
 
 
 def edge(row: Row, port: int, upstream_port: int) -> str:
@@ -106,7 +109,8 @@ http {{
 
 
 def haproxy(row: Row, port: int, upstream_port: int) -> str:
-    tls = "ssl crt @/identity alpn"
+    resumes, identity = row.setup.resumes, row.setup.identity
+    tls = f"ssl crt @/identity {'' if resumes else 'no-tls-tickets'} alpn"
     bind = {
         "http1": f"127.0.0.1:{port}",
         "https": f"127.0.0.1:{port} {tls} http/1.1",
@@ -120,8 +124,9 @@ def haproxy(row: Row, port: int, upstream_port: int) -> str:
     ssl-default-bind-options ssl-min-ver TLSv1.3
     ssl-default-bind-ciphersuites {CIPHER}
     ssl-default-bind-curves {GROUP}
+    {"" if resumes else "tune.ssl.cachesize 0"}
 crt-store
-    load crt cert.pem key key.pem alias identity
+    load crt {identity}cert.pem key {identity}key.pem alias identity
 defaults
     mode {"tcp" if row.setup.relay else "http"}
     timeout connect 5s

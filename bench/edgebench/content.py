@@ -38,7 +38,7 @@ FILES = {
 
 
 def write_site(folder: Path) -> None:
-    """Makes `site/`, `cert.pem` and `key.pem` in the folder."""
+    """Makes `site/` in the folder, and a certificate and a key of each kind."""
     many = {f"/many/{number}.bin": noise(4 << 10, number) for number in range(MANY_FILES)}
     packed = {"/text.html.gz": gzip.compress(FILES["/text.html"], mtime=MODIFIED)}
     (folder / "site/many").mkdir(parents=True)
@@ -46,6 +46,8 @@ def write_site(folder: Path) -> None:
         path = folder / f"site{name}"
         path.write_bytes(data)
         os.utime(path, (MODIFIED, MODIFIED))
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
-    command += " -subj /CN=bench -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    for identity, key in (("", "ec -pkeyopt ec_paramgen_curve:P-256"), ("rsa-", "rsa:2048")):
+        command = f"openssl req -x509 -newkey {key} -noenc -days 2 -subj /CN=bench"
+        command += " -addext subjectAltName=IP:127.0.0.1"
+        command += f" -keyout {identity}key.pem -out {identity}cert.pem"
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)

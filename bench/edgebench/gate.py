@@ -40,7 +40,8 @@ def check(machine: Machine, server: Server, row: Row) -> int:
         return len(PAYLOAD)
     option, version = PROTOCOLS[row.protocol]
     command = [str(machine.programs["curl"]), "--disable", "--silent", "--verbose", option]
-    command += ["--noproxy", "*", "--max-time", "10", "--cacert", "cert.pem", "--curves", GROUP]
+    command += ["--noproxy", "*", "--max-time", "10", "--curves", GROUP]
+    command += ["--cacert", f"{row.setup.identity}cert.pem"]
     command += header_options(row)
     command += ["--data-binary", f"@site{row.upload}"] if row.upload else []
     summary = "%{stderr}\n%{http_version}|%{response_code}|%header{content-encoding}"

@@ -24,6 +24,11 @@ class Setup:
     relay: bool = False
     # Copies of the server block, named site0.test and so on.
     named_sites: int = 0
+    upstream_servers: int = 1
+    # What the names of the certificate's and the key's files start with.
+    identity: str = ""
+    # Without it every handshake is a full one.
+    resumes: bool = True
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,6 @@ REGEXES = Setup(
 )
 CROWD = 10_000
 SITES = Setup(FIXED.shared, named_sites=CROWD)
-PREFIXES = Setup("\n".join(FIXED.shared.replace("/", f"/{number}/", 1) for number in range(CROWD)))
 PRECOMPRESSED = Setup("root site; gzip_static on;")
 GZIP = "gzip on; gzip_comp_level 1;"
 GZIP_CACHED = Setup(f"root site; {GZIP}", edge="compression_cache 16m;")
@@ -104,15 +108,23 @@ GZIP_PROXY = replace(
 )
 
 
+def prefixes(count: int) -> Setup:
+    return Setup("\n".join(FIXED.shared.replace("/", f"/{n}/", 1) for n in range(count)))
+
+
 def gzip_row(name: str, setup: Setup, target: float = 1.0) -> Row:
     accept = ("Accept-Encoding: gzip",)
     return Row(name, "http1", setup, "/text.html", headers=accept, coding="gzip", target=target)
 
 
+CLOSE = ("Connection: close",)
+ECDSA = replace(FIXED, resumes=False)
+RSA = replace(ECDSA, identity="rsa-")
 UNCHANGED = (f"If-Modified-Since: {MODIFIED_TEXT}",)
 
 ROWS = [
     Row("fixed", "http1", FIXED, target=1.15),
+    Row("connections", "http1", FIXED, headers=CLOSE, target=1.05),
     Row("file-1k", "http1", STATIC, "/1k.bin"),
     Row("file-10k", "http1", STATIC, "/10k.bin", target=1.05),
     Row("file-100k", "http1", STATIC, "/100k.bin"),
@@ -126,11 +138,11 @@ ROWS = [
     Row("proxy-tls-upstream", "http1", TLS_PROXY),
     Row("tcp-keep-alive", "http1", TCP),
     Row("tcp-bulk", "http1", BULK_TCP, "/1m.bin", connections=16),
-    Row("tcp-connections", "http1", TCP, headers=("Connection: close",)),
+    Row("tcp-connections", "http1", TCP, headers=CLOSE),
     Row("udp", "udp", UDP),
     Row("regex-200", "http1", REGEXES, "/api/v2/service199/items/12345"),
     Row("sites-10k", "http1", SITES, headers=("Host: site7777.test",)),
-    Row("prefixes-10k", "http1", PREFIXES, "/7777/"),
+    Row("prefixes-10k", "http1", prefixes(CROWD), "/7777/"),
     gzip_row("precompressed", PRECOMPRESSED),
     gzip_row("gzip-static-cached", GZIP_CACHED),
     gzip_row("gzip-static-uncached", GZIP_UNCACHED),
@@ -139,6 +151,9 @@ ROWS = [
     Row("tls-file-10k", "https", STATIC, "/10k.bin", target=1.3),
     Row("tls-file-1m", "https", STATIC, "/1m.bin", connections=16, target=1.3),
     Row("tls-proxy", "https", PROXY),
+    Row("tls-resumed", "https", FIXED, headers=CLOSE, connections=16),
+    Row("handshake-ecdsa", "https", ECDSA, headers=CLOSE, connections=16, target=2),
+    Row("handshake-rsa", "https", RSA, headers=CLOSE, connections=16, target=1.5),
     Row("h2-fixed", "h2", FIXED, connections=16, streams=10, target=2.5),
     Row("h2-file-10k", "h2", STATIC, "/10k.bin", connections=16, streams=4),
     Row("h2-file-1m", "h2", STATIC, "/1m.bin", connections=8),

@@ -1,4 +1,4 @@
-"""What edge-cli pays for a rate limit, for a flood of wrong passwords, and for an access log."""
+"""What edge-cli pays for a rate limit, wrong passwords, an access log, and more of anything."""
 
 import base64
 import contextlib
@@ -16,7 +16,7 @@ from . import gate, measure, servers
 from .content import HELLO
 from .machine import BenchError, Machine
 from .measure import Ratio, Schedule
-from .rows import FIXED, Row, Setup
+from .rows import FIXED, PROXY, SITES, Row, Setup, prefixes
 
 CLIENTS = 100_000
 FLOODERS = 1000
@@ -133,7 +133,39 @@ def password_flood(machine: Machine, name: str, schedule: Schedule) -> Ratio:
     return Ratio.paired(flooded, quiet)
 
 
+def tenfold(what: str, few: Row, many: Row) -> Overhead:
+    def run(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+        with contextlib.ExitStack() as stack:
+            entrants = []
+            for row in (many, few):
+                (server,) = stack.enter_context(servers.start_all(machine, [name], row))
+                gate.check(machine, server, row)
+                entrants.append((server, row))
+            large, small = measure.rotate(machine, entrants, schedule)
+        return Ratio.paired([each.cost for each in large], [each.cost for each in small])
+
+    return Overhead(f"tenfold-{what.split()[-1]}", f"CPU per request, with {what}", 1.10, run)
+
+
+def with_sites(count: int) -> Row:
+    return Row("", "http1", replace(SITES, named_sites=count), headers=("Host: site777.test",))
+
+
+def with_locations(count: int) -> Row:
+    return Row("", "http1", prefixes(count), "/%d/", choices=count)
+
+
+def with_servers(count: int) -> Row:
+    return Row("", "http1", replace(PROXY, upstream_servers=count))
+
+
+PLAIN = Row("", "http1", FIXED)
+
 OVERHEADS = [
+    tenfold("640, not 64, connections", PLAIN, replace(PLAIN, connections=640)),
+    tenfold("10,000, not 1,000, sites", with_sites(1000), with_sites(10_000)),
+    tenfold("10,000, not 1,000, locations", with_locations(1000), with_locations(10_000)),
+    tenfold("1,000, not 100, upstream servers", with_servers(100), with_servers(1000)),
     Overhead("guard-limit-req", "CPU per request, with 100,000 clients", 1.05, rate_limit),
     Overhead(
         "guard-password-flood", "p99 of other requests, under 1,000 guessers", 2, password_flood
