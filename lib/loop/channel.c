@@ -90,5 +90,5 @@ void channel_close(struct channel *channel, bool reset) {
     if (channel->tls)
         tls_session_free(channel->tls);
     slice_release(&channel->unread);
-    slice_queue_release(&channel->unsent, loop->memory);
+    channel_drop_unsent(channel);
 }

@@ -16,7 +16,7 @@ struct channel {
     struct loop *loop;
     struct tls_session *tls; /* Owned; NULL for plain text. */
     struct slice unread;
-    struct slice_queue unsent;
+    struct slice_queue *unsent; /* NULL unless it is blocked, which keeps an idle one small. */
     /* Negated errno values. They are apart because an answer can be read after a failed write. */
     int16_t read_error;
     int16_t write_error;
@@ -82,8 +82,14 @@ void channel_close_cleanly(struct channel *channel);
 void channel_end_writing(struct channel *channel);
 
 static inline bool channel_is_blocked(const struct channel *channel) {
-    return channel->unsent.count != 0;
+    return channel->unsent != NULL;
 }
+
+static inline size_t channel_unsent_bytes(const struct channel *channel) {
+    return channel->unsent ? channel->unsent->bytes : 0;
+}
+
+void channel_drop_unsent(struct channel *channel);
 
 /* Whether file slices may be written. */
 static inline bool channel_takes_files(const struct channel *channel) {

@@ -27,8 +27,8 @@ static size_t read_socket(struct channel *channel, char *bytes, size_t size) {
 
 /* The first slice may be a large write of the owner's, who adds none while it is blocked. */
 static size_t unsent_answers(const struct channel *channel) {
-    const struct slice *first = slice_queue_front(&channel->unsent);
-    return first ? channel->unsent.bytes - first->length : 0;
+    const struct slice_queue *unsent = channel->unsent;
+    return unsent ? unsent->bytes - slice_queue_front(unsent)->length : 0;
 }
 
 static void answer_tls(struct channel *channel, struct text answer) {

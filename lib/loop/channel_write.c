@@ -1,9 +1,17 @@
 /* A channel's output: encrypted if need be, written at once, and queued only if that blocks. */
 #include "loop/channel.h"
 
+void channel_drop_unsent(struct channel *channel) {
+    if (!channel->unsent)
+        return;
+    slice_queue_release(channel->unsent, channel->loop->memory);
+    memory_free(channel->loop->memory, channel->unsent);
+    channel->unsent = NULL;
+}
+
 static bool fail(struct channel *channel, int error) {
     channel->write_error = (int16_t)error;
-    slice_queue_release(&channel->unsent, channel->loop->memory);
+    channel_drop_unsent(channel);
     channel_want(channel, IO_WRITABLE, false);
     return false;
 }
@@ -21,13 +29,20 @@ static void wait_for_room(struct channel *channel) {
     channel_want(channel, IO_WRITABLE, true);
 }
 
+static bool enqueue(struct channel *channel, const struct slice *slice) {
+    const struct memory *memory = channel->loop->memory;
+    if (!channel->unsent)
+        channel->unsent = memory_zalloc(memory, sizeof *channel->unsent);
+    return channel->unsent && slice_queue_push(channel->unsent, memory, slice);
+}
+
 static bool queue_after(struct channel *channel, const struct slice *slices, size_t count,
                         size_t sent) {
     for (size_t i = 0; i < count; i++) {
         struct slice rest = slices[i];
         slice_advance(&rest, sent);
         sent -= slices[i].length - rest.length;
-        if (rest.length && !slice_queue_push(&channel->unsent, channel->loop->memory, &rest))
+        if (rest.length && !enqueue(channel, &rest))
             return fail(channel, -ENOMEM);
     }
     if (channel_is_blocked(channel))
@@ -95,14 +110,13 @@ static void send_end(struct channel *channel) {
 bool channel_flush(struct channel *channel) {
     if (!channel_is_blocked(channel) || !channel->writable)
         return false;
-    struct slice_queue *unsent = &channel->unsent;
-    size_t sent = write_socket(channel, slice_queue_front(unsent), unsent->count);
-    slice_queue_drop(unsent, sent);
-    if (channel_is_blocked(channel)) {
+    size_t sent = write_socket(channel, slice_queue_front(channel->unsent), channel->unsent->count);
+    if (sent < channel_unsent_bytes(channel)) {
+        slice_queue_drop(channel->unsent, sent);
         wait_for_room(channel);
         return sent != 0;
     }
-    slice_queue_release(unsent, channel->loop->memory);
+    channel_drop_unsent(channel);
     channel_want(channel, IO_WRITABLE, false);
     if (channel->ending)
         send_end(channel);

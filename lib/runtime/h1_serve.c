@@ -131,7 +131,7 @@ static void write_head(struct h1_request *request, struct buffer *head) {
 static void count_sent(struct h1_request *request, const struct channel *channel) {
     if (channel->write_error)
         return;
-    size_t unsent = MIN(request->body_unsent, channel->unsent.bytes);
+    size_t unsent = MIN(request->body_unsent, channel_unsent_bytes(channel));
     request->exchange.outcome.body_bytes_sent += request->body_unsent - unsent;
     request->body_unsent = unsent;
 }

@@ -169,8 +169,8 @@ static void a_key_update_behind_a_large_write_is_not_a_flood(void **state) {
     assert_int_equal(wolfSSL_update_keys(pair->client.session->library), WOLFSSL_SUCCESS);
     assert_true(channel_inject(&channel, buffer_text(&pair->client.wire)));
     assert_int_equal(channel.read_error, 0);
-    assert_true(channel.unsent.bytes > sizeof batch);
-    slice_queue_release(&channel.unsent, loop.memory);
+    assert_true(channel_unsent_bytes(&channel) > sizeof batch);
+    channel_drop_unsent(&channel);
     loop_release(&loop);
     memory_network_free(network);
 }
