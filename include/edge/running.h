@@ -32,14 +32,15 @@ EDGE_API int edge_wait(edge_server *server);
 EDGE_API int edge_stop(edge_server *server);
 
 /*
- * Gives a running server the configuration of `draft`, a server that isn't running; or, given
- * itself, has it read its own configuration's files again. Requests under way finish as they began,
- * later ones get the new rules, and connections stay open unless their listener has gone.
+ * Gives a running server the configuration of `draft`, a server that isn't running. Requests under
+ * way finish as they began, later ones get the new rules, and connections stay open unless their
+ * listener has gone. Given itself, it reads its configuration's files again; once a draft has
+ * replaced that configuration this is EDGE_ERROR_STATE, since it would bring the old rules back.
  *
- * On failure nothing has changed, and edge_server_error(draft) says why; a NULL draft is
- * counted as a failure too. Either way the draft is
- * still the caller's, to free or to use again. The log sink and the allocator stay the running
- * server's. Safe from any thread but those of callbacks; after edge_attach(), only on the loop's.
+ * On failure nothing has changed, and edge_server_error(draft) says why; a NULL draft is counted as
+ * a failure too. Either way the draft is still the caller's, to free or to use again. The log sink
+ * and the allocator stay the running server's. Safe from any thread but those of callbacks; after
+ * edge_attach(), only on the loop's.
  */
 EDGE_API int edge_reload(edge_server *server, edge_server *draft);
 

@@ -97,6 +97,7 @@ static bool wake_worker(struct reload *reload, struct worker *worker) {
 static bool prepare_workers(struct reload *reload) {
     struct crew *crew = &reload->run->crew;
     enum readiness outcomes[MOST_WORKERS];
+    crew->count = crew->made;
     send_to_all(crew, change_prepare, &(struct preparation){&reload->plan, outcomes});
     for (size_t i = 0; i < crew->count; i++) {
         if (outcomes[i] == UNREADY_FOR_STOPPING)
@@ -181,9 +182,9 @@ static void commit(struct reload *reload) {
 static void end_reload(struct reload *reload) {
     struct run *run = reload->run;
     struct plan *plan = &reload->plan;
-    for (size_t i = 0; plan->listeners && run->crew.count && i < plan->snapshot->bindings.count;
-         i++)
+    for (size_t i = 0; plan->listeners && run->crew.made && i < plan->snapshot->bindings.count; i++)
         listener_drop(plan->listeners[i], run->crew.workers[0]->loop.io);
+    run_free_new_workers(run);
     memory_free(run->shared.memory, plan->listeners);
     memory_free(run->shared.memory, reload->ports);
     snapshot_release(plan->snapshot);

@@ -76,13 +76,18 @@ static struct worker *make_worker(struct run *run, size_t index) {
 }
 
 static bool provide_workers(struct run *run, size_t count, struct report *report) {
-    for (size_t index = run->crew.count; index < count; index = ++run->crew.count) {
+    for (size_t index = run->crew.made; index < count; index = ++run->crew.made) {
         errno = ENOMEM;
         run->crew.workers[index] = make_worker(run, index);
         if (!run->crew.workers[index])
             return run_refuse(report, "make a worker", errno == EMFILE ? -EMFILE : -ENOMEM);
     }
     return true;
+}
+
+void run_free_new_workers(struct run *run) {
+    while (run->crew.made > run->crew.count)
+        worker_free(run->crew.workers[--run->crew.made]);
 }
 
 static bool provide_logs(struct run *run, struct snapshot *snapshot, struct report *report) {

@@ -39,9 +39,12 @@ void run_join(struct run *run);
 /* After that. */
 void run_free(struct run *run);
 
-/* Makes what a snapshot needs and the run lacks, workers included. None of it is undone. */
+/* Makes what a snapshot needs and the run lacks, workers included. Only those can be undone. */
 MUST_USE bool run_provide(struct run *run, struct snapshot *snapshot, size_t workers,
                           struct report *report);
+
+/* Those that the crew doesn't count yet. Their descriptors may be the last that there are. */
+void run_free_new_workers(struct run *run);
 
 /* Serves the draft from now on, or reports why not and changes nothing. One call at a time. */
 void run_apply(struct run *run, struct draft *draft, struct report *report);

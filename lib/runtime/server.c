@@ -165,6 +165,8 @@ static int reload_alone(struct edge_server *server, struct edge_server *source) 
         return refuse_reload(source, "the server isn't running");
     if (atomic_load(&server->stop_requests))
         return refuse_reload(source, "the server is stopping");
+    if (source == server && run->snapshot->draft != server->draft)
+        return refuse_reload(source, "a draft has replaced the server's own configuration");
     struct report report = {.sink = log_warning, .user = &run->shared.log};
     run_apply(run, source->draft, &report);
     source->error = report.first;

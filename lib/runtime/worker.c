@@ -155,8 +155,14 @@ static void finish_draining(struct worker *worker) {
 static bool receives_for_others(const struct worker *worker) {
     LIST_FOR_EACH (link, &worker->ports)
         if (port_at(link)->tap_count)
-            return atomic_load(&worker->shared->crew->unfinished) > 0;
+            return true;
     return false;
+}
+
+/* The first may be on the host's thread, which would otherwise block in joining the rest. */
+static bool awaits_others(const struct worker *worker) {
+    return (worker->index == 0 || receives_for_others(worker)) &&
+           atomic_load(&worker->shared->crew->unfinished) > 0;
 }
 
 /* Says whether there is more to wait for. */
@@ -167,7 +173,7 @@ static bool drain(struct worker *worker) {
         (!worker->connection_count || worker->loop.now >= worker->drain_end ||
          atomic_load(worker->shared->stop_requests) > 1))
         finish_draining(worker);
-    return !worker->has_drained || receives_for_others(worker);
+    return !worker->has_drained || awaits_others(worker);
 }
 
 static bool is_needed(struct worker *worker) {

@@ -16,6 +16,7 @@
 struct crew {
     _Atomic size_t count;
     _Atomic size_t unfinished; /* Those that are awake and have yet to drain. */
+    size_t made; /* Beyond `count`, they are known only to the reload that made them. */
     struct worker *workers[MOST_WORKERS];
 };
 

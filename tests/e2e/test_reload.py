@@ -176,7 +176,7 @@ def test_a_request_outlasts_a_new_quic_host_key(edge, client, upstream, write):
         ("location ~ ( { }", "server-0.conf:"),
         ("access_log /missing/access.log;", "can't write the access log"),
         ("listen 127.0.0.1:@busy@;", "can't listen on 127.0.0.1:"),
-        ("} user nobody; server {", "listen|user"),
+        ("} user nobody; server { listen 127.0.0.1:@fresh@;", "the user can't change"),
         ("} error_log /missing/error.log; server { listen 127.0.0.1:@fresh@;", "write the log"),
     ],
 )
@@ -192,6 +192,32 @@ def test_a_failed_reload_changes_nothing(edge, free_port, fault, message):
     metrics = scrape(client)
     assert metrics("edge_reloads_total", result="failure") == 1 and metrics("edge_workers") == 1
     assert server.reload("return 200 new;") and client.get("/").text == "new"
+
+
+def test_a_reload_that_runs_out_of_descriptors_keeps_none(edge):
+    limit = "worker_rlimit_nofile 128;"
+    server = edge(site("return 200 old;", outside=limit))
+    assert server.reload()
+    before = server.descriptors()
+    assert not server.reload(site("return 200 new;", workers=200, outside=limit))
+    assert server.descriptors() == before
+    assert server.client("http1").get("/").text == "old"
+    assert server.reload(site("return 200 new;", workers=2, outside=limit))
+
+
+@pytest.mark.versions(*SECURE)
+def test_an_old_connection_cannot_keep_a_dropped_authority(edge, version, folder):
+    def demand(name):
+        (folder / name).mkdir()
+        authority = Authority(folder / name)
+        return authority, f"ssl_client_certificate {authority.path}; ssl_verify_client on;"
+
+    (trusted, before), (_, after) = demand("old"), demand("new")
+    server = edge(before + "return 200 secret;")
+    client = server.client(version, certificate=trusted.issue("alice"))
+    assert client.get("/").status == 200
+    assert server.reload() and client.get("/").status == 200
+    assert server.reload(after + "return 200 secret;") and client.get("/").status == 421
 
 
 def test_buckets_pools_and_health_carry_over(edge, upstream):

@@ -50,6 +50,41 @@ static void polled_server_serves_and_reloads_with_no_thread(void **state) {
     edge_server_free(server);
 }
 
+/* Nothing polls meanwhile, so only a worker with a thread can answer. */
+static int client_of_another_worker(edge_server *server) {
+    struct pollfd clients[32];
+    for (size_t i = 0; i < 32; i++) {
+        clients[i] = (struct pollfd){client_connect(edge_port(server)), POLLIN, 0};
+        client_send(clients[i].fd, "/");
+    }
+    assert_true(poll(clients, 32, MOST_TURNS) > 0);
+    int answered = -1;
+    for (size_t i = 0; i < 32; i++)
+        if (answered < 0 && clients[i].revents)
+            answered = clients[i].fd;
+        else
+            close(clients[i].fd);
+    assert_string_equal(client_read(answered), "ok");
+    return answered;
+}
+
+static void polls_return_while_another_worker_finishes_a_request(void **state) {
+    (void)state;
+    edge_server *server = server_saying("ok", EDGE_SERVER(.workers = 2));
+    assert_int_equal(edge_open(server), EDGE_OK);
+    int client = client_of_another_worker(server);
+    assert_int_equal(write(client, "GET / HTTP/1.0\r\n", 16), 16);
+    edge_stop(server);
+    for (int turns = 0; turns < 10; turns++)
+        assert_int_equal(edge_poll(server, NULL), EDGE_OK);
+    assert_int_equal(write(client, "\r\n", 2), 2);
+    assert_string_equal(client_read(client), "ok");
+    close(client);
+    for (int turns = 0; edge_poll(server, EDGE_POLL(.wait_us = 1000)) != EDGE_STOPPED; turns++)
+        assert_true(turns < MOST_TURNS);
+    edge_server_free(server);
+}
+
 static void smallest_budget_does_little_and_still_gets_everything_done(void **state) {
     (void)state;
     edge_server *server = server_saying("ok", NULL);
@@ -239,21 +274,35 @@ static void failed_draft_says_why_and_a_replaced_one_is_cleaned_up(void **state)
     assert_int_equal(cleanups, 0);
     assert_string_equal(fetch(edge_port(server), "/"), "second");
 
-    assert_int_equal(edge_reload(server, server), EDGE_OK);
-    assert_string_equal(fetch(edge_port(server), "/"), "first");
+    assert_int_equal(reload_saying(server, "third", 1), EDGE_OK);
+    assert_string_equal(fetch(edge_port(server), "/"), "third");
     assert_int_equal(cleanups, 1);
+    edge_server_free(server);
+}
+
+static void reading_files_again_never_brings_back_replaced_rules(void **state) {
+    (void)state;
+    edge_server *server = server_saying("open", NULL);
+    assert_int_equal(edge_start(server), EDGE_OK);
+    assert_int_equal(edge_reload(server, server), EDGE_OK);
+    assert_int_equal(reload_saying(server, "guarded", 1), EDGE_OK);
+    assert_int_equal(edge_reload(server, server), EDGE_ERROR_STATE);
+    assert_non_null(strstr(edge_server_error(server), "a draft has replaced"));
+    assert_string_equal(fetch(edge_port(server), "/"), "guarded");
     edge_server_free(server);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(polled_server_serves_and_reloads_with_no_thread),
+        cmocka_unit_test(polls_return_while_another_worker_finishes_a_request),
         cmocka_unit_test(smallest_budget_does_little_and_still_gets_everything_done),
         cmocka_unit_test(other_threads_reload_a_server_that_is_being_polled),
         cmocka_unit_test(stop_that_races_reloads_ends_the_run),
         cmocka_unit_test(hosts_loop_gets_watches_and_timers_and_gives_all_back),
         cmocka_unit_test(adopted_socket_serves_and_stays_the_hosts),
         cmocka_unit_test(failed_draft_says_why_and_a_replaced_one_is_cleaned_up),
+        cmocka_unit_test(reading_files_again_never_brings_back_replaced_rules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
