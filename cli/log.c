@@ -20,11 +20,22 @@ enum {
     LONGEST_LINE = 4096
 };
 
+/* The library's rule for access logs: root follows no link that another user could have made. */
+static bool distrusts_links_at(const char *path) {
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    struct stat folder;
+    return geteuid() == 0 && (stat(dirname(copy), &folder) != 0 || folder.st_uid != 0 ||
+                              folder.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 int log_open(struct log *log, const char *path) {
     *log = (struct log){.path = path ? strdup(path) : NULL};
     if (path && !log->path)
         return ENOMEM;
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    if (path && distrusts_links_at(path))
+        flags |= O_NOFOLLOW;
     log->descriptor = path ? open(path, flags, 0644) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     /* A named pipe whose reader has yet to come. */
     if (path && log->descriptor < 0 && errno == ENXIO)
@@ -82,6 +93,8 @@ int log_check(const char *path) {
     struct stat status;
     if (!path)
         return 0;
+    if (distrusts_links_at(path) && lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        return ELOOP;
     if (stat(path, &status) == 0)
         return S_ISDIR(status.st_mode) ? EISDIR : access(path, W_OK) == 0 ? 0 : errno;
     if (errno != ENOENT)

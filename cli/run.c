@@ -50,7 +50,9 @@ static bool check_log_at(struct config *config, const char *path, struct positio
                          int error) {
     if (error)
         diagnose(&config->diagnostics, SEVERITY_ERROR, position, "can't write the log \"%s\": %s",
-                 path ? path : "stderr", strerror(error));
+                 path ? path : "stderr",
+                 error == ELOOP ? "it is a link in a folder that isn't root's alone, or a loop"
+                                : strerror(error));
     return !error;
 }
 

@@ -9,8 +9,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* NULL if it is too long. */
+static const char *directory_of(struct text path, char storage[PATH_MAX]) {
+    struct buffer directory = buffer_over(storage, PATH_MAX);
+    size_t slash = text_find_last(path, '/');
+    buffer_append(&directory, slash < path.length ? text_head(path, slash + 1) : TEXT("."));
+    return buffer_string(&directory);
+}
+
+/* Whoever else can put a link there would have root write to any file, and keep it open. */
+static bool may_follow_link(const char *path) {
+    char storage[PATH_MAX];
+    const char *directory = directory_of(text_of(path), storage);
+    struct stat status;
+    return geteuid() != 0 || (directory && stat(directory, &status) == 0 && status.st_uid == 0 &&
+                              !(status.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
 static int open_path(const char *path) {
-    int flags = O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    int flags =
+        O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK | (may_follow_link(path) ? 0 : O_NOFOLLOW);
     int descriptor = open(path, O_WRONLY | O_CREAT | flags, 0644);
     /* A named pipe whose reader has yet to come. */
     return descriptor < 0 && errno == ENXIO ? open(path, O_RDWR | flags) : descriptor;
@@ -36,10 +54,7 @@ bool appender_is_at(const struct appender *appender, const char *path) {
 
 static int check_directory_of(struct text path) {
     char storage[PATH_MAX];
-    struct buffer directory = buffer_over(storage, sizeof storage);
-    size_t slash = text_find_last(path, '/');
-    buffer_append(&directory, slash < path.length ? text_head(path, slash + 1) : TEXT("."));
-    const char *name = buffer_string(&directory);
+    const char *name = directory_of(path, storage);
     if (!name)
         return -ENAMETOOLONG;
     return access(name, W_OK | X_OK) == 0 ? 0 : -errno;
@@ -49,6 +64,8 @@ int appender_check(const char *path) {
     struct stat status;
     if (!path[0])
         return 0;
+    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && !may_follow_link(path))
+        return -ELOOP;
     if (stat(path, &status) != 0)
         return errno == ENOENT ? check_directory_of(text_of(path)) : -errno;
     if (S_ISDIR(status.st_mode))

@@ -12,7 +12,10 @@ struct appender {
     bool is_regular;
 };
 
-/* An empty path is standard error. Only after zero does the appender need closing. */
+/*
+ * An empty path is standard error. Only after zero does the appender need closing. For root, a link
+ * in a folder that others can write to is -ELOOP.
+ */
 MUST_USE int appender_open(struct appender *appender, const char *path);
 /* Whether opening would work. It makes no file, which a check run as root would then own. */
 MUST_USE int appender_check(const char *path);

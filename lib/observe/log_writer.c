@@ -56,7 +56,8 @@ static struct shared_file *file_at(struct link *link) {
 static bool refuse_target(const struct log_target *target, int error, struct report *report) {
     struct problem problem;
     problem_set(&problem, "can't write the access log \"%s\": %s", log_path_name(target->path),
-                io_error(error).text);
+                error == -ELOOP ? "it is a link in a folder that isn't root's alone, or a loop"
+                                : io_error(error).text);
     report_error(report, error == -ENOMEM ? EDGE_ERROR_MEMORY : EDGE_ERROR_SYSTEM, target->origin,
                  problem.message);
     return false;

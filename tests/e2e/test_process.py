@@ -150,3 +150,22 @@ def test_out_of_descriptors_the_server_waits_and_recovers(edge):
     assert not server.reload() and client.get("/").text == "ok"
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (soft, hard))
     assert waiting.response().text == "ok"
+
+
+@pytest.mark.parametrize("directive", ["access_log", "error_log"])
+def test_root_follows_no_link_that_another_user_could_have_made(edge, folder, directive):
+    logs, target = folder / "logs", folder / "target"
+    logs.mkdir()
+    logs.chmod(0o777)
+    (logs / "a.log").symlink_to(target)
+    config = f"{directive} logs/a.log; server {{ @listen@ return 204; }}"
+    if os.geteuid() == 0:
+        for mode, owner in (0o777, 0), (0o755, pwd.getpwnam("nobody").pw_uid):
+            logs.chmod(mode)
+            os.chown(logs, owner, 0)
+            done = edge.run(config=config)
+            assert done.returncode == 1 and "a link in a folder" in done.stderr
+            assert not target.exists()
+        os.chown(logs, 0, 0)
+    edge(config)
+    assert target.exists()
