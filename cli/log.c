@@ -44,6 +44,7 @@ int log_open(struct log *log, const char *path) {
         return 0;
     int error = errno;
     free(log->path);
+    log->path = NULL;
     return error;
 }
 
