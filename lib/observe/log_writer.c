@@ -253,11 +253,12 @@ static bool add_file(struct log_writer *writer, struct shared_file *shared) {
     return added;
 }
 
-static int open_file(struct log_writer *writer, struct text path, struct shared_file **opened) {
-    struct shared_file *shared = memory_zalloc(writer->memory, sizeof *shared + path.length + 1);
+static int open_file(struct log_writer *writer, const char *path, struct shared_file **opened) {
+    size_t size = strlen(path) + 1;
+    struct shared_file *shared = memory_zalloc(writer->memory, sizeof *shared + size);
     if (!shared)
         return -ENOMEM;
-    memcpy(shared->path, path.data, path.length);
+    memcpy(shared->path, path, size);
     shared->writer = writer;
     shared->users = 1;
     int error = log_file_open(&shared->file, shared->path, writer->memory, writer->log);
@@ -274,7 +275,7 @@ bool log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
     for (size_t i = 0; i < snapshot->log_targets.count; i++) {
         struct log_target *target = snapshot->log_targets.items[i];
         struct shared_file *shared = join_file(writer, text_of(target->path));
-        int error = shared ? 0 : open_file(writer, text_of(target->path), &shared);
+        int error = shared ? 0 : open_file(writer, target->path, &shared);
         if (error || !arena_on_release(&snapshot->arena, leave_file, shared))
             return refuse_target(target, error ? error : -ENOMEM, report);
         target->file = &shared->file;

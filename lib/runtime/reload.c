@@ -96,7 +96,7 @@ static bool wake_worker(struct reload *reload, struct worker *worker) {
 
 static bool prepare_workers(struct reload *reload) {
     struct crew *crew = &reload->run->crew;
-    enum readiness outcomes[MOST_WORKERS];
+    enum readiness outcomes[MOST_WORKERS] = {READY};
     crew->count = crew->made;
     send_to_all(crew, change_prepare, &(struct preparation){&reload->plan, outcomes});
     for (size_t i = 0; i < crew->count; i++) {
