@@ -123,6 +123,12 @@ static const struct directive rows[] = {
     {"msie_padding", IN_HTTP_SCOPES, TAKES(1), LACKS("error pages are not padded")},
     {"http2_push", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed"), .repeats = true},
     {"http2_push_preload", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed")},
+    {"source_charset", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is converted")},
+    {"proxy_force_ranges", IN_HTTP_SCOPES, TAKES(1), LACKS("ranges are left to the upstream")},
+    {"proxy_ignore_client_abort", IN_HTTP_SCOPES, TAKES(1),
+     LACKS("a request ends when its client's connection is reset")},
+    {"proxy_ssl_verify_depth", IN_HTTP_SCOPES, TAKES(1),
+     LACKS("a chain of any length may lead to a trusted certificate")},
     {"ssl_early_data", IN_SITES, TAKES(1), LACKS("early data is never accepted")},
     {"ssl_trusted_certificate", IN_SITES, TAKES(1),
      LACKS(

@@ -80,15 +80,25 @@ static bool parse_ignored(const struct use *use, const struct word *first, union
     return parse_strings(use, first, value);
 }
 
+/* The arguments after the first, with blanks between them. */
+static const char *join_replacement(const struct use *use) {
+    struct builder joined = {0};
+    for (size_t i = 1; i < use->count; i++) {
+        builder_add_string(&joined, i > 1 ? " " : "");
+        builder_add_string(&joined, use->arguments[i].template);
+    }
+    return builder_finish(&joined, &use->config->pool);
+}
+
 static void add_edit(const struct use *use, int64_t part) {
     const struct word *words = use->arguments;
     edge_proxy_edit_options edit = *EDGE_PROXY_EDIT(.origin = ORIGIN(words), .part = part);
-    if (use->count == 2) {
+    if (use->count > 1) {
         const char *caseless = after_prefix(words[0].text, "~*");
         edit.regex = caseless ? caseless : after_prefix(words[0].text, "~");
         edit.caseless = caseless ? EDGE_ON : 0;
         edit.text = edit.regex ? NULL : words[0].template;
-        edit.replacement = words[1].template;
+        edit.replacement = join_replacement(use);
     } else if (equal(words[0].text, "off")) {
         edit.action = EDGE_EDIT_NOTHING;
     } else if (equal(words[0].text, "default") && part == EDGE_PART_REDIRECT) {
@@ -112,6 +122,10 @@ static void apply_cookie_domain(const struct use *use) {
     add_edit(use, EDGE_PART_COOKIE_DOMAIN);
 }
 
+static void apply_cookie_flags(const struct use *use) {
+    add_edit(use, EDGE_PART_COOKIE_FLAGS);
+}
+
 static const struct directive rows[] = {
     {"proxy_pass", IN_LOCATION, TAKES(1), FIELD(proxy_pass, url, parse_template)},
     {"proxy_set_header", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_set_header},
@@ -125,6 +139,8 @@ static const struct directive rows[] = {
     {"proxy_cookie_path", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_cookie_path},
     {"proxy_cookie_domain", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true,
      .apply = apply_cookie_domain},
+    {"proxy_cookie_flags", IN_HTTP_SCOPES, TAKES(1, 4), .repeats = true,
+     .apply = apply_cookie_flags},
     {"proxy_hide_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
      FIELD(proxy, hidden_headers, parse_strings)},
     {"proxy_pass_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,

@@ -95,6 +95,11 @@ enum {
     EDGE_PART_REDIRECT = 1, /* The URL in Location or Refresh. */
     EDGE_PART_COOKIE_PATH,
     EDGE_PART_COOKIE_DOMAIN,
+    /*
+     * The edit matches a cookie's whole name. Its replacement is words from "secure", "httponly",
+     * "samesite=strict", "=lax" and "=none", and "nosecure", "nohttponly" and "nosamesite".
+     */
+    EDGE_PART_COOKIE_FLAGS,
 };
 
 enum {
@@ -111,9 +116,10 @@ typedef struct edge_proxy_edit_options {
     const char *regex;       /* In place of `text`. If it matches, the whole value is replaced. */
     const char *replacement; /* A template. */
     const void *reserved;
-    int64_t part;         /* An EDGE_PART_* value. */
-    int64_t action;       /* An EDGE_EDIT_* value. Default EDGE_EDIT_REPLACE. */
-    edge_switch caseless; /* For `regex`. Default off, but a domain's case never matters. */
+    int64_t part;   /* An EDGE_PART_* value. */
+    int64_t action; /* An EDGE_EDIT_* value. Default EDGE_EDIT_REPLACE. */
+    edge_switch
+        caseless; /* For `regex`. Default off, but case never matters in a domain or name. */
 } edge_proxy_edit_options;
 
 #define EDGE_PROXY_EDIT(...) EDGE_OPTIONS(edge_proxy_edit_options, __VA_ARGS__)

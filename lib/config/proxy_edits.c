@@ -1,8 +1,17 @@
 /* Compiling the edits to upstreams' redirects and cookies. */
 #include "config/compiler.h"
 
+#include "http/cookie_flags.h"
+
 static bool replaces(const edge_proxy_edit_options *options) {
     return options->action <= EDGE_EDIT_REPLACE;
+}
+
+static bool check_flags(struct text words, struct problem *problem) {
+    struct cookie_flags flags;
+    return text_contains(words, '$') || cookie_flags_parse(words, &flags) ||
+           problem_set(problem, "a cookie's flags are secure, httponly, samesite=strict|lax|none, "
+                                "nosecure, nohttponly and nosamesite");
 }
 
 static bool check_edit(const void *given, struct problem *problem) {
@@ -16,6 +25,8 @@ static bool check_edit(const void *given, struct problem *problem) {
                problem_set(problem, "only EDGE_EDIT_REPLACE takes a text, regex or replacement");
     if (!options->text == !options->regex || !options->replacement)
         return problem_set(problem, "an edit needs a `replacement`, and a `text` or a `regex`");
+    if (options->part == EDGE_PART_COOKIE_FLAGS)
+        return check_flags(text_of(options->replacement), problem);
     return field_value_is_valid(text_of(options->replacement)) ||
            problem_set(problem, "the replacement has a line break or a control character");
 }
@@ -26,7 +37,7 @@ static const struct option edit_options[] = {
     OPTION(regex, STRING),
     OPTION(replacement, STRING),
     OPTION(reserved, RESERVED),
-    OPTION_RANGE(part, NUMBER, EDGE_PART_REDIRECT, EDGE_PART_COOKIE_DOMAIN),
+    OPTION_RANGE(part, NUMBER, EDGE_PART_REDIRECT, EDGE_PART_COOKIE_FLAGS),
     OPTION_RANGE(action, NUMBER, EDGE_EDIT_REPLACE, EDGE_EDIT_NOTHING),
     OPTION(caseless, SWITCH),
 };
@@ -48,7 +59,7 @@ static struct proxy_edit compile_edit(struct compiler *compiler,
     if (!replaces(options))
         return (struct proxy_edit){.action = (int)options->action};
     struct proxy_edit edit = {.action = EDGE_EDIT_REPLACE};
-    bool caseless = options->caseless == EDGE_ON || options->part == EDGE_PART_COOKIE_DOMAIN;
+    bool caseless = options->caseless == EDGE_ON || options->part >= EDGE_PART_COOKIE_DOMAIN;
     if (options->regex)
         edit.pattern = compile_pattern(compiler, options->regex, caseless, options->origin);
     else

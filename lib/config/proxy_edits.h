@@ -18,5 +18,5 @@ struct proxy_edit_list {
 };
 
 struct proxy_edits {
-    struct proxy_edit_list by_part[EDGE_PART_COOKIE_DOMAIN + 1];
+    struct proxy_edit_list by_part[EDGE_PART_COOKIE_FLAGS + 1];
 };

@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "http/cookie_flags.h"
 
 /* Each function that edits a text gives it back as it is, or changed, or absent on failure. */
 
@@ -46,7 +47,8 @@ static struct text replace_by_text(struct exchange *exchange, const struct proxy
     bool is_domain = part == EDGE_PART_COOKIE_DOMAIN;
     struct text dot = text_head(value, is_domain && text_starts_with(value, TEXT(".")));
     struct text rest = text_skip(value, dot.length);
-    if (is_domain ? !text_equal_caseless(rest, wanted) : !text_starts_with(rest, wanted))
+    bool is_whole = is_domain || part == EDGE_PART_COOKIE_FLAGS;
+    if (is_whole ? !text_equal_caseless(rest, wanted) : !text_starts_with(rest, wanted))
         return value;
     rest = replace_start(exchange, rest, wanted.length,
                          template_expand(exchange, edit->replacement, CONTEXT_HEADER));
@@ -92,9 +94,12 @@ static struct text edit_refresh(struct proxy *proxy, struct text value) {
     return url.data ? arena_join(&proxy->exchange->arena, text_head(value, start), url) : url;
 }
 
-static void write_attribute(struct proxy *proxy, struct text attribute, struct buffer *out) {
+static void write_attribute(struct proxy *proxy, const struct cookie_flags *flags,
+                            struct text attribute, struct buffer *out) {
     struct text value = attribute;
     struct text name = text_split(&value, '=');
+    if (cookie_flags_replace(flags, text_trim(name)))
+        return;
     int part = text_equal_caseless(text_trim(name), TEXT("Path"))     ? EDGE_PART_COOKIE_PATH
                : text_equal_caseless(text_trim(name), TEXT("Domain")) ? EDGE_PART_COOKIE_DOMAIN
                                                                       : 0;
@@ -111,11 +116,20 @@ static void write_attribute(struct proxy *proxy, struct text attribute, struct b
 }
 
 static struct text edit_cookie(struct proxy *proxy, struct text rest) {
+    struct text pair = text_split(&rest, ';');
+    struct text name = text_trim(text_head(pair, text_find(pair, '=')));
+    struct text words = edit_part(proxy, EDGE_PART_COOKIE_FLAGS, name);
+    struct cookie_flags flags = {0};
+    if (!words.data)
+        return TEXT_NONE;
+    if (words.data != name.data)
+        cookie_flags_parse(words, &flags);
     struct composition cookie;
-    composition_begin(&cookie, proxy->exchange, rest.length);
-    buffer_append(&cookie.text, text_split(&rest, ';'));
+    composition_begin(&cookie, proxy->exchange, pair.length + rest.length);
+    buffer_append(&cookie.text, pair);
     while (rest.length)
-        write_attribute(proxy, text_split(&rest, ';'), &cookie.text);
+        write_attribute(proxy, &flags, text_split(&rest, ';'), &cookie.text);
+    cookie_flags_write(&flags, &cookie.text);
     return composition_end(&cookie);
 }
 
@@ -124,12 +138,11 @@ bool proxy_edit_response(struct proxy *proxy) {
     if (!edits && proxy->settings->unmap_redirects != EDGE_ON)
         return true;
     const struct text refresh = TEXT("Refresh");
-    bool edits_cookies = edits && (edits->by_part[EDGE_PART_COOKIE_PATH].count ||
-                                   edits->by_part[EDGE_PART_COOKIE_DOMAIN].count);
     VECTOR_FOR_EACH (struct field, field, &proxy->exchange->response.fields) {
         if (field->name.length == refresh.length && text_equal_caseless(field->name, refresh))
             field->value = edit_refresh(proxy, field->value);
-        else if (edits_cookies && text_equal_caseless(field->name, TEXT("Set-Cookie")))
+        else if (edits && field->value.length &&
+                 text_equal_caseless(field->name, TEXT("Set-Cookie")))
             field->value = edit_cookie(proxy, field->value);
         else
             continue;

@@ -1,6 +1,7 @@
 lib_sources += files(
   'coding.c',
   'conditional.c',
+  'cookie_flags.c',
   'date.c',
   'expiry.c',
   'field.c',

@@ -86,6 +86,7 @@ def test_no_directive_is_both_known_and_refused(edge):
         ("charset 'a b';", "a b", "not a charset"),
         ("proxy_redirect on;", "on", "its replacement"),
         ("proxy_cookie_path ~( /;", "(", "in the regex"),
+        ("proxy_cookie_flags a safe;", "a safe", "flags are secure"),
         ("proxy_hide_header a:;", "a:", "not a header name"),
         ("proxy_ignore_headers Vary Date;", "Date", "X-Accel-Redirect"),
         ("proxy_method CONNECT;", "CONNECT", "not a method"),

@@ -28,6 +28,8 @@ EDITS = """
         proxy_pass @url@;
         location /cookies/off { proxy_pass @url@; proxy_cookie_path off; }
         location /cookies/flags { proxy_pass @url@; proxy_cookie_path / "/; Secure"; } }
+    location /flags { proxy_pass @url@; proxy_cookie_flags PATH nohttponly;
+        proxy_cookie_flags ~ secure samesite=lax; }
     location /hide/ { proxy_pass @url@; proxy_hide_header x-a; proxy_pass_header X-Accel-Expires;
         location /hide/own { proxy_pass @url@; proxy_hide_header x-b; } }
 """
@@ -57,7 +59,7 @@ def test_response_fields_are_edited_as_by_nginx(edge, upstream):
 
     def answers(server):
         client = server.client("http1")
-        for target in [*targets.split(), "/hide/", "/hide/own"]:
+        for target in [*targets.split(), "/flags", "/hide/", "/hide/own"]:
             for field in FIELDS:
                 response = client.get(target, {"x-reply": field.replace("@url@", backend.url)})
                 value = response.headers.get(field.split(":")[0], "hidden")
