@@ -33,6 +33,7 @@ static const struct named_variable singles[] = {
     {"server_name", VARIABLE_SERVER_NAME},
     {"server_port", VARIABLE_SERVER_PORT},
     {"server_protocol", VARIABLE_SERVER_PROTOCOL},
+    {"slice_range", VARIABLE_UPSTREAM_CACHE_STATUS}, /* Empty too, with no cache. */
     {"status", VARIABLE_STATUS},
     {"upstream_cache_status", VARIABLE_UPSTREAM_CACHE_STATUS},
     {"uri", VARIABLE_URI},
@@ -44,6 +45,7 @@ static const struct named_variable singles[] = {
     {"http2", VARIABLE_HTTP2},
     {"http3", VARIABLE_HTTP3},
     {"pid", VARIABLE_PID},
+    {"pipe", VARIABLE_PIPE},
     {"request_length", VARIABLE_REQUEST_LENGTH},
     {"server_addr", VARIABLE_SERVER_ADDR},
     {"ssl_alpn_protocol", VARIABLE_SSL_ALPN_PROTOCOL},

@@ -24,6 +24,7 @@ struct outcome {
     VECTOR(struct attempt) attempts; /* Kept only if some template asks about them. */
     int unsent_status;               /* Why we gave no response, if that was our doing. */
     int logged_status;               /* Zero until the request is logged. */
+    bool was_pipelined;              /* It had come before the one ahead of it was answered. */
     bool is_complete;                /* All of the response has been sent. */
 };
 

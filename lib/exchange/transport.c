@@ -87,6 +87,8 @@ static void write_transport(const struct exchange *exchange, enum variable varia
         machine_write_name(out);
     else if (variable == VARIABLE_PID)
         buffer_append_number(out, process_id());
+    else if (variable == VARIABLE_PIPE)
+        buffer_append_byte(out, exchange->outcome.was_pipelined ? 'p' : '.');
     else if (variable == VARIABLE_SERVER_ADDR)
         write_server_address(arrival, out);
     else if (variable == VARIABLE_HTTP2)

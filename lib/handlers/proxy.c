@@ -100,7 +100,7 @@ static int prepare(struct proxy *proxy) {
     if (status)
         return status;
     exchange->proxied = proxy->pass;
- selection_begin(&proxy->selection, group, hash_of(exchange, group->upstream), exchange->task);
+    selection_begin(&proxy->selection, group, hash_of(exchange, group->upstream), exchange->task);
     status = proxy_build_request(proxy);
     proxy->is_collecting = proxy->request.body_length == LENGTH_UNKNOWN &&
                            proxy->settings->collect_body == EDGE_ON && !exchange->webtransport;

@@ -6,6 +6,9 @@
 #include "proto/h1/parser.h"
 #include "upstream/selection.h"
 
+/* Most API calls fit, and it is small beside what a transfer holds anyway. */
+#define LARGEST_KEPT_BODY (64 * KIB)
+
 /* Why an attempt ended. */
 enum proxy_fault {
     FAULT_NONE,

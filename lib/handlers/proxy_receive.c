@@ -205,7 +205,9 @@ enum step proxy_respond(struct proxy *proxy) {
     }
     if (proxy->response.status == 101)
         begin_stream_tunnel(proxy);
-    if (proxy->collected_bytes && proxy->request_is_sent)
+    /* After anything but a success, an error page may still want the body. */
+    if (proxy->collected_bytes > LARGEST_KEPT_BODY && proxy->request_is_sent &&
+        proxy->response.status < 300)
         proxy_forget_body(proxy);
     /* A HEAD's answer may tell of a body, which a client that sent another method would wait for.
      */

@@ -8,8 +8,6 @@ enum {
     WRITES_PER_TURN = 4
 };
 
-/* Most API calls fit, and it is small beside what a transfer holds anyway. */
-#define LARGEST_KEPT_BODY (64 * KIB)
 enum {
     MOST_KEPT_SLICES = 64
 };

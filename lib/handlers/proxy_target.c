@@ -8,16 +8,12 @@
 
 static bool is_usable(const struct proxy_pass *pass, const struct proxy_url *url,
                       struct problem *problem) {
-    struct address address;
     /* A request that can choose the host must not be able to reach this machine's sockets. */
     if (url->place.socket_path.data)
         return problem_set(problem, "a variable can't name a socket; declare an upstream for it");
     if (text_starts_with(url->uri, TEXT("$")))
         return problem_set(problem, "the host has a \"$\" in it");
-    if (url->secure && !pass->tls)
-        return problem_set(problem, "this libedge is built without TLS");
-    return FEATURE_DNS || !url->place.has_port || address_parse_ip(url->place.host, &address) ||
-           problem_set(problem, "this libedge is built without a resolver");
+    return !url->secure || pass->tls || problem_set(problem, "this libedge is built without TLS");
 }
 
 static struct group *find_group(struct proxy *proxy, const struct proxy_url *url) {
@@ -41,6 +37,15 @@ static const struct upstream_tls *tls_for(const struct proxy_pass *pass,
     return pass->tls;
 }
 
+static int fail_for_host(const struct exchange *exchange, struct text host) {
+    struct address address;
+    bool is_reachable = FEATURE_DNS || address_parse_ip(host, &address);
+    exchange_log(exchange, EDGE_LOG_ERROR, "upstream %.*s: %s", TEXT_ARGUMENTS(host),
+                 is_reachable ? "no room for another host"
+                              : "this libedge is built without a resolver");
+    return is_reachable ? 503 : 502;
+}
+
 int proxy_resolve_url(struct proxy *proxy, struct group **group) {
     struct exchange *exchange = proxy->exchange;
     struct text start = template_expand(exchange, proxy->pass->start, CONTEXT_URI);
@@ -54,11 +59,8 @@ int proxy_resolve_url(struct proxy *proxy, struct group **group) {
         return 500;
     }
     *group = find_group(proxy, &url);
-    if (!*group) {
-        exchange_log(exchange, EDGE_LOG_ERROR, "proxy_pass: no room for the host \"%.*s\"",
-                     TEXT_ARGUMENTS(url.place.host));
-        return 503;
-    }
+    if (!*group)
+        return fail_for_host(exchange, url.place.host);
     *pass = *proxy->pass;
     pass->upstream = (*group)->upstream;
     pass->tls = url.secure ? tls_for(proxy->pass, pass->upstream) : NULL;

@@ -73,6 +73,7 @@ static void request_free(struct tcp_connection *connection) {
 
 static enum h1_progress await_request(struct tcp_connection *connection) {
     struct channel *channel = &connection->channel;
+    bool was_pipelined = connection->requests && channel->unread.length;
     struct text bytes;
     enum channel_status status = channel_peek(channel, &bytes);
     if (status == CHANNEL_WAIT) {
@@ -87,9 +88,11 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
         channel_consume(channel, bytes.length);
         return tcp_connection_is_overdue(connection) ? H1_CLOSE : H1_AGAIN;
     }
-    connection->state = request_new(connection);
-    if (!connection->state)
+    struct h1_request *request = request_new(connection);
+    if (!request)
         return H1_ABORT;
+    connection->state = request;
+    request->exchange.outcome.was_pipelined = was_pipelined;
     if (connection->requests) {
         int64_t head_ms = port_settings(connection->connection.port)->timeouts->head_ms;
         tcp_connection_set_deadline(connection, loop_after_ms(channel->loop, head_ms));

@@ -381,4 +381,5 @@ def test_keep_alive_reply_costs_one_read_and_one_write(edge, raw, folder):
     calls = re.findall(r"^\d+\s+(\w+)\(", trace.read_text(), re.MULTILINE)
     # A sanitizer's allocator maps memory, and some machines have no clock in user space.
     ignored = ("epoll_wait", "epoll_pwait", "restart_syscall", "clock_gettime", "mmap", "madvise")
+    ignored += ("rt_sigsuspend",)  # The main thread's wait, which attaching makes it begin again.
     assert [call for call in calls if call not in ignored] == ["recvfrom", "sendto"] * 100

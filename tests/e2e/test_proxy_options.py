@@ -195,3 +195,15 @@ def test_redirect_header_can_be_ignored(edge, upstream):
         url=backend.url,
     ).client("http1")
     assert (client.get("/").text, client.get("/ignored").text) == ("inner", "ok")
+
+
+def test_collected_body_goes_on_to_an_error_page(edge, client, upstream):
+    first, second = upstream(reply(404)), upstream()
+    edge(
+        """proxy_request_buffering on; location @other { proxy_pass @second@; }
+        location / { proxy_pass @first@; proxy_intercept_errors on; error_page 404 = @other; }""",
+        first=first.url,
+        second=second.url,
+    )
+    assert client.put("/", body=generate(200_000)).status == 200
+    assert digest(bytes(second.last.body)) == digest(generate(200_000))

@@ -169,3 +169,11 @@ def test_blocks_have_their_own_error_logs(edge, folder):
     server.signal(signal.SIGHUP)
     wait_until((folder / "next.log").exists, "the new log")
     wait_until(lambda: ask("/own/b") or missing((folder / "next.log").read_text()), "a line there")
+
+
+def test_pipelined_request_is_marked(edge):
+    connection = edge("return 200 $pipe$slice_range;").raw()
+    head = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+    connection.send(head * 2)
+    texts = [connection.response().text, connection.response().text]
+    assert [*texts, connection.send(head).response().text] == [".", "p", "."]

@@ -36,6 +36,9 @@ static bool check_pem(const struct tls_pem *pem, const char *what, const char *l
     if (!mentions(pem, text_of(label)))
         return problem_set(problem, "the %s %s is not PEM: it has no line that ends in \"%s\"",
                            what, name_of(pem), label);
+    if (!text_contains(pem->text, '\n'))
+        return problem_set(problem, "the %s %s has no line feeds; PEM's lines end in LF or CRLF",
+                           what, name_of(pem));
     return true;
 }
 

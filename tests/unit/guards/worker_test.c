@@ -77,19 +77,6 @@ static void zones_keep_their_tallies_in_a_later_snapshot(void **state) {
     fixture_end(&fixture);
 }
 
-struct budget {
-    size_t until_failure;
-    size_t live;
-};
-
-static void *fail_one_allocation(void *user, void *pointer, size_t size) {
-    struct budget *budget = user;
-    if (size && budget->until_failure-- == 0)
-        return NULL;
-    budget->live += (size_t)(size && !pointer) - (size_t)(!size && pointer);
-    return memory_system.resize(NULL, pointer, size);
-}
-
 static void add_every_guard(struct fixture *fixture) {
     edge_server *server = fixture->server;
     edge_server_configure(server, EDGE_SERVER(.connections_per_address = 1));

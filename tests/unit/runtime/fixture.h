@@ -49,3 +49,16 @@ bool peer_receive(struct peer *peer);
 bool peer_has(struct peer *peer, const char *expected);
 bool peer_is_closed(struct peer *peer);
 void peer_close(struct peer *peer);
+
+struct budget {
+    size_t until_failure;
+    size_t live;
+};
+
+static inline void *fail_one_allocation(void *user, void *pointer, size_t size) {
+    struct budget *budget = user;
+    if (size && budget->until_failure-- == 0)
+        return NULL;
+    budget->live += (size_t)(!pointer - !size);
+    return memory_system.resize(NULL, pointer, size);
+}

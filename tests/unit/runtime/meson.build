@@ -1,1 +1,4 @@
-unit_tests += {'runtime_worker': files('fixture.c', 'worker_test.c')}
+unit_tests += {
+  'runtime_options': files('fixture.c', 'options_test.c'),
+  'runtime_worker': files('fixture.c', 'worker_test.c'),
+}

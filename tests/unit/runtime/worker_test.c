@@ -243,19 +243,6 @@ static bool proxies_a_request(struct fixture *fixture) {
     return served;
 }
 
-struct budget {
-    size_t until_failure;
-    size_t live;
-};
-
-static void *fail_one_allocation(void *user, void *pointer, size_t size) {
-    struct budget *budget = user;
-    if (size && budget->until_failure-- == 0)
-        return NULL;
-    budget->live += (size_t)(!pointer - !size);
-    return memory_system.resize(NULL, pointer, size);
-}
-
 static void each_failed_allocation_is_survived_without_a_leak(void **state) {
     (void)state;
     for (size_t failing = 0;; failing++) {
