@@ -107,7 +107,7 @@ struct exchange {
     const struct map_lookup *map_lookup; /* The innermost that is under way. */
     struct text request_id;
     const struct proxy_pass *proxied; /* The last that was used, with its variables put in. */
- const struct fields *upstream_fields;
+    const struct fields *upstream_fields;
 
     struct hooking *hooking;                /* The hooks'. */
     const edge_explain_options *explaining; /* Set if it is only a rehearsal. */

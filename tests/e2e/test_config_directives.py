@@ -190,7 +190,12 @@ def test_wildcards_have_any_depth_and_the_default_site_is_chosen(edge):
 
 @pytest.mark.parametrize(
     "directive, text",
-    [("gzip_static on; brotli_static on", "br"), ("gzip_static on", "gz"), ("precompressed br gzip", "br"), ("precompressed off", "plain")],
+    [
+        ("gzip_static on", "gz"),
+        ("gzip_static on; brotli_static on", "br"),
+        ("precompressed br gzip", "br"),
+        ("precompressed off", "plain"),
+    ],
 )
 def test_precompressed_files_are_chosen(edge, write, directive, text):
     for name, content in {"a": "plain", "a.gz": "gz", "a.br": "br"}.items():

@@ -67,7 +67,8 @@ def test_headers_can_be_merged_or_left_behind(edge, upstream):
         """add_header X-A outer; proxy_set_header X-A outer; proxy_set_header X-B outer;
         add_header_inherit merge; proxy_set_header_inherit merge;
         location /merge { add_header X-A own; proxy_set_header x-a own; proxy_pass @url@; }
-        location /off { add_header_inherit off; proxy_set_header_inherit off; proxy_pass @url@; }""",
+        location /off { add_header_inherit off; proxy_set_header_inherit off;
+                        proxy_pass @url@; }""",
         url=backend.url,
     ).client("http1")
     assert client.get("/merge").headers.get_all("x-a") == ["own", "outer"]
@@ -135,7 +136,11 @@ def test_validators_ranges_and_redirects_are_nginxs(edge, write):
 
 @pytest.mark.parametrize(
     "directive, kept",
-    [("", "a-b"), ("underscores_in_headers on;", "a-b c_d"), ("ignore_invalid_headers off;", "a-b c_d e.f")],
+    [
+        ("", "a-b"),
+        ("underscores_in_headers on;", "a-b c_d"),
+        ("ignore_invalid_headers off;", "a-b c_d e.f"),
+    ],
 )
 def test_unusual_header_names_are_dropped(edge, client, upstream, directive, kept):
     backend = upstream()
