@@ -47,6 +47,8 @@ static void add_page(struct compiler *compiler, const edge_error_page_options *o
     struct error_page page = {
         .status = (int)options->status,
         .new_status = status_to_send(options),
+        .redirect_status =
+            status_is_redirect((int)options->new_status) ? (int)options->new_status : 302,
         .target = compile_template(compiler, target, options->origin),
         .origin = options->origin,
     };

@@ -63,7 +63,8 @@ struct other_methods {
 
 struct error_page {
     int status;
-    int new_status; /* Zero for the target's own. */
+    int new_status;      /* Zero for the target's own. */
+    int redirect_status; /* For when the target is a URL. */
     const struct template *target;
     const struct template *path; /* The target's two parts, for when it comes to a path. */
     const struct template *query;

@@ -115,8 +115,7 @@ static enum step go_to_page(struct exchange *exchange, const struct error_page *
         return enter_named(exchange, target);
     if (text_starts_with(target, TEXT("/")))
         return restart_as_get(exchange, exchange_rewrite_uri(exchange, page->path, page->query));
-    bool has_redirect_status = status_is_redirect(page->new_status);
-    return respond_redirect(exchange, has_redirect_status ? page->new_status : 302, target);
+    return respond_redirect(exchange, page->redirect_status, target);
 }
 
 static const struct error_page *find_page(const struct exchange *exchange) {

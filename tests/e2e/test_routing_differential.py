@@ -82,6 +82,42 @@ class Table:
         return f"absolute_redirect off; {rules}\n{self.locations('/', 0)}{named}"
 
 
+class TableWithRules(Table):
+    """With conditions and error pages too."""
+
+    def condition(self):
+        tests = ["$arg_q", "$arg_q != 1", "$v = a", "$uri ~* png$", "$uri !~ ^/a"]
+        tests += [f"{self.maybe(0.5, '!')}-{kind} $request_filename" for kind in "fde"]
+        return self.chance.choice(tests)
+
+    def error_page(self):
+        statuses = " ".join(self.chance.sample(["301", "403", "404", "410"], 2))
+        change = self.chance.choice(["", "", "=", "=200", "=503"])
+        target = self.chance.choice(["@named", "/x.txt?e=$v", self.path(), "http://b.test/e"])
+        return f"error_page {statuses} {change} {target}; "
+
+    def rewrites(self, share, flags):
+        in_location = "break" in flags
+        rules = self.maybe(0.4, self.error_page()) + self.maybe(0.3, "set $v a; ")
+        rules += self.maybe(0.3, "recursive_error_pages on; ")
+        while self.chance.random() < (0.5 if in_location else 0.3):
+            actions = ["return 410;", 'return 200 "if $v";', "set $v ${v}b;", "set $args n=$v;"]
+            actions += [super().rewrites(0.6, flags)] * 2
+            if in_location:
+                actions += ["break;", "add_header X-Location if always;", self.error_page()]
+            rules += f"if ({self.condition()}) {{ {self.chance.choice(actions)} }} "
+        return rules + super().rewrites(share, flags)
+
+    def location(self, kind, match, text, depth):
+        # nginx forgets a location's try_files once one of its conditions has held.
+        while re.search(r"if \(.*try_files", block := super().location(kind, match, text, depth)):
+            pass
+        return block
+
+    def __str__(self):
+        return 'uninitialized_variable_warn off; set $v "";' + super().__str__()
+
+
 def random_target(chance):
     path = "/" + "/".join(chance.choices(SEGMENTS, k=chance.randint(1, 4)))
     return path + chance.choice(["", "", "/"]) + chance.choice(["", "", "?q=1", "?q=%31&r"])
@@ -102,13 +138,16 @@ def observe(client, host, target):
         body = normalised(body)
     # nginx decodes a redirect's URI, and sends even a space as it is.
     location = unquote(response.headers.get("location", ""))
+    # When it gives up on a loop, it still sends the Location of a redirect that it had dropped.
+    location = location if response.status != 500 else ""
     # Its page for a bad request comes from no site.
     where = response.headers.get("x-location") if response.status != 400 else None
     return response.status, where, location, body
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EDGE_SEEDS", 3))))
-def test_random_tables_route_as_in_nginx(edge, upstream, write, seed):
+@pytest.mark.parametrize("kind", [Table, TableWithRules])
+def test_random_tables_route_as_in_nginx(edge, upstream, write, kind, seed):
     chance = random.Random(seed)
     for depth in range(4):
         for folders in itertools.product(FOLDERS, repeat=depth):
@@ -116,7 +155,7 @@ def test_random_tables_route_as_in_nginx(edge, upstream, write, seed):
                 path = "/".join(["html", *folders, name])
                 write(path, path)
     backend = upstream(lambda request: request.respond(200, request.target, {"X-Upstream": "1"}))
-    tables = {f"s{number}.test": str(Table(chance)) for number in range(SITES)}
+    tables = {f"s{number}.test": str(kind(chance)) for number in range(SITES)}
     config = "".join(
         f"server {{ listen 127.0.0.1:@http_port@; server_name {host}; {table} }}\n"
         for host, table in tables.items()

@@ -269,8 +269,9 @@ def test_lengths_are_those_on_the_wire(edge, folder, upstream):
     assert (folder / "sizes.log").read_text() == f"{len(request)} {len(response)} 5\n"
 
 
-def test_server_address_of_a_wildcard_listener(edge, client):
-    listeners = "listen @http_port@; listen @https_port@ ssl; listen @https_port@ quic;"
+def test_server_address_of_a_wildcard_listener(edge, client, version):
+    listeners = "listen @http_port@; listen @https_port@ ssl;"
+    listeners += "listen @https_port@ quic;" * (version == "h3")
     tls = "ssl_certificate @cert@; ssl_certificate_key @key@;"
     location = "location / { allow 127.0.0.1; deny all; return 200 $server_addr; }"
     edge(f"server {{ {listeners} {tls} {location} }}")
