@@ -51,7 +51,7 @@ def own_name(ours, theirs):
 
 
 def built_in_pages(ours, theirs):
-    """The built-in error pages are shorter"""
+    """the built-in error pages are shorter"""
     if b"<center>nginx" in theirs.response.body and b"<!doctype html>" in ours.response.body:
         for response in ours.response, theirs.response:
             response.body = b"a built-in page"
