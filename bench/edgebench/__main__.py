@@ -16,6 +16,7 @@ from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .overheads import OVERHEADS, Overhead
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
+from .soak import SOAK
 from .webtransport import SESSIONS, Sessions
 
 Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest
@@ -40,6 +41,8 @@ def parse_arguments() -> argparse.Namespace:
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
     known += [*FOOTPRINTS, *SESSIONS, *BUDGETS]
+    # It takes a quarter of an hour, so no glob stands for it.
+    known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {
         each: fnmatch.filter([row.name for row in known], each) for each in arguments.patterns
     }

@@ -48,13 +48,14 @@ def status_field(pid: int, field: str) -> list[int]:
 
 
 def reload(server: servers.Server) -> None:
-    done = server.log.read_text().count("is reloaded")
-    os.kill(server.pid, signal.SIGHUP)
-    deadline = time.monotonic() + servers.START_SECONDS
-    while server.log.read_text().count("is reloaded") == done:
-        if time.monotonic() > deadline:
-            raise BenchError(f"a reload failed: {server.log.read_text()[-300:]}")
-        time.sleep(0.001)
+    with server.log.open() as log:
+        log.seek(0, os.SEEK_END)
+        os.kill(server.pid, signal.SIGHUP)
+        deadline, said = time.monotonic() + servers.START_SECONDS, ""
+        while "is reloaded" not in (said := said + log.read()):
+            if time.monotonic() > deadline:
+                raise BenchError(f"a reload failed: {said[-300:]}")
+            time.sleep(0.001)
 
 
 def start_h2load(machine: Machine, protocol: str, port: int) -> "subprocess.Popen[str]":

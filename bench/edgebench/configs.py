@@ -53,6 +53,7 @@ def edge(row: Row, port: int, upstream_port: int) -> str:
     return f"""worker_processes 1;
 http {{
     access_log off;
+    log_not_found off;
     {KEEP_ALIVE}
     {upstream_block(row, upstream_port)}
     {server_block(row, port, row.setup.edge)}

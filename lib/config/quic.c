@@ -72,6 +72,12 @@ const struct schema quic_server_id_schema = {
 };
 #undef OPTIONS_TYPE
 
+static void wipe_identity(void *object) {
+    struct quic_identity *identity = object;
+    memory_wipe((void *)identity->host_key.data, identity->host_key.length);
+    memory_wipe(identity, sizeof *identity);
+}
+
 static void load_host_key(struct compiler *compiler, const struct edge_scope *source,
                           const char *path, struct quic_identity *identity) {
     const edge_origin *origin =
@@ -84,6 +90,8 @@ static void load_host_key(struct compiler *compiler, const struct edge_scope *so
                        SHORTEST_HOST_KEY, SHORTEST_HOST_KEY)))
         identity->host_key = compile_keep(compiler, buffer_text(&contents));
     compile_forget_file(&contents);
+    if (identity->host_key.data && !arena_on_release(compiler->arena, wipe_identity, identity))
+        compile_out_of_memory(compiler);
 }
 
 static const struct quic_identity *compile_identity(struct compiler *compiler,
