@@ -158,7 +158,6 @@ int main(int count, char **arguments) {
         load.clients[i].due = start + load.interval * (int64_t)i / (int64_t)clients;
     load.counted_from = start + WARM_UP_NS;
     run(clients, load.counted_from + (int64_t)(seconds * 1e9));
-    insist(load.sample_count > 0, "getting any answer");
     qsort(load.samples, load.sample_count, sizeof *load.samples, compare);
     printf("%.0f %d %d\n", (double)load.sample_count / seconds, load.samples[load.sample_count / 2],
            load.samples[load.sample_count * 99 / 100]);

@@ -54,6 +54,7 @@ def edge(row: Row, port: int, upstream_port: int) -> str:
 http {{
     access_log off;
     log_not_found off;
+    ssl_ecdh_curve {GROUP};
     {KEEP_ALIVE}
     {upstream_block(row, upstream_port)}
     {server_block(row, port, row.setup.edge)}
