@@ -1,14 +1,17 @@
 /*
- * A game that runs at 60 Hz on one thread, and serves its own players. Every callback is made
- * inside edge_poll(), so nothing needs a lock. Open the address in a browser, and press ← and →.
- * With a certificate it serves WebTransport too, on the same port; else players use WebSockets.
+ * A game that runs at 60 Hz, and serves its own players. Open the address in a browser, and press
+ * ← and →. With a certificate it serves WebTransport too, on the same port; else players use
+ * WebSockets. With one worker, the default, it has one thread and every callback is made inside
+ * edge_poll(). Further workers call from threads of their own, and only they need the lock.
  */
 #define _POSIX_C_SOURCE 200809L /* NOLINT: for the monotonic clock. */
 #include "stream_echo.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -71,6 +74,9 @@ static const char page[] =
     "</script>\n";
 
 static edge_server *server;
+/* A seat is freed under it by its handle's final callback, so whoever holds it may use the handle.
+ */
+static pthread_mutex_t players_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void stop(int signal_number) {
     (void)signal_number;
@@ -82,24 +88,30 @@ static bool is_seated(const struct player *player) {
 }
 
 static struct player *take_seat(struct player *players, struct player newcomer) {
-    for (int seat = 0; seat < SEATS; seat++) {
-        if (is_seated(&players[seat]))
-            continue;
+    pthread_mutex_lock(&players_lock);
+    int seat = 0;
+    while (seat < SEATS && is_seated(&players[seat]))
+        seat++;
+    if (seat < SEATS) {
         fprintf(stderr, "seat %d: %s\n", seat, newcomer.socket ? "WebSocket" : "WebTransport");
         players[seat] = newcomer;
-        return &players[seat];
     }
-    return NULL;
+    pthread_mutex_unlock(&players_lock);
+    return seat < SEATS ? &players[seat] : NULL;
 }
 
 static void free_seat(struct player *player) {
+    pthread_mutex_lock(&players_lock);
     if (player)
         *player = (struct player){0};
+    pthread_mutex_unlock(&players_lock);
 }
 
 static void steer(struct player *player, const char *key) {
+    pthread_mutex_lock(&players_lock);
     if (player)
         player->speed = (strcmp(key, "ArrowRight") == 0) - (strcmp(key, "ArrowLeft") == 0);
+    pthread_mutex_unlock(&players_lock);
 }
 
 static void join_by_socket(void *user, edge_websocket *socket, edge_request *request) {
@@ -185,12 +197,13 @@ static int serve_until(int64_t deadline) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 2 && count != 4) {
-        fputs("usage: game ADDRESS [CERTIFICATE KEY]\n", stderr);
+    if (count != 2 && count != 4 && count != 5) {
+        fputs("usage: game ADDRESS [CERTIFICATE KEY [WORKERS]]\n", stderr);
         return 2;
     }
     struct player players[SEATS] = {0};
-    server = edge_server_new(NULL);
+    server =
+        edge_server_new(EDGE_SERVER(.workers = count == 5 ? strtol(arguments[4], NULL, 10) : 1));
     edge_listen(server, EDGE_LISTEN(.address = arguments[1]));
     edge_file_add(server, EDGE_FILE(.path = "memory:/www/index.html", .text = page));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .root = "memory:/www"));
@@ -198,7 +211,7 @@ int main(int count, char **arguments) {
     edge_serve_websocket(play, EDGE_WEBSOCKET(.on_open = join_by_socket, .on_message = hear_message,
                                               .on_close = leave_by_socket, .user = players,
                                               .message_bytes = 64, .queue_bytes = 4096));
-    if (count == 4) {
+    if (count >= 4) {
         edge_listen(server, EDGE_LISTEN(.address = arguments[1], .quic = EDGE_ON));
         edge_set_tls(edge_server_scope(server),
                      EDGE_TLS(.certificate = arguments[2], .key = arguments[3]));
@@ -212,7 +225,9 @@ int main(int count, char **arguments) {
     int status = edge_open(server);
     int64_t start = now_us();
     for (long frame = 1; status == EDGE_OK; frame++) {
+        pthread_mutex_lock(&players_lock);
         play_frame(players, frame);
+        pthread_mutex_unlock(&players_lock);
         status = serve_until(start + (int64_t)frame * FRAME_US);
     }
     signal(SIGINT, SIG_IGN);

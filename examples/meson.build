@@ -3,7 +3,12 @@ foreach example : ['admin',  'gateway', 'hello', 'matchmaker']
 endforeach
 
 foreach example : ['echo', 'game']
-  executable(example, example + '.c', 'stream_echo.c', dependencies: libedge_dep)
+  executable(
+    example,
+    example + '.c',
+    'stream_echo.c',
+    dependencies: [libedge_dep, dependency('threads')],
+  )
 endforeach
 
 libuv = dependency('libuv', required: false, include_type: 'system')

@@ -1,7 +1,9 @@
 """aioquic and Chromium echo streams and datagrams, through the relay and against the examples."""
 
 import hashlib
+import os
 import re
+
 import signal
 import ssl
 from urllib.parse import urlencode
@@ -19,7 +21,7 @@ LOSS = 0.05
 
 @pytest.fixture
 def start(edge, network):
-    """Gives the server, and any aioquic upstream. All but the game have four workers."""
+    """Gives the server, and any aioquic upstream. Each has four workers."""
 
     def relay(port, loss):
         return edge(RELAY, url=f"https://127.0.0.1:{network.lossy(port, loss)}")
@@ -29,7 +31,7 @@ def start(edge, network):
             origin = network.origin()
             return relay(origin.port, loss), origin
         if target == "game":
-            return host.start_example(edge, "game"), None
+            return host.start_example(edge, "game", "4"), None
         echo = host.start_example(edge, "echo", "4")
         return echo if target == "echo" else relay(echo.endpoint.https_port, loss), None
 
@@ -86,3 +88,15 @@ def test_the_games_page_joins_and_players_see_each_other_move(edge, network, fol
     with showing(folder, certificate, f"http://127.0.0.1:{game.endpoint.https_port}/#{digest}", []):
         network.wait(sees_both, 45)
         assert "seat 1: WebTransport" in game.stderr
+
+
+def test_players_on_any_of_four_workers_share_the_game(edge, network):
+    game = host.start_example(edge, "game", "4")
+    players = [network.connect(game.endpoint.https_port).session("/play") for _ in range(12)]
+    assert {player.accept().read() for player in players} == {b"player %d" % i for i in range(12)}
+    assert len(os.listdir(f"/proc/{game.pid}/task")) >= 4
+
+    for player in players[1:]:
+        player.close(0, "")
+
+    network.wait(lambda: players[0].datagrams and players[0].datagrams[-1].count(b" at ") == 1)
