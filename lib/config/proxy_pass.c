@@ -120,8 +120,10 @@ static bool compile_target(struct compiler *compiler, const struct edge_scope *s
     pass->host = proxy_url_host(url);
     pass->tls = url->secure ? compile_upstream_tls(compiler, source, upstream) : NULL;
     /* Health checks reach the servers as the first location to use TLS does. */
-    if (!upstream->check_tls)
-        upstream->check_tls = pass->tls;
+    const struct upstream_tls **check_tls =
+        pass->is_webtransport ? &upstream->http3_check_tls : &upstream->check_tls;
+    if (!*check_tls)
+        *check_tls = pass->tls;
     return true;
 }
 

@@ -38,7 +38,8 @@ struct upstream {
     bool is_open; /* It has no servers, and stands for whichever host a request names. */
     bool is_checked;
     bool checks_only_connect;
-    const struct upstream_tls *check_tls; /* NULL to probe in plain text. */
+    const struct upstream_tls *check_tls;       /* NULL to probe in plain text. */
+    const struct upstream_tls *http3_check_tls; /* In its place, for probes over HTTP/3. */
 };
 
 struct tls_choice {

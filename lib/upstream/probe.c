@@ -153,8 +153,13 @@ static void on_timeout(struct timer *timer) {
     conclude(CONTAINER_OF(timer, struct probe, timeout), "it timed out");
 }
 
-static struct destination destination_of(const struct group *group, struct member *member) {
-    const struct upstream_tls *tls = group->upstream->check_tls;
+static bool is_probed_over_http3(const struct upstream *upstream) {
+    return upstream->serves_webtransport && !upstream->serves_requests;
+}
+
+static struct destination destination_of(const struct upstream *upstream, struct member *member) {
+    const struct upstream_tls *tls =
+        is_probed_over_http3(upstream) ? upstream->http3_check_tls : upstream->check_tls;
     /* There is no request to take variables from. */
     struct text name = tls && tls->name ? template_literal(tls->name) : TEXT_NONE;
     return (struct destination){member, tls, name.length ? name : member->server->host};
@@ -162,9 +167,9 @@ static struct destination destination_of(const struct group *group, struct membe
 
 static bool connect_probe(struct probe *probe, int *error) {
     const struct upstream *upstream = probe->group->upstream;
-    struct destination destination = destination_of(probe->group, probe->member);
+    struct destination destination = destination_of(upstream, probe->member);
     probe->request = request_of(probe);
-    if (!upstream->serves_webtransport || upstream->serves_requests) {
+    if (!is_probed_over_http3(upstream)) {
         probe->connection =
             pool_connect(probe->group->services->pools, &destination, &probe->task, error);
         return probe->connection != NULL;

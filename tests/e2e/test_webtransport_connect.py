@@ -104,6 +104,29 @@ def test_a_location_can_restrict_the_origin(edge, network, connect):
     assert found == expected
 
 
+def test_guards_and_the_origin_rule_hold_in_branches_and_detours(edge, network, connect, free_port):
+    origin = network.origin(accept)
+    edge(
+        """location /if { webtransport_origins https://game.test; webtransport_pass @origin@;
+            if ($args) { add_header X-A b; } }
+        location /get { limit_except GET { deny all; } webtransport_pass @origin@; }
+        location /dead { error_page 502 = @spare; webtransport_pass @dead@; }
+        location /shut { deny all; error_page 418 = @spare; return 418; }
+        location @spare { webtransport_origins https://game.test; webtransport_pass @origin@; }""",
+        origin=origin.url,
+        dead=f"https://127.0.0.1:{free_port()}",
+    )
+    peer = connect()
+
+    def statuses(page):
+        paths = "/if?a", "/get", "/dead", "/shut"
+        return [peer.session(path, {"origin": page}).status for path in paths]
+
+    assert statuses("https://other.test") == [403] * 4
+    assert statuses("https://game.test") == [200, 403, 200, 403]
+    assert len(origin.sessions) == 2
+
+
 def test_sessions_and_other_handlers_do_not_mix(edge, network, connect, upstream, client):
     backend = upstream()
     others = "location /p { proxy_pass @backend@; } location /r { return 200; } root @folder@;"
@@ -202,6 +225,19 @@ def test_health_checks_go_over_http3(edge, network, connect):
     assert [peer.session().status for _ in range(2)] == [200, 200]
     asked = {(seen.head[":method"], seen.head[":path"]) for seen in sick.sessions}
     assert asked == {("GET", "/up")}
+
+
+def test_probes_over_tcp_do_not_take_tls_from_webtransport(edge, network, upstream):
+    backend = upstream()
+    config = """upstream game { server @address@; health_check uri=/up interval=100ms fails=1; }
+        server { @listen@
+            location /play { webtransport_pass https://game; }
+            location / { proxy_pass http://game; } }"""
+    server = edge(config, address=backend.url.removeprefix("http://"))
+
+    network.wait(lambda: len(backend.requests) > 1 or "fails its health" in server.stderr)
+
+    assert "fails its health" not in server.stderr
 
 
 def test_a_health_check_may_only_connect(edge, network):
