@@ -146,7 +146,12 @@ static void begin_session(struct h3_request *request) {
 static void on_head(struct h3_stream *framing, bool ended) {
     struct stream *stream = stream_of(framing);
     stream_on_head(stream, ended);
-    if (!ended && !stream->section.error && request_is_webtransport(&stream->exchange.request))
+    if (ended || stream->section.error || !request_is_webtransport(&stream->exchange.request))
+        return;
+    /* Each session puts GOAWAY off, so a series of them would keep the connection for ever. */
+    if (request_of(stream)->connection->connection.port->draining)
+        h3_reset(framing, H3_REQUEST_REJECTED);
+    else
         begin_session(request_of(stream));
 }
 

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness.ports import is_listening
 from harness.quic import GOAWAY, frame
 from harness.webtransport import (
     CLOSE_CAPSULE,
@@ -268,3 +269,52 @@ def test_session_goes_through_conditions_and_error_pages(relay, write):
     assert peer.session("/shut").status == 403
     for path in "/if?a", "/on":
         check_echoes(peer.session(path), size=1000)
+
+
+@pytest.fixture
+def move_listener(free_port):
+    def move(server):
+        assert server.reload(f"server {{ listen 127.0.0.1:{free_port()}; }}")
+
+    return move
+
+
+def test_a_reload_that_removes_the_listener_closes_its_sessions(ends, move_listener):
+    server, session, upstream = ends
+    stream = session.open().write(b"unfinished")
+    upstream.accept()
+
+    move_listener(server)
+
+    session.wait(lambda: session.ending and upstream.ending)
+    assert session.ending == upstream.ending == (0, "the server is stopping")
+    assert session.wait(lambda: stream.reset_code) == SESSION_GONE
+    assert session.wait(lambda: session.peer.quic._close_event).error_code == 0x100
+    session.wait(lambda: not is_listening("udp", server.endpoint.https_port))
+
+
+def test_new_sessions_cannot_keep_a_removed_listeners_connection(ends, move_listener):
+    server, session, _ = ends
+    peer = session.peer
+    move_listener(server)
+
+    def is_closed():
+        nonlocal session
+        if session.ending and not peer.quic._close_event:
+            session = peer.session("/wt")
+        return peer.quic._close_event
+
+    peer.network.wait(is_closed)
+
+
+def test_a_silent_upstream_does_not_hold_up_a_stop(ends):
+    server, session, upstream = ends
+    network = session.peer.network
+    network.peers.remove(upstream.peer)
+    del network.receivers[upstream.peer.socket]
+
+    with upstream.peer.socket:
+        server.signal(signal.SIGTERM)
+
+        assert session.wait(lambda: session.ending) == (0, "the server is stopping")
+        session.wait(lambda: not server.running)

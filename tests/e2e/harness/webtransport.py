@@ -343,7 +343,8 @@ def offer_until_held_back(stream, most=1 << 30, piece=1 << 20):
             stream.write(bytes(piece))
         if stream.sent != sent or stream.sent < state.max_stream_data_remote:
             sent, since = stream.sent, time.monotonic()
-        return time.monotonic() - since > 0.3
+        # A reader's first window is one piece, so a pause before that is only a slow machine.
+        return sent >= piece and time.monotonic() - since > 0.3
 
     stream.session.wait(is_held_back, 30)
     return offered
