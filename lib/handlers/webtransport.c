@@ -17,7 +17,7 @@ static bool origin_is_allowed(const struct exchange *exchange) {
         return true;
     bool has_origin = false;
     VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields) {
-        if (!text_equal(field->name, TEXT("origin")))
+        if (!text_equal_caseless(field->name, TEXT("Origin")))
             continue;
         if (!is_listed(origins, field->value))
             return false;

@@ -39,7 +39,11 @@ def test_the_host_accepts_or_refuses_from_another_thread(server, peer, says):
     statuses = [peer.session("/session/a?name=ada", headers).status for headers in asked]
 
     assert statuses == [451, 405, 403, 200]
-    assert says(r"opened /session/a \[ada\]") and server.stderr.count("opened") == 1
+    assert says(r"opened /session/a \[ada\] \[4\]") and server.stderr.count("opened") == 1
+
+
+def test_an_origin_that_a_hook_has_set_is_checked(peer):
+    assert peer.session("/named").status == 403
 
 
 def test_a_hook_can_still_replace_the_answer(server, peer, says):

@@ -13,6 +13,7 @@ enum {
 
 static void decide(edge_request *request) {
     long status = number_in(request, "x-refuse");
+    edge_request_set_header(request, "X-Seat", "4");
     if (status)
         edge_respond(request, EDGE_RESPONSE(.status = status));
     else
@@ -49,7 +50,8 @@ static void flood(edge_request *request) {
 
 static void greet(void *user, edge_webtransport *session, edge_request *request) {
     (void)user;
-    SAY("opened %s [%s]", edge_request_path(request), edge_request_variable(request, "arg_name"));
+    SAY("opened %s [%s] [%s]", edge_request_path(request),
+        edge_request_variable(request, "arg_name"), edge_request_variable(request, "http_x_seat"));
     if (strcmp(edge_request_path(request), "/session/flood") != 0)
         return;
     edge_request_set_data(request, edge_webtransport_retain(session));
@@ -123,6 +125,12 @@ static void veto(void *user, edge_request *request) {
     edge_respond(request, EDGE_RESPONSE(.text = "no session after all"));
 }
 
+static void name_page(void *user, edge_request *request) {
+    (void)user;
+    edge_request_set_header(request, "Origin", "https://a.test");
+    edge_request_proceed(request);
+}
+
 void add_sessions(edge_server *server) {
     edge_scope *scope = location(server, "/session/");
     edge_set_webtransport_access(scope, EDGE_WEBTRANSPORT_ACCESS(.origins = EDGE_LIST("none")));
@@ -132,6 +140,10 @@ void add_sessions(edge_server *server) {
                                  .on_datagram = obey_datagram, .on_close = say_close,
                                  .on_stream_data = obey_stream, .on_stream_reset = say_reset,
                                  .on_stream_stopped = say_stopped, .on_stream_end = say_end));
+    edge_scope *named = location(server, "/named");
+    edge_set_webtransport_access(named, EDGE_WEBTRANSPORT_ACCESS(.origins = EDGE_LIST("none")));
+    edge_hook_add(named, EDGE_HOOK(.on_request = name_page, .stage = EDGE_HOOK_ACCESS));
+    edge_serve_webtransport(named, EDGE_WEBTRANSPORT(.on_open = greet));
     edge_serve_webtransport(location(server, "/deaf"), EDGE_WEBTRANSPORT(.on_open = greet));
     edge_scope *vetoed = location(server, "/vetoed");
     edge_serve_webtransport(vetoed, EDGE_WEBTRANSPORT(.on_open = greet, .on_close = say_close));
