@@ -1,6 +1,6 @@
 /*
- * A host that times itself. Arguments: a certificate, its key, and a number of frames. It prints its
- * port and the microseconds that it took to listen; then, after a line of input, each frame's.
+ * A host that times itself. Arguments: a certificate, its key, and a number of frames. It prints
+ * its port and the microseconds that it took to listen; then, after a line of input, each frame's.
  */
 #include <edge/edge.h>
 
@@ -35,8 +35,9 @@ int main(int count, char **arguments) {
     edge_server *server = edge_server_new(NULL);
     edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:0", .tls = EDGE_ON));
     /* Without tickets every handshake is a full one. */
-    edge_set_tls(edge_server_scope(server),
-                 EDGE_TLS(.certificate = arguments[1], .key = arguments[2], .session_tickets = EDGE_OFF));
+    edge_set_tls(
+        edge_server_scope(server),
+        EDGE_TLS(.certificate = arguments[1], .key = arguments[2], .session_tickets = EDGE_OFF));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .body = "ok"));
     int status = frames ? edge_open(server) : edge_start(server);
     printf("%d %ld\n", edge_port(server), microseconds() - began);

@@ -34,7 +34,8 @@ static void watch(void *loop, int descriptor, int events) {
     uv_poll_t *poll = polls[descriptor];
     if (!poll && (!(poll = malloc(sizeof *poll)) || uv_poll_init(loop, poll, descriptor) != 0))
         abort();
-    int wanted = (events & EDGE_READABLE ? UV_READABLE : 0) | (events & EDGE_WRITABLE ? UV_WRITABLE : 0);
+    int wanted =
+        (events & EDGE_READABLE ? UV_READABLE : 0) | (events & EDGE_WRITABLE ? UV_WRITABLE : 0);
     poll->data = (void *)(intptr_t)wanted; /* NOLINT(performance-no-int-to-ptr) */
     polls[descriptor] = wanted ? poll : NULL;
     if (wanted)

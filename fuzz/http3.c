@@ -117,8 +117,8 @@ static void start_server(struct rig *rig, struct text answers) {
 
 static void send_raw(struct client *client, char *bytes, size_t length, size_t segment) {
     struct io *io = &client->rig.fixture.network->io;
-    io->backend->send(io, client->socket, &(struct datagram){.bytes = bytes, .length = length, .segment = segment},
-                      1);
+    io->backend->send(io, client->socket,
+                      &(struct datagram){.bytes = bytes, .length = length, .segment = segment}, 1);
 }
 
 static void take_turns(struct client *client, int count) {

@@ -1,4 +1,5 @@
-/* A host that uses OpenSSL itself, and is its own TLS server's client. Arguments: certificate, key. */
+/* A host that uses OpenSSL itself, and is its own TLS server's client. Arguments: certificate, key.
+ */
 #include <edge/edge.h>
 
 #include <openssl/ssl.h>
@@ -23,7 +24,8 @@ int main(int count, char **arguments) {
         return 2;
     edge_server *server = edge_server_new(NULL);
     edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:0", .tls = EDGE_ON));
-    edge_set_tls(edge_server_scope(server), EDGE_TLS(.certificate = arguments[1], .key = arguments[2]));
+    edge_set_tls(edge_server_scope(server),
+                 EDGE_TLS(.certificate = arguments[1], .key = arguments[2]));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .body = "both libraries"));
     char answer[512] = "";
     if (edge_start(server) != EDGE_OK || ask(edge_port(server), answer, sizeof answer - 1) <= 0)
