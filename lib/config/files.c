@@ -222,7 +222,7 @@ static void compile_file_settings(struct compiler *compiler, const struct edge_s
 static bool compile_fallback(struct compiler *compiler, const edge_try_files_options *options,
                              struct try_files *rule) {
     struct text fallback = text_of(options->fallback);
-    if (text_starts_with(fallback, TEXT("@"))) {
+    if (text_starts_with(fallback, TEXT("@")) && !text_contains(fallback, '$')) {
         rule->named = find_named_location(compiler, fallback);
         return rule->named || compile_error(compiler, options->origin,
                                             "this site has no location \"%s\"", fallback.data);

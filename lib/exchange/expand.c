@@ -50,6 +50,8 @@ void value_encode(struct value value, enum uri_part part, struct buffer *out) {
     while (value.text.length) {
         struct value run = take_run(&value);
         uri_encode(run.text, run.decoded ? part : URI_RAW, out);
+        if (!run.decoded && text_contains(run.text, '?'))
+            part = URI_QUERY;
     }
 }
 

@@ -4,6 +4,7 @@ lib_sources += files(
   'h1_body.c',
   'identity.c',
   'map.c',
+  'named.c',
   'negotiate.c',
   'outcome.c',
   'path.c',

@@ -59,15 +59,15 @@ static void set_path(struct exchange *exchange, struct value path) {
 }
 
 /* $request_uri can bring a query into a path, and that is no place to resolve dots. */
-static size_t find_raw_query(const struct path_edit *path) {
-    for (size_t i = 0; path->marks && i < path->length; i++)
-        if (path->marks[i] && path->bytes[i] == '?')
+static size_t find_raw_query(struct text path, const char *marks) {
+    for (size_t i = 0; marks && i < path.length; i++)
+        if (marks[i] && path.data[i] == '?')
             return i;
-    return path->length;
+    return path.length;
 }
 
 static bool normalize_before_query(struct path_edit *path, size_t floor) {
-    size_t query = find_raw_query(path);
+    size_t query = find_raw_query((struct text){path->bytes, path->length}, path->marks);
     size_t query_length = path->length - query;
     path->length = query;
     if (!uri_normalize(path, floor))
@@ -112,12 +112,27 @@ int exchange_rewrite_path(struct exchange *exchange, const struct template *temp
     return 0;
 }
 
+/* As in "/index.html$is_args$args". A query that was written out goes after it. */
+static int move_query_out_of_path(struct exchange *exchange) {
+    struct value path = exchange->path;
+    size_t mark = find_raw_query(path.text, path.raw_marks);
+    if (mark == path.text.length)
+        return 0;
+    struct composition query;
+    composition_begin(&query, exchange, exchange->query.length);
+    value_encode(value_slice(path, mark + 1, SIZE_MAX), URI_QUERY, &query.text);
+    compose_query(&query, exchange->query);
+    exchange->path = value_slice(path, 0, mark);
+    exchange->query = composition_end(&query);
+    return exchange->query.data ? 0 : 500;
+}
+
 int exchange_rewrite_uri(struct exchange *exchange, const struct template *path,
                          const struct template *query) {
     struct text expanded = query ? template_expand(exchange, query, CONTEXT_QUERY) : TEXT("");
     int status = expanded.data ? exchange_rewrite_path(exchange, path) : 500;
     exchange->query = expanded;
-    return status;
+    return status ? status : move_query_out_of_path(exchange);
 }
 
 int exchange_replace_target(struct exchange *exchange, struct text target) {

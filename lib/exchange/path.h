@@ -17,6 +17,6 @@ MUST_USE int exchange_rewrite_path(struct exchange *exchange, const struct templ
 MUST_USE int exchange_append_to_path(struct exchange *exchange, struct text name);
 /* Replaces the path and the query with those of a raw target, which can have no "..". */
 MUST_USE int exchange_replace_target(struct exchange *exchange, struct text target);
-/* Replaces both, as exchange_rewrite_path() does. Without a template the query is dropped. */
+/* Replaces both, as exchange_rewrite_path() does. The old query is dropped. */
 MUST_USE int exchange_rewrite_uri(struct exchange *exchange, const struct template *path,
                                   const struct template *query);

@@ -214,6 +214,9 @@ int proxy_build_request(struct proxy *proxy) {
         .body_length =
             settings->pass_request_body == EDGE_OFF ? 0 : exchange_body_length(proxy->exchange),
     };
+    /* A named location is entered without this check, and a spliced body isn't counted in time. */
+    if (exchange_body_is_too_large(proxy->exchange, proxy->request.body_length))
+        return 413;
     int status = build_target(proxy, &proxy->request.target);
     if (!status && proxy->pass->method)
         status = replace_method(proxy);

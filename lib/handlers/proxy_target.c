@@ -46,6 +46,25 @@ static int fail_for_host(const struct exchange *exchange, struct text host) {
     return is_reachable ? 503 : 502;
 }
 
+/*
+ * In "http://$name.example.com", a "/" in the variable would make the rest of the host a path. Two
+ * variables in a row, as in "$host$request_uri", are where the URI may start.
+ */
+static bool cuts_host_short(struct exchange *exchange, const struct template *start) {
+    const struct template_part *parts = start->parts.items;
+    for (size_t i = 1; i + 1 < start->parts.count; i++) {
+        if (parts[i].kind == PART_LITERAL)
+            continue;
+        if (parts[i - 1].kind != PART_LITERAL || parts[i + 1].kind != PART_LITERAL)
+            return false;
+        struct value value;
+        if (!variable_value(exchange, &parts[i], &value) || text_contains(value.text, '/') ||
+            text_contains(value.text, '?'))
+            return true;
+    }
+    return false;
+}
+
 int proxy_resolve_url(struct proxy *proxy, struct group **group) {
     struct exchange *exchange = proxy->exchange;
     struct text start = template_expand(exchange, proxy->pass->start, CONTEXT_URI);
@@ -58,6 +77,8 @@ int proxy_resolve_url(struct proxy *proxy, struct group **group) {
         exchange_log(exchange, EDGE_LOG_ERROR, "proxy_pass: %s", problem.message);
         return 500;
     }
+    if (url.uri.length && cuts_host_short(exchange, proxy->pass->start))
+        return 400;
     *group = find_group(proxy, &url);
     if (!*group)
         return fail_for_host(exchange, url.place.host);

@@ -1,6 +1,7 @@
 /* try_files: the first path that exists, or else a fallback. */
 #include "handlers/handlers.h"
 
+#include "exchange/named.h"
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
@@ -39,14 +40,22 @@ static lookup_result try_path(struct exchange *exchange, const struct template *
     return 0;
 }
 
+/* As in "@$kind", or a variable that holds "@app". Absent if the fallback is a path. */
+static struct text varying_name(struct exchange *exchange, const struct template *fallback) {
+    if (text_starts_with(fallback->source, TEXT("/")))
+        return TEXT_NONE;
+    struct text name = template_evaluate(exchange, fallback).text;
+    return text_starts_with(name, TEXT("@")) ? name : TEXT_NONE;
+}
+
 static enum step fall_back(struct exchange *exchange, const struct try_files *rule) {
     if (rule->status)
         return respond_with_reply(exchange, &(struct reply){.status = rule->status});
-    if (rule->named) {
-        exchange->scope = rule->named;
-        exchange->internal = true;
-        return STEP_ENTER;
-    }
+    if (rule->named)
+        return exchange_enter(exchange, rule->named);
+    struct text name = varying_name(exchange, rule->path);
+    if (name.data)
+        return exchange_enter_by_name(exchange, name);
     int status = exchange_rewrite_uri(exchange, rule->path, rule->query);
     return status ? respond_error(exchange, status) : STEP_RESTART;
 }

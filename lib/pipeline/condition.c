@@ -20,8 +20,9 @@ static bool is_of_kind(const struct open_file *file, int kind) {
 /* As elsewhere, what a request puts in a path can't lead out of the directory before it. */
 static lookup_result place_file(struct exchange *exchange, const struct template *template,
                                 struct text *path) {
-    struct text root = exchange->scope->files->root ? exchange_document_root(exchange) : TEXT("");
-    if (!root.data)
+    /* It stays empty if there is none, or if variables have led it astray. */
+    struct text root = TEXT("");
+    if (file_map(exchange, TEXT(""), &root) == 500)
         return 500;
     bool is_under_root = root.length && text_starts_with(*path, root);
     size_t fixed = MAX(is_under_root ? root.length : 0, template_directory(template).length);

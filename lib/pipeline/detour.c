@@ -1,6 +1,7 @@
 /* Error pages and X-Accel-Redirect. */
 #include "pipeline/detour.h"
 
+#include "exchange/named.h"
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
@@ -58,21 +59,12 @@ static enum body_status pull_spent(struct body *body, struct demand demand, stru
 }
 
 static enum step enter_named(struct exchange *exchange, struct text name) {
-    const struct scope *named = site_find_named(exchange->site, name);
-    if (!named) {
-        exchange_log(exchange, EDGE_LOG_ERROR, "there is no location \"%.*s\"",
-                     TEXT_ARGUMENTS(name));
-        return respond_error(exchange, 500);
-    }
-    /* What the last handler took and didn't keep is gone, and the rest must not pass for the whole.
-     */
+    /* What the last handler took and didn't keep is gone; the rest must not pass for the whole. */
     if (!exchange->body_is_withheld && (exchange->request_bytes || exchange->request_failure)) {
         exchange->detour->stand_in.pull = pull_spent;
         exchange->request_body = &exchange->detour->stand_in;
     }
-    exchange->scope = named;
-    exchange->internal = true;
-    return STEP_ENTER;
+    return exchange_enter_by_name(exchange, name);
 }
 
 /* `status` is that of giving the exchange its new path. */
@@ -106,7 +98,7 @@ static enum step go_to_page(struct exchange *exchange, const struct error_page *
     EXPLAIN(exchange, EDGE_STEP_ERROR_PAGE, page->origin, "%d goes to %.*s", page->status,
             TEXT_ARGUMENTS(target));
     detour->status = page->new_status;
-    detour->is_to_error_page = true;
+    detour->page_reroutes = exchange->reroutes + 1;
     detour->forbids_error_pages =
         exchange_settings(exchange)->routing->recursive_error_pages != EDGE_ON;
     if (detour->status && detour->status != 200)
@@ -152,7 +144,6 @@ static struct text find_redirect(const struct exchange *exchange) {
 static enum step follow_redirect(struct exchange *exchange, struct text target) {
     if (!begin_detour(exchange, target, survives_redirect))
         return respond_error(exchange, 503);
-    exchange->detour->is_to_error_page = false;
     if (!can_follow(exchange, target))
         return respond_error(exchange, 502);
     return text_starts_with(target, TEXT("@"))

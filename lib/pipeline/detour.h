@@ -7,15 +7,17 @@
 struct detour {
     int status;         /* To send in place of the target's; zero for none. */
     struct fields kept; /* From the responses that were dropped. */
-    bool is_to_error_page;
+    int page_reroutes;  /* The exchange's count in the last error page's target; else zero. */
+
     bool forbids_error_pages; /* It has had one, in a scope that doesn't let them recurse. */
     struct body stand_in;     /* For a request body that the new handler can't have. */
     struct exchange *exchange;
     int failure; /* What pulling a body that has been used up leads to. */
 };
 
-static inline bool detour_is_to_error_page(const struct exchange *exchange) {
-    return exchange->detour && exchange->detour->is_to_error_page;
+/* Not in a location that the target sends the request on to, which the client may have chosen. */
+static inline bool detour_is_at_error_page(const struct exchange *exchange) {
+    return exchange->detour && exchange->detour->page_reroutes == exchange->reroutes;
 }
 
 /*

@@ -170,7 +170,7 @@ static bool has_method(const struct exchange *exchange, const char *const *metho
 
 static enum step leave_location_rules(struct exchange *exchange, const struct rules_run *run) {
     const struct reply *reply = run->then ? NULL : exchange->scope->reply;
-    if (reply && detour_is_to_error_page(exchange))
+    if (reply && detour_is_at_error_page(exchange))
         return respond_with_reply(exchange, reply);
     exchange->skips_reply = !reply;
     exchange->left_location = run->changed && run->then == EDGE_REWRITE_BREAK;
@@ -190,5 +190,5 @@ enum step phase_location_rules(struct exchange *exchange) {
     enum step step = run_rules(exchange, &run);
     if (step == STEP_NEXT)
         return leave_location_rules(exchange, &run);
-    return run.is_conditional || detour_is_to_error_page(exchange) ? step : behind_guards(step);
+    return run.is_conditional || detour_is_at_error_page(exchange) ? step : behind_guards(step);
 }

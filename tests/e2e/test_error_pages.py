@@ -162,3 +162,63 @@ def test_upstream_redirects_to_an_internal_file(edge, client, upstream, write):
     statuses = {"/in/%2e%2e/page.html": 404, "in": 404, "/shut": 403, "/again": 500, "@no": 500}
     assert {to: client.get("/", {"x-to": to}).status for to in statuses} == statuses
     assert client.get("/in/a%20b").status == 404
+
+
+def test_guards_cover_a_return_that_a_page_only_leads_to(edge, client):
+    edge(
+        """error_page 404 = @other; location @other { rewrite ^/en(/.*) $1 last; }
+        location /shut { deny all; return 200 secret; }
+        location /moved { deny all; rewrite ^ /secret redirect; }"""
+    )
+    assert [client.get(target).status for target in ("/en/shut", "/en/moved")] == [403, 403]
+
+
+@pytest.mark.parametrize("rule", ["error_page 404 =", "try_files $uri"])
+def test_variables_may_bring_a_query(edge, client, rule):
+    edge(
+        f"""location /file {{ {rule} /page.html$is_args$args; }}
+        location /set {{ set $to /say?from=$uri; {rule} $to; }}
+        location /both {{ {rule} /say$is_args$args?c; }}
+        location = /say {{ return 200 "$uri $args"; }}"""
+    )
+    assert client.get("/file?a=../b").text == client.get("/file").text == "the page"
+    assert client.get("/set%26a%3F?old").text == "/say from=/set%26a%3F"
+    assert client.get("/both?a=%20").text == "/say a=%20?c"
+
+
+@pytest.mark.parametrize("rule", ["error_page 404 =", "try_files $uri"])
+def test_variables_may_bring_a_name(edge, client, rule):
+    edge(
+        f"""location /part {{ {rule} @$args; }} location /whole {{ {rule} $args; }}
+        location @open {{ return 200 "named $uri"; }} location @shut {{ deny all; }}"""
+    )
+    assert client.get("/part?open").text == "named /part"
+    assert client.get("/whole?@open").text == "named /whole"
+    assert client.get("/whole?/page.html").text == "the page"
+    assert [client.get(f"/part?{name}").status for name in ("shut", "none")] == [403, 500]
+
+
+@pytest.mark.parametrize("buffering", ["on", "off"])
+def test_named_page_can_follow_an_upstreams_redirect(edge, client, upstream, buffering):
+    spare = upstream(echo)
+    moving = upstream(reply(302, "gone", {"Location": f"{spare.url}/new%20?q"}))
+    edge(
+        f"""proxy_request_buffering {buffering};
+        location / {{ proxy_intercept_errors on; error_page 302 = @next; proxy_pass @up@; }}
+        location @next {{ set $to $upstream_http_location; proxy_pass $to; }}""",
+        up=moving.url,
+    )
+    for pieces in [], [b"a"], [b"a" * 20000, b"b" * 20000]:
+        assert client.post("/", body=iter(pieces)).status == 200
+        assert (spare.last.target, spare.last.body) == ("/new%20?q", b"".join(pieces))
+
+
+def test_named_page_sends_no_part_of_a_body_that_is_too_large(edge, upstream):
+    backend = upstream(echo)
+    client = edge(
+        """client_max_body_size 200k; error_page 413 = @app;
+        location @app { proxy_pass @up@; add_header X-Tried $upstream_addr always; }""",
+        up=backend.url,
+    ).client("http1")
+    response = client.post("/", body=b"x" * 205000)
+    assert (response.status, response.headers.get("x-tried"), backend.requests) == (413, None, [])

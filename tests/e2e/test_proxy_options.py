@@ -159,6 +159,27 @@ def test_host_may_be_an_upstream_an_address_or_a_name(edge, client, upstream, na
     assert "app" not in names.queries
 
 
+def test_variable_cannot_cut_off_the_rest_of_a_host(edge, client, upstream, names):
+    meant, other = upstream(), upstream()
+    names.records["a.apps.test"] = ["127.0.0.1"]
+    edge(
+        """resolver @dns@ ipv6=off;
+        location /name { proxy_pass http://$http_x_to.apps.test:@port@$request_uri; }
+        location /port { proxy_pass $scheme_up://$http_x_to:@port@; }
+        location /page { proxy_pass http://$http_x_to$uri.html; }
+        set $scheme_up http;""",
+        dns=names.address,
+        port=meant.address.split(":")[1],
+    )
+    for target in "/name", "/port":
+        for end in "/?":
+            assert client.get(target, {"x-to": other.address + end}).status == 400
+    assert not other.requests
+    assert client.get("/name", {"x-to": "a"}).status == 200
+    assert client.get("/page", {"x-to": meant.address}).status == 200
+    assert [request.target for request in meant.requests] == ["/name", "/page.html"]
+
+
 def test_hosts_that_requests_name_are_forgotten(edge, upstream, names):
     backend = upstream()
     hosts = [f"h{number}.test" for number in range(300)]

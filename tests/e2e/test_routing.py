@@ -164,6 +164,7 @@ def test_raw_text_in_a_rewritten_path_hides_no_location(edge, client, mirror):
     hidden = ["%61dmin/x", "admin%2Fx", "x/%2e%2e/admin/x", "%2Fadmin/x", "exact?x", "%61dmin/%"]
     expected = {f"{way}?to={path}": 400 for way in ("/go", "/try") for path in hidden}
     expected |= {"/go?to=admin/%78": 403, "/go?to=a%2Fb": "/a%2Fb", "/try?to=a%20b": "/a%20b"}
+    expected["/try?to=exact?x"] = 403  # There the "?" starts a query, as in nginx.
     assert outcomes(client, expected) == expected
 
 

@@ -276,3 +276,23 @@ def test_server_address_of_a_wildcard_listener(edge, client, version):
     location = "location / { allow 127.0.0.1; deny all; return 200 $server_addr; }"
     edge(f"server {{ {listeners} {tls} {location} }}")
     assert client.get("/").text == "127.0.0.1"
+
+
+def test_file_test_stays_inside_a_root_that_has_variables(edge, client, write):
+    write("html/in/a", "")
+    write("html/out", "")
+    edge(
+        """location ~ ^/f(.*) {
+            alias html/in/$1; if (-f $request_filename) { return 200; } return 410; }
+        location /r {
+            root html/in/$arg_d; if (-f $document_root/out) { return 200; } return 410; }"""
+    )
+    statuses = [client.get(target).status for target in ("/fa", "/f../out", "/r?d=..")]
+    assert statuses == [200, 410, 410]
+
+
+def test_decoded_text_adds_no_argument_to_a_query_in_a_variable(edge, client, upstream):
+    backend = upstream(echo)
+    edge("location / { set $to /p?q=$uri; rewrite ^ $to break; proxy_pass @up@; }", up=backend.url)
+    assert client.get("/a%26admin=1").status == 200
+    assert backend.last.target == "/p?q=/a%26admin%3D1"
