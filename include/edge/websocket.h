@@ -39,27 +39,30 @@ enum {
 };
 
 /* `request` is the handshake, for reading only. It is valid during the call, unless retained. */
-typedef void edge_open_callback(void *user, edge_websocket *socket, edge_request *request);
+typedef void edge_websocket_open_callback(void *user, edge_websocket *socket,
+                                          edge_request *request);
 /* The message is whole, has its `length` and a NUL after it, and is valid during the call. */
 typedef void edge_message_callback(void *user, edge_websocket *socket, const edge_message *message);
 typedef void edge_websocket_callback(void *user, edge_websocket *socket);
 /* The code and the reason are those of whichever side closed first. */
-typedef void edge_close_callback(void *user, edge_websocket *socket, int code, const char *reason);
+typedef void edge_websocket_close_callback(void *user, edge_websocket *socket, int code,
+                                           const char *reason);
 
 typedef struct edge_websocket_options {
     size_t size;
     const edge_origin *origin;
-    edge_open_callback *on_open;
+    edge_websocket_open_callback *on_open;
     edge_message_callback *on_message;
-    edge_message_callback *on_pong;       /* The library's own pings are empty. */
-    edge_websocket_callback *on_writable; /* There is room again, after EDGE_ERROR_FULL. */
-    edge_close_callback *on_close;        /* Exactly once for each socket, and last. */
+    edge_message_callback *on_pong;          /* The library's own pings are empty. */
+    edge_websocket_callback *on_writable;    /* There is room again, after EDGE_ERROR_FULL. */
+    edge_websocket_close_callback *on_close; /* Exactly once for each socket, and last. */
     void *user;
     /* Best first. A client that offers none of them goes on without one. */
     const char *const *subprotocols;
     /*
      * Other sites whose pages may connect, such as "https://game.example", or "*" for any. Pages
-     * from the request's own host and port always may, and so may clients that send no Origin.
+     * from the request's own host and port always may, though over TLS only https ones; and so may
+     * clients that send no Origin.
      */
     const char *const *allowed_origins;
     int64_t message_bytes; /* A larger message closes the socket. Default 1 MiB. */

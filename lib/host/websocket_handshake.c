@@ -33,7 +33,9 @@ static struct text choose_subprotocol(const struct request *request, const char 
 }
 
 /* A browser lets any page open a WebSocket, and sends the user's cookies and passwords with it. */
-static bool origin_is_allowed(const struct request *request, const char *const *allowed) {
+static bool origin_is_allowed(const struct exchange *exchange, const char *const *allowed) {
+    const struct request *request = &exchange->request;
+
     struct text origin = only_field(request, TEXT("Origin"));
     if (!origin.data)
         return true;
@@ -41,7 +43,10 @@ static bool origin_is_allowed(const struct request *request, const char *const *
         if (text_equal(text_of(*allowed), TEXT("*")) ||
             text_equal_caseless(text_of(*allowed), origin))
             return true;
-    text_split(&origin, ':');
+    /* Anyone on the path can write a plain page. Without TLS here, a proxy may have ended it. */
+    if (!text_equal_caseless(text_split(&origin, ':'), TEXT("https")) &&
+        exchange_is_secure(exchange))
+        return false;
     return text_starts_with(origin, TEXT("//")) &&
            text_equal_caseless(text_skip(origin, 2), request->authority);
 }
@@ -95,7 +100,7 @@ enum step host_open_websocket(struct exchange *exchange) {
                    : require_upgrade(exchange);
     if (!text_equal(only_field(request, VERSION_NAME), TEXT("13")))
         return require_upgrade(exchange);
-    if (!origin_is_allowed(request, scope->websocket->allowed_origins))
+    if (!origin_is_allowed(exchange, scope->websocket->allowed_origins))
         return respond_error(exchange, 403);
     return accept_handshake(exchange);
 }

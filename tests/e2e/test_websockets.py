@@ -145,6 +145,8 @@ def test_handshakes_are_checked(client, connect, version):
     own = f"https://localhost:{client.port}"
     for origin, status in [(own, accepted), ("https://friend.test", accepted), (own + "0", 403)]:
         assert connect("/chat", {"origin": origin}).head.status == status
+    plain = connect("/chat", {"origin": own.replace("https", "http")}).head
+    assert plain.status == (accepted if version == "http1" else 403)
     head = connect("/chat", {"sec-websocket-protocol": "v3"}).head
     assert head.status == accepted and "sec-websocket-protocol" not in head.headers
     if accepted == 101:
