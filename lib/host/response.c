@@ -25,7 +25,8 @@ static enum body_status wait_for_write(edge_request *request, bool is_owed) {
 /* BODY_MORE when the reader has been given a parcel, though that may be empty. */
 static enum body_status refill(edge_request *request) {
     handle_lock(&request->handle);
-    bool is_aborted = request->verdict == VERDICT_ABORT || !handle_is_open(&request->handle);
+    bool is_aborted = request->verdict == VERDICT_ABORT || request->lacks_memory ||
+                      !handle_is_open(&request->handle);
     struct parcel *parcel = parcel_queue_pop(&request->queue);
     bool is_written = request->is_written;
     bool has_room = parcel_queue_has_recovered(&request->queue) && request->options->on_writable;
@@ -86,6 +87,9 @@ static bool add_fields(struct exchange *exchange, const struct answer *answer) {
 enum step request_respond(edge_request *request) {
     struct exchange *exchange = request->exchange;
     const struct answer *answer = &request->answer;
+    /* An error page would change the request, and this replaces the response that a hook saw. */
+    if (request->options->on_end && (answer->wants_page || request->response_status))
+        request_secure_head(request);
     exchange->response = (struct response){.status = answer->status, .body_length = answer->length};
     exchange->response_failure = 0;
     exchange->served.file = NULL;

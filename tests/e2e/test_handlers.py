@@ -100,3 +100,19 @@ def test_body_is_streamed_both_ways_with_pauses(server, client):
     stream.finish()
     assert stream.response().complete
     host.wait_for_log(server, client, f"end /echo {OK}")
+
+
+@pytest.mark.versions("http1", "h2")
+def test_stream_is_cut_short_once_a_variable_could_not_be_read(server, client):
+    stream = client.open("POST", "/greedy", has_body=True)
+    assert stream.head().status == 200
+    stream.finish()
+    server.wait_for_log(f"end /greedy {CLOSED}")
+
+
+@pytest.mark.versions("http1", "h2")
+def test_error_page_leaves_the_first_handle_as_it_was(server, client):
+    response = client.post("/absent", body="lost")
+    assert response.status == 404 and response.text.startswith("GET|localhost|/thread/page|")
+    server.wait_for_log(f"end /absent {OK}")
+    assert server.stderr.count(f"end /thread/page {OK}") == 1

@@ -143,6 +143,21 @@ static void await_end(void *user, edge_request *request, const edge_chunk *chunk
         edge_respond(request, EDGE_RESPONSE(.status = 204));
 }
 
+static void use_up_memory(void *user, edge_request *request, const edge_chunk *chunk) {
+    (void)user;
+    if (!chunk->last)
+        return;
+    const char *value = "?";
+    while (*value)
+        value = edge_request_variable(request, "request_uri");
+    edge_response_write(request, EDGE_CHUNK(.text = value, .last = EDGE_ON));
+}
+
+static void find_nothing(void *user, edge_request *request) {
+    (void)user;
+    edge_respond(request, EDGE_RESPONSE(.status = 404));
+}
+
 static edge_scope *add(edge_server *server, const char *prefix, const edge_handler_options *how) {
     edge_scope *scope = location(server, prefix);
     edge_handle(scope, how);
@@ -167,6 +182,11 @@ void add_handlers(edge_server *server) {
     add(server, "/echo",
         EDGE_HANDLER(.on_request = begin_echo, .on_body = echo, .on_writable = resume_echo,
                      .on_end = say_end, .queue_bytes = 1000));
+    add(server, "/greedy",
+        EDGE_HANDLER(.on_request = begin_echo, .on_body = use_up_memory, .on_end = say_end));
+    edge_error_page_add(
+        add(server, "/absent", EDGE_HANDLER(.on_request = find_nothing, .on_end = say_end)),
+        EDGE_ERROR_PAGE(.status = 404, .target = "/thread/page"));
     edge_scope *sink =
         add(server, "/sink", EDGE_HANDLER(.on_request = ignore, .on_body = await_end));
     edge_set_limits(sink, EDGE_LIMITS(.body_bytes = 2000000));
