@@ -3,7 +3,7 @@
  *
  * Callbacks. They run on the thread of the worker that has the connection, so they must not block.
  * Those of one handle never overlap; with several workers, those of different handles do. No call
- * of yours ever runs a callback, and none is made with a lock held.
+ * on a handle runs one, and none is made with a lock held.
  *
  * Handles. One is valid from its first callback until its final one, `on_end`, returns. Retain it
  * to keep it longer, as another thread must. It then stays safe after the client, the worker and
@@ -13,7 +13,8 @@
  *
  * Bytes. Give them as `text`, a C string unless `length` is set, or as `bytes` and `length`. They
  * are copied, unless there is a `release`: then they are lent, and if the call succeeds `release`
- * is called exactly once, on a worker's thread, when the library has finished with them.
+ * is called exactly once, on a worker's thread, when the library has finished with them. That can
+ * be after the handle's final callback, but not after the run has ended.
  */
 #ifndef EDGE_HANDLER_H
 #define EDGE_HANDLER_H
@@ -106,7 +107,8 @@ EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
 /*
  * A variable such as "arg_page", "remote_user" or "1", without its "$"; "" if it isn't set. It
  * works only inside one of this request's callbacks, and the text lasts until that returns. NULL
- * anywhere else, and for an unknown name.
+ * anywhere else, and for an unknown name. Each call takes from the megabyte that a request may use,
+ * and using that up fails it, so don't make one for each piece of a long stream.
  */
 EDGE_API const char *edge_request_variable(edge_request *request, const char *name);
 
@@ -129,7 +131,8 @@ typedef struct edge_response {
     void *release_user;
     const void *reserved;
     int64_t length;
-    int64_t status;       /* From 200 to 999. Default 200. With no body, 400 and up get a page. */
+    /* From 200 to 999. Default 200. With no body or type, 400 and up get the scope's error page. */
+    int64_t status;
     edge_switch streamed; /* The body goes on in edge_response_write(). */
     int64_t total_length; /* Of a streamed body, if it is known. It then ends by itself. */
 } edge_response;

@@ -5,6 +5,7 @@
  * A hook lets the request go on with edge_request_proceed(), or refuses it with edge_respond() or
  * edge_request_abort(). Hooks fail closed: one that takes too long gives the client 504, one that
  * lets go without an answer 500, and so does one that proceeds after a change of its has failed.
+ * Those get the built-in page, since an error page could lead past the hook. A refusal can get one.
  */
 #ifndef EDGE_HOOKS_H
 #define EDGE_HOOKS_H
@@ -21,9 +22,16 @@ enum {
      * the server's scope or a site.
      */
     EDGE_HOOK_ARRIVAL = 1,
-    /* The guards have let the request in. It runs again in each location that it is sent on to. */
+    /*
+     * The guards have let the request in. It runs whenever they do, so again in each location that
+     * the request is sent on to. Like them, it isn't for a condition's scope.
+     */
     EDGE_HOOK_ACCESS,
-    /* There is a response, which is yet to be compressed and given the scope's added headers. */
+    /*
+     * There is a response, which is yet to be compressed and given the scope's added headers. This
+     * stage's hooks and the next's are those of the scope that the request ends in, which may be an
+     * error page's. One that replaces the response is the last to see it.
+     */
     EDGE_HOOK_RESPONSE,
     /* The request is over and takes no answer. Its variables are those that an access log has. */
     EDGE_HOOK_FINISH,
@@ -62,7 +70,8 @@ EDGE_API int edge_request_set_header(edge_request *request, const char *name, co
 
 /*
  * Before there is a response: has the location's proxy use this server and no other. It is an IP
- * address and a port, as in "10.0.0.7:9000" or "[::1]:9000", and need not be in the upstream.
+ * address and a port, as in "10.0.0.7:9000" or "[::1]:9000", and need not be in the upstream. It
+ * doesn't hold where an error page or X-Accel-Redirect then sends the request from that location.
  */
 EDGE_API int edge_request_set_upstream(edge_request *request, const char *address);
 
@@ -118,6 +127,7 @@ typedef struct edge_certificate_hook_options {
  */
 EDGE_API int edge_certificate_hook(edge_scope *site, const edge_certificate_hook_options *options);
 
+/* It holds on to its configuration, so the last release may be what calls that one's `cleanup`. */
 EDGE_API edge_handshake *edge_handshake_retain(edge_handshake *handshake);
 EDGE_API void edge_handshake_release(edge_handshake *handshake);
 

@@ -62,7 +62,8 @@ enum {
 
 /*
  * Does the first worker's work, callbacks included, on the calling thread: any, but one at a time.
- * `options` may be NULL. Returns EDGE_OK for as long as the server runs, and then EDGE_STOPPED.
+ * `options` may be NULL. Returns EDGE_OK for as long as the server runs, then EDGE_STOPPED once,
+ * and EDGE_ERROR_STATE after that.
  */
 EDGE_API int edge_poll(edge_server *server, const edge_poll_options *options);
 

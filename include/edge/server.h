@@ -23,7 +23,7 @@ typedef struct edge_log_record {
     const void *reserved;
 } edge_log_record;
 
-/* Called on the server's threads, possibly at the same time. It should not block. */
+/* Called on the server's threads and in calls on it, perhaps at once. It should not block. */
 typedef void edge_log_sink(void *user, const edge_log_record *record);
 
 enum {
@@ -53,7 +53,8 @@ typedef struct edge_server_options {
     void *allocator_user;
     /*
      * Called once, on any thread, when the server has been freed and no request that a reload gave
-     * its configuration is left. No callback of that configuration comes afterwards.
+     * its configuration is left. No callback of that configuration comes afterwards, though the
+     * `release` of bytes that were lent to a response still may.
      */
     edge_cleanup *cleanup;
     void *cleanup_user;
@@ -65,10 +66,11 @@ typedef struct edge_server_options {
     /* Open at once, over all workers; trusted proxies don't count. Default EDGE_OFF, for any. */
     int64_t connections_per_address;
     int64_t tracked_clients; /* The size of each table of clients. Default 100,000. */
-                             /*
-                              * For edge_server_new() only. Past seven eighths of it new connections are refused, and at it
-                              * the requests that need more fail. It counts the library's own allocations. Default: none.
-                              */
+
+    /*
+     * For edge_server_new() only. Past seven eighths of it new connections are refused, and at it
+     * the requests that need more fail. It counts the library's own allocations. Default: none.
+     */
     int64_t memory_limit_bytes;
 } edge_server_options;
 

@@ -176,6 +176,10 @@ static void compile_hook(struct compiler *compiler, const edge_hook_options *opt
     if (options->stage == EDGE_HOOK_ARRIVAL && scope->match != MATCH_NONE)
         compile_error(compiler, options->origin,
                       "an arrival hook runs before there is a location; add it to the site");
+    /* Only the last condition that holds counts, so a client could choose to miss it. */
+    if (options->stage == EDGE_HOOK_ACCESS && scope->source->kind == SCOPE_BRANCH)
+        compile_error(compiler, options->origin,
+                      "a condition can't have an access hook; add it to the location");
     /* Which variables the host will read isn't known. */
     if (options->stage >= EDGE_HOOK_RESPONSE)
         compiler->snapshot->tells_of_attempts = true;

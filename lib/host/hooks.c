@@ -43,6 +43,7 @@ static enum step run_hook(struct exchange *exchange, const struct hook *hook) {
         int status = hook->stage == EDGE_HOOK_RESPONSE ? exchange->response.status : 0;
         hooking->call = call_new(exchange, hook, status);
         if (!hooking->call) {
+            hooking->has_failed = true;
             exchange->pump = NULL;
             return respond_error(exchange, 503);
         }
@@ -53,8 +54,10 @@ static enum step run_hook(struct exchange *exchange, const struct hook *hook) {
         step = proceed(hooking->call);
     if (step == STEP_WAIT)
         return step;
-    /* A call whose own response is to be sent lasts as long as the exchange. */
     edge_request *call = hooking->call;
+    hooking->has_failed = hooking->has_failed || call->result != EDGE_OK;
+    /* A call whose own response is to be sent lasts as long as the exchange. */
+
     if (step != STEP_RESPOND || call->result != EDGE_OK) {
         end_call(hooking);
         return step;

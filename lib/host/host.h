@@ -14,6 +14,7 @@ struct hooking {
     edge_request *call;      /* The one that is being waited for, if any. */
     size_t index;            /* Its place among the scope's hooks. */
     struct address upstream; /* ADDRESS_NONE unless a hook has chosen one. */
+    bool has_failed;         /* One gave no answer that could be used. */
 };
 
 static inline bool scope_has_hook(const struct scope *scope, int stage) {
@@ -36,4 +37,14 @@ static inline enum step host_hook(struct exchange *exchange, int stage) {
 static inline const struct address *host_chosen_upstream(const struct exchange *exchange) {
     const struct hooking *hooking = exchange->hooking;
     return hooking && hooking->upstream.family != ADDRESS_NONE ? &hooking->upstream : NULL;
+}
+
+/* The choice was for one proxy. Another has servers, and perhaps secrets, of its own. */
+static inline void host_forget_upstream(struct exchange *exchange) {
+    if (exchange->hooking)
+        exchange->hooking->upstream = (struct address){.family = ADDRESS_NONE};
+}
+
+static inline bool host_hook_has_failed(const struct exchange *exchange) {
+    return exchange->hooking && exchange->hooking->has_failed;
 }

@@ -6,6 +6,7 @@
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 #include "handlers/handlers.h"
+#include "host/host.h"
 #include "pipeline/phases.h"
 
 typedef bool field_test(const struct field *field);
@@ -29,6 +30,8 @@ static bool survives_redirect(const struct field *field) {
 static bool begin_detour(struct exchange *exchange, struct text target, field_test *is_kept) {
     if (exchange->phase == PHASE_PROXY && exchange->handler)
         proxy_let_go(exchange, text_starts_with(target, TEXT("@")));
+    if (exchange->scope->proxy_pass)
+        host_forget_upstream(exchange);
     if (!exchange->detour)
         exchange->detour = ARENA_NEW(&exchange->arena, struct detour);
     struct detour *detour = exchange->detour;
@@ -129,8 +132,9 @@ static enum step replace_with_page(struct exchange *exchange, bool is_upstreams)
     return go_to_page(exchange, page, target);
 }
 
+/* A page for 504 is often a spare upstream, which a hook that timed out must not lead to. */
 enum step detour_after_page(struct exchange *exchange) {
-    return replace_with_page(exchange, false);
+    return host_hook_has_failed(exchange) ? STEP_RESPOND : replace_with_page(exchange, false);
 }
 
 static struct text find_redirect(const struct exchange *exchange) {

@@ -6,6 +6,7 @@ from harness import host, reply
 from harness.host import CLOSED, TIMEOUT
 
 SITE = {"host": "a.test"}
+DETOURS = {"host": "detours.test"}
 at_once_and_later = pytest.mark.parametrize(
     "asked", [SITE, SITE | {"x-later": 1}], ids=["at_once", "later"]
 )
@@ -74,3 +75,22 @@ def test_hooks_variable_reaches_guards_and_templates(server, client, asked):
     answers = [client.get("/limited", asked | {"x-tenant": name}) for name in "aba"]
     assert [answer.status for answer in answers] == [200, 200, 429]
     assert answers[1].text == "for b"
+
+
+@pytest.mark.versions("http1")
+def test_failed_hook_is_not_led_round_by_an_error_page_or_a_condition(server, client, backend):
+    assert client.post("/slow", DETOURS, "body").status == 504
+    for target in ("/", "/?branch=1"):
+        assert client.get(target, DETOURS | {"x-order": "forget"}).status == 500
+        denied = client.get(target, DETOURS | {"x-order": "deny"})
+        assert (denied.status, denied.text, denied.headers["x-why"]) == (401, "log in", "rude")
+    assert not backend.requests
+    assert client.get("/?branch=1", DETOURS).headers["x-branch"] == "yes"
+
+
+@pytest.mark.versions("http1")
+def test_chosen_server_is_not_that_of_the_next_proxy(server, client, upstream, free_port):
+    redirecting = upstream(reply(200, "second", {"X-Accel-Redirect": "@spare"}))
+    for chosen in (f"127.0.0.1:{free_port()}", redirecting.address):
+        assert client.get("/", DETOURS | {"x-upstream": chosen}).text == "first"
+    assert len(redirecting.requests) == 1

@@ -1,4 +1,4 @@
-/* The site of test_hooks.py, a.test. Its hooks do what the request's headers tell them to. */
+/* The sites of test_hooks.py. Their hooks do what the request's headers tell them to. */
 #include "host.h"
 
 static void decide_now(edge_request *request) {
@@ -70,6 +70,32 @@ static void record(void *user, edge_request *request) {
         edge_request_variable(request, "upstream_addr"));
 }
 
+/* A location whose gateway errors go to the upstream, by way of one that has none of its hooks. */
+static edge_scope *add_with_spare(edge_server *server, edge_scope *site, const char *path,
+                                  const char *upstream_url) {
+    edge_scope *scope = edge_location_add(
+        server, EDGE_LOCATION(.parent = site, .exact = path, .proxy_pass = upstream_url));
+    for (int status = 500; status <= 504; status += 2)
+        edge_error_page_add(
+            scope, EDGE_ERROR_PAGE(.status = status, .target = "@spare", .new_status = EDGE_OFF));
+    return scope;
+}
+
+static void add_detours(edge_server *server, struct stage *decide, const char *upstream_url) {
+    edge_scope *site = edge_site_add(server, EDGE_SITE(.names = EDGE_LIST("detours.test")));
+    edge_location_add(server,
+                      EDGE_LOCATION(.parent = site, .name = "spare", .proxy_pass = upstream_url));
+    edge_hook_add(add_with_spare(server, site, "/slow", upstream_url),
+                  EDGE_HOOK(.on_request = wait_for_ever, .on_end = say_end, .timeout_ms = 50));
+    edge_scope *front = add_with_spare(server, site, "/", upstream_url);
+    edge_hook_add(front, EDGE_HOOK(.on_request = run, .user = decide));
+    edge_set_routing(front, EDGE_ROUTING(.upstream_redirects = EDGE_ON));
+    edge_error_page_add(front, EDGE_ERROR_PAGE(.status = 401, .target = "/login"));
+    edge_location_add(server, EDGE_LOCATION(.parent = site, .exact = "/login", .body = "log in"));
+    edge_scope *branch = edge_condition_add(front, EDGE_CONDITION(.value = "$arg_branch"));
+    edge_header_add(branch, EDGE_HEADER(.name = "X-Branch", .value = "yes"));
+}
+
 void add_hooks(edge_server *server, const char *upstream_url) {
     static struct stage arrive = {arrive_now};
     static struct stage decide = {decide_now};
@@ -91,4 +117,5 @@ void add_hooks(edge_server *server, const char *upstream_url) {
         edge_location_add(server, EDGE_LOCATION(.parent = site, .exact = "/slow", .body = "never"));
     edge_hook_add(slow,
                   EDGE_HOOK(.on_request = wait_for_ever, .on_end = say_end, .timeout_ms = 50));
+    add_detours(server, &decide, upstream_url);
 }

@@ -76,6 +76,20 @@ static void condition_cannot_change_the_guards(void **state) {
     edge_server_free(server);
 }
 
+static void condition_cannot_have_an_access_hook(void **state) {
+    (void)state;
+    edge_server *server = edge_server_new(NULL);
+    edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:80"));
+    edge_scope *branch = edge_condition_add(edge_location_add(server, EDGE_LOCATION(.prefix = "/")),
+                                            EDGE_CONDITION(.value = "$args"));
+    edge_hook_add(branch, EDGE_HOOK(.stage = EDGE_HOOK_RESPONSE, .on_request = never_called));
+    assert_int_equal(edge_check(server, NULL, NULL), EDGE_OK);
+    edge_hook_add(branch, EDGE_HOOK(.on_request = never_called));
+    assert_int_equal(edge_check(server, NULL, NULL), EDGE_ERROR_INVALID);
+    assert_non_null(strstr(edge_server_error(server), "can't have an access hook"));
+    edge_server_free(server);
+}
+
 static void failed_explanation_does_not_stick(void **state) {
     (void)state;
     edge_server *server = edge_server_new(NULL);
@@ -111,6 +125,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(branches_keep_the_hosts_hooks_and_handler),
         cmocka_unit_test(condition_cannot_change_the_guards),
+        cmocka_unit_test(condition_cannot_have_an_access_hook),
         cmocka_unit_test(failed_explanation_does_not_stick),
         cmocka_unit_test(any_allocation_may_fail),
     };
