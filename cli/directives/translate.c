@@ -54,7 +54,9 @@ static void set_nginx_defaults(struct config *config) {
                                        .concurrency_log_level = EDGE_LOG_ERROR));
     edge_set_real_ip(scope, EDGE_REAL_IP(.header = "X-Real-IP"));
     edge_set_routing(scope, EDGE_ROUTING(.upstream_redirects = EDGE_ON));
-    edge_set_tls(scope, EDGE_TLS(.verify_client = EDGE_OFF));
+    edge_set_tls(scope, EDGE_TLS(.verify_client = EDGE_OFF, .client_cipher_order = EDGE_ON));
+    edge_set_responses(scope, EDGE_RESPONSES(.server_header = pool_format(&config->pool, "edge/%s",
+                                                                          edge_version())));
     edge_set_http(scope, EDGE_HTTP(.absolute_redirects = EDGE_ON));
     edge_set_limits(scope, EDGE_LIMITS(.requests_per_connection = NGINX_KEEPALIVE_REQUESTS));
     edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF, .unmap_redirects = EDGE_ON));

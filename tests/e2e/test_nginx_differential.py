@@ -45,9 +45,10 @@ def message(start, headers, body):
 
 def own_name(ours, theirs):
     """`Server` is `edge`"""
-    if ours.response.headers.get("server") == ["edge"]:
-        assert theirs.response.headers["server"][0].startswith("nginx")
-        theirs.response.headers["server"] = ["edge"]
+    for response, name in (ours.response, "edge"), (theirs.response, "nginx"):
+        for index, value in enumerate(response.headers.get("server", [])):
+            value = re.sub(f"^{name}", "NAME", value)
+            response.headers["server"][index] = re.sub("^NAME/.+", "NAME/VERSION", value)
 
 
 def built_in_pages(ours, theirs):

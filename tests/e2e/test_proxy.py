@@ -61,7 +61,8 @@ def test_upstream_connection_fields_stay_behind(edge, client, upstream):
     fields = {"Connection": "x-hop", "X-Hop": "1", "Keep-Alive": "timeout=5", "Server": "app"}
     edge(PROXY, backend=upstream(reply(200, "ok", fields)).url)
     headers = client.get("/").headers
-    assert headers["server"] == "edge" and "x-hop" not in headers and "keep-alive" not in headers
+    assert headers["server"].startswith("edge/")
+    assert "x-hop" not in headers and "keep-alive" not in headers
 
 
 @pytest.mark.parametrize("headers", [{}, {"content-length": SIZE}], ids=["unsized", "sized"])
