@@ -54,7 +54,9 @@ def edge(row: Row, port: int, upstream_port: int) -> str:
 http {{
     access_log off;
     log_not_found off;
+    server_tokens off;
     ssl_ecdh_curve {GROUP};
+    ssl_prefer_server_ciphers on;
     {KEEP_ALIVE}
     {upstream_block(row, upstream_port)}
     {server_block(row, port, row.setup.edge)}
