@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import servers
-from .footprint import open_tunnel_to, passes_frames
+from . import servers, tunnels
 from .machine import BenchError, Machine, pinned
 from .rows import PROXY, Row, Setup
 
@@ -78,19 +77,19 @@ def reload_under_load(machine: Machine, name: str) -> list[Figure]:
     with contextlib.ExitStack() as stack:
         upstream = stack.enter_context(servers.bound_socket(udp=False))
         upstream.listen()
-        tunnels = f"location /ws {{ proxy_pass http://127.0.0.1:{upstream.getsockname()[1]}; }}"
+        relayed = f"location /ws {{ proxy_pass http://127.0.0.1:{upstream.getsockname()[1]}; }}"
         plain = servers.free_port(Row("plain", "http1", PROXY))
         quic = servers.free_port(Row("quic", "h3", PROXY))
         listeners = f"listen 127.0.0.1:{plain}; listen 127.0.0.1:{quic} quic;"
-        row = Row("reload", "https", Setup(PROXY.shared, tunnels + listeners, upstream="http1"))
+        row = Row("reload", "https", Setup(PROXY.shared, relayed + listeners, upstream="http1"))
         (server,) = stack.enter_context(servers.start_all(machine, [name], row))
-        tunnel = open_tunnel_to(stack, upstream, plain, b"/ws")
+        tunnel = tunnels.open_to(stack, upstream, plain, b"/ws")
         ports = {"http/1.1": server.port, "h2": server.port, "h3": quic}
         loads = [stack.enter_context(start_h2load(machine, *each)) for each in ports.items()]
         start, reloads = time.monotonic(), 0
         while time.monotonic() < start + RELOAD_SECONDS:
             reload(server)
-            passes_frames(*tunnel)
+            tunnels.pass_frames(tunnel)
             reloads += 1
             time.sleep(max(0, start + reloads * RELOAD_INTERVAL - time.monotonic()))
         good, bad = zip(*map(outcome_of, loads))
@@ -99,7 +98,7 @@ def reload_under_load(machine: Machine, name: str) -> list[Figure]:
         for _ in range(RELOADS):
             reload(server)
         growth = status_field(server.pid, "RssAnon")[0] - before
-        passes_frames(*tunnel)
+        tunnels.pass_frames(tunnel)
     return [
         Figure(f"Requests on three HTTP versions during {reloads} reloads", sum(good)),
         Figure("Those that failed", sum(bad), 0),

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from . import gate, report, servers
 from .machine import BenchError, Machine, pinned
 from .measure import Ratio, Schedule
-from .rows import FIXED, PROXY, Row, Setup
+from .rows import FIXED, PROXY, STATIC, Row, Setup
 from .servers import Server
 
 HELD_SHARE = 0.6
@@ -71,8 +71,11 @@ def in_rotation(
 
 
 def held_rate(row: Row, machine: Machine, names: list[str], schedule: Schedule) -> Standing:
+    names = [name for name in names if servers.can_serve(name, row)]
+    request = REQUEST.replace(b"/", row.path.encode(), 1)
+
     def turn(mode: str, server: Server) -> Outcome:
-        arguments = (server.port, row.connections, schedule.seconds, REQUEST, mode)
+        arguments = (server.port, row.connections, schedule.seconds, request, mode)
         return outcome_of(start_load(machine, *arguments))
 
     with servers.start_all(machine, names, row) as running:
@@ -137,8 +140,8 @@ def storm(secure: bool, machine: Machine, names: list[str], schedule: Schedule) 
     return Standing(cells, f"at least {KEPT_AT_LEAST:.0%}, and the most", is_good)
 
 
-def held_rows(name: str, setup: Setup) -> list[Contest]:
-    row = Row(name, "http1", setup)
+def held_rows(name: str, setup: Setup, path: str = "/") -> list[Contest]:
+    row = Row(name, "http1", setup, path)
     return [
         Contest(f"held-{name}-{count}", partial(held_rate, replace(row, connections=count)))
         for count in (8, 64, 256)
@@ -147,6 +150,7 @@ def held_rows(name: str, setup: Setup) -> list[Contest]:
 
 CONTESTS = [
     *held_rows("fixed", FIXED),
+    *held_rows("file-10k", STATIC, "/10k.bin"),
     *held_rows("proxy", PROXY),
     Contest("storm-connections", partial(storm, False)),
     Contest("storm-handshakes", partial(storm, True)),
@@ -157,6 +161,6 @@ def table(standings: dict[Contest, Standing], names: list[str]) -> str:
     lines = [["Row", "Verdict", *names, "Against"]]
     for contest, standing in standings.items():
         verdict = "met" if standing.is_good else "BEHIND"
-        cells = [standing.cells[name] for name in names]
+        cells = [standing.cells.get(name, "-") for name in names]
         lines.append([contest.name, verdict, *cells, standing.against])
     return report.table(lines)

@@ -15,18 +15,14 @@ from . import servers
 from .content import HELLO
 from .load import h2load_options
 from .machine import BenchError, Machine
-from .rows import FIXED, PROXY, UDP, Row, Setup
+from .rows import FIXED, UDP, WEBSOCKET, Row
 from .servers import Server
+from .tunnels import FRAME, expect, open_to, pass_frames
 
 # With two descriptors each, at both ends, they fit a limit of 20,000.
 COUNT = 9000
 # The first few pay for buffers and tables that all share.
 WARM_UP = 50
-UPGRADE = b"Connection: upgrade\r\nUpgrade: websocket\r\n\r\n"
-# RFC 6455's example of a key, and the answer to it.
-KEY = b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n"
-ACCEPT = b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"
-FRAME = b"\x81\x02hi"
 
 UNVERIFIED = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 UNVERIFIED.check_hostname, UNVERIFIED.verify_mode = False, ssl.CERT_NONE
@@ -49,37 +45,8 @@ class Footprint:
         return ours <= (self.most_bytes or min(others))
 
 
-def expect(sock: socket.socket, ending: bytes) -> None:
-    received = b""
-    while not received.endswith(ending):
-        if not (more := sock.recv(4096)):
-            raise BenchError(f"a tunnel was closed after {received[:60]!r}")
-        received += more
-
-
-def open_tunnel_to(
-    stack: contextlib.ExitStack, upstream: socket.socket, port: int, path: bytes
-) -> tuple[socket.socket, socket.socket]:
-    """Returns the client's end and the upstream's."""
-    address = ("127.0.0.1", port)
-    client = stack.enter_context(socket.create_connection(address, servers.START_SECONDS))
-    client.sendall(b"GET " + path + b" HTTP/1.1\r\nHost: x\r\n" + KEY + UPGRADE)
-    accepted = stack.enter_context(upstream.accept()[0])
-    accepted.settimeout(servers.START_SECONDS)
-    expect(accepted, b"\r\n\r\n")
-    accepted.sendall(b"HTTP/1.1 101 Switching Protocols\r\n" + ACCEPT + UPGRADE)
-    expect(client, b"\r\n\r\n")
-    return client, accepted
-
-
-def passes_frames(client: socket.socket, accepted: socket.socket) -> None:
-    for sender, receiver in ((client, accepted), (accepted, client)):
-        sender.sendall(FRAME)
-        expect(receiver, FRAME)
-
-
 def open_tunnel(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:
-    passes_frames(*open_tunnel_to(stack, upstream, server.port, b"/"))
+    pass_frames(open_to(stack, upstream, server.port, b"/"))
 
 
 def open_flow(stack: contextlib.ExitStack, upstream: socket.socket, server: Server) -> None:
@@ -137,13 +104,6 @@ def measure(machine: Machine, name: str, footprint: Footprint) -> float:
     return (readings[1] - readings[0]) / footprint.count
 
 
-WEBSOCKET = Setup(
-    PROXY.shared,
-    nginx="""proxy_http_version 1.1; proxy_buffer_size 4k;
-    proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;""",
-    haproxy=PROXY.haproxy,
-    upstream="http1",
-)
 CLIENTS = COUNT + WARM_UP
 
 IDLE = Row("", "http1", FIXED, connections=CLIENTS)

@@ -5,7 +5,6 @@ import re
 import subprocess
 
 from .configs import CIPHER, GROUP
-from .datagrams import PAYLOAD
 from .load import h2load_options, header_options
 from .machine import BenchError, Machine
 from .rows import Row
@@ -36,8 +35,8 @@ def quic_handshake(machine: Machine, server: Server, row: Row) -> str:
 
 def check(machine: Machine, server: Server, row: Row) -> int:
     """Returns the size of the body as sent."""
-    if row.protocol == "udp":
-        return len(PAYLOAD)
+    if server.echo:
+        return 0  # Its generator checks every message.
     option, version = PROTOCOLS[row.protocol]
     command = [str(machine.programs["curl"]), "--disable", "--silent", "--verbose", option]
     command += ["--noproxy", "*", "--max-time", "10", "--curves", GROUP]

@@ -1,4 +1,4 @@
-"""One round of load on one server: wrk for HTTP/1, h2load for HTTP/2 and HTTP/3; or UDP.
+"""One round of load on one server: wrk for HTTP/1, h2load for HTTP/2 and HTTP/3; or echoes.
 
 Requests and CPU time are counted over the same span, which starts after connections are set up.
 """
@@ -12,10 +12,11 @@ import socket
 import struct
 import subprocess
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import datagrams
+from . import datagrams, tunnels
 from .configs import CIPHER, GROUP
 from .machine import BenchError, Machine, pinned
 from .rows import Row
@@ -48,8 +49,8 @@ class Sample:
 
 
 def run(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
-    generator = {"http1": run_wrk, "https": run_wrk, "udp": run_udp}.get(row.protocol, run_h2load)
-    sample = generator(machine, server, row, seconds)
+    generator = run_h2load if row.protocol in ("h2", "h3") else run_wrk
+    sample = (run_echoes if server.echo else generator)(machine, server, row, seconds)
     if sample.requests == 0:
         raise BenchError(f"{server.name} answered nothing in a round")
     return sample
@@ -115,14 +116,20 @@ def run_h2load(machine: Machine, server: Server, row: Row, seconds: float) -> Sa
     return Sample(int(result[1]), *(end - start for start, end in zip(*marks)))
 
 
-def run_udp(_machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
-    """A request is a datagram there and back. Each is checked, so the row needs no gate."""
+def open_echoes(stack: contextlib.ExitStack, server: Server, row: Row) -> Iterator[int]:
     assert server.echo
+    each = range(row.connections)
+    if row.protocol == "udp":
+        clients = [stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)) for _ in each]
+        return datagrams.round_trips(server.port, server.echo, clients)
+    opened = [tunnels.open_to(stack, server.echo, server.port, b"/") for _ in each]
+    return tunnels.round_trips(opened)
+
+
+def run_echoes(_machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
+    """A request is a datagram or a WebSocket message, there and back."""
     with contextlib.ExitStack() as stack:
-        clients = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(row.connections)]
-        waves = datagrams.round_trips(
-            server.port, server.echo, [stack.enter_context(client) for client in clients]
-        )
+        waves = open_echoes(stack, server, row)
         datagrams.count_for(waves, WARM_UP_SECONDS)
         start, cpu = time.monotonic(), server.cpu_seconds()
         count = datagrams.count_for(waves, seconds)

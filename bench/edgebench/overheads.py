@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from multiprocessing.synchronize import Event
 
-from . import gate, measure, servers
+from . import gate, load, measure, servers
 from .content import HELLO
 from .machine import BenchError, Machine
 from .measure import Ratio, Schedule
@@ -20,6 +20,7 @@ from .rows import FIXED, PROXY, SITES, Row, Setup, prefixes
 
 CLIENTS = 100_000
 FLOODERS = 1000
+STALLED = 3000
 # Each flooder guesses as fast as its address may, so the queue of checks stays full.
 GUESSES_PER_SECOND = 5
 PROBES = 1000
@@ -133,6 +134,20 @@ def password_flood(machine: Machine, name: str, schedule: Schedule) -> Ratio:
     return Ratio.paired(flooded, quiet)
 
 
+def stalled_clients(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+    quiet, crowded = [], []
+    with servers.start_all(machine, [name], PLAIN) as (server,):
+        gate.check(machine, server, PLAIN)
+        for _ in range(schedule.rounds):
+            quiet.append(load.run(machine, server, PLAIN, schedule.seconds).cost)
+            with contextlib.ExitStack() as stack:
+                for _ in range(STALLED):
+                    client = socket.create_connection(("127.0.0.1", server.port))
+                    stack.enter_context(client).sendall(b"GET / HTTP/1.1\r\nHost: x\r\n")
+                crowded.append(load.run(machine, server, PLAIN, schedule.seconds).cost)
+    return Ratio.paired(crowded, quiet)
+
+
 def tenfold(what: str, few: Row, many: Row) -> Overhead:
     def run(machine: Machine, name: str, schedule: Schedule) -> Ratio:
         with contextlib.ExitStack() as stack:
@@ -170,6 +185,7 @@ OVERHEADS = [
     Overhead(
         "guard-password-flood", "p99 of other requests, under 1,000 guessers", 2, password_flood
     ),
+    Overhead("guard-stalled", "CPU per request, beside 3,000 stalled heads", 1.10, stalled_clients),
     Overhead("access-log", "CPU per request, logging to a file", 1.10, access_log),
 ]
 

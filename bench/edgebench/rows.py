@@ -20,7 +20,7 @@ class Setup:
     edge: str = ""
     nginx: str = ""
     haproxy: str | None = None
-    upstream: Protocol | None = None
+    upstream: Protocol | Literal["websocket"] | None = None
     relay: bool = False
     # Copies of the server block, named site0.test and so on.
     named_sites: int = 0
@@ -87,6 +87,13 @@ BULK_PROXY = replace(
     haproxy=f"option splice-request\noption splice-response\n{PROXY.haproxy}",
 )
 TLS_PROXY = replace(PROXY, shared="location / { proxy_pass https://backend; }", upstream="https")
+WEBSOCKET = Setup(
+    PROXY.shared,
+    nginx="""proxy_http_version 1.1; proxy_buffer_size 4k;
+    proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection upgrade;""",
+    haproxy=PROXY.haproxy,
+    upstream="websocket",
+)
 TCP = Setup("proxy_pass backend;", haproxy=PROXY.haproxy, upstream="http1", relay=True)
 BULK_TCP = replace(TCP, nginx="proxy_buffer_size 256k;", haproxy=BULK_PROXY.haproxy)
 UDP = Setup("proxy_pass backend;", upstream="udp", relay=True)
@@ -140,6 +147,7 @@ ROWS = [
     Row("tcp-bulk", "http1", BULK_TCP, "/1m.bin", connections=16),
     Row("tcp-connections", "http1", TCP, headers=CLOSE),
     Row("udp", "udp", UDP),
+    Row("websocket", "http1", WEBSOCKET),
     Row("regex-200", "http1", REGEXES, "/api/v2/service199/items/12345"),
     Row("sites-10k", "http1", SITES, headers=("Host: site7777.test",)),
     Row("prefixes-10k", "http1", prefixes(CROWD), "/7777/"),

@@ -22,7 +22,7 @@ class Server:
     pid: int
     port: int
     log: Path
-    # A UDP row's upstream, which its load generator serves.
+    # A UDP or WebSocket row's upstream, which its load generator serves.
     echo: socket.socket | None = None
 
     def url(self, row: Row) -> str:
@@ -103,6 +103,10 @@ def start_all(machine: Machine, names: list[str], row: Row) -> Iterator[list[Ser
         if row.setup.upstream == "udp":
             echo = stack.enter_context(bound_socket(udp=True))
             echo.setblocking(False)
+            port = echo.getsockname()[1]
+        elif row.setup.upstream == "websocket":
+            echo = stack.enter_context(bound_socket(udp=False))
+            echo.listen()
             port = echo.getsockname()[1]
         elif row.setup.upstream:
             served = Row("upstream", row.setup.upstream, configs.UPSTREAM)
