@@ -89,8 +89,12 @@ struct io_backend {
 
     /* Zero at the end of the stream. */
     ptrdiff_t (*read)(struct io *io, int socket, char *bytes, size_t size);
-    /* Writes from the slices, none of them empty, until the socket is full. */
-    ptrdiff_t (*write)(struct io *io, int socket, const struct slice *slices, size_t count);
+    /*
+     * Writes from the slices, none of them empty, until the socket is full. If `end_follows`, the
+     * last packet may be kept back for `end_writing` to share.
+     */
+    ptrdiff_t (*write)(struct io *io, int socket, const struct slice *slices, size_t count,
+                       bool end_follows);
     void (*end_writing)(struct io *io, int socket);
     /* With `reset` the peer sees an error in place of an end of stream. */
     void (*close)(struct io *io, int socket, bool reset);

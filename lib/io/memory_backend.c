@@ -185,7 +185,8 @@ static ptrdiff_t deliver(struct buffer *inbox, const struct slice *slice, size_t
 }
 
 static ptrdiff_t memory_write(struct io *io, int descriptor, const struct slice *slices,
-                              size_t count) {
+                              size_t count, bool end_follows) {
+    (void)end_follows;
     struct memory_network *network = network_of(io);
     struct memory_socket *peer = socket_at(io, descriptor)->peer;
     network->calls.writes++;

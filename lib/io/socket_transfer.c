@@ -59,6 +59,7 @@ static ptrdiff_t send_file_range(int socket, const struct slice *range) {
 struct batch {
     size_t slices;
     size_t bytes;
+    bool end_follows;
 };
 
 static ptrdiff_t send_memory(int socket, const struct slice *slices, size_t count,
@@ -70,7 +71,7 @@ static ptrdiff_t send_memory(int socket, const struct slice *slices, size_t coun
         batch->bytes += slices[used].length;
     }
     batch->slices = used;
-    int flags = MSG_NOSIGNAL | (used < count ? MORE_FOLLOWS : 0);
+    int flags = MSG_NOSIGNAL | (used < count || batch->end_follows ? MORE_FOLLOWS : 0);
     if (used == 1)
         return send(socket, slices->data, slices->length, flags);
     return sendmsg(socket, &(struct msghdr){.msg_iov = vectors, .msg_iovlen = used}, flags);
@@ -80,7 +81,7 @@ static ptrdiff_t send_batch(int socket, const struct slice *slices, size_t count
                             struct batch *batch) {
     ptrdiff_t sent;
     if (slice_is_file(slices)) {
-        *batch = (struct batch){1, slices->length};
+        *batch = (struct batch){.slices = 1, .bytes = slices->length};
         sent = send_file_range(socket, slices);
     } else {
         sent = send_memory(socket, slices, count, batch);
@@ -90,11 +91,12 @@ static ptrdiff_t send_batch(int socket, const struct slice *slices, size_t count
     return sent < 0 ? posix_error() : sent;
 }
 
-ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, size_t count) {
+ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, size_t count,
+                       bool end_follows) {
     (void)io;
     ptrdiff_t total = 0;
     for (size_t done = 0; done < count;) {
-        struct batch batch = {0};
+        struct batch batch = {.end_follows = end_follows};
         ptrdiff_t sent = send_batch(socket, slices + done, count - done, &batch);
         if (sent < 0)
             return total ? total : sent;

@@ -17,7 +17,8 @@ int system_connect_result(struct io *io, int socket);
 struct address system_local_address(struct io *io, int socket);
 
 ptrdiff_t system_read(struct io *io, int socket, char *bytes, size_t size);
-ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, size_t count);
+ptrdiff_t system_write(struct io *io, int socket, const struct slice *slices, size_t count,
+                       bool end_follows);
 void system_end_writing(struct io *io, int socket);
 void system_close(struct io *io, int socket, bool reset);
 

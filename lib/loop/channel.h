@@ -28,6 +28,8 @@ struct channel {
     bool ended : 1;     /* The peer will send no more. */
     bool truncated : 1; /* It ended a TLS stream without close_notify. */
     bool ending : 1;    /* We will send no more than is queued. */
+    /* Set before the last write, so that it shares a packet with the end, which must follow. */
+    bool end_follows : 1;
 };
 
 enum channel_status {

@@ -18,7 +18,8 @@ static bool fail(struct channel *channel, int error) {
 
 static size_t write_socket(struct channel *channel, const struct slice *slices, size_t count) {
     struct io *io = channel->loop->io;
-    ptrdiff_t sent = io->backend->write(io, channel->watch.descriptor, slices, count);
+    ptrdiff_t sent =
+        io->backend->write(io, channel->watch.descriptor, slices, count, channel->end_follows);
     if (sent < 0 && sent != IO_AGAIN)
         fail(channel, (int)sent);
     return sent > 0 ? (size_t)sent : 0;
@@ -133,6 +134,9 @@ static bool send_close_notify(struct channel *channel) {
 
 void channel_close_cleanly(struct channel *channel) {
     send_close_notify(channel);
+    /* If input has just come, closing would drop what was kept back. */
+    if (channel->end_follows && !channel->ending)
+        send_end(channel);
     channel_close(channel, false);
 }
 

@@ -169,6 +169,8 @@ static enum h1_progress send_response(struct h1_request *request, struct channel
     buffer_clear(head);
     if (!request->head_is_sent)
         write_head(request, head);
+    channel->end_follows =
+        batch.status == BODY_LAST && !request->keep_alive && exchange->response.status != 101;
     if (!write_batch(request, &batch, head) || batch.status == BODY_FAILED)
         return H1_ABORT;
     if (exchange->response.status == 101 && exchange->switched)

@@ -37,7 +37,7 @@ void wire_consume(struct wire *wire, size_t count) {
 void wire_pump(struct wire *wire) {
     struct io *io = &wire->world->network->io;
     struct slice slice = slice_borrow(buffer_text(&wire->unsent));
-    ptrdiff_t count = slice.length ? io->backend->write(io, wire->socket, &slice, 1) : 0;
+    ptrdiff_t count = slice.length ? io->backend->write(io, wire->socket, &slice, 1, false) : 0;
     drop_start(&wire->unsent, count >= 0 ? (size_t)count : count == IO_AGAIN ? 0 : slice.length);
 
     size_t room = (size_t)512 << roll(wire->world, 8);

@@ -94,7 +94,7 @@ struct peer peer_accept(struct fixture *fixture) {
 
 size_t peer_offer(struct peer *peer, struct text bytes) {
     struct slice slice = slice_borrow(bytes);
-    ptrdiff_t taken = io_of(peer)->backend->write(io_of(peer), peer->socket, &slice, 1);
+    ptrdiff_t taken = io_of(peer)->backend->write(io_of(peer), peer->socket, &slice, 1, false);
     return taken > 0 ? (size_t)taken : 0;
 }
 
