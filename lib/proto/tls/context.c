@@ -1,6 +1,7 @@
 /* Turns options into contexts. */
 #include "proto/tls/context.h"
 
+#include "proto/tls/processor.h"
 #include "proto/tls/session.h"
 #include "proto/tls/slot.h"
 
@@ -22,10 +23,7 @@ static struct tls_context *context_new(const struct memory *memory, struct probl
         problem_out_of_memory(problem);
         return NULL;
     }
-    /* wolfSSL picks this hash's code at first use, with no lock. The first context precedes any
-     * use. */
-    byte unused[WC_SHA384_DIGEST_SIZE];
-    (void)wc_Sha384Hash((const byte *)"", 0, unused);
+    processor_detect();
     context->memory = memory;
     atomic_init(&context->references, 1);
     return context;

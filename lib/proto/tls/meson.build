@@ -11,6 +11,7 @@ if features['tls']
     'groups.c',
     'hello.c',
     'holding.c',
+    'processor.c',
     'protocols.c',
     'server.c',
     'session.c',
