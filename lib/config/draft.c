@@ -108,15 +108,26 @@ void *draft_accept(struct draft *draft, const struct schema *schema, const void 
 }
 
 static const char *describe_kind(enum scope_kind kind) {
-    return kind == SCOPE_SERVER          ? "the server's own scope"
-           : kind == SCOPE_SITE          ? "a site"
-           : kind == SCOPE_LOCATION      ? "a location"
-           : kind == SCOPE_RELAY         ? "a relay"
-           : kind == SCOPE_UPSTREAM      ? "an upstream"
-           : kind == SCOPE_MAP           ? "a map"
-           : kind == SCOPE_OTHER_METHODS ? "the scope for other methods"
-           : kind == SCOPE_BRANCH        ? "a condition"
-                                         : "a site's condition";
+    switch (kind) {
+    case SCOPE_SERVER:
+        return "the server's own scope";
+    case SCOPE_SITE:
+        return "a site";
+    case SCOPE_LOCATION:
+        return "a location";
+    case SCOPE_RELAY:
+        return "a relay";
+    case SCOPE_UPSTREAM:
+        return "an upstream";
+    case SCOPE_MAP:
+        return "a map";
+    case SCOPE_OTHER_METHODS:
+        return "the scope for other methods";
+    case SCOPE_BRANCH:
+        return "a condition";
+    default:
+        return "a site's condition";
+    }
 }
 
 static int check_scope(struct edge_scope *scope, const struct schema *schema,

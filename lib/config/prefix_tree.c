@@ -1,10 +1,9 @@
 /* A radix tree. */
 #include "config/prefix_tree.h"
 
-static struct prefix_node **child_for(const struct prefix_node *node, struct text key) {
-    struct text initials = {node->initials.items, node->initials.count};
-    size_t index = text_find(initials, key.data[0]);
-    return index < node->children.count ? &node->children.items[index] : NULL;
+/* Past the last child if none starts as the key does. */
+static size_t child_index(const struct prefix_node *node, struct text key) {
+    return text_find((struct text){node->initials.items, node->initials.count}, key.data[0]);
 }
 
 static bool attach(struct prefix_node *parent, struct prefix_node *child, struct arena *arena) {
@@ -40,11 +39,12 @@ struct prefix_node *prefix_tree_add(struct prefix_node *root, struct text key,
                                     struct arena *arena) {
     struct prefix_node *node = root;
     while (key.length) {
-        struct prefix_node **child = child_for(node, key);
-        if (!child) {
+        size_t index = child_index(node, key);
+        if (index >= node->children.count) {
             struct prefix_node *leaf = new_node(key, arena);
             return leaf && attach(node, leaf, arena) ? leaf : NULL;
         }
+        struct prefix_node **child = &node->children.items[index];
         if (!split(child, key, arena))
             return NULL;
         node = *child;
@@ -57,10 +57,11 @@ struct prefix_match prefix_tree_find(const struct prefix_node *root, struct text
     struct prefix_match match = {.longest_prefix = root->prefix};
     const struct prefix_node *node = root;
     while (path.length) {
-        struct prefix_node **child = child_for(node, path);
-        if (!child || !text_starts_with(path, (*child)->label))
+        size_t index = child_index(node, path);
+        if (index >= node->children.count ||
+            !text_starts_with(path, node->children.items[index]->label))
             return match;
-        node = *child;
+        node = node->children.items[index];
         path = text_skip(path, node->label.length);
         if (node->prefix)
             match.longest_prefix = node->prefix;

@@ -52,7 +52,7 @@ def test_a_certificate_is_obtained_stored_and_served(edge, endpoint, pebble):
 
 def test_a_renewal_under_load_fails_no_request(edge, endpoint, pebble):
     authority = pebble(certificateValidityPeriod=14)
-    server = start(edge, authority, config="worker_processes 2;" + SITE)
+    server = start(edge, authority, config="worker_processes 2; keepalive_requests 1000000;" + SITE)
     server.wait_for_log(OBTAINED)
     done, rounds = threading.Event(), []
 
