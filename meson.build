@@ -37,7 +37,12 @@ endif
 # C needs no tables for unwinding, and they are an eighth of the library. Debuggers get their own.
 is_for_size = get_option('optimization') == 's'
 if is_for_size
-  code_generation += cc.get_supported_arguments('-fno-asynchronous-unwind-tables')
+  code_generation += cc.get_supported_arguments('-fno-asynchronous-unwind-tables', '-Oz', '-fno-plt')
+  # Packed relocations save 27 KB. The linker doesn't check that the loader can read them.
+  glibc = cc.get_define('__GLIBC_MINOR__', prefix: '#include <limits.h>')
+  if glibc != '' and glibc.to_int() >= 36
+    add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
+  endif
 endif
 if get_option('fuzzing')
   code_generation += '-fsanitize=fuzzer-no-link'
