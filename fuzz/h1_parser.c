@@ -57,6 +57,8 @@ static bool read_message(struct feed *feed, struct arena *arena, struct buffer *
     size_t before = transcript->length;
     bool is_whole = feed->parser.body_is_whole || read_on(feed, transcript) == H1_DONE;
     transcript->length = is_whole ? transcript->length : before;
+    if (is_whole)
+        write_fields(&feed->parser.trailers, transcript);
     buffer_format(transcript, "%d %zu\n", is_whole, is_whole ? feed->rest.length : 0);
     return is_whole;
 }

@@ -9,6 +9,7 @@ void fuzz(struct text input) {
     INSIST(fixture_start(&rig.fixture));
     struct peer client = peer_connect(&rig.fixture);
     rig_converse(&rig, &client, request, step);
+    insist_on_a_sound_head(buffer_text(&client.received));
     peer_close(&client);
     rig_end(&rig);
 }

@@ -46,6 +46,7 @@ static struct client *client_of(struct quic_connection *quic) {
 
 static void on_data(struct quic_stream *stream, struct text bytes, bool ended) {
     (void)ended;
+    insist_on_nothing_private(bytes);
     quic_consume(stream, bytes.length);
 }
 

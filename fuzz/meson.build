@@ -11,7 +11,8 @@ targets = {
   'websocket': [],
 }
 if features['tls'] and features['http2']
-  targets += {'http1': rig, 'http2': rig, 'quic_lb': [], 'templates': rig, 'tls_hello': []}
+  targets += {'certificate': [], 'quic_lb': [], 'tls_hello': []}
+  targets += {'http1': rig, 'http2': rig, 'templates': rig}
 endif
 if features['http3'] and features['http2']
   targets += {'http3': [rig, files('../tests/unit/tls/certificates.c')]}

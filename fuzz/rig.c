@@ -1,8 +1,8 @@
 /* The server under test, and a reader of HTTP/1 that shares no code with it. */
 #include "rig.h"
 
-/* The file outside every root. No part of an input has this byte, so no echo can. */
-#define PRIVATE "\xfe\xfe\xfe\xfe\xfe\xfe\xfe\xfe"
+/* The file outside every root. No part of an input has its first byte, so no plain echo can. */
+#define PRIVATE "\xfeprivate\xfe"
 
 static void echo_target(void *user, edge_request *request) {
     (void)user;
@@ -18,6 +18,16 @@ static edge_scope *location_at(edge_server *server, const char *prefix) {
     return edge_location_add(server, EDGE_LOCATION(.prefix = prefix));
 }
 
+static void edit_responses(edge_scope *site) {
+    static const char *const replacements[] = {[EDGE_PART_REDIRECT] = "/to/$1$uri",
+                                               [EDGE_PART_COOKIE_PATH] = "/in/$1",
+                                               [EDGE_PART_COOKIE_DOMAIN] = "$1.test",
+                                               [EDGE_PART_COOKIE_FLAGS] = "secure nohttponly"};
+    for (int part = EDGE_PART_REDIRECT; part <= EDGE_PART_COOKIE_FLAGS; part++)
+        edge_proxy_edit_add(site, EDGE_PROXY_EDIT(.part = part, .regex = "a(.*)",
+                                                  .replacement = replacements[part]));
+}
+
 void rig_begin(struct rig *rig, struct text answers) {
     *rig = (struct rig){.answers = answers};
     INSIST(fixture_begin(&rig->fixture, &memory_system, answers.length));
@@ -27,6 +37,8 @@ void rig_begin(struct rig *rig, struct text answers) {
     edge_proxy_header_add(site, EDGE_PROXY_HEADER(.name = "Via-Edge", .value = "$uri"));
     edge_set_limits(site,
                     EDGE_LIMITS(.head_bytes = 2048, .head_line_bytes = 1024, .body_bytes = 5000));
+    edge_set_real_ip(site, EDGE_REAL_IP(.trusted = EDGE_LIST("127.0.0.0/8"), .recursive = EDGE_ON));
+    edit_responses(site);
     edge_file_add(server, EDGE_FILE(.path = "memory:/www/files/index.html", .text = "0123456789"));
     edge_file_add(server, EDGE_FILE(.path = "memory:/private", .text = PRIVATE));
     edge_set_files(location_at(server, "/files"), EDGE_FILES(.root = "memory:/www"));
@@ -40,10 +52,20 @@ void rig_begin(struct rig *rig, struct text answers) {
                          EDGE_WEBSOCKET(.on_message = echo_message));
 }
 
+static bool has_text(struct text text, struct text wanted) {
+    while (text.length && !text_starts_with(text, wanted))
+        text = text_skip(text, 1);
+    return text.length > 0;
+}
+
+void insist_on_nothing_private(struct text received) {
+    INSIST(!has_text(received, TEXT(PRIVATE)));
+}
+
 static bool answer_upstreams(struct rig *rig) {
     while (rig->upstream_count < MOST_UPSTREAMS &&
            (rig->upstreams[rig->upstream_count] = peer_accept(&rig->fixture)).socket >= 0)
-        rig->upstream_count++;
+        rig->answered[rig->upstream_count++] = roomy_buffer();
     bool answered = false;
     for (struct peer *upstream = rig->upstreams; upstream < rig->upstreams + rig->upstream_count;
          upstream++) {
@@ -51,6 +73,7 @@ static bool answer_upstreams(struct rig *rig) {
             continue;
         struct text answer = take_part(&rig->answers);
         struct io *io = &rig->fixture.network->io;
+        buffer_append(&rig->answered[upstream - rig->upstreams], answer);
         if (answer.length)
             peer_offer(upstream, answer);
         else
@@ -77,9 +100,7 @@ void rig_converse(struct rig *rig, struct peer *client, struct text bytes, size_
         fixture_pass_ms(&rig->fixture, 61000);
         rig_settle(rig);
     }
-    struct text received = buffer_text(&client->received);
-    for (; received.length; received = text_skip(received, 1))
-        INSIST(!text_starts_with(received, TEXT(PRIVATE)));
+    insist_on_nothing_private(buffer_text(&client->received));
 }
 
 /* False if the bytes end first. */
@@ -115,26 +136,70 @@ struct head {
 };
 
 static void note_field(struct head *head, struct text line) {
+    INSIST(text_contains(line, ':'));
     struct text name = text_split(&line, ':');
     struct text value = text_trim(line);
     INSIST(name.length && !text_contains(name, ' ') && !text_contains(name, '\t'));
     head->hosts += text_equal_caseless(name, TEXT("Host"));
     head->upgrades += text_equal_caseless(name, TEXT("Upgrade"));
     if (text_equal_caseless(name, TEXT("Via-Edge")))
-        INSIST(++head->marks && !text_starts_with(value, TEXT("/secret")));
+        head->marks++;
     if (text_equal_caseless(name, TEXT("Content-Length")))
         INSIST(++head->lengths && text_to_number(value, &head->length));
     if (text_equal_caseless(name, TEXT("Transfer-Encoding")))
         INSIST(++head->codings && text_equal(value, TEXT("chunked")));
 }
 
+void insist_on_a_sound_head(struct text received) {
+    struct text line;
+    if (!text_starts_with(received, TEXT("HTTP/")))
+        return;
+    INSIST(take_line(&received, &line));
+    struct head head = {0};
+    while (take_line(&received, &line) && line.length)
+        note_field(&head, line);
+    INSIST(line.length == 0 && head.lengths + head.codings <= 1);
+}
+
+static struct buffer decode_path(struct text target) {
+    struct buffer decoded = roomy_buffer();
+    for (struct text path = text_split(&target, '?'); path.length;) {
+        int byte = (int)take_byte(&path);
+        if (byte == '%') {
+            int high = ascii_hex_value((int)take_byte(&path));
+            int low = ascii_hex_value((int)take_byte(&path));
+            INSIST(high >= 0 && low >= 0);
+            byte = high * 16 + low;
+        }
+        buffer_append_byte(&decoded, (char)byte);
+    }
+    return decoded;
+}
+
+/* Reads a target as an upstream would: decoded once, and then with its dots and slashes resolved.
+ */
+static void insist_on_an_unguarded_target(struct text target) {
+    INSIST(text_starts_with(target, TEXT("/")));
+    struct buffer path = decode_path(target);
+    struct text top = TEXT_NONE;
+    size_t depth = 0;
+    for (struct text rest = buffer_text(&path); rest.length;) {
+        struct text segment = text_split(&rest, '/');
+        if (text_equal(segment, TEXT("..")))
+            INSIST(depth-- > 0);
+        else if (segment.length && !text_equal(segment, TEXT(".")) && depth++ == 0)
+            top = segment;
+    }
+    INSIST(depth == 0 || !text_starts_with(top, TEXT("secret")));
+    buffer_release(&path);
+}
+
 /* Returns how many requests there were. A smuggled one would lack our mark, or be one too many. */
-static size_t count_requests(struct text rest) {
+static size_t count_requests(struct text rest, bool may_have_switched) {
     size_t count = 0;
     for (struct text line; take_line(&rest, &line);) {
         text_split(&line, ' ');
-        INSIST(text_starts_with(line, TEXT("/")) && !text_starts_with(line, TEXT("/secret")));
-        text_split(&line, ' ');
+        insist_on_an_unguarded_target(text_split(&line, ' '));
         INSIST(text_equal(line, TEXT("HTTP/1.1")));
         struct head head = {0};
         while (take_line(&rest, &line) && line.length)
@@ -142,7 +207,7 @@ static size_t count_requests(struct text rest) {
         INSIST(head.marks == 1 && head.hosts == 1 && head.lengths + head.codings <= 1);
         count++;
         take_bytes(&rest, (size_t)MIN(head.length, SIZE_MAX));
-        if (head.upgrades || (head.codings && !skip_chunks(&rest)))
+        if ((head.upgrades && may_have_switched) || (head.codings && !skip_chunks(&rest)))
             break;
     }
     return count;
@@ -157,10 +222,11 @@ static double metric(const struct rig *rig, const char *name) {
 void rig_end(struct rig *rig) {
     rig_settle(rig);
     size_t requests = 0;
-    for (struct peer *upstream = rig->upstreams; upstream < rig->upstreams + rig->upstream_count;
-         upstream++) {
-        requests += count_requests(buffer_text(&upstream->received));
-        peer_close(upstream);
+    for (size_t i = 0; i < rig->upstream_count; i++) {
+        requests += count_requests(buffer_text(&rig->upstreams[i].received),
+                                   has_text(buffer_text(&rig->answered[i]), TEXT("101")));
+        peer_close(&rig->upstreams[i]);
+        buffer_release(&rig->answered[i]);
     }
     /* One that met a closed connection from the pool is repeated on a new one. */
     INSIST((double)requests <=

@@ -25,6 +25,7 @@ void fuzz(struct text input) {
     if (fixture_start(&rig.fixture)) {
         struct peer client = peer_connect(&rig.fixture);
         rig_converse(&rig, &client, take_part(&input), SIZE_MAX);
+        insist_on_a_sound_head(buffer_text(&client.received));
         const char *head = buffer_string(&client.received);
         const char *first = strstr(head, "\r\nFirst: ");
         INSIST(!first || first > strstr(head, "\r\n\r\n") ||

@@ -90,12 +90,10 @@ static bool step(struct client *client, bool may_ask) {
     return !client->wire.has_ended;
 }
 
-static void close_client(struct client *client, bool abandons) {
+static void close_client(struct client *client) {
     struct conversation *conversation = client->state;
-    for (size_t i = 0; i < conversation->count; i++) {
+    for (size_t i = 0; i < conversation->count; i++)
         conversation->waiting[i]->is_over = true;
-        conversation->waiting[i]->was_abandoned = abandons;
-    }
     arena_release(&conversation->arena);
     memory_free(&memory_system, conversation);
 }

@@ -115,7 +115,7 @@ static void ask(struct conversation *conversation) {
 
 static void cancel_one(struct conversation *conversation) {
     size_t index = roll(conversation->world, conversation->count);
-    conversation->orders[index]->was_abandoned = conversation->orders[index]->is_over = true;
+    conversation->orders[index]->is_over = true;
     nghttp2_submit_rst_stream(conversation->session, 0, (int32_t)(2 * index + 1), NGHTTP2_CANCEL);
 }
 
@@ -139,12 +139,10 @@ static bool step(struct client *client, bool may_ask) {
            (nghttp2_session_want_read(session) || nghttp2_session_want_write(session));
 }
 
-static void close_client(struct client *client, bool abandons) {
+static void close_client(struct client *client) {
     struct conversation *conversation = client->state;
-    for (size_t i = 0; i < conversation->count; i++) {
-        conversation->orders[i]->was_abandoned |= abandons && !conversation->orders[i]->is_over;
+    for (size_t i = 0; i < conversation->count; i++)
         conversation->orders[i]->is_over = true;
-    }
     nghttp2_session_del(conversation->session);
     memory_free(&memory_system, conversation);
 }

@@ -13,9 +13,18 @@
 static char whereabouts[64];
 
 static void say_where(int number) {
-    (void)number;
     ptrdiff_t ignored = write(STDERR_FILENO, whereabouts, strlen(whereabouts));
     (void)ignored;
+    raise(number);
+}
+
+/* A sanitizer's own handler stays, since it says more and then aborts. */
+static void say_where_on(int number) {
+    struct sigaction action;
+    if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(number,
+                  &(struct sigaction){.sa_handler = say_where, .sa_flags = (int)SA_RESETHAND},
+                  NULL);
 }
 
 static bool run(uint64_t seed, long failing) {
@@ -30,8 +39,8 @@ int main(int count, char **arguments) {
         fputs("usage: simulation seeds|allocations FIRST COUNT\n", stderr);
         return 2;
     }
-    sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_where, .sa_flags = (int)SA_RESETHAND},
-              NULL);
+    say_where_on(SIGABRT);
+    say_where_on(SIGSEGV);
     uint64_t first = strtoull(arguments[2], NULL, 10);
     uint64_t end = first + strtoull(arguments[3], NULL, 10);
     bool fails_allocations = arguments[1][0] == 'a';

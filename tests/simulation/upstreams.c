@@ -38,11 +38,13 @@ static void read_some(struct world *world, struct served *served, struct text *i
         served->is_reading = true;
     }
     struct text data = TEXT_NONE;
-    EXPECT(world, (parser->head_is_whole ? h1_parse_body(parser, input, SIZE_MAX, &data)
-                                         : h1_parse_head(parser, input)) != H1_INVALID);
+    bool had_head = parser->head_is_whole;
+    EXPECT(world, (had_head ? h1_parse_body(parser, input, SIZE_MAX, &data)
+                            : h1_parse_head(parser, input)) != H1_INVALID);
     if (!parser->head_is_whole)
         return;
-    const struct order *order = order_of_target(world, served->request.target);
+    struct order *order = order_of_target(world, served->request.target);
+    order->arrivals += !had_head;
     EXPECT(world, order->route == ROUTE_PROXY);
     for (size_t i = 0; i < data.length; i++)
         EXPECT(world, data.data[i] == body_byte(order->number, served->received++));

@@ -23,8 +23,10 @@ static struct order *order_of_request(struct world *world, edge_request *request
 
 static void keep_for_later(void *user, edge_request *request) {
     struct order *order = order_of_request(user, request);
-    if (order)
-        order->handle = edge_request_retain(request);
+    if (!order)
+        return;
+    order->arrivals++;
+    order->handle = edge_request_retain(request);
 }
 
 static void answer_for_host(struct order *order) {
@@ -95,7 +97,7 @@ static void turn_server(struct world *world) {
 }
 
 static void drop_client(struct client *client, bool abandons) {
-    client->protocol->close(client, abandons);
+    client->protocol->close(client);
     wire_close(&client->wire, abandons && roll(client->wire.world, 2));
     client->protocol = NULL;
 }
@@ -156,7 +158,10 @@ static void judge(const struct world *world, const struct order *order) {
     EXPECT(world, order->endings <= 1 && !(order->route == ROUTE_DENIED && order->status == 200));
     EXPECT(world,
            !order->is_complete || order->status != 200 || order->received == order->download);
-    EXPECT(world, order->status != wanted || order->endings == 1 || world->may_lack_memory);
+    bool was_accepted = order->arrivals || order->status == wanted;
+    EXPECT(world, !was_accepted || order->endings == 1 || world->may_lack_memory);
+    bool may_be_repeated = order->route == ROUTE_PROXY && !order->upload && !order->is_chunked;
+    EXPECT(world, order->arrivals <= 1 || may_be_repeated);
     /* A stop may turn a request away, but not one that it has begun to answer. */
     if (!world->has_faults && (!world->is_stopping || order->status))
         EXPECT(world, order->is_complete && order->status == wanted);

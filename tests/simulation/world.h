@@ -37,8 +37,8 @@ struct order {
     size_t received;
     bool is_complete;
     bool is_over;
-    bool was_abandoned;
-    unsigned endings; /* As the server's hook saw them. */
+    unsigned arrivals; /* At the host's handler or an upstream. */
+    unsigned endings;  /* As the server's hook saw them. */
     edge_request *handle;
 };
 
@@ -62,7 +62,7 @@ struct protocol {
     /* May begin a request; takes in what has come; says whether the connection can go on. */
     bool (*step)(struct client *client, bool may_ask);
     /* Marks its requests as over. */
-    void (*close)(struct client *client, bool abandons);
+    void (*close)(struct client *client);
 };
 
 extern const struct protocol http1_protocol;
