@@ -12,6 +12,7 @@ enum {
 
 struct pool_chunk {
     struct pool_chunk *next;
+    size_t size;
     max_align_t bytes[];
 };
 
@@ -20,11 +21,19 @@ void exit_out_of_memory(void) {
     _Exit(EXIT_FAILURE);
 }
 
+void wipe(void *bytes, size_t size) {
+    /* The optimiser can't tell what this calls, so it keeps the call. */
+    static void *(*const volatile fill)(void *, int, size_t) = memset;
+    if (bytes)
+        fill(bytes, 0, size);
+}
+
 static char *add_chunk(struct pool *pool, size_t size) {
     struct pool_chunk *chunk = calloc(1, sizeof *chunk + size);
     if (!chunk)
         exit_out_of_memory();
     chunk->next = pool->chunks;
+    chunk->size = size;
     pool->chunks = chunk;
     return (char *)chunk->bytes;
 }
@@ -73,19 +82,26 @@ void pool_release(struct pool *pool) {
     while (pool->chunks) {
         struct pool_chunk *chunk = pool->chunks;
         pool->chunks = chunk->next;
+        wipe(chunk->bytes, chunk->size);
         free(chunk);
     }
     *pool = (struct pool){0};
 }
 
+/* realloc would leave a copy behind. */
+static void builder_grow(struct builder *builder, size_t capacity) {
+    struct builder grown = {malloc(capacity), builder->length, capacity};
+    if (!grown.data)
+        exit_out_of_memory();
+    if (builder->data)
+        memcpy(grown.data, builder->data, builder->length);
+    builder_release(builder);
+    *builder = grown;
+}
+
 void builder_add(struct builder *builder, const void *bytes, size_t length) {
-    if (!builder->data || length >= builder->capacity - builder->length) {
-        builder->capacity = 2 * (builder->length + length + 1);
-        char *grown = realloc(builder->data, builder->capacity);
-        if (!grown)
-            exit_out_of_memory();
-        builder->data = grown;
-    }
+    if (!builder->data || length >= builder->capacity - builder->length)
+        builder_grow(builder, 2 * (builder->length + length + 1));
     memcpy(builder->data + builder->length, bytes, length);
     builder->length += length;
     builder->data[builder->length] = '\0';
@@ -102,6 +118,7 @@ char *builder_finish(struct builder *builder, struct pool *pool) {
 }
 
 void builder_release(struct builder *builder) {
+    wipe(builder->data, builder->length);
     free(builder->data);
     *builder = (struct builder){0};
 }

@@ -35,6 +35,9 @@ void builder_add_string(struct builder *builder, const char *string);
 char *builder_finish(struct builder *builder, struct pool *pool);
 void builder_release(struct builder *builder);
 
+/* A config may have keys in it, so pools and builders do this to all that they free. */
+void wipe(void *bytes, size_t size);
+
 _Noreturn void exit_out_of_memory(void);
 
 static inline bool equal(const char *left, const char *right) {

@@ -74,6 +74,7 @@ static const char *read_contents(int file, struct builder *contents, struct stat
         if (count < 0)
             return strerror(errno);
         builder_add(contents, bytes, (size_t)count);
+        wipe(bytes, (size_t)count);
         if (contents->length > LARGEST_CONFIG)
             return too_large;
     }

@@ -41,7 +41,9 @@ static bool copy_terms(struct visit *visit) {
         if (!texts[i]->data)
             return false;
     }
-    return copy_servers(visit);
+    return arena_wipe_on_release(&visit->arena, terms->external_key.data,
+                                 terms->external_key.length) &&
+           copy_servers(visit);
 }
 
 bool visit_begin(struct visit *visit, const struct visit_services *services,

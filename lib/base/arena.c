@@ -121,3 +121,18 @@ bool arena_on_release(struct arena *arena, void (*dispose)(void *object), void *
     arena->hooks = hook;
     return true;
 }
+
+static void wipe_text(void *object) {
+    const struct text *text = object;
+    memory_wipe((void *)text->data, text->length);
+}
+
+bool arena_wipe_on_release(struct arena *arena, const void *bytes, size_t size) {
+    struct text *secret = arena_alloc(arena, sizeof *secret);
+    if (!secret) {
+        memory_wipe((void *)bytes, size);
+        return false;
+    }
+    *secret = (struct text){bytes, size};
+    return arena_on_release(arena, wipe_text, secret);
+}

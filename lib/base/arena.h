@@ -31,5 +31,7 @@ MUST_USE struct text arena_copy_lower(struct arena *arena, struct text text);
 MUST_USE struct text arena_join(struct arena *arena, struct text first, struct text second);
 /* Has `dispose` called on release. On failure it is called at once, so nothing leaks. */
 MUST_USE bool arena_on_release(struct arena *arena, void (*dispose)(void *object), void *object);
+/* Has the bytes wiped on release. On failure they are wiped at once. */
+MUST_USE bool arena_wipe_on_release(struct arena *arena, const void *bytes, size_t size);
 
 #define ARENA_NEW(arena, type) ((type *)arena_zalloc(arena, sizeof(type)))

@@ -69,7 +69,7 @@ static const struct option acme_options[] = {
     OPTION(storage, STRING),
     OPTION(ca_file, STRING),
     OPTION(external_account_id, STRING),
-    OPTION(external_account_key, STRING),
+    OPTION(external_account_key, SECRET),
     OPTION(enabled, SWITCH),
     OPTION_MILLISECONDS(renew_before_ms, NUMBER),
     OPTION_MILLISECONDS(check_interval_ms, NUMBER),

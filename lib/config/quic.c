@@ -56,13 +56,15 @@ static bool read_server_id(const edge_quic_server_id_options *options,
 
 static bool check_server_id(const void *options, struct problem *problem) {
     struct quic_identity identity;
-    return read_server_id(options, &identity, problem);
+    bool is_valid = read_server_id(options, &identity, problem);
+    memory_wipe(&identity, sizeof identity);
+    return is_valid;
 }
 
 #define OPTIONS_TYPE edge_quic_server_id_options
 static const struct option server_id_options[] = {
     OPTION(server_id, STRING),
-    OPTION(key, STRING),
+    OPTION(key, SECRET),
     OPTION_RANGE(config_id, NUMBER, 0, QUIC_LB_LAST_CONFIG_ID),
     OPTION_RANGE(nonce_bytes, NUMBER, QUIC_LB_SHORTEST_NONCE, LONGEST_BALANCED_PART - 1),
 };
@@ -90,8 +92,6 @@ static void load_host_key(struct compiler *compiler, const struct edge_scope *so
                        SHORTEST_HOST_KEY, SHORTEST_HOST_KEY)))
         identity->host_key = compile_keep(compiler, buffer_text(&contents));
     compile_forget_file(&contents);
-    if (identity->host_key.data && !arena_on_release(compiler->arena, wipe_identity, identity))
-        compile_out_of_memory(compiler);
 }
 
 static const struct quic_identity *compile_identity(struct compiler *compiler,
@@ -100,6 +100,10 @@ static const struct quic_identity *compile_identity(struct compiler *compiler,
     struct quic_identity *identity = COMPILE_NEW(compiler, struct quic_identity);
     if (!identity)
         return NULL;
+    if (!arena_on_release(compiler->arena, wipe_identity, identity)) {
+        compile_out_of_memory(compiler);
+        return NULL;
+    }
     if (site->scope.settings.quic->host_key_file)
         load_host_key(compiler, source, site->scope.settings.quic->host_key_file, identity);
     const struct edge_scope *owner =

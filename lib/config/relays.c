@@ -65,7 +65,7 @@ const struct schema relaying_schema = {
 
 #define OPTIONS_TYPE edge_quic_routing_options
 static const struct option routing_options[] = {
-    OPTION(key, STRING),
+    OPTION(key, SECRET),
     OPTION(reserved, RESERVED),
     OPTION_RANGE(config_id, NUMBER, 0, QUIC_LB_LAST_CONFIG_ID),
     OPTION_RANGE(server_id_bytes, NUMBER, 1, QUIC_LB_LONGEST_SERVER_ID),
@@ -109,7 +109,9 @@ static void compile_routing(struct compiler *compiler, const edge_quic_routing_o
                             struct relay *relay) {
     struct quic_lb_format *format = COMPILE_NEW(compiler, struct quic_lb_format);
     struct problem problem;
-    if (format && !read_routing(options, relay->upstream, format, &problem))
+    if (format && !arena_wipe_on_release(compiler->arena, format->key, sizeof format->key))
+        compile_out_of_memory(compiler);
+    else if (format && !read_routing(options, relay->upstream, format, &problem))
         compile_problem(compiler, options->origin, &problem);
     relay->quic_routing = format;
 }

@@ -55,6 +55,12 @@ static bool adopt_string(const char **string, struct arena *arena, struct proble
     return *string || problem_out_of_memory(problem);
 }
 
+static bool adopt_secret(const char **string, struct arena *arena, struct problem *problem) {
+    return adopt_string(string, arena, problem) &&
+           (arena_wipe_on_release(arena, *string, text_of(*string).length) ||
+            problem_out_of_memory(problem));
+}
+
 static const char **join_lists(const char *const *first, const char *const *second,
                                struct arena *arena) {
     size_t first_length = string_list_length(first);
@@ -96,6 +102,8 @@ static bool adopt_option(const struct option *option, void *field, struct arena 
     switch (option->kind) {
     case OPTION_STRING:
         return adopt_string(field, arena, problem);
+    case OPTION_SECRET:
+        return adopt_secret(field, arena, problem);
     case OPTION_LIST:
         return adopt_list(option, field, arena, problem);
     case OPTION_POINTER:

@@ -23,6 +23,7 @@ enum scope_kind {
 
 enum option_kind {
     OPTION_STRING,
+    OPTION_SECRET, /* A string that is wiped with the draft. */
     OPTION_LIST,
     OPTION_POINTER, /* Kept as it is. */
     OPTION_RESERVED,

@@ -1,10 +1,13 @@
 """Reloads: what changes, what stays, and that no request or connection suffers."""
 
 import concurrent.futures
+import contextlib
 import itertools
 import os
+import re
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -283,3 +286,37 @@ def test_logs_move_and_lose_no_line(edge, folder):
     server.stop()
     assert ["GET /1" in line for line in (folder / "first.log").open()] == [True]
     assert ["GET /2" in line for line in (folder / "second.log").open()] == [True]
+
+
+def heap_of(server):
+    """Stacks are left out, where signals save registers, and so is a sanitizer's vast shadow."""
+    maps = Path(f"/proc/{server.pid}/maps").read_text()
+    pattern = r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?$"
+    spans = [[int(end, 16) for end in span] for span in re.findall(pattern, maps, re.MULTILINE)]
+    with open(f"/proc/{server.pid}/mem", "rb", 0) as memory:
+        for start, end in spans:
+            if end - start < 8 << 20:
+                with contextlib.suppress(OSError):
+                    yield os.pread(memory.fileno(), end - start, start)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "server { @listen@ quic_lb server_id=01 key=@secret@; }",
+        "server { @listen@ acme_external_account id @secret@; }",
+        """server { @listen@ } stream { upstream all { server 127.0.0.1:@dead@ quic_id=01; }
+        server { listen 127.0.0.1:@http_port@ udp; proxy_pass all; quic_lb key=@secret@; } }""",
+    ],
+    ids=["quic_lb", "acme", "relay"],
+)
+def test_a_key_in_the_config_leaves_memory_with_it(edge, free_port, config):
+    first, key, last = (os.urandom(16) for _ in range(3))
+    server = edge(config, secret=first.hex(), dead=free_port())
+
+    def has_key():
+        return any(key in part or key.hex().encode() in part for part in heap_of(server))
+
+    assert server.reload(config, secret=key.hex()) and has_key()
+    assert server.reload(config, secret=last.hex())
+    wait_until(lambda: not has_key(), "the old key to be wiped")
