@@ -196,6 +196,13 @@ def test_request_moves_on_only_when_allowed_and_safe(
     assert [bytes(r.body) or None for r in second.requests] == [body] * (outcome == 200)
 
 
+def test_request_is_tried_on_sixteen_servers_at_most(edge, upstream):
+    failing = [upstream(CLOSE) for _ in range(20)]
+    server = edge(config(backend.address for backend in failing))
+    assert server.client("http1").get("/").status == 502
+    assert sorted(len(backend.requests) for backend in failing) == [0] * 4 + [1] * 16
+
+
 def test_last_servers_refusal_is_relayed(edge, client, upstream):
     servers = [upstream(reply(503, "busy")).address for _ in range(2)]
     edge(config(servers, location="proxy_next_upstream http_503;"))

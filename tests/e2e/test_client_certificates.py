@@ -183,6 +183,14 @@ def test_a_request_for_another_site_than_the_handshake_s_is_misdirected(
         assert outcome(server, version, certificate, name, {"host": host}) == expected, (name, host)
 
 
+def visit(endpoint, context, name, session=None):
+    """The body, and the session to resume."""
+    plain = socket.create_connection((endpoint.address, endpoint.https_port), 15)
+    with context.wrap_socket(plain, server_hostname=name, session=session) as tls:
+        tls.sendall(f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
+        return tls.recv(4096).split(b"\r\n\r\n")[1], tls.session
+
+
 @pytest.mark.parametrize("protocol", ["TLSv1_2", "TLSv1_3"])
 def test_no_ticket_stands_in_for_a_certificate(edge, endpoint, root, protocol):
     edge(
@@ -193,13 +201,19 @@ def test_no_ticket_stands_in_for_a_certificate(edge, endpoint, root, protocol):
     context = endpoint.tls_context("http/1.1", root.issue("CN=ann"))
     context.maximum_version = ssl.TLSVersion[protocol]
 
-    def visit(name, session=None):
-        plain = socket.create_connection((endpoint.address, endpoint.https_port), 15)
-        with context.wrap_socket(plain, server_hostname=name, session=session) as tls:
-            tls.sendall(f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
-            return tls.recv(4096).split(b"\r\n\r\n")[1], tls.session
+    _, ticket = visit(endpoint, context, "localhost")
+    assert visit(endpoint, context, "localhost", ticket)[0] == b"r"
+    answer, session = visit(endpoint, context, "a.test", ticket)
+    assert answer == visit(endpoint, context, "a.test", session)[0] == b".SUCCESS"
 
-    _, ticket = visit("localhost")
-    assert visit("localhost", ticket)[0] == b"r"
-    answer, session = visit("a.test", ticket)
-    assert answer == visit("a.test", session)[0] == b".SUCCESS"
+
+@pytest.mark.parametrize("protocol", ["TLSv1_2", "TLSv1_3"])
+def test_no_ticket_outlasts_a_new_demand_for_certificates(edge, endpoint, root, protocol):
+    site = "ssl_protocols TLSv1.2 TLSv1.3; return 200 $ssl_session_reused$ssl_client_verify;"
+    server = edge(site)
+    context = endpoint.tls_context("http/1.1", root.issue("CN=ann"))
+    context.maximum_version = ssl.TLSVersion[protocol]
+    _, ticket = visit(endpoint, context, "localhost")
+    assert server.reload() and visit(endpoint, context, "localhost", ticket)[0] == b"rNONE"
+    assert server.reload(f"ssl_client_certificate {root.cert}; ssl_verify_client on; {site}")
+    assert visit(endpoint, context, "localhost", ticket)[0] == b".SUCCESS"

@@ -1,7 +1,10 @@
 """HTTP/1 towards clients: framing, limits, timeouts and closing."""
 
+import contextlib
 import re
+import select
 import signal
+import socket
 import subprocess
 import threading
 
@@ -144,6 +147,29 @@ def test_deep_pipeline_is_answered_in_order(edge, raw, upstream, write, tls):
     assert [connection.response().text for _ in targets] == expected
 
 
+def test_endless_pipeline_holds_nobody_else_up(edge, raw):
+    edge("return 204;")
+    busy, has_answer = raw(), threading.Event()
+
+    def ask():
+        with contextlib.suppress(OSError):
+            busy.send((HEAD + "\r\n") * 1000 for _ in range(10000))
+
+    def listen():
+        while busy.read():
+            has_answer.set()
+
+    asker, listener = (threading.Thread(target=work, daemon=True) for work in (ask, listen))
+    asker.start()
+    listener.start()
+    wait_until(has_answer.is_set)
+    assert [raw().send(HEAD + "\r\n").response().status for _ in range(5)] == [204] * 5
+    assert asker.is_alive()
+    busy.socket.shutdown(socket.SHUT_RDWR)
+    asker.join()
+    listener.join()
+
+
 def test_request_may_come_a_byte_at_a_time(edge, raw, upstream):
     edge(PROXY, backend=upstream(echo).url)
     connection = raw().send(list(CHUNKED + "3\r\nabc\r\n1;a=b\r\nd\r\n0\r\nA: b\r\n\r\n"))
@@ -193,6 +219,19 @@ def test_small_body_is_drained_after_the_answer(edge, raw):
     connection = raw().send(POST + f"Content-Length: {len(SMUGGLED)}\r\n\r\n")
     assert connection.response().text == "/"
     assert connection.send(SMUGGLED + HEAD + "\r\n").response().text == "/"
+
+
+@pytest.mark.parametrize("framing", ["length", "chunked"])
+def test_body_too_large_to_drain_ends_the_connection(edge, raw, framing):
+    edge("return 200 $uri;")
+    body = SMUGGLED * 30000
+    if framing == "length":
+        start, end = POST + f"Content-Length: {len(body)}\r\n\r\n", ""
+    else:
+        start, end = CHUNKED + f"{len(body):x}\r\n", "\r\n0\r\n\r\n"
+    connection = raw().send(start)
+    assert connection.response().text == "/"
+    assert connection.send(body + end + HEAD + "\r\n").read_to_close() == b""
 
 
 @both
@@ -305,6 +344,32 @@ def test_connection_header_cannot_strip_what_the_proxy_sets(edge, raw, upstream)
     assert (sent.body, sent.headers["host"]) == (b"ab", backend.address)
     assert sent.headers["x-forwarded-for"] == sent.headers["x-real-ip"] == "127.0.0.1"
     assert not {"secret", "keep-alive", "connection"} & {name.lower() for name, _ in sent.headers}
+
+
+def test_connection_header_cannot_strip_the_framing_of_chunks(edge, raw, upstream):
+    backend = upstream()
+    edge(PROXY, backend=backend.url)
+    fields = "Connection: Transfer-Encoding\r\nTransfer-Encoding: chunked\r\n\r\n"
+    chunks = f"{len(SMUGGLED):x}\r\n{SMUGGLED}\r\n0\r\n\r\n"
+    assert raw().send(POST + fields + chunks).response().status == 200
+    assert [request.body.decode() for request in backend.requests] == [SMUGGLED]
+
+
+@pytest.mark.parametrize("part", ["head", "handshake"])
+def test_trickle_does_not_put_off_the_deadline(edge, raw, endpoint, part):
+    edge("client_header_timeout 400ms; return 200;")
+    if part == "head":
+        connection, expected = raw().send(HEAD + "A: "), b"HTTP/1.1 408"
+    else:
+        connection, expected = raw(port=endpoint.https_port), b""
+        connection.send(b"\x16\x03\x01\x20\x04\x01\x00\x20\x00")
+
+    def is_answered():
+        return select.select([connection.socket], [], [], 0)[0] or not connection.send("a")
+
+    with contextlib.suppress(ConnectionError):
+        wait_until(is_answered)
+    assert connection.read()[:12] == expected
 
 
 def test_head_that_stops_coming_gets_408(edge, raw):

@@ -202,6 +202,26 @@ def test_a_request_is_rewritten_for_http1(serve, connect):
     assert b"x-admin" not in backend.last.raw
 
 
+@pytest.mark.parametrize(
+    "trailers, is_served",
+    [([("host", "forged"), ("content-length", "1")], True), ([("x", "forged" * 500)] * 10, False)],
+    ids=["dropped", "too large"],
+)
+def test_trailers_cannot_change_a_request(serve, connect, trailers, is_served):
+    _, backend = serve()
+    connection = connect()
+    stream = connection.open("/up", method="POST", end=False)
+    connection.data(stream, b"abc")
+    wait_until(lambda: backend.last.body == b"abc")
+    connection.send(connection.head(stream, connection.encoder.encode(trailers)))
+
+    response = connection.response(stream)
+    assert response.status == 200 if is_served else response.error_code == Code.PROTOCOL_ERROR
+    assert backend.last.complete == is_served
+    assert backend.last.body == b"abc" and b"forged" not in backend.last.raw
+    assert_serves(connection)
+
+
 def test_an_early_answer_stops_the_upload_without_an_error(serve, connect):
     serve()
     connection = connect()

@@ -129,15 +129,35 @@ def test_odd_targets_get_400(serve):
         assert connection.write(request).response().status == 400
 
 
-def test_a_body_without_length_goes_chunked_and_cookies_are_joined(serve):
-    server, backend = serve(handler=echo)
+def test_a_request_is_rewritten_for_http1(serve):
+    server, backend = serve("proxy_set_header Host $http_host;", echo)
     start = head("/up", ("cookie", "a=1"), ("cookie", "b=2"), method="POST")
     body = frame(q.DATA, b"one") + frame(q.UNKNOWN, b"skipped") + frame(q.DATA, b"two")
     response = connect(server).write(start + body + q.section([("x-sum", "1")])).response()
 
     assert response.body == b"onetwo"
     assert backend.last.headers["transfer-encoding"] == "chunked"
-    assert backend.last.headers["cookie"] == "a=1; b=2"
+    assert backend.last.headers.get_all("cookie") == ["a=1; b=2"]
+    assert backend.last.headers["host"] == "localhost"
+
+
+@pytest.mark.parametrize(
+    "trailers, is_served",
+    [([("host", "forged"), ("content-length", "1")], True), ([("x", "forged" * 500)] * 10, False)],
+    ids=["dropped", "too large"],
+)
+def test_trailers_cannot_change_a_request(serve, trailers, is_served):
+    server, backend = serve()
+    connection = connect(server)
+    stream = connection.write(head("/up", method="POST") + frame(q.DATA, b"abc"), end=False)
+    connection.wait_for(lambda: backend.requests and backend.last.body == b"abc")
+    connection.quic.send_stream_data(stream.id, q.section(trailers), True)
+
+    response = stream.response()
+    assert response.status == 200 if is_served else response.error_code == Code.H3_MESSAGE_ERROR
+    assert backend.last.complete == is_served
+    assert backend.last.body == b"abc" and b"forged" not in backend.last.raw
+    assert_serves(connection)
 
 
 def test_oversized_heads_get_431_and_the_connection_goes_on(serve):

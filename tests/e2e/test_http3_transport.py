@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from aioquic import tls
 from aioquic.h3.connection import ErrorCode
-from aioquic.quic.packet import QuicErrorCode, QuicProtocolVersion
+from aioquic.quic.connection import QuicConnectionId
+from aioquic.quic.packet import QuicErrorCode, QuicFrameType, QuicProtocolVersion
 from aioquic.quic.rangeset import RangeSet
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
@@ -238,6 +239,42 @@ def test_ids_are_replaced_as_fast_as_they_are_forgotten(edge):
         connection.wait_for(lambda: connection.quic._peer_cid_available)
         connection.quic.change_connection_id()
     assert fetch(connection)
+
+
+def test_more_ids_than_were_allowed_end_the_connection(edge):
+    server = edge(SITE)
+    connection = connect(server)
+    fetch(connection)
+    for number in range(100, 130):
+        offered = QuicConnectionId(os.urandom(8), number, os.urandom(16))
+        connection.quic._host_cids.append(offered)
+    assert connection.close_code() == QuicErrorCode.CONNECTION_ID_LIMIT_ERROR
+    fetch(connect(server))
+
+
+def test_path_challenges_are_not_hoarded(edge):
+    connection = connect(edge(SITE))
+    fetch(connection)
+    quic, answered = connection.quic, []
+    write_ping = quic._write_ping_frame
+
+    def write_challenges(builder, *args, **options):
+        write_ping(builder, *args, **options)
+        for _ in range(100):
+            quic._write_path_challenge_frame(builder, os.urandom(8))
+
+    def note_response(context, kind, buffer):
+        answered.append(buffer.pull_bytes(8))
+
+    handlers = quic._QuicConnection__frame_handlers
+    _, epochs = handlers[QuicFrameType.PATH_RESPONSE]
+    handlers[QuicFrameType.PATH_RESPONSE] = note_response, epochs
+    quic._write_ping_frame = write_challenges
+    quic.send_ping(0)
+    connection._transmit()
+    quic._write_ping_frame = write_ping
+    connection.wait_for(lambda: answered)
+    assert fetch(connection) and len(answered) <= 8
 
 
 @pytest.mark.parametrize("listen, target", [("0.0.0.0", "127.0.0.9"), ("[::]", "::1")])

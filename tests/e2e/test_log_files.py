@@ -12,6 +12,7 @@ import threading
 import pytest
 
 from harness import BUILD, SOURCE, VERSIONS, wait_until
+from harness.users import QUICK_HASH, basic
 
 CONFIG = """log_format test $request_uri; access_log @log@ test; keepalive_requests 1000000;
 server { @listen@ return 204; }"""
@@ -169,6 +170,23 @@ def test_a_stuck_stderr_stalls_no_request_that_logs_an_error(edge, pipe, free_po
         return b"error log: lines dropped: " in received
 
     wait_until(has_told_of_drops)
+
+
+def test_a_client_cannot_add_a_line_to_the_error_log(edge, write, free_port):
+    write("users", f"ann:{QUICK_HASH}\n")
+    server = edge(
+        """error_log stderr debug; server { @listen@
+            location /file { } location /denied { deny all; }
+            location /up { proxy_pass http://127.0.0.1:@dead@; }
+            location /staff { auth_basic Staff; auth_basic_user_file users; } }""",
+        dead=free_port(),
+    )
+    client, user = server.client("http1"), basic("\nforged\x1b")
+    paths = ("/file", "/denied", "/up", "/staff")
+    statuses = [client.get(path + "%0D%0Aforged%1B", user).status for path in paths]
+    assert statuses == [404, 403, 502, 401]
+    server.stop()
+    assert "forged" in server.stderr and not re.search("^forged|\x1b", server.stderr, re.MULTILINE)
 
 
 def test_the_thread_starts_only_with_a_log(edge):

@@ -139,6 +139,11 @@ def test_a_service_manager_gives_sockets_and_hears_how_things_stand(edge, folder
     assert "[warn]" not in server.stderr and "[error]" not in server.stderr
 
 
+def is_asleep(server):
+    threads = Path(f"/proc/{server.pid}/task").glob("*/status")
+    return all("State:\tS" in status.read_text() for status in threads)
+
+
 def test_out_of_descriptors_the_server_waits_and_recovers(edge):
     server = edge("return 200 ok;")
     client = server.client("http1")
@@ -147,6 +152,7 @@ def test_out_of_descriptors_the_server_waits_and_recovers(edge):
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (3, hard))
     waiting = server.raw().send("GET / HTTP/1.1\r\nHost: a\r\n\r\n")
     server.wait_for_log("can't accept on")
+    wait_until(lambda: is_asleep(server), "every thread to sleep, as one that spins never does")
     assert not server.reload() and client.get("/").text == "ok"
     resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (soft, hard))
     assert waiting.response().text == "ok"

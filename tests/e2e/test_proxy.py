@@ -50,6 +50,14 @@ def test_forwarding_headers_are_set_and_cannot_be_forged(edge, client, upstream)
     assert len(backend.last.headers.pairs) == 6
 
 
+def test_header_that_is_set_replaces_each_spelling_of_it(edge, client, upstream):
+    backend = upstream()
+    settings = 'underscores_in_headers on; proxy_set_header X-User ann; proxy_set_header X-Role "";'
+    edge(settings + PROXY, backend=backend.url)
+    client.get("/", [(name, "forged") for name in ("x-user", "x_user", "x-user", "x_role")])
+    assert backend.last.headers["x-user"] == "ann" and b"forged" not in backend.last.raw
+
+
 def test_names_with_underscores_are_dropped_by_default(edge, client, upstream):
     backend = upstream()
     edge(PROXY, backend=backend.url)
@@ -80,6 +88,40 @@ def test_bodies_stream_both_ways_at_once(edge, client, upstream):
         assert stream.read(3) == word
     stream.finish()
     assert stream.response().complete
+
+
+def test_expected_body_is_asked_for_once_on_each_request(edge, client, upstream):
+    backend = upstream()
+    edge(PROXY, backend=backend.url)
+    for body in (b"one", b"two", b"six"):
+        stream = client.open("POST", "/", {"expect": "100-continue", "content-length": 3}, True)
+        assert stream.interim()
+        stream.send(body)
+        stream.finish()
+        response = stream.response()
+        assert ([each.status for each in response.interim], response.text) == ([100], "ok")
+        assert backend.last.body == body
+    assert len(client.connections) == 1
+
+
+@pytest.mark.parametrize("target, interim, status", [("/denied", [], 403), ("/", [100], 408)])
+def test_expected_body_that_is_refused_or_withheld_gets_one_final_answer(
+    edge, client, upstream, target, interim, status
+):
+    backend = upstream()
+    edge("client_body_timeout 200ms; location /denied { deny all; }" + PROXY, backend=backend.url)
+    fields = {"expect": "100-continue", "content-length": 3}
+    response = client.open("POST", target, fields, has_body=True).response()
+    assert ([each.status for each in response.interim], response.status) == (interim, status)
+    assert response.complete and not any(request.complete for request in backend.requests)
+
+
+def test_trailers_of_a_request_change_nothing_upstream(edge, client, upstream):
+    backend = upstream()
+    edge(PROXY, backend=backend.url)
+    forged = {"authorization": "forged", "cookie": "forged", "x-real-ip": "forged"}
+    assert client.post("/", body=["ab"], trailers=forged).status == 200
+    assert backend.last.body == b"ab" and b"forged" not in backend.last.raw
 
 
 def test_body_that_ends_with_the_connection_is_relayed(edge, client, upstream):

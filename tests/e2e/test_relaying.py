@@ -76,6 +76,29 @@ def test_surplus_bytes_never_reach_another_request(edge, client, upstream):
         assert backend.connections == number + 1
 
 
+def test_bytes_on_a_pooled_connection_close_it(edge, client, upstream):
+    backend = upstream(reply(200, "real"))
+    edge(PROXY, backend=backend.url)
+    assert client.get("/").text == "real"
+    first = backend.last
+    first.send(OK + "Content-Length: 6\r\n\r\nforged")
+    wait_until(lambda: first.closed)
+    assert (client.get("/").text, backend.connections) == ("real", 2)
+
+
+def test_connection_that_answered_before_the_bodys_end_is_not_pooled(edge, client, upstream):
+    backend = upstream(lambda request: request.respond(200, request.method))
+    edge(PROXY, backend=backend.url)
+    stream = client.open("POST", "/", {"content-length": 1_000_000}, has_body=True)
+    stream.send("start")
+    assert stream.read(4) == b"POST"
+    first = backend.last
+    stream.cancel()
+    assert client.get("/").text == "GET"
+    wait_until(lambda: first.closed)
+    assert first.body == b"start"
+
+
 def test_connection_that_carried_ntlm_is_not_pooled(edge, client, upstream):
     backend = upstream()
     edge(PROXY, backend=backend.url)

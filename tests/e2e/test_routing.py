@@ -151,6 +151,27 @@ def test_the_target_that_goes_upstream(edge, client, mirror):
     assert [request.target for request in mirror.requests] == passed
 
 
+def test_dots_that_a_rewrite_makes_stay_under_its_prefix(edge, client, mirror):
+    edge(
+        """location /img { rewrite ^/img(.*) /public/$1 break; proxy_pass @up@; }
+        location /dot { rewrite ^/dot(.*) /public/.$1 break; proxy_pass @up@; }""",
+        up=mirror.url,
+    )
+    expected = dict.fromkeys(["/img../x", "/img%2e%2e/x", "/img..%2fx", "/dot./x"], 400)
+    expected["/imga"] = "/public/a"
+    assert outcomes(client, expected) == expected
+
+
+def test_decoded_text_adds_nothing_to_the_upstreams_request(edge, client, mirror):
+    edge(
+        """location ~ ^/([^!]*) { proxy_set_header X-Seen $1; proxy_pass @up@/to/$1; }""",
+        up=mirror.url,
+    )
+    assert client.get("/a%20b%3F%0D%0AX-Admin:1").text == "/to/a%20b%3F%0D%0AX-Admin:1"
+    assert mirror.last.headers["x-seen"] == "a%20b%3F%0D%0AX-Admin:1"
+    assert "x-admin" not in mirror.last.headers
+
+
 def test_raw_text_in_a_rewritten_path_hides_no_location(edge, client, mirror):
     """Raw text goes upstream as it is, and is decoded there."""
     edge(

@@ -126,6 +126,19 @@ def test_ticket_resumes_on_every_worker(edge, endpoint):
     assert all(fetch(endpoint, context, session)[1] for _ in range(30))
 
 
+def test_ticket_allows_no_early_data_even_if_the_config_asks(edge, endpoint):
+    edge("ssl_early_data on; return 200;")
+    context, messages = endpoint.tls_context("http/1.1"), []
+    context._msg_callback = lambda *details: messages.append(details[-2:])
+    fetch(endpoint, context)
+    tickets = [data for kind, data in messages if kind == ssl._TLSMessageType.NEWSESSION_TICKET]
+    assert tickets
+    for ticket in tickets:
+        after_nonce = ticket[13 + ticket[12] :]
+        extensions = after_nonce[2 + int.from_bytes(after_nonce[:2], "big") :]
+        assert extensions == b"\0\0"
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_another_machine_resumes_only_with_the_shared_key(edge, endpoint, write, shared):
     write("ticket.key", bytes(range(80)))
