@@ -320,3 +320,5 @@ def test_a_key_in_the_config_leaves_memory_with_it(edge, free_port, config):
     assert server.reload(config, secret=key.hex()) and has_key()
     assert server.reload(config, secret=last.hex())
     wait_until(lambda: not has_key(), "the old key to be wiped")
+    assert not server.reload(config + " mistake;", secret=key.hex())
+    wait_until(lambda: not has_key(), "the refused config to be wiped")
