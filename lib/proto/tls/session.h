@@ -34,7 +34,8 @@ struct tls_session {
     bool established;
     bool close_sent;
     bool resumed;
-    uint8_t hold; /* An enum hold. */
+    uint8_t tickets_in_chain; /* Issued since the last full handshake. */
+    uint8_t hold;             /* An enum hold. */
     /* Static strings. wolfSSL forgets what it negotiated once both sides have closed. */
     const char *version;
     const char *cipher;

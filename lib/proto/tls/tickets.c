@@ -5,6 +5,14 @@
  */
 #include "proto/tls/session.h"
 
+/*
+ * wolfSSL numbers a ticket one above the one that was resumed, and fails the connection at 256. So
+ * the last byte of a ticket's body counts them too, and a full handshake comes in time.
+ */
+enum {
+    LONGEST_CHAIN = 250
+};
+
 static const byte nonce[CHACHA20_POLY1305_AEAD_IV_SIZE];
 
 struct sealed_ticket {
@@ -12,7 +20,7 @@ struct sealed_ticket {
     uint8_t *salt;
     uint8_t *tag;
     uint8_t *body; /* Encrypted and decrypted in place. */
-    word32 length;
+    word32 length; /* With the count. */
 };
 
 /* What a call must wipe when it is done. */
@@ -56,7 +64,7 @@ static bool find_opening_key(const struct tls_session *session, const uint8_t *n
     return false;
 }
 
-static bool seal_ticket(const struct tls_session *session, const struct sealed_ticket *ticket,
+static bool seal_ticket(struct tls_session *session, const struct sealed_ticket *ticket,
                         struct secrets *secrets) {
     WC_RNG *random = wolfSSL_GetRNG(session->library);
     if (!random || !find_sealing_key(session, random, &secrets->key) ||
@@ -64,17 +72,24 @@ static bool seal_ticket(const struct tls_session *session, const struct sealed_t
         !derive(session, ticket->salt, secrets))
         return false;
     memcpy(ticket->key_name, secrets->key.name, sizeof secrets->key.name);
+    ticket->body[ticket->length - 1] = ++session->tickets_in_chain;
     memset(ticket->tag, 0, WOLFSSL_TICKET_MAC_SZ);
     return wc_ChaCha20Poly1305_Encrypt(secrets->derived, nonce, NULL, 0, ticket->body,
                                        ticket->length, ticket->body, ticket->tag) == 0;
 }
 
-static bool open_ticket(const struct tls_session *session, const struct sealed_ticket *ticket,
+static bool open_ticket(struct tls_session *session, const struct sealed_ticket *ticket,
                         struct secrets *secrets) {
-    return find_opening_key(session, ticket->key_name, &secrets->key) &&
-           derive(session, ticket->salt, secrets) &&
-           wc_ChaCha20Poly1305_Decrypt(secrets->derived, nonce, NULL, 0, ticket->body,
-                                       ticket->length, ticket->tag, ticket->body) == 0;
+    if (!find_opening_key(session, ticket->key_name, &secrets->key) ||
+        !derive(session, ticket->salt, secrets) ||
+        wc_ChaCha20Poly1305_Decrypt(secrets->derived, nonce, NULL, 0, ticket->body, ticket->length,
+                                    ticket->tag, ticket->body) != 0)
+        return false;
+    uint8_t count = ticket->body[ticket->length - 1];
+    if (count >= LONGEST_CHAIN)
+        return false;
+    session->tickets_in_chain = MAX(session->tickets_in_chain, count);
+    return true;
 }
 
 bool tickets_are_possible(const struct tls_session *session) {
@@ -88,13 +103,17 @@ int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME
                     unsigned char tag[WOLFSSL_TICKET_MAC_SZ], int sealing, unsigned char *body,
                     int length, int *new_length, void *unused) {
     (void)unused;
-    const struct tls_session *session = wolfSSL_GetIOReadCtx(library);
-    struct sealed_ticket ticket = {key_name, salt, tag, body, (word32)length};
+    struct tls_session *session = wolfSSL_GetIOReadCtx(library);
+    /* On the way in, `new_length` is the room that there is. */
+    int sealed_length = sealing ? length + 1 : length;
+    if (length <= 0 || sealed_length > *new_length)
+        return WOLFSSL_TICKET_RET_REJECT;
+    struct sealed_ticket ticket = {key_name, salt, tag, body, (word32)sealed_length};
     struct secrets secrets;
     bool done =
         tickets_are_possible(session) && (sealing ? seal_ticket(session, &ticket, &secrets)
                                                   : open_ticket(session, &ticket, &secrets));
     memory_wipe(&secrets, sizeof secrets);
-    *new_length = length;
+    *new_length = sealing ? sealed_length : length - 1;
     return done ? WOLFSSL_TICKET_RET_OK : WOLFSSL_TICKET_RET_REJECT;
 }

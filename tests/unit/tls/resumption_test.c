@@ -33,6 +33,20 @@ static void a_ticket_resumes_more_than_once_and_after_a_reload(void **state) {
     }
 }
 
+static void a_long_chain_of_tickets_ends_in_a_full_handshake(void **state) {
+    struct pair *pair = *state;
+    TRUST(pair, .versions = TLS_VERSION_1_3);
+    get_ticket(pair);
+    int full = 0;
+    for (int i = 0; i < 300; i++) {
+        full += !resumes(pair, "site.test");
+        tls_ticket_free(pair->ticket);
+        pair->ticket = tls_copy_ticket(pair->client.session);
+        assert_non_null(pair->ticket);
+    }
+    assert_int_equal(full, 1);
+}
+
 static void a_ticket_outlasts_rotation_but_not_its_lifetime(void **state) {
     struct pair *pair = *state;
     SERVE(pair, .versions = both_versions, .session_tickets = true,
@@ -242,6 +256,7 @@ static void a_ticket_does_not_get_round_a_client_certificate(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         PAIR_TEST(a_ticket_resumes_more_than_once_and_after_a_reload),
+        PAIR_TEST(a_long_chain_of_tickets_ends_in_a_full_handshake),
         PAIR_TEST(a_ticket_outlasts_rotation_but_not_its_lifetime),
         PAIR_TEST(a_key_seals_for_an_hour),
         PAIR_TEST(another_server_does_a_full_handshake),
