@@ -7,6 +7,7 @@ if features['http3']
     'endpoint.c',
     'handshake.c',
     'output.c',
+    'pacer.c',
     'path.c',
     'protection.c',
     'stream_receive.c',

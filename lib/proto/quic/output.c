@@ -1,9 +1,6 @@
 /* Making packets, in paced bursts. */
 #include "proto/quic/private.h"
 
-/* Timers are no finer, so a burst is this much of what the path carries. */
-#define PACING_STEP MILLISECOND
-
 enum {
     /* Other connections then get their turn. */
     LARGEST_BURST = 128 << 10,
@@ -15,11 +12,10 @@ enum {
     PACKETS_PER_TRAIN = 64
 };
 
-static size_t burst_size(ngtcp2_conn *ngtcp2) {
+static struct pace pace_of(ngtcp2_conn *ngtcp2) {
     ngtcp2_conn_info path;
     ngtcp2_conn_get_conn_info2(ngtcp2, &path);
-    uint64_t step = path.cwnd * PACING_STEP / MAX(path.smoothed_rtt, PACING_STEP);
-    return MAX(ngtcp2_conn_get_send_quantum2(ngtcp2), (size_t)MIN(step, LARGEST_BURST));
+    return (struct pace){path.cwnd, path.smoothed_rtt, ngtcp2_conn_get_send_quantum2(ngtcp2)};
 }
 
 /* A little input isn't acknowledged at once, since a response may soon be able to carry that. */
@@ -41,7 +37,8 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
     connection->transport->unanswered = 0;
     if (ngtcp2_conn_get_expiry2(ngtcp2) <= now)
         connection_check(connection, ngtcp2_conn_handle_expiry(ngtcp2, now));
-    connection->transport->burst_left = burst_size(ngtcp2);
+    uint64_t allowance = pacer_allowance(&connection->transport->pacer, pace_of(ngtcp2), now);
+    connection->transport->burst_left = (size_t)MIN(allowance, LARGEST_BURST);
     streams_grant(connection);
     datagrams_prepare(connection);
 }
@@ -135,6 +132,9 @@ static ngtcp2_ssize write_packet(ngtcp2_conn *ngtcp2, ngtcp2_path *path, ngtcp2_
 
 static bool write_train(struct quic_connection *connection, struct quic_train *train) {
     struct quic_transport *transport = connection->transport;
+    transport->is_paused = transport->burst_left == 0;
+    if (transport->is_paused)
+        return false;
     ngtcp2_path_storage path;
     ngtcp2_path_storage_zero(&path);
     size_t largest = ngtcp2_conn_get_max_tx_udp_payload_size2(transport->ngtcp2);
@@ -149,7 +149,9 @@ static bool write_train(struct quic_connection *connection, struct quic_train *t
     train->length = (size_t)length;
     train->path = path_from_library(&path.path);
     transport->burst_left -= MIN(transport->burst_left, train->length);
-    return transport->burst_left >= largest;
+    transport->pacer.level += train->length;
+    transport->is_paused = transport->burst_left < largest;
+    return !transport->is_paused;
 }
 
 static void keep_farewell(struct quic_connection *connection, const struct quic_train *train) {
@@ -203,10 +205,8 @@ uint64_t quic_end_burst(struct quic_connection *connection) {
     streams_invite_writers(connection);
     if (connection->transport->unanswered)
         return connection->transport->unanswered_since + PACING_STEP;
-    ngtcp2_conn_update_pkt_tx_time(ngtcp2, connection->now);
     uint64_t deadline = ngtcp2_conn_get_expiry2(ngtcp2);
-    /* Each burst sets the pacer's timer. With nothing to send, that needn't wake anyone early. */
-    return next_stream(connection) || connection->datagrams.size
-               ? deadline
-               : MAX(deadline, connection->now + PACING_STEP);
+    if (!connection->transport->is_paused)
+        return deadline;
+    return MIN(deadline, pacer_resumption(&connection->transport->pacer, pace_of(ngtcp2)));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/quic/connection.h"
+#include "proto/quic/pacer.h"
 
 #include <ngtcp2/ngtcp2.h>
 #include <ngtcp2/ngtcp2_crypto.h>
@@ -20,6 +21,7 @@ struct quic_transport {
     struct buffer hello;
     struct address unproven; /* The peer's newest address, until it has answered from there. */
     uint64_t wall_time;      /* Of the first datagram. */
+    struct pacer pacer;
     size_t burst_left;
     size_t unanswered; /* Bytes received since the last burst that could send. */
     uint64_t unanswered_since;
@@ -27,6 +29,7 @@ struct quic_transport {
     uint64_t streams_seen;    /* How many of those it has used. */
     uint32_t streams_owed;    /* Closed, and not yet made up for. */
     bool keeps_alive;
+    bool is_paused;      /* The last burst may have left something to send. */
     bool datagrams_lead; /* In the next packet. They take turns with streams. */
 };
 
