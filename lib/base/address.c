@@ -113,6 +113,13 @@ bool address_equal(const struct address *a, const struct address *b) {
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+bool address_is_loopback(const struct address *address) {
+    static const uint8_t ipv6[IPV6_SIZE] = {[IPV6_SIZE - 1] = 1};
+    if (address->family == ADDRESS_IPV6)
+        return memcmp(address->ip, ipv6, sizeof ipv6) == 0;
+    return address->family == ADDRESS_IPV4 && address->ip[0] == 127;
+}
+
 bool address_is_wildcard(const struct address *address) {
     static const uint8_t zero[IPV6_SIZE];
     return address->family != ADDRESS_UNIX && memcmp(address->ip, zero, sizeof zero) == 0;

@@ -35,6 +35,7 @@ MUST_USE bool address_parse(struct text text, struct address *address);
 
 bool address_equal(const struct address *a, const struct address *b);
 bool address_is_wildcard(const struct address *address);
+bool address_is_loopback(const struct address *address);
 /* The 4 or 16 bytes of the IP address, and none for other families. */
 struct text address_ip_bytes(const struct address *address);
 

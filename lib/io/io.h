@@ -84,6 +84,8 @@ struct io_backend {
     /* The socket becomes writable when `connect_result` has the outcome. */
     int (*connect)(struct io *io, const struct endpoint *endpoint);
     int (*connect_result)(struct io *io, int socket);
+    /* Whether it has succeeded by now. */
+    bool (*is_connected)(struct io *io, int socket);
     /* ADDRESS_NONE if it can't be told. */
     struct address (*local_address)(struct io *io, int socket);
 

@@ -147,6 +147,12 @@ static int memory_connect_result(struct io *io, int descriptor) {
     return socket_at(io, descriptor)->error;
 }
 
+/* So that tests go the longer way, as to another machine. */
+static bool memory_is_connected(struct io *io, int descriptor) {
+    (void)io, (void)descriptor;
+    return false;
+}
+
 static struct address memory_local_address(struct io *io, int descriptor) {
     return (struct address){{127, 0, 0, 1}, socket_at(io, descriptor)->port, ADDRESS_IPV4};
 }
@@ -338,6 +344,7 @@ static const struct io_backend memory_backend = {
     .accept = memory_accept,
     .connect = memory_connect,
     .connect_result = memory_connect_result,
+    .is_connected = memory_is_connected,
     .local_address = memory_local_address,
     .read = memory_read,
     .write = memory_write,

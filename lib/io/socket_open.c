@@ -166,6 +166,12 @@ int system_connect_result(struct io *io, int socket) {
     return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &length) < 0 ? posix_error() : -error;
 }
 
+bool system_is_connected(struct io *io, int socket) {
+    (void)io;
+    struct native_address native = {.length = sizeof native.local};
+    return getpeername(socket, &native.any, &native.length) == 0;
+}
+
 struct address system_local_address(struct io *io, int socket) {
     (void)io;
     struct native_address native = {.length = sizeof native.local};

@@ -43,8 +43,14 @@ int channel_connect(struct channel *channel, struct loop *loop, const struct end
         return socket;
     channel_open(channel, loop, socket, run);
     channel->connecting = true;
-    channel->writable = false;
-    channel_want(channel, IO_WRITABLE, true);
+    /* Within one machine the handshake is over already, which saves changing the watch twice. */
+    const struct address *address = &endpoint->address;
+    channel->writable = (address_is_loopback(address) || address->family == ADDRESS_UNIX) &&
+                        loop->io->backend->is_connected(loop->io, socket);
+    if (channel->writable)
+        loop_schedule(loop, &channel->task);
+    else
+        channel_want(channel, IO_WRITABLE, true);
     return 0;
 }
 

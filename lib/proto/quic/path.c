@@ -49,12 +49,12 @@ struct quic_path path_from_library(const ngtcp2_path *path) {
 
 /* Loopback, and the private ranges of RFC 1918 and RFC 4193. */
 static bool is_nearby(const struct address *peer) {
-    static const uint8_t loopback[sizeof peer->ip] = {[sizeof peer->ip - 1] = 1};
     const uint8_t *ip = peer->ip;
+    if (address_is_loopback(peer))
+        return true;
     if (peer->family == ADDRESS_IPV6)
-        return (ip[0] & 0xfe) == 0xfc || memcmp(ip, loopback, sizeof loopback) == 0;
-    return ip[0] == 127 || ip[0] == 10 || (ip[0] == 172 && (ip[1] & 0xf0) == 16) ||
-           (ip[0] == 192 && ip[1] == 168);
+        return (ip[0] & 0xfe) == 0xfc;
+    return ip[0] == 10 || (ip[0] == 172 && (ip[1] & 0xf0) == 16) || (ip[0] == 192 && ip[1] == 168);
 }
 
 void path_choose_probes(const struct address *peer, ngtcp2_settings *settings) {
