@@ -6,8 +6,8 @@
 enum {
     /* Tasks may schedule each other for ever; past this many, sockets and timers get a look. */
     TASKS_PER_TURN = 1024,
-    /* With nobody else waiting, a few handshakes in a row save polls and delay no one for long. */
-    HEAVY_TASKS_WHEN_ALONE = 4,
+    /* While others have work, a heavy task is followed by this many times as long without one. */
+    HEAVY_REST = 3,
 };
 
 /* Above the largest head that can be configured, and above any one write with its TLS framing. */
@@ -108,8 +108,17 @@ static void gather(struct loop *loop, uint64_t deadline) {
 
 /* Says whether there was any. */
 static bool run_share(struct loop *loop, uint64_t end) {
-    size_t light = run_tasks(loop, &loop->ready, TASKS_PER_TURN, end);
-    return light + run_tasks(loop, &loop->heavy, light ? 1 : HEAVY_TASKS_WHEN_ALONE, end) > 0;
+    struct io *io = loop->io;
+    uint64_t start = loop->now;
+    bool was_busy = run_tasks(loop, &loop->ready, TASKS_PER_TURN, end) > 0;
+    uint64_t middle = io->backend->now(io);
+    loop->busy_time = middle - start;
+    if (list_is_empty(&loop->heavy) || (was_busy && middle < loop->heavy_rests_until))
+        return was_busy;
+    run_tasks(loop, &loop->heavy, 1, NEVER);
+    uint64_t finish = io->backend->now(io);
+    loop->heavy_rests_until = finish + HEAVY_REST * (finish - middle);
+    return true;
 }
 
 void loop_turn(struct loop *loop, uint64_t deadline) {

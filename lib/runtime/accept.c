@@ -5,9 +5,11 @@
 #include "runtime/relay.h"
 #include "runtime/tcp_connection.h"
 
-/* A storm of new connections then gets a share of each turn, and not the whole of it. */
+/* About five times what a new connection costs, so a storm of them gets a fifth of a busy turn. */
+#define TIME_PER_ACCEPT (128 * MICROSECOND)
+
 enum {
-    ACCEPTS_PER_TURN = 4
+    MOST_ACCEPTS_PER_TURN = 64
 };
 /* Out of descriptors, the listener stays readable: without a pause the worker would spin. */
 enum {
@@ -40,7 +42,9 @@ static void admit(struct port *port, int socket, const struct address *peer) {
 
 void port_accept(struct port *port, int listener) {
     struct io *io = port->worker->loop.io;
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+    uint64_t ration =
+        MIN(1 + port->worker->loop.busy_time / TIME_PER_ACCEPT, MOST_ACCEPTS_PER_TURN);
+    for (uint64_t i = 0; i < ration; i++) {
         struct address peer;
         int socket = io->backend->accept(io, listener, &peer);
         if (error_is_shortage(socket))

@@ -70,7 +70,43 @@ static void tasks_run_in_order_and_heavy_ones_are_rationed(void **state) {
     loop_turn(&loop, 0);
     assert_text(buffer_text(&trace), "acdA");
     loop_turn(&loop, 0);
-    assert_text(buffer_text(&trace), "acdABC");
+    assert_text(buffer_text(&trace), "acdAB");
+    loop_release(&loop);
+    memory_network_free(network);
+}
+
+struct timed_task {
+    struct task task;
+    struct loop *loop;
+    struct link *queue;
+    uint64_t cost;
+    uint64_t spent;
+};
+
+static void take_time(struct task *task) {
+    struct timed_task *timed = CONTAINER_OF(task, struct timed_task, task);
+    CONTAINER_OF(timed->loop->io, struct memory_network, io)->now += timed->cost;
+    timed->spent += timed->cost;
+    task_enqueue(timed->queue, task);
+}
+
+static void heavy_tasks_get_a_quarter_of_the_time_or_all_that_is_left(void **state) {
+    (void)state;
+    struct memory_network *network = memory_network_new(&memory_system, 0);
+    struct loop loop;
+    assert_true(loop_init(&loop, &network->io, &memory_system));
+    struct timed_task light = {{.run = take_time}, &loop, &loop.deferred, 100 * MICROSECOND, 0};
+    struct timed_task heavy = {{.run = take_time}, &loop, &loop.heavy, MILLISECOND, 0};
+    loop_schedule(&loop, &light.task);
+    loop_schedule_heavy(&loop, &heavy.task);
+    while (light.spent < 300 * MILLISECOND)
+        loop_turn(&loop, 0);
+    assert_int_equal(heavy.spent, 100 * MILLISECOND);
+
+    task_cancel(&light.task);
+    for (int i = 0; i < 10; i++)
+        loop_turn(&loop, 0);
+    assert_int_equal(heavy.spent, 110 * MILLISECOND);
     loop_release(&loop);
     memory_network_free(network);
 }
@@ -78,6 +114,7 @@ static void tasks_run_in_order_and_heavy_ones_are_rationed(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(timers_fire_once_at_their_latest_deadline),
+        cmocka_unit_test(heavy_tasks_get_a_quarter_of_the_time_or_all_that_is_left),
         cmocka_unit_test(tasks_run_in_order_and_heavy_ones_are_rationed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
