@@ -45,7 +45,7 @@ if is_for_size
   endif
 endif
 if get_option('fuzzing')
-  code_generation += '-fsanitize=fuzzer-no-link'
+  code_generation += ['-fsanitize=fuzzer-no-link', '-DFUZZING']
 endif
 add_project_arguments(warnings, code_generation, language: 'c')
 add_project_link_arguments(

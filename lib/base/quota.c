@@ -65,11 +65,15 @@ void quota_release(const struct memory *quota) {
     give_back(quota->user, sizeof(struct quota));
 }
 
+bool quota_applies(const struct memory *memory) {
+    return memory->resize == resize;
+}
+
 size_t quota_used(const struct memory *memory) {
-    return memory->resize == resize ? atomic_load(&((struct quota *)memory->user)->used) : 0;
+    return quota_applies(memory) ? atomic_load(&((struct quota *)memory->user)->used) : 0;
 }
 
 bool quota_is_tight(const struct memory *memory) {
-    return memory->resize == resize &&
+    return quota_applies(memory) &&
            quota_used(memory) > ((const struct quota *)memory->user)->limit / 8 * 7;
 }

@@ -1,18 +1,17 @@
 /* A short free list. */
 #include "base/spares.h"
 
-/* A spare is still out of bounds to whoever freed it. */
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
-#endif
+#include "base/quota.h"
 
-/* About what one turn frees; more would be memory that an idle worker keeps. */
-enum {
-    MOST_SPARES = 64
-};
+/*
+ * About what one turn frees; more would be memory that an idle worker keeps. Reuse would hide a
+ * late access from AddressSanitizer.
+ */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING)
+#define MOST_SPARES 0
+#else
+#define MOST_SPARES 64
+#endif
 
 struct spare {
     struct spare *next;
@@ -24,12 +23,12 @@ void *spares_take(struct spares *spares, const struct memory *memory, size_t siz
         return memory_alloc(memory, size);
     spares->first = spare->next;
     spares->count--;
-    ASAN_UNPOISON_MEMORY_REGION(spare, size);
     return spare;
 }
 
-void spares_give(struct spares *spares, const struct memory *memory, void *object, size_t size) {
-    if (spares->count == MOST_SPARES) {
+void spares_give(struct spares *spares, const struct memory *memory, void *object) {
+    /* Near a limit, spares could keep an idle server refusing connections. */
+    if (spares->count == MOST_SPARES || quota_applies(memory)) {
         memory_free(memory, object);
         return;
     }
@@ -37,11 +36,9 @@ void spares_give(struct spares *spares, const struct memory *memory, void *objec
     spare->next = spares->first;
     spares->first = spare;
     spares->count++;
-    spares->size = size;
-    ASAN_POISON_MEMORY_REGION(spare + 1, size - sizeof *spare);
 }
 
 void spares_release(struct spares *spares, const struct memory *memory) {
     while (spares->first)
-        memory_free(memory, spares_take(spares, memory, spares->size));
+        memory_free(memory, spares_take(spares, memory, 0));
 }

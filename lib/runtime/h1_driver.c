@@ -18,7 +18,8 @@ enum {
 static struct h1_request *request_new(struct tcp_connection *connection) {
     struct channel *channel = &connection->channel;
     struct port *port = connection->connection.port;
-    struct h1_request *request = memory_alloc(channel->loop->memory, sizeof *request);
+    struct h1_request *request =
+        spares_take(&port->worker->h1_requests, channel->loop->memory, sizeof *request);
     if (!request)
         return NULL;
     struct exchange *exchange = &request->exchange;
@@ -62,7 +63,8 @@ static void request_destroy(struct h1_request *request) {
     exchange_end(&request->exchange);
     stall_release(&request->receiving);
     stall_release(&request->sending);
-    memory_free(request->connection->channel.loop->memory, request);
+    struct worker *worker = request->connection->connection.port->worker;
+    spares_give(&worker->h1_requests, worker->loop.memory, request);
 }
 
 static void request_free(struct tcp_connection *connection) {

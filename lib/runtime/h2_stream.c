@@ -126,7 +126,7 @@ static void on_closed(struct h2_stream *framing) {
     request->stream.exchange.outcome.body_bytes_sent = framing->body_sent;
     request->stream.exchange.outcome.is_complete = framing->response_ended;
     stream_close(&request->stream);
-    spares_give(spares_of(tcp), session->memory, request, sizeof *request);
+    spares_give(spares_of(tcp), session->memory, request);
     h2_stream_release(session);
 }
 

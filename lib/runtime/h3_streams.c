@@ -205,8 +205,7 @@ static void on_finished(struct h3_stream *framing) {
 
 static void on_closed(struct h3_stream *framing) {
     struct h3_request *request = request_of(stream_of(framing));
-    spares_give(spares_of(request->connection), h3_loop(request->connection)->memory, request,
-                sizeof *request);
+    spares_give(spares_of(request->connection), h3_loop(request->connection)->memory, request);
 }
 
 const struct h3_events h3_stream_events = {on_open,      on_begin, on_field, on_head,

@@ -24,6 +24,7 @@ static void open_caches(struct worker *worker) {
 
 static void release_caches(struct worker *worker) {
     log_batch_release(&worker->log_batch);
+    spares_release(&worker->h1_requests, worker->loop.memory);
     spares_release(&worker->h2_requests, worker->loop.memory);
     pools_release(&worker->pools);
     file_cache_release(&worker->file_cache);

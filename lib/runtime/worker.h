@@ -73,6 +73,7 @@ struct worker {
     struct copies copies;
     struct log_batch log_batch;
     struct tls_acceptor tls_acceptor;
+    struct spares h1_requests;
     struct spares h2_requests;
     uint64_t seed;
 
