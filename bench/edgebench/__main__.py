@@ -16,6 +16,7 @@ from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .overheads import OVERHEADS, Overhead
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
+from .sharing import SHARING
 from .soak import SOAK
 from .webtransport import SESSIONS, Sessions
 
@@ -40,7 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
-    known += [*FOOTPRINTS, *SESSIONS, *BUDGETS]
+    known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, SHARING]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {

@@ -3,19 +3,22 @@
 import contextlib
 import ssl
 import subprocess
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
 from . import gate, report, servers
 from .machine import BenchError, Machine, pinned
-from .measure import Ratio, Schedule
+from .measure import Schedule
 from .rows import FIXED, PROXY, STATIC, Row, Setup
 from .servers import Server
 
 HELD_SHARE = 0.6
+# Of 15 rounds between equals, one loses this many about once in 60 runs.
+LOST_SHARE = 0.8
 KEPT_AT_LEAST = 0.7
 ESTABLISHED = 64
 STORMERS = 256
@@ -75,7 +78,7 @@ def held_rate(row: Row, machine: Machine, names: list[str], schedule: Schedule) 
     request = REQUEST.replace(b"/", row.path.encode(), 1)
 
     def turn(mode: str, server: Server) -> Outcome:
-        arguments = (server.port, row.connections, schedule.seconds, request, mode)
+        arguments = (server.port, row.connections, schedule.seconds / 3, request, mode)
         return outcome_of(start_load(machine, *arguments))
 
     with servers.start_all(machine, names, row) as running:
@@ -83,15 +86,16 @@ def held_rate(row: Row, machine: Machine, names: list[str], schedule: Schedule) 
             gate.check(machine, server, row)
         full = in_rotation(running, 2, partial(turn, "full"))
         rate = HELD_SHARE * min(each[-1].rate for each in full.values())
-        held = in_rotation(running, schedule.rounds, partial(turn, str(rate)))
+        held = in_rotation(running, 3 * schedule.rounds, partial(turn, str(rate)))
     rival = "haproxy" if "haproxy" in names[1:] else names[1]
-    ratio = Ratio.paired(*([each.p99 for each in held[name]] for name in (rival, names[0])))
+    # A stall of the machine multiplies a p99, so rounds are counted and not divided.
+    lost = [ours.p99 > theirs.p99 for ours, theirs in zip(held[names[0]], held[rival])]
     cells = {
         name: f"{median(o.p50 for o in each):,.0f} and {median(o.p99 for o in each):,.0f} µs"
         for name, each in held.items()
     }
-    against = f"at {rate:,.0f}/s, {rival}'s p99 is {ratio} of ours"
-    return Standing(cells, against, ratio.median + ratio.spread >= 1)
+    against = f"at {rate:,.0f}/s, {rival}'s p99 is lower in {sum(lost)} of {len(lost)} rounds"
+    return Standing(cells, against, mean(lost) < LOST_SHARE)
 
 
 def client_hello() -> bytes:
@@ -114,6 +118,7 @@ def storm(secure: bool, machine: Machine, names: list[str], schedule: Schedule) 
     plain_ports = {name: int(each.getsockname()[1]) for name, each in zip(names, spare)}
     opening = client_hello() if secure else REQUEST
     storms: dict[str, list[float]] = {name: [] for name in names}
+    busy: dict[str, list[float]] = {name: [] for name in names}
 
     def established(server: Server) -> Outcome:
         arguments = (plain_ports[server.name], ESTABLISHED, schedule.seconds, REQUEST)
@@ -123,7 +128,9 @@ def storm(secure: bool, machine: Machine, names: list[str], schedule: Schedule) 
         quiet = established(server)
         arguments = (server.port, STORMERS, schedule.seconds + 0.2, opening, "storm")
         with start_load(machine, *arguments) as stormers:
+            start, spent = time.monotonic(), server.cpu_seconds()
             stormy = established(server)
+            busy[server.name].append((server.cpu_seconds() - spent) / (time.monotonic() - start))
             storms[server.name].append(outcome_of(stormers).rate)
         return stormy._replace(rate=stormy.rate / quiet.rate)
 
@@ -135,7 +142,11 @@ def storm(secure: bool, machine: Machine, names: list[str], schedule: Schedule) 
             running += stack.enter_context(servers.start_all(machine, [name], row))
         outcomes = in_rotation(running, schedule.rounds, turn)
     kept = {name: median(each.rate for each in outcomes[name]) for name in names}
-    cells = {name: f"{kept[name]:.0%}, beside {median(storms[name]):,.0f}/s" for name in names}
+    cells = {
+        name: f"{kept[name]:.0%} beside {median(storms[name]):,.0f}/s, "
+        f"{median(busy[name]):.0%} busy"
+        for name in names
+    }
     is_good = kept[names[0]] >= max(KEPT_AT_LEAST, *kept.values())
     return Standing(cells, f"at least {KEPT_AT_LEAST:.0%}, and the most", is_good)
 
