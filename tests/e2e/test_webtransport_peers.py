@@ -43,6 +43,8 @@ def start(edge, network):
 def test_aioquic_echoes(start, network, target, loss):
     server, _ = start(target, loss)
     peer = network.connect(network.lossy(server.endpoint.https_port, loss, every=200_000))
+    # A client whose port has changed must speak now and then, or a server may lose it for good.
+    peer.pings_at = 0 if loss else peer.pings_at
 
     check_echoes(peer.session("/play"), greeting=GREETINGS[target].encode())
 

@@ -143,6 +143,7 @@ class Peer:
     """One side of one connection."""
 
     def __init__(self, network, socket, quic, on_request=None):
+        self.pings_at = float("inf")
         self.network, self.socket, self.quic, self._on_request = network, socket, quic, on_request
         self.h3, self.control, self.established = None, b"", False
         self.sessions, self.streams, self.resets, self.stops = {}, {}, {}, {}
@@ -171,6 +172,9 @@ class Peer:
         now = time.monotonic()
         if (self.quic.get_timer() or now + 1) <= now:
             self.quic.handle_timer(now)
+        if now >= self.pings_at:
+            self.pings_at = now + 0.5
+            self.quic.send_ping(0)
         while event := self.quic.next_event():
             self._on_quic(event)
         for session in self.sessions.values() if self.quic._close_event else ():
