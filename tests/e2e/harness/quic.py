@@ -151,7 +151,7 @@ class Relay:
     def __init__(self, port, loss, every):
         self._server, self._loss, self._every = ("127.0.0.1", port), loss, every
         self._front, self._back = udp_socket(), udp_socket()
-        self._old, self._heard = [], 0
+        self._old, self._heard, self._last_upward = [], 0, b""
         self.port = self._front.getsockname()[1]
         self.counts = collections.Counter()
         self._random, self._held, self._client = random.Random(0), {}, None
@@ -184,7 +184,9 @@ class Relay:
             except BlockingIOError:
                 return
             self._client = sender if upward else self._client
-            self._heard += side is self._back
+            self._last_upward = datagram if upward else self._last_upward
+            # Small ones both ways come from a server that is still waiting to validate the port.
+            self._heard += side is self._back and max(len(datagram), len(self._last_upward)) > 1000
             self._forward(upward, datagram)
 
     def _forward(self, upward, datagram):
