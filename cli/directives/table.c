@@ -114,6 +114,10 @@ struct nearest {
 };
 
 static void consider(struct nearest *nearest, const char *written, const char *known) {
+    /* Each letter more or less is an edit. */
+    if (strlen(known) >= strlen(written) + nearest->distance ||
+        strlen(written) >= strlen(known) + nearest->distance)
+        return;
     size_t found = distance(written, known);
     if (found < nearest->distance)
         *nearest = (struct nearest){known, found};

@@ -19,6 +19,14 @@ bool text_equal_caseless(struct text a, struct text b) {
     return true;
 }
 
+struct text text_lower_into(struct text text, char *storage, size_t size) {
+    if (text.length > size)
+        return TEXT_NONE;
+    for (size_t i = 0; i < text.length; i++)
+        storage[i] = ascii_lower(text.data[i]);
+    return (struct text){storage, text.length};
+}
+
 bool text_starts_with_caseless(struct text text, struct text prefix) {
     return text_equal_caseless(text_head(text, prefix.length), prefix);
 }

@@ -89,6 +89,8 @@ size_t text_find_last(struct text text, char byte);
 bool text_equal_caseless(struct text a, struct text b);
 bool text_starts_with_caseless(struct text text, struct text prefix);
 int text_compare(struct text a, struct text b);
+/* A lower-case copy in `storage`, or TEXT_NONE when that is too small. */
+struct text text_lower_into(struct text text, char *storage, size_t size);
 /* Without leading and trailing spaces and tabs. */
 struct text text_trim(struct text text);
 /* Returns what precedes the first separator and leaves what follows it in `rest`. */

@@ -61,13 +61,12 @@ struct head_limits binding_head_limits(const struct binding *binding) {
 
 struct text media_type_of(const struct media_types *types, struct text path) {
     struct text written = text_skip(path, text_find_last(path, '.') + 1);
-    char lowered[LONGEST_EXTENSION];
-    if (written.length == 0 || written.length > sizeof lowered)
+    char storage[LONGEST_EXTENSION];
+    struct text extension = text_lower_into(written, storage, sizeof storage);
+    if (extension.length == 0)
         return TEXT_NONE;
-    for (size_t i = 0; i < written.length; i++)
-        lowered[i] = ascii_lower(written.data[i]);
     for (; types; types = types->inherited) {
-        const char *type = table_find(&types->by_extension, (struct text){lowered, written.length});
+        const char *type = table_find(&types->by_extension, extension);
         if (type)
             return text_of(type);
     }

@@ -11,12 +11,9 @@ enum {
 static const struct site *site_of_handshake(const struct arrival *arrival) {
     struct tls_details details;
     tls_describe(arrival->tls, &details);
-    struct text name = text_head(details.server_name, LONGEST_SERVER_NAME);
     char lower[LONGEST_SERVER_NAME];
-    for (size_t i = 0; i < name.length; i++)
-        lower[i] = ascii_lower(name.data[i]);
-    return binding_find_site(arrival->binding, (struct text){lower, name.length},
-                             arrival->services->regex);
+    struct text name = text_lower_into(details.server_name, lower, sizeof lower);
+    return binding_find_site(arrival->binding, name, arrival->services->regex);
 }
 
 void guards_identify(struct exchange *exchange) {

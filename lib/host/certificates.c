@@ -105,9 +105,7 @@ static struct text name_in(struct text message, char lower[SERVER_NAME_LIMIT]) {
     struct hello hello;
     if (!hello_parse(message, &hello))
         return TEXT_NONE;
-    for (size_t i = 0; i < hello.server_name.length; i++)
-        lower[i] = ascii_lower(hello.server_name.data[i]);
-    return (struct text){lower, hello.server_name.length};
+    return text_lower_into(hello.server_name, lower, SERVER_NAME_LIMIT);
 }
 
 bool host_certify(struct tls_session *session, struct text hello, const struct arrival *arrival,

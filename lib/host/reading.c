@@ -160,15 +160,13 @@ static bool name_part(const struct snapshot *snapshot, struct text name,
 }
 
 const char *edge_request_variable(edge_request *request, const char *name) {
-    struct text given = text_of(name);
-    if (!request || given.length > LONGEST_VARIABLE_NAME || !handle_is_calling(&request->handle))
+    char storage[LONGEST_VARIABLE_NAME];
+    struct text lower = text_lower_into(text_of(name), storage, sizeof storage);
+    if (!request || !lower.data || !handle_is_calling(&request->handle))
         return NULL;
-    char lower[LONGEST_VARIABLE_NAME];
-    for (size_t i = 0; i < given.length; i++)
-        lower[i] = ascii_lower(name[i]);
     struct exchange *exchange = request->exchange;
     struct template_part part;
-    if (!name_part(exchange->arrival.lease->snapshot, (struct text){lower, given.length}, &part))
+    if (!name_part(exchange->arrival.lease->snapshot, lower, &part))
         return NULL;
     struct value value;
     const char *text = variable_value(exchange, &part, &value)

@@ -81,6 +81,13 @@ def test_paths_lead_to_files_under_the_root_or_alias(edge, client, tree, folder)
     assert (refused.status, refused.headers["allow"]) == (405, "GET, HEAD")
 
 
+def test_a_path_longer_than_any_file_can_have_is_not_found(edge, client, tree):
+    tree("html/a")
+    edge("root html;")
+    assert client.get("/b" * 2100).status == 404
+    assert client.get("/a").text == "html/a"
+
+
 def test_links_are_followed_unless_disabled(edge, client, tree, folder):
     tree("outside/a", "html/a")
     (folder / "html/link").symlink_to("../outside/a")

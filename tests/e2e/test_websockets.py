@@ -125,6 +125,7 @@ def test_fragments_pings_pauses_and_the_hosts_close(server, client, connect):
     assert (socket.text(), socket.closure()) == ("bye", (4001, "as asked"))
     server.wait_for_log(r"closed chat 4001 \[as asked\]")
     assert f"misuse {INVALID} {INVALID} {INVALID}\nafter close {CLOSED}" in server.stderr
+    assert f"long reason {INVALID}\n" in server.stderr
 
 
 def test_bad_frames_close_with_their_code(server, connect):

@@ -90,7 +90,7 @@ def test_the_host_closes_after_what_it_has_written(session, says):
 
     assert session.wait(lambda: session.ending) == (0xFFFFFFFF, "as asked")
     assert session.accept().read() == b"bye"
-    assert says(f"misuse {host.INVALID}\nafter close {host.CLOSED} {host.CLOSED}")
+    assert says(f"misuse {host.INVALID} {host.INVALID}\nafter close {host.CLOSED} {host.CLOSED}")
     assert says(r"session closed 4294967295 \[as asked\]")
 
 

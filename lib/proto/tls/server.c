@@ -22,12 +22,10 @@ static unsigned select_context(struct tls_session *session, struct text name) {
     if (!session->acceptor->select)
         return 0;
     char lower[SERVER_NAME_LIMIT];
-    for (size_t i = 0; i < name.length; i++)
-        lower[i] = ascii_lower(name.data[i]);
+    name = text_lower_into(name, lower, sizeof lower);
 
     unsigned protocols = 0;
-    const struct tls_context *selected =
-        session->acceptor->select(session->user, (struct text){lower, name.length}, &protocols);
+    const struct tls_context *selected = session->acceptor->select(session->user, name, &protocols);
     if (!selected)
         session->hold = HOLD_REFUSED;
     else if (!session->context)

@@ -75,7 +75,10 @@ static void obey_datagram(void *user, edge_webtransport *session, const edge_mes
     static const char zeros[10000];
     if (says(datagram->bytes, datagram->length, "close")) {
         send_stream(session, "bye");
-        SAY("misuse %d", edge_webtransport_close(session, 0, "\xff"));
+        char reason[1026] = {0};
+        memset(reason, 'a', sizeof reason - 1);
+        SAY("misuse %d %d", edge_webtransport_close(session, 0, "\xff"),
+            edge_webtransport_close(session, 0, reason));
         edge_webtransport_close(session, UINT32_MAX, "as asked");
         SAY("after close %d %d", edge_webtransport_send(session, datagram),
             send_stream(session, ""));

@@ -30,6 +30,9 @@ static void obey(void *user, edge_websocket *socket, const edge_message *message
         edge_websocket_pause(paused = edge_websocket_retain(socket));
         edge_websocket_send(socket, message);
     } else if (strcmp(text, "misuse") == 0) {
+        char reason[125] = {0};
+        memset(reason, 'a', sizeof reason - 1);
+        SAY("long reason %d", edge_websocket_close(socket, EDGE_WEBSOCKET_NORMAL, reason));
         SAY("misuse %d %d %d", edge_websocket_send(socket, EDGE_MESSAGE(.text = "\xff")),
             edge_websocket_close(socket, EDGE_WEBSOCKET_LOST, NULL),
             edge_websocket_ping(socket, EDGE_MESSAGE(.bytes = (char[126]){0}, .length = 126)));

@@ -27,6 +27,14 @@ static inline struct memory memory_allowing(size_t *allowed) {
     return (struct memory){resize_while_allowed, allowed};
 }
 
+/* Writes `start`, and letters up to `length` in all. */
+static inline struct text padded(char *storage, const char *start, size_t length) {
+    struct text head = text_head(text_of(start), length);
+    memset(storage, 'a', length);
+    memcpy(storage, head.data, head.length);
+    return (struct text){storage, length};
+}
+
 static inline void assert_text(struct text text, const char *expected) {
     if (!text_equal(text, text_of(expected)))
         fail_msg("\"%.*s\" is not \"%s\"", TEXT_ARGUMENTS(text), expected);

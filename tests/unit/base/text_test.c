@@ -19,6 +19,14 @@ static void views_are_split_trimmed_and_compared(void **state) {
     assert_false(text_equal_caseless(TEXT("["), TEXT("{")));
 }
 
+static void a_lower_case_copy_is_whole_or_absent(void **state) {
+    (void)state;
+    char storage[3];
+    assert_text(text_lower_into(TEXT("A[z"), storage, sizeof storage), "a[z");
+    assert_non_null(text_lower_into(TEXT_NONE, storage, sizeof storage).data);
+    assert_null(text_lower_into(TEXT("ABCD"), storage, sizeof storage).data);
+}
+
 static void numbers_end_at_64_bits(void **state) {
     (void)state;
     uint64_t number;
@@ -113,6 +121,7 @@ static void a_problem_is_one_line_and_can_quote_itself(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_are_split_trimmed_and_compared),
+        cmocka_unit_test(a_lower_case_copy_is_whole_or_absent),
         cmocka_unit_test(numbers_end_at_64_bits),
         cmocka_unit_test(a_failed_read_moves_nothing),
         cmocka_unit_test(a_cursor_reads_unsigned_bytes_up_to_its_end),

@@ -71,6 +71,10 @@ static void a_body_has_the_stated_length_or_an_unknown_one(void **state) {
     accept_head(&head, GET, false);
     assert_int_equal(head.request.body_length, LENGTH_UNKNOWN);
     arena_release(&head.arena);
+    assert_int_equal(
+        read_with(&head, &memory_system, TEXT(GET "|content-length=9223372036854775808"), false),
+        400);
+    arena_release(&head.arena);
     accept_head(&head, GET "|expect=100-continue", true);
     assert_false(head.request.expects_continue);
     arena_release(&head.arena);

@@ -124,6 +124,20 @@ static void codings_are_ordered_by_weight_and_then_as_offered(void **state) {
     }
 }
 
+static void one_range_too_many_gets_the_whole_resource(void **state) {
+    (void)state;
+    char storage[256];
+    struct buffer list = buffer_over(storage, sizeof storage);
+    buffer_append(&list, TEXT("bytes="));
+    for (int count = 1; count <= MOST_RANGES + 1; count++) {
+        buffer_format(&list, "%d-%d,", count, count);
+        struct byte_ranges ranges;
+        assert_int_equal(
+            ranges_evaluate(ONE_FIELD(FIELD_RANGE, buffer_text(&list)), &current, 100, &ranges),
+            count <= MOST_RANGES ? 206 : 200);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dates_agree_with_the_c_library_and_read_back),
@@ -131,6 +145,7 @@ int main(void) {
         cmocka_unit_test(only_if_none_match_takes_a_weak_tag),
         cmocka_unit_test(ranges_lie_within_the_file_and_add_up_to_no_more),
         cmocka_unit_test(codings_are_ordered_by_weight_and_then_as_offered),
+        cmocka_unit_test(one_range_too_many_gets_the_whole_resource),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Hosts, escapes and dot segments. */
 #include "../base/support.h"
 
+#include "http/https_url.h"
 #include "http/uri.h"
 
 enum {
@@ -105,6 +106,19 @@ static void a_host_loses_its_port_and_can_name_no_other_folder(void **state) {
     }
 }
 
+static void hosts_and_urls_have_a_longest_length(void **state) {
+    (void)state;
+    char storage[2049];
+    struct text host;
+    assert_true(uri_parse_host(padded(storage, "", 255), &host));
+    assert_false(uri_parse_host(padded(storage, "", 256), &host));
+    struct https_url url;
+    assert_true(https_url_parse(padded(storage, "https://", 8 + 240), &url));
+    assert_false(https_url_parse(padded(storage, "https://", 8 + 241), &url));
+    assert_true(https_url_parse(padded(storage, "https://a/", 2048), &url));
+    assert_false(https_url_parse(padded(storage, "https://a/", 2049), &url));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dot_segments_are_resolved_or_refused),
@@ -113,6 +127,7 @@ int main(void) {
         cmocka_unit_test(encoding_is_undone_by_decoding_once),
         cmocka_unit_test(broken_escapes_are_refused),
         cmocka_unit_test(a_host_loses_its_port_and_can_name_no_other_folder),
+        cmocka_unit_test(hosts_and_urls_have_a_longest_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

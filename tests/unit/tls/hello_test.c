@@ -73,16 +73,20 @@ static void a_server_name_with_control_bytes_never_reaches_the_acceptor(void **s
     assert_string_equal(pair->selected_name, "");
 }
 
+static void append_length(struct buffer *out, size_t length) {
+    buffer_append_byte(out, (char)(length >> 8));
+    buffer_append_byte(out, (char)length);
+}
+
 static bool parses_with(struct text extensions, struct hello *hello, struct buffer *message) {
     static const char version_and_random[34] = {3, 3};
-    struct text middle = TEXT("\x00\x00\x02\x13\x01\x01\x00\x00");
+    struct text middle = TEXT("\x00\x00\x02\x13\x01\x01\x00");
     buffer_clear(message);
-    buffer_append(message, TEXT("\x01\x00\x00"));
-    buffer_append_byte(message,
-                       (char)(sizeof version_and_random + middle.length + 1 + extensions.length));
+    buffer_append(message, TEXT("\x01\x00"));
+    append_length(message, sizeof version_and_random + middle.length + 2 + extensions.length);
     buffer_append(message, (struct text){version_and_random, sizeof version_and_random});
     buffer_append(message, middle);
-    buffer_append_byte(message, (char)extensions.length);
+    append_length(message, extensions.length);
     buffer_append(message, extensions);
     return hello_parse(buffer_text(message), hello);
 }
@@ -105,6 +109,24 @@ static void ambiguous_extensions_are_refused(void **state) {
     assert_false(parses_with(TEXT("\x00\x00\x00\x05\x00\x03\x00\x00\x00"), &hello, &message));
     assert_false(parses_with(TEXT("\x00\x10\x00\x03\x00\x01\x00"), &hello, &message));
     assert_false(parses_with(TEXT(NAME_X "\x00"), &hello, &message));
+}
+
+static void a_server_name_has_at_most_255_bytes(void **state) {
+    (void)state;
+    for (size_t length = 255; length <= 256; length++) {
+        char storage[2][512];
+        struct buffer extension = buffer_over(storage[0], sizeof storage[0]);
+        buffer_append(&extension, TEXT("\x00\x00"));
+        append_length(&extension, length + 5);
+        append_length(&extension, length + 3);
+        buffer_append_byte(&extension, 0);
+        append_length(&extension, length);
+        for (size_t i = 0; i < length; i++)
+            buffer_append_byte(&extension, 'a');
+        struct buffer message = buffer_over(storage[1], sizeof storage[1]);
+        struct hello hello;
+        assert_int_equal(parses_with(buffer_text(&extension), &hello, &message), length == 255);
+    }
 }
 
 /* The record's version is the one part that nothing protects. */
@@ -131,6 +153,7 @@ int main(void) {
         PAIR_TEST(bytes_after_the_hello_in_its_record_are_refused),
         PAIR_TEST(a_server_name_with_control_bytes_never_reaches_the_acceptor),
         PAIR_TEST(ambiguous_extensions_are_refused),
+        PAIR_TEST(a_server_name_has_at_most_255_bytes),
         PAIR_TEST(no_damaged_hello_leads_to_a_session),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
