@@ -87,7 +87,11 @@ def test_bytes_on_a_pooled_connection_close_it(edge, client, upstream):
 
 
 def test_connection_that_answered_before_the_bodys_end_is_not_pooled(edge, client, upstream):
-    backend = upstream(lambda request: request.respond(200, request.method))
+    def answer_early(request):
+        next(request.chunks(), None)
+        request.respond(200, request.method)
+
+    backend = upstream(answer_early)
     edge(PROXY, backend=backend.url)
     stream = client.open("POST", "/", {"content-length": 1_000_000}, has_body=True)
     stream.send("start")
