@@ -112,12 +112,14 @@ static bool run_share(struct loop *loop, uint64_t end) {
     uint64_t start = loop->now;
     bool was_busy = run_tasks(loop, &loop->ready, TASKS_PER_TURN, end) > 0;
     uint64_t middle = io->backend->now(io);
-    loop->busy_time = middle - start;
     if (list_is_empty(&loop->heavy) || (was_busy && middle < loop->heavy_rests_until))
         return was_busy;
-    run_tasks(loop, &loop->heavy, 1, NEVER);
+    /* A long turn has earned several. */
+    uint64_t rested = middle - MIN(middle, MAX(start, loop->heavy_rests_until));
+    uint64_t earned_until = middle + rested / HEAVY_REST;
+    run_tasks(loop, &loop->heavy, TASKS_PER_TURN, MIN(earned_until, end));
     uint64_t finish = io->backend->now(io);
-    loop->heavy_rests_until = finish + HEAVY_REST * (finish - middle);
+    loop->heavy_rests_until = finish + HEAVY_REST * (finish - MIN(finish, earned_until));
     return true;
 }
 

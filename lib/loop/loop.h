@@ -31,7 +31,6 @@ struct loop {
     struct link deferred;
     struct link heavy;
     uint64_t heavy_rests_until;
-    uint64_t busy_time; /* What the last turn spent on tasks that weren't heavy. */
 
     size_t jobs; /* Out on other threads. The loop must outlive them. */
     struct mutex mailbox_lock;

@@ -90,25 +90,31 @@ static void take_time(struct task *task) {
     task_enqueue(timed->queue, task);
 }
 
-static void heavy_tasks_get_a_quarter_of_the_time_or_all_that_is_left(void **state) {
-    (void)state;
+static void check_shares(uint64_t turn_time) {
     struct memory_network *network = memory_network_new(&memory_system, 0);
     struct loop loop;
     assert_true(loop_init(&loop, &network->io, &memory_system));
-    struct timed_task light = {{.run = take_time}, &loop, &loop.deferred, 100 * MICROSECOND, 0};
+    struct timed_task light = {{.run = take_time}, &loop, &loop.deferred, turn_time, 0};
     struct timed_task heavy = {{.run = take_time}, &loop, &loop.heavy, MILLISECOND, 0};
     loop_schedule(&loop, &light.task);
     loop_schedule_heavy(&loop, &heavy.task);
     while (light.spent < 300 * MILLISECOND)
         loop_turn(&loop, 0);
-    assert_int_equal(heavy.spent, 100 * MILLISECOND);
+    assert_in_range(heavy.spent, 100 * MILLISECOND, 101 * MILLISECOND);
+    heavy.spent = 0;
 
     task_cancel(&light.task);
     for (int i = 0; i < 10; i++)
         loop_turn(&loop, 0);
-    assert_int_equal(heavy.spent, 110 * MILLISECOND);
+    assert_int_equal(heavy.spent, 10 * MILLISECOND);
     loop_release(&loop);
     memory_network_free(network);
+}
+
+static void heavy_tasks_get_a_quarter_of_the_time_or_all_that_is_left(void **state) {
+    (void)state;
+    check_shares(100 * MICROSECOND);
+    check_shares(10 * MILLISECOND);
 }
 
 int main(void) {
