@@ -40,13 +40,15 @@ static void admit(struct port *port, int socket, const struct address *peer) {
                            : "a worker is at its connection limit, or memory near its own");
 }
 
-void port_accept(struct port *port, int listener) {
+void port_accept(struct tap *tap) {
+    struct port *port = tap->port;
     struct io *io = port->worker->loop.io;
-    uint64_t ration =
-        MIN(1 + port->worker->loop.busy_time / TIME_PER_ACCEPT, MOST_ACCEPTS_PER_TURN);
+    uint64_t now = port->worker->loop.now;
+    uint64_t ration = MIN(1 + (now - tap->accepted_at) / TIME_PER_ACCEPT, MOST_ACCEPTS_PER_TURN);
+    tap->accepted_at = now;
     for (uint64_t i = 0; i < ration; i++) {
         struct address peer;
-        int socket = io->backend->accept(io, listener, &peer);
+        int socket = io->backend->accept(io, tap->watch.descriptor, &peer);
         if (error_is_shortage(socket))
             pause_accepting(port, socket);
         if (socket < 0)

@@ -29,7 +29,7 @@ int port_socket(const struct port *port) {
 
 static void take_in(struct task *task) {
     struct tap *tap = CONTAINER_OF(task, struct tap, task);
-    tap->port->receive(tap->port, tap->watch.descriptor);
+    tap->port->receive(tap);
 }
 
 static void on_ready(struct io_watch *watch, unsigned events) {

@@ -9,6 +9,7 @@ struct tap {
     struct io_watch watch;
     struct task task;
     struct port *port;
+    uint64_t accepted_at;
 };
 
 struct port {
@@ -24,7 +25,7 @@ struct port {
 
     struct tap *taps;
     size_t tap_count;
-    void (*receive)(struct port *port, int socket);
+    void (*receive)(struct tap *tap);
     struct timer resumption;
     struct udp_relay *udp;
     struct quic_port *quic;
@@ -72,5 +73,5 @@ static inline struct port *port_at(struct link *link) {
 }
 
 /* For the files that make ports. */
-void port_accept(struct port *port, int listener);
+void port_accept(struct tap *tap);
 void port_watch(struct port *port, unsigned events);

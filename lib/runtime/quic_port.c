@@ -86,13 +86,13 @@ static void deliver_train(struct quic_port *port, const struct datagram *train) 
         quic_port_deliver(port, &path, text_head(rest, train->segment));
 }
 
-static void receive(struct port *owner, int socket) {
-    struct quic_port *port = owner->quic;
+static void receive(struct tap *tap) {
+    struct quic_port *port = tap->port->quic;
     struct io *io = port->port->worker->loop.io;
     struct datagram trains[DATAGRAM_BATCH];
     for (size_t i = 0; i < DATAGRAM_BATCH; i++)
         trains[i].bytes = port->slot->receiving + i * DATAGRAM_ROOM;
-    ptrdiff_t count = io->backend->receive(io, socket, trains, DATAGRAM_BATCH);
+    ptrdiff_t count = io->backend->receive(io, tap->watch.descriptor, trains, DATAGRAM_BATCH);
     for (ptrdiff_t i = 0; i < count; i++)
         deliver_train(port, &trains[i]);
 }

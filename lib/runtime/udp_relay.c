@@ -75,12 +75,12 @@ static void forward(struct batch *batch, struct datagram datagram) {
         (struct datagram){.bytes = datagram.bytes, .length = datagram.length};
 }
 
-static void forward_requests(struct port *port, int socket) {
-    struct udp_relay *relay = port->udp;
+static void forward_requests(struct tap *tap) {
+    struct udp_relay *relay = tap->port->udp;
     struct datagram trains[TRAINS];
     struct batch batch;
     batch.relay = relay, batch.flow = NULL, batch.count = 0;
-    ptrdiff_t count = receive(relay, socket, trains, 0);
+    ptrdiff_t count = receive(relay, tap->watch.descriptor, trains, 0);
     for (ptrdiff_t i = 0; i < count; i++) {
         struct datagram datagram;
         for (bool last = false; !last; forward(&batch, datagram))

@@ -229,6 +229,26 @@ static void hosts_loop_gets_watches_and_timers_and_gives_all_back(void **state) 
     edge_server_free(server);
 }
 
+static void one_frame_of_a_hosts_loop_accepts_many_clients(void **state) {
+    (void)state;
+    struct host_loop loop = {.delay_ms = -1};
+    for (int i = 0; i < MOST_WATCHED; i++)
+        watch(&loop, i, 0);
+    edge_server *server = server_saying("ok", NULL);
+    assert_int_equal(
+        edge_attach(server, EDGE_LOOP(.watch = watch, .timer = set_timer, .user = &loop)), EDGE_OK);
+    int clients[16];
+    for (size_t i = 0; i < 16; i++)
+        clients[i] = client_connect(edge_port(server));
+    size_t before = count_in_process("fd");
+    while (count_in_process("fd") == before)
+        assert_int_equal(turn(&loop, server), EDGE_OK);
+    assert_int_equal(count_in_process("fd"), before + 16);
+    edge_server_free(server);
+    for (size_t i = 0; i < 16; i++)
+        close(clients[i]);
+}
+
 static void adopted_socket_serves_and_stays_the_hosts(void **state) {
     (void)state;
     struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
@@ -300,6 +320,7 @@ int main(void) {
         cmocka_unit_test(other_threads_reload_a_server_that_is_being_polled),
         cmocka_unit_test(stop_that_races_reloads_ends_the_run),
         cmocka_unit_test(hosts_loop_gets_watches_and_timers_and_gives_all_back),
+        cmocka_unit_test(one_frame_of_a_hosts_loop_accepts_many_clients),
         cmocka_unit_test(adopted_socket_serves_and_stays_the_hosts),
         cmocka_unit_test(failed_draft_says_why_and_a_replaced_one_is_cleaned_up),
         cmocka_unit_test(reading_files_again_never_brings_back_replaced_rules),
