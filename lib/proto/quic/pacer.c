@@ -26,7 +26,10 @@ uint64_t pacer_allowance(struct pacer *pacer, struct pace pace, uint64_t now) {
         pacer->level = drained < (double)pacer->level ? pacer->level - (uint64_t)drained : 0;
         pacer->drained_at = now;
     }
-    return depth_of(pace) - MIN(depth_of(pace), pacer->level);
+    /* A burst at a LAN's pace would take seconds to drain at that of a new, unknown path. */
+    uint64_t depth = depth_of(pace);
+    pacer->level = MIN(pacer->level, depth + depth / 8);
+    return depth - MIN(depth, pacer->level);
 }
 
 uint64_t pacer_resumption(const struct pacer *pacer, struct pace pace) {

@@ -41,11 +41,20 @@ static void a_long_silence_earns_one_burst(void **state) {
     assert_int_equal(pacer_allowance(&pacer, fast_path, 7200 * SECOND), 192 * KIB);
 }
 
+static void a_fast_paths_burst_does_not_stall_the_next_path(void **state) {
+    (void)state;
+    struct pacer pacer = {192 * KIB, SECOND};
+    struct pace new_path = {12000, 333 * MILLISECOND, 12000};
+    assert_int_equal(pacer_allowance(&pacer, new_path, SECOND), 0);
+    assert_in_range(pacer_resumption(&pacer, new_path), SECOND, SECOND + new_path.round_trip);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_writes_in_a_row_do_not_wait),
         cmocka_unit_test(the_rate_is_the_same_however_often_it_is_asked),
         cmocka_unit_test(a_long_silence_earns_one_burst),
+        cmocka_unit_test(a_fast_paths_burst_does_not_stall_the_next_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
