@@ -92,10 +92,14 @@ static bool receive(struct client *client) {
     return client->unread == 0;
 }
 
+static void sample(int64_t due, int64_t time) {
+    if (due >= load.counted_from && load.sample_count < MOST_SAMPLES)
+        load.samples[load.sample_count++] = (int32_t)((time - due) / 1000);
+}
+
 static void finish(struct client *client) {
     int64_t time = now();
-    if (client->due >= load.counted_from && load.sample_count < MOST_SAMPLES)
-        load.samples[load.sample_count++] = (int32_t)((time - client->due) / 1000);
+    sample(client->due, time);
     client->is_waiting = false;
     client->due = load.interval ? client->due + load.interval : time;
     if (load.is_storm) {
@@ -128,6 +132,10 @@ static void run(size_t count, int64_t end) {
             if (receive(events[i].data.ptr))
                 finish(events[i].data.ptr);
     }
+    /* At a held rate, what is still unanswered counts at its age. */
+    for (size_t i = 0; load.interval && i < count; i++)
+        for (int64_t due = load.clients[i].due; due < end; due += load.interval)
+            sample(due, end);
 }
 
 static int compare(const void *a, const void *b) {

@@ -124,6 +124,7 @@ def haproxy(row: Row, port: int, upstream_port: int) -> str:
     secure_upstream = "ssl verify none" if row.setup.upstream == "https" else ""
     return f"""global
     nbthread 1
+    tune.pipesize 524288
     maxconn {max(4096, row.connections + 100)}
     ssl-default-bind-options ssl-min-ver TLSv1.3
     ssl-default-bind-ciphersuites {CIPHER}

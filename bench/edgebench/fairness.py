@@ -148,6 +148,9 @@ def storm(secure: bool, machine: Machine, names: list[str], schedule: Schedule) 
         for name in names
     }
     is_good = kept[names[0]] >= max(KEPT_AT_LEAST, *kept.values())
+    # Or a server would win by leaving the storm unserved.
+    ours, *others = (median(storms[name]) for name in names)
+    is_good = is_good and ours >= min(others) / 2
     return Standing(cells, f"at least {KEPT_AT_LEAST:.0%}, and the most", is_good)
 
 
