@@ -8,16 +8,13 @@
 
 #if LINUX_FAST_PATHS
 
-/* A pipe holds one packet's fragment for each page of its size, however small they are. */
-enum {
-    PIPE_BYTES = 512 << 10
-};
+#include <linux/sock_diag.h>
 
 ptrdiff_t splice_in(struct splice_pipe *pipe, int socket, size_t most) {
     if (!pipe->is_open) {
         if (pipe2(pipe->ends, O_NONBLOCK | O_CLOEXEC) < 0)
             return -EOPNOTSUPP;
-        fcntl(pipe->ends[1], F_SETPIPE_SZ, PIPE_BYTES);
+        fcntl(pipe->ends[1], F_SETPIPE_SZ, SPLICE_PIPE_BYTES);
         pipe->is_open = true;
     }
     ptrdiff_t count = splice(socket, NULL, pipe->ends[1], NULL, most, SPLICE_F_NONBLOCK);
@@ -31,7 +28,22 @@ ptrdiff_t splice_out(struct splice_pipe *pipe, int socket, size_t count) {
     return sent < 0 ? posix_error() : sent;
 }
 
+size_t splice_room(int socket) {
+    uint32_t sizes[SK_MEMINFO_VARS] = {0};
+    socklen_t length = sizeof sizes;
+    if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, sizes, &length) < 0)
+        return 0;
+    uint32_t limit = sizes[SK_MEMINFO_SNDBUF];
+    /* The other half is for the kernel's bookkeeping. */
+    return (limit - MIN(limit, sizes[SK_MEMINFO_WMEM_QUEUED])) / 2;
+}
+
 #else
+
+size_t splice_room(int socket) {
+    (void)socket;
+    return 0;
+}
 
 ptrdiff_t splice_in(struct splice_pipe *pipe, int socket, size_t most) {
     (void)pipe, (void)socket, (void)most;

@@ -2,7 +2,7 @@
 #include "loop/channel.h"
 
 /* What the receiver doesn't take comes back into memory, so this bounds what a slow one holds. */
-#define MOST_POURED (192 * KIB)
+#define MOST_BEYOND_ROOM (192 * KIB)
 
 static void keep_rest(struct channel *to, size_t count) {
     struct loop *loop = to->loop;
@@ -27,7 +27,8 @@ size_t channel_pour(struct channel *from, struct channel *to, uint64_t most) {
     if (!can_pour(from, to))
         return 0;
     struct splice_pipe *pipe = &from->loop->pipe;
-    size_t size = (size_t)MIN(most, MOST_POURED);
+    size_t room = most > MOST_BEYOND_ROOM ? splice_room(to->watch.descriptor) : 0;
+    size_t size = (size_t)MIN(most, MIN(room + MOST_BEYOND_ROOM, SPLICE_PIPE_BYTES));
     ptrdiff_t result = splice_in(pipe, from->watch.descriptor, size);
     if (result == -EOPNOTSUPP)
         return 0;
