@@ -148,7 +148,7 @@ def test_deep_pipeline_is_answered_in_order(edge, raw, upstream, write, tls):
 
 
 def test_endless_pipeline_holds_nobody_else_up(edge, raw):
-    edge("return 204;")
+    edge("keepalive_requests 100000000; return 204;")
     busy, has_answer = raw(), threading.Event()
 
     def ask():
