@@ -151,7 +151,7 @@ static void connect_client(struct client *client) {
             &problem);
     struct memory_network *network = client->rig.fixture.network;
     client->socket =
-        network->io.backend->connect_datagrams(&network->io, &path.peer, FRAGMENTS_ALLOWED);
+        network->io.backend->connect_datagrams(&network->io, &path.peer, FRAGMENTS_ALLOWED, NULL);
     struct quic_endpoint_options endpoint = {.host_key = TEXT("key"), .name = TEXT("client")};
     struct quic_options options = {.events = &events,
                                    .client_context = context,

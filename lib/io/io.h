@@ -52,6 +52,14 @@ enum fragmentation {
     FRAGMENTS_FORBIDDEN /* A datagram too large for the path is lost, as QUIC requires. */
 };
 
+/* How an outgoing socket is set up. Where one of these is taken, NULL stands for all zeroes. */
+struct connect_options {
+    struct address
+        source;          /* With ADDRESS_NONE the system chooses. It is ignored for Unix sockets. */
+    bool is_transparent; /* The source need not be this machine's, which takes a privilege. */
+    bool keepalive;      /* TCP probes a silent peer, at the system's intervals. */
+};
+
 enum peer_state {
     PEER_IS_OPEN,
     PEER_HAS_ENDED, /* The peer sends no more, but may still be reading. */
@@ -87,7 +95,8 @@ struct io_backend {
     void (*unlisten)(struct io *io, const struct endpoint *endpoint);
     int (*accept)(struct io *io, int listener, struct address *peer);
     /* The socket becomes writable when `connect_result` has the outcome. */
-    int (*connect)(struct io *io, const struct endpoint *endpoint);
+    int (*connect)(struct io *io, const struct endpoint *endpoint,
+                   const struct connect_options *options);
     int (*connect_result)(struct io *io, int socket);
     /* Whether connecting has succeeded by now. */
     bool (*is_connected)(struct io *io, int socket);
@@ -113,7 +122,8 @@ struct io_backend {
                           int *sockets, size_t count);
     int (*probe_datagrams)(struct io *io, const struct address *address);
     int (*connect_datagrams)(struct io *io, const struct address *address,
-                             enum fragmentation fragmentation);
+                             enum fragmentation fragmentation,
+                             const struct connect_options *options);
     /*
      * Each of `datagrams` comes with DATAGRAM_ROOM at `bytes`. Returns how many were filled in;
      * fewer than asked for means that the socket is drained. `segment` is never above `length`.

@@ -14,7 +14,8 @@ int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *so
 int system_probe(struct io *io, const struct endpoint *endpoint);
 void system_unlisten(struct io *io, const struct endpoint *endpoint);
 int system_accept(struct io *io, int listener, struct address *peer);
-int system_connect(struct io *io, const struct endpoint *endpoint);
+int system_connect(struct io *io, const struct endpoint *endpoint,
+                   const struct connect_options *options);
 int system_connect_result(struct io *io, int socket);
 bool system_is_connected(struct io *io, int socket);
 struct address system_local_address(struct io *io, int socket);
@@ -30,7 +31,8 @@ int system_bind_datagrams(struct io *io, struct address *address, enum fragmenta
                           int *sockets, size_t count);
 int system_probe_datagrams(struct io *io, const struct address *address);
 int system_connect_datagrams(struct io *io, const struct address *address,
-                             enum fragmentation fragmentation);
+                             enum fragmentation fragmentation,
+                             const struct connect_options *options);
 ptrdiff_t system_receive(struct io *io, int socket, struct datagram *datagrams, size_t count);
 ptrdiff_t system_send(struct io *io, int socket, const struct datagram *datagrams, size_t count);
 

@@ -82,7 +82,8 @@ static struct flow *refuse_flow(struct udp_relay *relay, const char *why) {
 static struct flow *connect_flow(struct udp_relay *relay, const struct flow_key *key,
                                  struct member *member) {
     struct io *io = relay->loop->io;
-    int socket = io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_ALLOWED);
+    int socket =
+        io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_ALLOWED, NULL);
     if (socket < 0) {
         if (!error_is_shortage(socket))
             member_note_failure(member);

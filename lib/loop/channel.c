@@ -37,8 +37,8 @@ void channel_open(struct channel *channel, struct loop *loop, int socket,
 }
 
 int channel_connect(struct channel *channel, struct loop *loop, const struct endpoint *endpoint,
-                    void (*run)(struct task *task)) {
-    int socket = loop->io->backend->connect(loop->io, endpoint);
+                    const struct connect_options *options, void (*run)(struct task *task)) {
+    int socket = loop->io->backend->connect(loop->io, endpoint, options);
     if (socket < 0)
         return socket;
     channel_open(channel, loop, socket, run);
@@ -54,7 +54,7 @@ int channel_connect(struct channel *channel, struct loop *loop, const struct end
     return 0;
 }
 
-static enum channel_status check_socket(struct channel *channel) {
+enum channel_status channel_check_socket(struct channel *channel) {
     if (!channel->writable)
         return CHANNEL_WAIT;
     struct io *io = channel->loop->io;
@@ -81,7 +81,8 @@ static enum channel_status check_handshake(struct channel *channel) {
 enum channel_status channel_check_connected(struct channel *channel) {
     if (!channel->connecting)
         return CHANNEL_READY;
-    enum channel_status status = channel->in_handshake ? CHANNEL_READY : check_socket(channel);
+    enum channel_status status =
+        channel->in_handshake ? CHANNEL_READY : channel_check_socket(channel);
     if (status == CHANNEL_READY && channel->tls)
         status = check_handshake(channel);
     channel->connecting = status != CHANNEL_READY;

@@ -44,7 +44,10 @@ void channel_open(struct channel *channel, struct loop *loop, int socket,
                   void (*run)(struct task *task));
 /* Returns zero or a negated errno value. The channel needs closing only after zero. */
 MUST_USE int channel_connect(struct channel *channel, struct loop *loop,
-                             const struct endpoint *endpoint, void (*run)(struct task *task));
+                             const struct endpoint *endpoint, const struct connect_options *options,
+                             void (*run)(struct task *task));
+/* READY once the socket has connected, when a header can be written raw ahead of the handshake. */
+MUST_USE enum channel_status channel_check_socket(struct channel *channel);
 /* READY once connected and, if `tls` has been set since channel_connect(), past the handshake. */
 MUST_USE enum channel_status channel_check_connected(struct channel *channel);
 /* With `reset` the peer sees an error, and loses what it hasn't yet received. */

@@ -216,7 +216,8 @@ static struct h3_client *client_new(struct transaction *transaction, int socket)
 static int open_connection(struct transaction *transaction) {
     struct member *member = transaction->destination.member;
     struct io *io = member->loop->io;
-    int socket = io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_FORBIDDEN);
+    int socket =
+        io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_FORBIDDEN, NULL);
     struct h3_client *client = socket < 0 ? NULL : client_new(transaction, socket);
     if (!client)
         return socket < 0 ? socket : -ENOMEM;

@@ -210,7 +210,8 @@ struct upstream_connection *pool_connect(struct pools *pools, const struct desti
         memory_zalloc(loop->memory, sizeof *connection + name_size);
     if (connection)
         *error = channel_connect(&connection->channel, loop,
-                                 member ? &member->endpoint : destination->endpoint, on_event);
+                                 member ? &member->endpoint : destination->endpoint,
+                                 destination->connect, on_event);
     if (!connection || *error) {
         memory_free(loop->memory, connection);
         forget_connection(pool);

@@ -19,6 +19,8 @@ struct destination {
     const struct endpoint *endpoint; /* In place of a member, for a connection that isn't pooled. */
     const struct upstream_tls *tls;  /* NULL for plain text. */
     struct text tls_name;
+    /* For a new connection; may be NULL. Borrowing an idle connection doesn't compare them. */
+    const struct connect_options *connect;
 };
 
 struct upstream_connection {

@@ -109,7 +109,7 @@ static void step_client(struct world *world, struct client *client, bool may_ask
     struct io *io = &world->network->io;
     if (!client->protocol && may_ask) {
         struct endpoint server = {.address = {{127, 0, 0, 1}, SERVER_PORT, ADDRESS_IPV4}};
-        wire_open(&client->wire, world, io->backend->connect(io, &server));
+        wire_open(&client->wire, world, io->backend->connect(io, &server, NULL));
         client->protocol = roll(world, 2) ? &http1_protocol : &http2_protocol;
         client->protocol->open(client);
     }

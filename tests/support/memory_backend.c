@@ -125,7 +125,9 @@ static int memory_accept(struct io *io, int listener, struct address *peer) {
     return descriptor;
 }
 
-static int memory_connect(struct io *io, const struct endpoint *endpoint) {
+static int memory_connect(struct io *io, const struct endpoint *endpoint,
+                          const struct connect_options *options) {
+    (void)options;
     bool hangs = network_of(io)->connections_hang;
     int near = open_socket(io, hangs ? SOCKET_CONNECTING : SOCKET_OPEN, 0);
     if (near < 0 || hangs)
@@ -233,8 +235,9 @@ static int memory_bind_datagrams(struct io *io, struct address *address,
 }
 
 static int memory_connect_datagrams(struct io *io, const struct address *address,
-                                    enum fragmentation fragmentation) {
-    (void)fragmentation;
+                                    enum fragmentation fragmentation,
+                                    const struct connect_options *options) {
+    (void)fragmentation, (void)options;
     int descriptor = open_socket(io, SOCKET_DATAGRAM, 0);
     if (descriptor >= 0) {
         socket_at(io, descriptor)->port = (uint16_t)(FIRST_EPHEMERAL_PORT + descriptor);

@@ -103,12 +103,14 @@ int system_probe_datagrams(struct io *io, const struct address *address) {
 }
 
 int system_connect_datagrams(struct io *io, const struct address *address,
-                             enum fragmentation fragmentation) {
+                             enum fragmentation fragmentation,
+                             const struct connect_options *options) {
     (void)io;
     struct native_address native;
     int socket = open_socket(address, &native);
-    if (socket >= 0 && (prepare(socket, address, fragmentation) < 0 ||
-                        connect(socket, &native.any, native.length) < 0))
+    if (socket >= 0 &&
+        (prepare(socket, address, fragmentation) < 0 || posix_bind_source(socket, options) < 0 ||
+         connect(socket, &native.any, native.length) < 0))
         return posix_close_failed(socket);
     return socket;
 }

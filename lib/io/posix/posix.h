@@ -52,6 +52,8 @@ static inline int posix_error(void) {
 /* A non-blocking, close-on-exec socket. */
 int posix_socket(int family, int type);
 int posix_set_option(int socket, int level, int name, int value);
+/* For an IP socket that is about to connect. `options` may be NULL. */
+int posix_bind_source(int socket, const struct connect_options *options);
 int posix_prepare_bound_datagrams(int socket, const struct address *address,
                                   enum fragmentation fragmentation);
 /* Fails if the file doesn't fit. A negative `file` is an error from opening, and is returned. */

@@ -86,7 +86,7 @@ static int probe_socket_file(struct io *io, const struct endpoint *endpoint) {
         return 0;
     if (!S_ISSOCK(status.st_mode))
         return -EEXIST;
-    int socket = system_connect(io, endpoint);
+    int socket = system_connect(io, endpoint, NULL);
     if (socket == -ECONNREFUSED)
         return unlink(endpoint->path) == 0 ? 0 : posix_error();
     posix_close_probe(socket);
@@ -152,10 +152,47 @@ int system_accept(struct io *io, int listener, struct address *peer) {
     return accepted;
 }
 
-int system_connect(struct io *io, const struct endpoint *endpoint) {
+static int allow_foreign_source(int socket, bool ipv6) {
+#if defined(IP_TRANSPARENT) && defined(IPV6_TRANSPARENT)
+    return ipv6 ? posix_set_option(socket, IPPROTO_IPV6, IPV6_TRANSPARENT, 1)
+                : posix_set_option(socket, IPPROTO_IP, IP_TRANSPARENT, 1);
+#else
+    (void)socket, (void)ipv6;
+    errno = EOPNOTSUPP;
+    return -EOPNOTSUPP;
+#endif
+}
+
+int posix_bind_source(int socket, const struct connect_options *options) {
+    if (!options || options->source.family == ADDRESS_NONE)
+        return 0;
+    const struct address *source = &options->source;
+    struct native_address native;
+    if (!native_from_endpoint(&native, &(struct endpoint){.address = *source}))
+        return -EAFNOSUPPORT;
+    if (options->is_transparent && allow_foreign_source(socket, source->family == ADDRESS_IPV6) < 0)
+        return posix_error();
+    if (source->port)
+        posix_set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+#ifdef IP_BIND_ADDRESS_NO_PORT
+    /* The port is then chosen at connect(), so that different servers can share source ports. */
+    posix_set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+#endif
+    return bind(socket, &native.any, native.length) < 0 ? posix_error() : 0;
+}
+
+static int apply_connect_options(int socket, const struct connect_options *options) {
+    int error = options->keepalive ? posix_set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1) : 0;
+    return error ? error : posix_bind_source(socket, options);
+}
+
+int system_connect(struct io *io, const struct endpoint *endpoint,
+                   const struct connect_options *options) {
     (void)io;
     struct native_address native;
     int socket = open_stream(endpoint, &native);
+    if (socket >= 0 && options && !endpoint->path && apply_connect_options(socket, options) < 0)
+        return posix_close_failed(socket);
     if (socket >= 0 && connect(socket, &native.any, native.length) < 0 && errno != EINPROGRESS)
         return posix_close_failed(socket);
     return socket;

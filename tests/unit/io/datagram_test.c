@@ -27,7 +27,7 @@ static void a_wildcard_socket_answers_from_the_address_that_was_written_to(void 
     assert_int_equal(system_bind_datagrams(NULL, &bound, FRAGMENTS_FORBIDDEN, &server, 1), 0);
     struct address target = loopback("127.0.0.2");
     target.port = bound.port;
-    int client = system_connect_datagrams(NULL, &target, FRAGMENTS_ALLOWED);
+    int client = system_connect_datagrams(NULL, &target, FRAGMENTS_ALLOWED, NULL);
 
     assert_int_equal(system_send(NULL, client, &(struct datagram){.bytes = room}, 1), 1);
     struct datagram request = receive(server);
@@ -46,7 +46,7 @@ static void a_gso_batch_keeps_its_boundaries(void **state) {
     struct address bound = loopback("127.0.0.1");
     int server = IO_NO_DESCRIPTOR;
     assert_int_equal(system_bind_datagrams(NULL, &bound, FRAGMENTS_FORBIDDEN, &server, 1), 0);
-    int client = system_connect_datagrams(NULL, &bound, FRAGMENTS_FORBIDDEN);
+    int client = system_connect_datagrams(NULL, &bound, FRAGMENTS_FORBIDDEN, NULL);
     struct datagram batch = {.bytes = room, .length = 2500, .segment = 1000};
     assert_int_equal(system_send(NULL, client, &batch, 1), 1);
 

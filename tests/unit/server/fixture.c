@@ -81,7 +81,7 @@ static struct io *io_of(const struct peer *peer) {
 struct peer peer_connect(struct fixture *fixture) {
     struct io *io = &fixture->network->io;
     struct endpoint server = endpoint_at(SERVER_PORT);
-    struct peer peer = peer_on(fixture, io->backend->connect(io, &server));
+    struct peer peer = peer_on(fixture, io->backend->connect(io, &server, NULL));
     assert_true(peer.socket >= 0);
     return peer;
 }
