@@ -55,7 +55,8 @@ struct handler {
     struct action action;
     const char *name; /* For messages, such as "proxy_pass". */
     const edge_origin *origin;
-    bool is_gateway;     /* Its responses are an upstream's. */
+    const char *destination; /* For a gateway, its URL or address as a template. May be NULL. */
+    bool is_gateway;         /* Its responses are an upstream's. */
     bool opens_sessions; /* It takes WebTransport requests, for which other handlers give 405. */
 };
 

@@ -51,7 +51,8 @@ enum presence {
     PRESENCE_ASSUMED,
     /* The client may have left. The task is scheduled or ended once that is known. */
     PRESENCE_IN_DOUBT,
-    PRESENCE_ENDED, /* Only an exchange that outlives its client sees this. */
+    PRESENCE_ENDED,    /* Only an exchange that outlives its client sees this. */
+    PRESENCE_DETACHED, /* A subrequest that goes on whatever becomes of the client. */
 };
 
 /* What feeds a response after its head, such as an upstream connection or a host's stream. */
@@ -207,7 +208,7 @@ static inline bool exchange_is_producing(const struct exchange *exchange) {
 
 /* An explained request has had no handshake, and one that outlives its client has lost its TLS. */
 static inline bool exchange_is_secure(const struct exchange *exchange) {
-    bool lacks_connection = exchange->explaining || exchange->presence == PRESENCE_ENDED;
+    bool lacks_connection = exchange->explaining || exchange->presence >= PRESENCE_ENDED;
     return exchange->session.tls || (lacks_connection && exchange->session.binding->tls);
 }
 

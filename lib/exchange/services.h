@@ -24,6 +24,8 @@ struct services {
     void *modules[MODULE_COUNT];       /* Each module's state for this worker. */
     uint64_t seed;                     /* Random, for tables whose keys clients choose. */
     uint64_t collected_bytes; /* What gateways hold of request bodies that stated no length. */
+    struct link detached;     /* The subrequests that may outlive their clients. */
+    size_t detached_count;
 
     char date[HTTP_DATE_LENGTH];
     uint64_t date_expires;

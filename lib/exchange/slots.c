@@ -47,3 +47,21 @@ bool variables_copy(struct exchange *to, const struct exchange *from) {
     }
     return true;
 }
+
+bool value_keep(struct arena *arena, struct value *value) {
+    if (!value->text.data)
+        return true;
+    struct text marks = {value->raw_marks, value->text.length};
+    value->text = arena_copy(arena, value->text);
+    value->raw_marks = marks.data ? arena_copy(arena, marks).data : NULL;
+    return value->text.data && (value->raw_marks || !marks.data);
+}
+
+bool variables_keep(struct exchange *exchange) {
+    size_t values = page_size(exchange) / sizeof(struct value);
+    for (size_t page = 0; exchange->slots && page < page_count(exchange); page++)
+        for (size_t i = 0; exchange->slots[page] && i < values; i++)
+            if (!value_keep(&exchange->arena, &exchange->slots[page][i]))
+                return false;
+    return true;
+}

@@ -60,6 +60,10 @@ MUST_USE bool variable_set(struct exchange *exchange, const struct slot *slot, s
 struct value variable_get(const struct exchange *exchange, const struct slot *slot);
 /* Gives a subrequest the values that its parent has so far. False when memory is out. */
 MUST_USE bool variables_copy(struct exchange *to, const struct exchange *from);
+/* Moves those values into the exchange's own arena. False when memory is out. */
+MUST_USE bool variables_keep(struct exchange *exchange);
+/* Moves a value's text into the arena, unless it is absent. False when memory is out. */
+MUST_USE bool value_keep(struct arena *arena, struct value *value);
 /* The client's X-Forwarded-For with the client added; absent on failure. */
 MUST_USE struct text exchange_forwarded_for(struct exchange *exchange);
 MUST_USE struct text exchange_client_ip(struct exchange *exchange);

@@ -28,6 +28,8 @@ void mutex_unlock(struct mutex *mutex);
 MUST_USE bool condition_init(struct condition *condition);
 void condition_destroy(struct condition *condition);
 void condition_wait(struct condition *condition, struct mutex *mutex);
+/* Gives up after `duration`, which is in nanoseconds. */
+void condition_wait_for(struct condition *condition, struct mutex *mutex, uint64_t duration);
 void condition_wake_one(struct condition *condition);
 void condition_wake_all(struct condition *condition);
 

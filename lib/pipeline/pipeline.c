@@ -123,7 +123,8 @@ static enum step settle_response(struct exchange *exchange) {
     enum step step = STEP_RESPOND;
     if (exchange->is_built_in_page && exchange->phase != PHASE_IDENTIFY)
         step = redirect_after_page(exchange);
-    else if (exchange->phase == PHASE_HANDLER && exchange->is_upstreams)
+    else if (exchange->phase >= PHASE_BEFORE_HANDLER && exchange->phase <= PHASE_HANDLER &&
+             exchange->is_upstreams)
         step = redirect_after_upstream(exchange);
     if (step != STEP_RESPOND)
         return step;

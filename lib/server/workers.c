@@ -3,6 +3,7 @@
 
 #include "frontend/frontend.h"
 #include "pipeline/endless.h"
+#include "pipeline/subrequest.h"
 #include "server/modules.h"
 #include "worker/tunnel.h"
 
@@ -50,6 +51,7 @@ static bool open_services(struct worker *worker) {
         .spool_budget = worker->shared->spool_budget,
         .seed = loop->hash_secret,
     };
+    list_init(&worker->services.detached);
     bool allocated = true;
     FOR_EACH_MODULE (module, id, built_modules)
         if (module->worker_size)
@@ -143,6 +145,7 @@ static void begin_draining(struct worker *worker) {
 
 static void finish_draining(struct worker *worker) {
     close_connections(worker);
+    detached_subrequests_cancel(&worker->services);
     worker->has_drained = true;
     if (atomic_fetch_sub(&worker->shared->workers->unfinished, 1) == 1)
         workers_wake(worker->shared->workers);
@@ -162,15 +165,19 @@ static bool awaits_others(const struct worker *worker) {
            atomic_load(&worker->shared->workers->unfinished) > 0;
 }
 
+/* A subrequest on this worker may be feeding the clients of another. */
+static bool has_clients(struct worker *worker) {
+    return worker->connection_count || detached_subrequests_are_awaited(&worker->services);
+}
+
 /* Says whether there is more to wait for. */
 static bool drain(struct worker *worker) {
     if (!worker->draining)
         begin_draining(worker);
     if (worker->loop.now >= worker->endless_end)
         cut_endless(worker);
-    if (!worker->has_drained &&
-        (!worker->connection_count || worker->loop.now >= worker->drain_end ||
-         atomic_load(worker->shared->stop_requests) > 1))
+    if (!worker->has_drained && (!has_clients(worker) || worker->loop.now >= worker->drain_end ||
+                                 atomic_load(worker->shared->stop_requests) > 1))
         finish_draining(worker);
     return !worker->has_drained || awaits_others(worker);
 }
@@ -182,7 +189,7 @@ static bool is_needed(struct worker *worker) {
         return drain(worker);
     if (worker->may_have_unused_listeners)
         free_unused_listeners(worker);
-    return worker->is_configured || !list_is_empty(&worker->listeners);
+    return worker->is_configured || !list_is_empty(&worker->listeners) || has_clients(worker);
 }
 
 static void go_to_sleep(struct worker *worker) {

@@ -36,7 +36,13 @@ void mutex_unlock(struct mutex *mutex) {
 }
 
 bool condition_init(struct condition *condition) {
-    return pthread_cond_init((void *)condition, NULL) == 0;
+    pthread_condattr_t attributes;
+    if (pthread_condattr_init(&attributes) != 0)
+        return false;
+    bool made = pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC) == 0 &&
+                pthread_cond_init((void *)condition, &attributes) == 0;
+    pthread_condattr_destroy(&attributes);
+    return made;
 }
 
 void condition_destroy(struct condition *condition) {
@@ -45,6 +51,15 @@ void condition_destroy(struct condition *condition) {
 
 void condition_wait(struct condition *condition, struct mutex *mutex) {
     pthread_cond_wait((void *)condition, (void *)mutex);
+}
+
+void condition_wait_for(struct condition *condition, struct mutex *mutex, uint64_t duration) {
+    struct timespec end = {0};
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    duration += (uint64_t)end.tv_nsec;
+    end.tv_sec += (time_t)(duration / SECOND);
+    end.tv_nsec = (long)(duration % SECOND);
+    pthread_cond_timedwait((void *)condition, (void *)mutex, &end);
 }
 
 void condition_wake_one(struct condition *condition) {

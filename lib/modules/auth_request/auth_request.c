@@ -65,8 +65,9 @@ static int check(struct exchange *exchange) {
     if (!subrequest)
         return 503;
     if (!*subrequest)
-        *subrequest =
-            subrequest_new(exchange, settings_of(exchange)->path, settings_of(exchange)->query);
+        *subrequest = subrequest_new(
+            exchange, &(struct subrequest_options){.path = settings_of(exchange)->path,
+                                                   .query = settings_of(exchange)->query});
     enum pipeline_status status = *subrequest ? pipeline_advance(*subrequest) : PIPELINE_ABORTED;
     if (status == PIPELINE_WAITING)
         return GUARD_WAITS;

@@ -215,6 +215,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                                 (struct handler){{cgi_handle, cgi_explain, pass},
                                                  protocols[each].directive,
                                                  .origin = options_origin(call->options),
+                                                 .destination = pass ? pass->written : NULL,
                                                  .is_gateway = true});
         }
     }
