@@ -141,7 +141,25 @@ static bool read_posix_class(struct reader *reader, struct member *member, struc
     return reader_refuse(reader, offset, "unknown POSIX class");
 }
 
+void reader_skip_quote_marks(struct reader *reader) {
+    for (;;) {
+        if (cursor_accept_text(&reader->cursor, TEXT("\\E")))
+            reader->is_quoting = false;
+        else if (!reader->is_quoting && cursor_accept_text(&reader->cursor, TEXT("\\Q")))
+            reader->is_quoting = true;
+        else
+            return;
+    }
+}
+
+static bool accept_unquoted(struct reader *reader, char byte) {
+    reader_skip_quote_marks(reader);
+    return !reader->is_quoting && cursor_accept(&reader->cursor, byte);
+}
+
 static bool read_member(struct reader *reader, struct member *member) {
+    if (reader->is_quoting)
+        return take_literal(member, cursor_next(&reader->cursor));
     struct text posix_class = peek_posix_class(reader);
     if (posix_class.data)
         return read_posix_class(reader, member, posix_class);
@@ -151,9 +169,13 @@ static bool read_member(struct reader *reader, struct member *member) {
 }
 
 /* A hyphen before the closing bracket is a literal. */
-static bool accept_range_hyphen(struct cursor *cursor) {
-    return cursor->rest.length > 1 && !text_starts_with(cursor->rest, TEXT("-]")) &&
-           cursor_accept(cursor, '-');
+static bool accept_range_hyphen(struct reader *reader) {
+    struct reader ahead = *reader;
+    if (!accept_unquoted(&ahead, '-') || accept_unquoted(&ahead, ']') ||
+        cursor_at_end(&ahead.cursor))
+        return false;
+    *reader = ahead;
+    return true;
 }
 
 static bool read_member_or_range(struct reader *reader, struct byte_set *set) {
@@ -163,7 +185,7 @@ static bool read_member_or_range(struct reader *reader, struct byte_set *set) {
     if (!read_member(reader, &first))
         return false;
     byte_set_merge(set, &first.set);
-    if (!accept_range_hyphen(&reader->cursor))
+    if (!accept_range_hyphen(reader))
         return true;
     if (!read_member(reader, &last))
         return false;
@@ -180,22 +202,23 @@ static bool read_brackets(struct reader *reader, struct byte_set *set) {
     if (peek_posix_class(reader).data)
         return reader_refuse(reader, offset, "a POSIX class goes in brackets, as in [[:alpha:]],");
     cursor_next(&reader->cursor);
-    bool negated = cursor_accept(&reader->cursor, '^');
+    bool negated = accept_unquoted(reader, '^');
+    reader_skip_quote_marks(reader);
     do {
         if (cursor_at_end(&reader->cursor))
             return reader_refuse(reader, offset, "missing ] for the [");
         if (!read_member_or_range(reader, set))
             return false;
-    } while (!cursor_accept(&reader->cursor, ']'));
+    } while (!accept_unquoted(reader, ']'));
     finish_set(reader, set, negated);
     return true;
 }
 
 bool reader_byte_set(struct reader *reader, struct node *node) {
     node->literal = NOT_LITERAL;
-    if (cursor_peek(&reader->cursor) == '[')
+    if (!reader->is_quoting && cursor_peek(&reader->cursor) == '[')
         return read_brackets(reader, &node->set);
-    if (cursor_accept(&reader->cursor, '.')) {
+    if (accept_unquoted(reader, '.')) {
         byte_set_invert(&node->set);
         return true;
     }

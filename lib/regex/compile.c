@@ -136,7 +136,9 @@ static uint16_t compile_repeat(struct compiler *compiler, const struct node *rep
 static uint16_t compile_assertion(struct compiler *compiler, const struct node *node,
                                   enum operation operation, uint16_t next) {
     uint16_t sought = node->child ? compile(compiler, node->child, only(MATCH)) : MATCH;
-    return add(compiler, (struct instruction){(uint8_t)operation, node->negated, next, sought});
+    uint8_t flags =
+        (node->negated ? ASSERTION_IS_NEGATED : 0) | (node->captures ? ASSERTION_CAPTURES : 0);
+    return add(compiler, (struct instruction){(uint8_t)operation, flags, next, sought});
 }
 
 /* Returns the node's entry. The result is meaningless once the program is too large. */

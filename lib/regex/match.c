@@ -52,13 +52,10 @@ static void save(struct regex_span *spans, unsigned slot, uint32_t position) {
 }
 
 /* Every instruction on the way is live, so bytes and assertions need no second look. */
-static void walk(const struct regex *regex, struct rows rows, struct text subject,
-                 struct regex_span *restrict spans) {
-    for (size_t group = 0; group < regex->group_count; group++)
-        spans[group] = (struct regex_span){REGEX_UNSET, REGEX_UNSET};
+static void walk_from(const struct regex *regex, struct rows rows, struct text subject,
+                      struct regex_span *restrict spans, uint16_t entry, uint32_t position) {
     const struct instruction *instructions = regex->program.instructions;
-    const struct instruction *at = &instructions[regex->program.search];
-    for (uint32_t position = 0; at->operation != OPERATION_MATCH;) {
+    for (const struct instruction *at = &instructions[entry]; at->operation != OPERATION_MATCH;) {
         if (at->operation == OPERATION_BYTE) {
             position++;
         } else if (at->operation == OPERATION_SAVE) {
@@ -67,9 +64,18 @@ static void walk(const struct regex *regex, struct rows rows, struct text subjec
                    !bits_has(row_at(regex, rows, subject, position), at->next)) {
             at = &instructions[at->other];
             continue;
+        } else if (at->operation == OPERATION_LOOKAHEAD && (at->argument & ASSERTION_CAPTURES)) {
+            walk_from(regex, rows, subject, spans, at->other, position);
         }
         at = &instructions[at->next];
     }
+}
+
+static void walk(const struct regex *regex, struct rows rows, struct text subject,
+                 struct regex_span *spans) {
+    for (size_t group = 0; group < regex->group_count; group++)
+        spans[group] = (struct regex_span){REGEX_UNSET, REGEX_UNSET};
+    walk_from(regex, rows, subject, spans, regex->program.search, 0);
 }
 
 static enum regex_result match_by_table(const struct regex *regex, struct regex_scratch *scratch,

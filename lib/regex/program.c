@@ -48,7 +48,7 @@ static bool is_live(const struct instruction *instruction, const uint64_t *row,
                     enum context context) {
     bool next = bits_has(row, instruction->next);
     bool other = bits_has(row, instruction->other);
-    bool negated = instruction->argument;
+    bool negated = instruction->argument & ASSERTION_IS_NEGATED;
     switch (instruction->operation) {
     case OPERATION_SPLIT:
         return next || other;

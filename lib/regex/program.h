@@ -26,9 +26,14 @@ enum operation {
     OPERATION_LOOKAHEAD /* `other` is what it looks for. */
 };
 
+enum assertion_flags {
+    ASSERTION_IS_NEGATED = 1 << 0,
+    ASSERTION_CAPTURES = 1 << 1
+};
+
 struct instruction {
     uint8_t operation;
-    uint8_t argument; /* A save's 2 * group, plus 1 for its end; or an assertion's negation. */
+    uint8_t argument; /* A save's 2 * group, plus 1 for its end; or an assertion's flags. */
     uint16_t next;
     uint16_t other;
 };

@@ -27,7 +27,8 @@ static bool at_counts(struct cursor cursor) {
 
 bool reader_at_quantifier(const struct reader *reader) {
     int byte = cursor_peek(&reader->cursor);
-    return byte == '*' || byte == '+' || byte == '?' || at_counts(reader->cursor);
+    return !reader->is_quoting &&
+           (byte == '*' || byte == '+' || byte == '?' || at_counts(reader->cursor));
 }
 
 static bool read_count(struct cursor *cursor, uint16_t *count) {

@@ -9,6 +9,7 @@ struct reader {
     size_t length; /* Of the whole pattern. */
     bool caseless;
     struct problem *problem;
+    bool is_quoting; /* Between \Q and \E, where every byte is a literal. */
 };
 
 static inline size_t reader_offset(const struct reader *reader) {
@@ -21,6 +22,9 @@ static inline bool reader_refuse(struct reader *reader, size_t offset, const cha
 }
 
 struct byte_set byte_set_of_words(void);
+
+/* Skips any \Q and \E that come next. As in PCRE2, a \E with no \Q before it means nothing. */
+void reader_skip_quote_marks(struct reader *reader);
 
 /* A literal, a dot, an escape or a bracketed class, into the node's `set` and `literal`. */
 MUST_USE bool reader_byte_set(struct reader *reader, struct node *node);

@@ -14,13 +14,14 @@ struct parser {
     struct arena *arena;
     struct syntax *syntax;
     unsigned depth;
-    unsigned lookahead_depth;
+    unsigned capturing_lookaheads; /* How many so far set groups. A negative one sets none. */
 };
 
 static struct node *parse_choice(struct parser *parser);
 
 static bool accept(struct parser *parser, const char *expected) {
-    return cursor_accept_text(&parser->reader.cursor, text_of(expected));
+    return !parser->reader.is_quoting &&
+           cursor_accept_text(&parser->reader.cursor, text_of(expected));
 }
 
 static struct node *refuse(struct parser *parser, size_t offset, const char *reason) {
@@ -90,16 +91,19 @@ static struct node *parse_body(struct parser *parser, size_t offset, bool casele
 }
 
 static struct node *parse_lookahead(struct parser *parser, size_t offset, bool negated) {
-    parser->lookahead_depth++;
+    size_t groups_before = parser->syntax->group_count;
+    unsigned lookaheads_before = parser->capturing_lookaheads;
     struct node *body = parse_body(parser, offset, parser->reader.caseless);
-    parser->lookahead_depth--;
-    return new_assertion(parser, NODE_LOOKAHEAD, negated, body);
+    struct node *node = new_assertion(parser, NODE_LOOKAHEAD, negated, body);
+    if (!node)
+        return NULL;
+    node->captures = !negated && parser->syntax->group_count > groups_before;
+    parser->capturing_lookaheads = lookaheads_before + node->captures;
+    return node;
 }
 
 static struct node *parse_capture(struct parser *parser, size_t offset, struct text name) {
     struct syntax *syntax = parser->syntax;
-    if (parser->lookahead_depth > 0)
-        return refuse(parser, offset, "a group in a lookahead can't capture: use (?:...)");
     if (syntax->group_count == REGEX_GROUPS)
         return name.data ? refuse(parser, offset, "a named group must be among the first 31")
                          : parse_body(parser, offset, parser->reader.caseless);
@@ -193,7 +197,9 @@ static bool is_assertion(const struct node *node) {
 }
 
 static struct node *parse_repeat(struct parser *parser) {
+    unsigned lookaheads_before = parser->capturing_lookaheads;
     struct node *atom = parse_atom(parser);
+    reader_skip_quote_marks(&parser->reader);
     if (!atom || !reader_at_quantifier(&parser->reader))
         return atom;
     if (is_assertion(atom))
@@ -201,6 +207,10 @@ static struct node *parse_repeat(struct parser *parser) {
     struct node *repeat = new_node(parser, (struct node){.kind = NODE_REPEAT, .child = atom});
     if (!repeat || !reader_quantifier(&parser->reader, repeat))
         return NULL;
+    /* Finding a lookahead's groups reads ahead, so doing it in each pass would not be linear. */
+    if (repeat->most > 1 && parser->capturing_lookaheads > lookaheads_before)
+        return refuse(parser, repeat->offset,
+                      "a repeated (?=...) can't capture: use (?:...) in it");
     repeat->nullable = atom->nullable || repeat->least == 0;
     return repeat;
 }
@@ -214,14 +224,16 @@ static bool accept_flag(struct parser *parser) {
     return true;
 }
 
-static bool ends_sequence(int byte) {
-    return byte == CURSOR_END || byte == '|' || byte == ')';
+static bool ends_sequence(struct reader *reader) {
+    reader_skip_quote_marks(reader);
+    int byte = cursor_peek(&reader->cursor);
+    return byte == CURSOR_END || (!reader->is_quoting && (byte == '|' || byte == ')'));
 }
 
 static struct node *parse_sequence(struct parser *parser) {
     struct node *sequence =
         new_node(parser, (struct node){.kind = NODE_SEQUENCE, .nullable = true});
-    while (sequence && !ends_sequence(cursor_peek(&parser->reader.cursor))) {
+    while (sequence && !ends_sequence(&parser->reader)) {
         if (accept_flag(parser))
             continue;
         struct node *part = parse_repeat(parser);

@@ -25,6 +25,7 @@ struct node {
     enum node_kind kind;
     bool nullable;               /* It may match without taking a byte. */
     bool negated;                /* Of a boundary or lookahead. */
+    bool captures;               /* Of a lookahead that sets groups. */
     bool lazy;                   /* Of a repeat. */
     uint16_t least, most;        /* Of a repeat. */
     uint16_t group;              /* Of a capture. */

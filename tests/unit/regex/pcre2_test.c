@@ -18,6 +18,7 @@ struct trial {
     uint64_t random;
     struct buffer pattern;
     struct buffer example; /* Likely to match the pattern. */
+    bool is_in_repeat;
     size_t matches, misses, abandoned, without_table, refused;
 };
 
@@ -45,6 +46,8 @@ static const char *const atoms[][2] = {
     {".", "\n"},
     {"\\.", "."},
     {"\\n", "\n"},
+    {"\\Q.(\\E", ".("},
+    {"[\\Q^a-\\E]", "-"},
     {"\\x41", "A"},
     {"ab/1", "ab/1"},
     {"/b.b/aaB-", "/b.b/aaB-"},
@@ -89,9 +92,13 @@ static void put_term(struct trial *trial, int depth, bool captures) {
     if (kind < 2) {
         put(trial, PICK(trial, assertions));
     } else if (kind == 2 && depth > 0) {
-        put_group(trial, below(trial, 2) ? "(?=" : "(?!", depth, false);
+        bool is_negative = below(trial, 2);
+        put_group(trial, is_negative ? "(?!" : "(?=", depth, is_negative || !trial->is_in_repeat);
     } else {
+        bool was_in_repeat = trial->is_in_repeat;
+        trial->is_in_repeat = was_in_repeat || kind < 10;
         put_atom(trial, depth, captures);
+        trial->is_in_repeat = was_in_repeat;
         if (kind < 10)
             put(trial, PICK(trial, quantifiers));
         if (kind < 5)
@@ -125,9 +132,9 @@ static void put_pattern_without_table(struct trial *trial) {
 
 static void put_noise(struct trial *trial) {
     static const char *const pieces[] = {
-        "[", "[", "]", "]", "[^", "-", "-", "\\", "(", ")", "(?", "<",         ">",
-        "'", "P", ":", "=", "!",  "i", "{", "}",  ",", "1", "2",  "a",         "b",
-        "B", "d", "x", "/", ".",  "*", "+", "?",  "|", "^", "$",  "[:alpha:]", ":]",
+        "[", "[", "]", "]", "[^", "-", "-", "\\", "(", ")",         "(?", "<",   ">",   "'",
+        "P", ":", "=", "!", "i",  "{", "}", ",",  "1", "2",         "a",  "b",   "B",   "d",
+        "x", "/", ".", "*", "+",  "?", "|", "^",  "$", "[:alpha:]", ":]", "\\Q", "\\E",
     };
     for (size_t count = 1 + below(trial, 8); count > 0; count--)
         put(trial, PICK(trial, pieces));

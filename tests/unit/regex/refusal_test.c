@@ -25,12 +25,11 @@ static void features_outside_the_subset_are_refused(void **state) {
     refused(state, "(*UTF)a", "verbs", 0);
     refused(state, "a++", "possessive", 1);
     refused(state, "a{2}+", "possessive", 1);
-    refused(state, "(?=(a))", "can't capture", 3);
-    refused(state, "(?!(?<n>a))", "can't capture", 3);
+    refused(state, "(?:(?=(a)).)*", "can't capture", 12);
     refused(state, "(?s)a", "the flag i", 0);
     refused(state, "a(?R)", "the flag i", 1);
     refused(state, "\\p{L}", "Unicode", 0);
-    refused(state, "a\\Qb\\E", "\\Q is not supported", 1);
+    refused(state, "a\\Gb", "\\G is not supported", 1);
     refused(state, "[\\b]", "\\b is not supported", 1);
     refused(state, "[[.a.]]", "collating", 1);
 }
@@ -47,6 +46,7 @@ static void malformed_groups_are_refused(void **state) {
 static void malformed_classes_and_escapes_are_refused(void **state) {
     refused(state, "a[b", "missing ]", 1);
     refused(state, "[]", "missing ]", 0);
+    refused(state, "[\\Qa]", "missing ]", 0);
     refused(state, "[a-", "missing ]", 0);
     refused(state, "[z-a]", "out of order", 1);
     refused(state, "[\\w-.]", "can't end a range", 1);
