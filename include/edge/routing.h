@@ -32,6 +32,27 @@ typedef struct edge_listen_options {
 /* Several sites may listen on one address; the request's host then chooses among them. */
 EDGE_API int edge_listen(edge_server *server, const edge_listen_options *options);
 
+typedef struct edge_listener_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *address; /* Required: one that a site or a relay listens on. */
+    const void *reserved;
+    edge_switch udp; /* The options are for the address's UDP or QUIC listener, not its TCP one. */
+    edge_switch dual_stack;       /* A listener on "[::]" takes IPv4 clients too. Default off. */
+    int64_t send_buffer_bytes;    /* SO_SNDBUF. Default: the system's choice. */
+    int64_t receive_buffer_bytes; /* SO_RCVBUF. Likewise. */
+    edge_switch keepalive;        /* TCP probes find clients that have vanished. Default off. */
+    /* These three default to the system's. The times count in whole seconds. */
+    int64_t keepalive_idle_ms;     /* The silence before the first probe. */
+    int64_t keepalive_interval_ms; /* Between probes. */
+    int64_t keepalive_probes;      /* How many may go unanswered. */
+} edge_listener_options;
+
+#define EDGE_LISTENER(...) EDGE_OPTIONS(edge_listener_options, __VA_ARGS__)
+
+/* Sets up an address's sockets, for all that listen there. Later calls add to earlier ones. */
+EDGE_API int edge_listener_configure(edge_server *server, const edge_listener_options *options);
+
 typedef struct edge_site_options {
     size_t size;
     const edge_origin *origin;
@@ -151,7 +172,12 @@ typedef struct edge_error_page_options {
      */
     const char *target;
     const void *reserved;
-    int64_t status;     /* Required: from 300 to 599. */
+    /*
+     * Required: from 300 to 599. In a site or the server, four of them name reasons for a 400: 494
+     * is a head that is too large, 495 a bad client certificate, 496 a missing one, and 497 plain
+     * HTTP on a TLS listener. With a page for 495 or 496, such a client's handshake succeeds.
+     */
+    int64_t status;
     int64_t new_status; /* To send instead, or EDGE_OFF for the target's own. Default `status`. */
 } edge_error_page_options;
 

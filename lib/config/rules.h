@@ -61,6 +61,15 @@ struct other_methods {
     const struct scope *scope;
 };
 
+/* nginx's numbers for the reasons for a 400 that can each have an error page of their own. */
+enum refusal {
+    REFUSAL_NONE = 0,
+    REFUSAL_LARGE_HEAD = 494,
+    REFUSAL_BAD_CERTIFICATE = 495,
+    REFUSAL_NO_CERTIFICATE = 496,
+    REFUSAL_PLAIN_HTTP = 497,
+};
+
 struct error_page {
     int status;
     int new_status;      /* Zero to send the target's own status. */
@@ -76,3 +85,12 @@ struct error_pages {
     uint32_t count, capacity;
     bool has_named; /* Some target is a named location, which needs the request's body. */
 };
+
+/* NULL if the status has no page. */
+static inline const struct error_page *error_pages_find(const struct error_pages *pages,
+                                                        int status) {
+    VECTOR_FOR_EACH (const struct error_page, page, pages)
+        if (page->status == status)
+            return page;
+    return NULL;
+}

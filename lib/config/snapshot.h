@@ -16,6 +16,7 @@
 #include "config/template.h"
 #include "config/topics.h"
 #include "http/message.h"
+#include "io/socket_tuning.h"
 #include "metrics/registry.h"
 #include "proto/quic_lb/quic_lb.h"
 
@@ -111,6 +112,7 @@ struct site {
     bool awaits_certificate; /* A module fills the TLS context's slot while the server runs. */
     bool certifies_by_name;  /* A module may choose another certificate for each handshake. */
     bool verifies_clients;
+    bool judges_clients_late; /* A bad or missing certificate gets an error page, not an alert. */
     const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
 };
@@ -127,6 +129,7 @@ struct binding {
     const edge_origin *origin;
     struct head_limits head_limits; /* The widest limits among its sites. */
     int backlog;
+    const struct socket_tuning *tuning; /* NULL if no call has tuned its sockets. */
     bool tls;
     bool udp;
     bool quic;
@@ -160,6 +163,7 @@ struct snapshot {
                     struct task *task);
     bool tells_of_attempts;     /* Some template has a variable such as $upstream_addr. */
     bool asks_for_certificates; /* Some site `certifies_by_name`. */
+    unsigned variable_flags;    /* The flags of every built-in variable that a template names. */
     struct table memory_files;
     size_t slot_count;
     VECTOR(const struct slot *) defined_slots;

@@ -55,6 +55,7 @@ static bool name_variable(struct compiler *compiler, struct text written, const 
     part->variable = variable_find(compiler->snapshot, name, &part->text);
     if (part->variable && (part->variable->flags & VARIABLE_OF_ATTEMPTS))
         compiler->snapshot->tells_of_attempts = true;
+    compiler->snapshot->variable_flags |= part->variable ? part->variable->flags : 0;
     if (is_reserved(part->variable))
         return true;
     struct slot *slot = slot_named(compiler, name);

@@ -40,7 +40,7 @@ enum {
     MOST_WORKERS = 256,
     MOST_TRACKED_KEYS = 100000000,
     /* A connection counts its requests only this far, so a higher limit is never reached. */
-    MOST_REQUESTS_PER_CONNECTION = (1 << 28) - 1
+    MOST_REQUESTS_PER_CONNECTION = (1 << 27) - 1
 };
 
 /* Refuses the switch in a build without HTTP/2. */

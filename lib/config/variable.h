@@ -16,6 +16,10 @@ enum variable_flags {
     VARIABLE_IS_LATE = 1 << 4,         /* Its value may change until the response has ended. */
     VARIABLE_OF_ATTEMPTS = 1 << 5,     /* It needs a record of the attempts at upstream servers. */
     VARIABLE_IS_NOT_RESERVED = 1 << 6, /* A configuration may define its own of this name. */
+    VARIABLE_OF_OPENING = 1 << 12,     /* It needs the time at which each connection opened. */
+    VARIABLE_OF_HELLO = 1 << 13,       /* It needs a copy of what each TLS client offered. */
+    VARIABLE_OF_BODY = 1 << 14,        /* It needs a copy of each small request body. */
+    VARIABLE_OF_CODING = 1 << 15,      /* It needs a record of what compression has saved. */
 };
 
 /* Exactly one of the three functions is set. */

@@ -31,9 +31,15 @@ struct session {
     int socket;            /* IO_NO_DESCRIPTOR on QUIC, where sockets are shared. */
     uint64_t connection_number;    /* In the server, from 1. */
     uint32_t request_number;       /* On the connection, from 1. */
+    uint32_t opened_at_ms;         /* By session_clock(), or zero if it was not recorded. */
     const struct tls_session *tls; /* NULL on a plain connection. */
     const struct relayed *relayed; /* NULL unless a PROXY protocol header named a client. */
 };
+
+/* Milliseconds that wrap after 49 days, and are never zero. */
+static inline uint32_t session_clock(const struct loop *loop) {
+    return MAX((uint32_t)(loop->now / MILLISECOND), 1);
+}
 
 /* The peer, or the client that the peer's PROXY protocol header names. */
 static inline const struct address *session_sender(const struct session *session) {

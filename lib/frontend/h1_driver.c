@@ -103,10 +103,21 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
     return H1_AGAIN;
 }
 
+/* A head that is too large may get an error page, for which the request line is enough. */
+static void adopt_request_line(struct h1_request *request) {
+    const struct h1_parser *parser = &request->parser;
+    if (!parser->target_is_whole)
+        return;
+    request_set_method(&request->exchange.request, parser->method);
+    request->exchange.request.version = parser->is_http_1_0 ? HTTP_1_0 : HTTP_1_1;
+}
+
 static enum h1_progress begin_serving(struct h1_request *request, int refusal) {
     request->stage = H1_SERVING;
     end_reading(request);
     tcp_connection_set_deadline(request->connection, NEVER);
+    if (refusal == 431)
+        adopt_request_line(request);
     if (refusal) {
         request->rejected = true;
         exchange_log(&request->exchange, EDGE_LOG_DEBUG, "refused with %d: %s", refusal,

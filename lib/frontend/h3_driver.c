@@ -267,6 +267,7 @@ void h3_connection_open(struct quic_listener *quic, struct quic_unmatched *unmat
     webtransport_demux_init(&connection->webtransport, &connection->session, quic->endpoint.memory,
                             on_output);
     connection->number = worker_add_connection(quic->listener, &connection->connection, &h3_driver);
+    connection->opened_at_ms = session_clock(h3_loop(connection));
     quic->slot->half_open++;
     if (h3_accept(&connection->session, &quic->endpoint, unmatched, options_of(connection)))
         after_input(connection);

@@ -45,6 +45,7 @@ struct quic_listener {
 struct h3_connection {
     struct connection connection;
     uint64_t number;
+    uint32_t opened_at_ms;
     struct h3_session session;
     struct webtransport_demux webtransport;
     struct task task;

@@ -122,6 +122,7 @@ static void on_begin(struct h3_stream *framing) {
     if (quic->local.family == session.local.family)
         memcpy(session.local.ip, quic->local.ip, sizeof session.local.ip);
     session.connection_number = connection->number;
+    session.opened_at_ms = connection->opened_at_ms;
     session.request_number = (uint32_t)connection->session.requests;
     stream_open(stream_of(framing), &ops, &session, HTTP_3);
     /* Rules and logs would otherwise go by an address that the client has left. */

@@ -14,9 +14,7 @@ void proxy_header_release(struct tcp_connection *connection) {
 static bool keep_client(struct tcp_connection *connection, const struct relayed *relayed) {
     if (relayed->source.family == ADDRESS_NONE)
         return true;
-    *connection->relayed = *relayed;
-    connection->is_relayed = true;
-    return tcp_connection_admit(connection);
+    return tcp_connection_set_relayed(connection, relayed) && tcp_connection_admit(connection);
 }
 
 static enum channel_status refuse(struct tcp_connection *connection, const char *reason) {

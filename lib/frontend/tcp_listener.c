@@ -157,6 +157,7 @@ static bool begin_tls(struct tcp_connection *connection) {
     channel->tls = tls_accept(channel->loop->memory, NULL, &listener->worker->tls_acceptor,
                               listener, loop_wall_time(channel->loop));
     channel->heavy = true;
+    channel->may_be_plain = true; /* So that such a client can be told of its mistake. */
     if (channel->tls && listener->lease->snapshot->asks_for_certificates)
         tls_hold_hello(channel->tls);
     return channel->tls != NULL;

@@ -30,6 +30,8 @@ struct channel {
     bool ending : 1;       /* We will send no more than is queued. */
     /* Set this before the last write, so that the data and the FIN can share a packet. */
     bool end_follows : 1;
+    /* If the first byte is a letter, as in an HTTP request, the channel drops its TLS. */
+    bool may_be_plain : 1;
 };
 
 enum channel_status {

@@ -40,7 +40,21 @@ static void answer_tls(struct channel *channel, struct text answer) {
         channel->read_error = channel->write_error;
 }
 
+static size_t fall_back_to_plain(struct channel *channel, struct text bytes, struct page *page) {
+    tls_session_free(channel->tls);
+    channel->tls = NULL;
+    channel->heavy = false;
+    struct buffer plain = buffer_over(page->bytes, sizeof page->bytes);
+    buffer_append(&plain, bytes);
+    return plain.length;
+}
+
 static size_t decrypt(struct channel *channel, struct text records, struct page *page) {
+    if (channel->may_be_plain && records.length) {
+        channel->may_be_plain = false;
+        if (ascii_is_letter(records.data[0]))
+            return fall_back_to_plain(channel, records, page);
+    }
     struct loop *loop = channel->loop;
     struct buffer plain = buffer_over(page->bytes, sizeof page->bytes);
     buffer_clear(&loop->records);

@@ -1,6 +1,7 @@
 /* Who the client is: its address behind trusted proxies, and its TLS certificate. */
 #include "pipeline/phases.h"
 
+#include "config/place.h"
 #include "pipeline/compile.h"
 #include "proto/tls/hello.h"
 #include "proto/tls/tls.h"
@@ -13,10 +14,17 @@ bool check_network(const char *text, struct problem *problem) {
                        "\"%s\" is not an address, a network such as 10.0.0.0/8, or unix:", text);
 }
 
+static bool is_host_name(const char *text, struct place *place) {
+    struct problem ignored;
+    return !check_network(text, &ignored) && text[0] != '[' &&
+           place_parse(text_of(text), false, place, &ignored) && !place->has_port &&
+           !place->socket_path.data;
+}
+
 static bool check_real_ip(const void *given, struct problem *problem) {
     const edge_real_ip_options *options = given;
     for (const char *const *proxy = options->trusted; proxy && *proxy; proxy++)
-        if (!check_network(*proxy, problem))
+        if (!is_host_name(*proxy, &(struct place){0}) && !check_network(*proxy, problem))
             return false;
     return !options->header || field_name_is_valid(text_of(options->header)) ||
            problem_set(problem, "\"%s\" is not a header name", options->header);
@@ -47,6 +55,20 @@ void compile_network(struct compiler *compiler, struct network_list *list, const
     (void)COMPILE_PUSH(compiler, list, item);
 }
 
+/* A name stands for the addresses that it has now, until the next reload. */
+static void add_proxy(struct compiler *compiler, struct network_list *list, const char *text,
+                      const edge_origin *origin) {
+    struct place place;
+    struct named_endpoints found;
+    if (!is_host_name(text, &place)) {
+        compile_network(compiler, list, text, true, origin);
+        return;
+    }
+    compile_place(compiler, &place, origin, &found);
+    for (size_t i = 0; i < found.count; i++)
+        compile_network(compiler, list, print_ip(&found.endpoints[i].address).text, true, origin);
+}
+
 void compile_trusted_proxies(struct compiler *compiler, struct scope *scope) {
     struct network_list own = {0};
     bool replaces = false;
@@ -54,7 +76,7 @@ void compile_trusted_proxies(struct compiler *compiler, struct scope *scope) {
         const edge_real_ip_options *options = call->options;
         replaces = replaces || options->trusted;
         for (const char *const *proxy = options->trusted; proxy && *proxy; proxy++)
-            compile_network(compiler, &own, *proxy, true, options->origin);
+            add_proxy(compiler, &own, *proxy, options->origin);
     }
     network_list_index(&own);
     if (replaces)
@@ -128,6 +150,18 @@ void client_identify(struct exchange *exchange) {
         site_of_handshake(session) != site || !tls_met_client_policy(session->tls, site->tls);
     if (!exchange->misdirected)
         exchange->client_certificate = tls_client_certificate(session->tls);
+}
+
+enum refusal client_judge(const struct exchange *exchange) {
+    const struct session *session = &exchange->session;
+    if (session->binding->tls && !exchange_is_secure(exchange))
+        return REFUSAL_PLAIN_HTTP;
+    if (!exchange->site->judges_clients_late || !session->tls || exchange->misdirected)
+        return REFUSAL_NONE;
+    if (!tls_client_passes(session->tls))
+        return tls_client_certificate(session->tls).length ? REFUSAL_BAD_CERTIFICATE
+                                                           : REFUSAL_NO_CERTIFICATE;
+    return REFUSAL_NONE;
 }
 
 void client_follow_scope(struct exchange *exchange) {

@@ -38,7 +38,11 @@ static const struct schema error_page_schema = {
 static int status_to_send(const edge_error_page_options *options) {
     if (options->new_status == EDGE_OFF)
         return 0;
-    return (int)(options->new_status ? options->new_status : options->status);
+    if (options->new_status)
+        return (int)options->new_status;
+    bool is_refusal =
+        options->status >= REFUSAL_LARGE_HEAD && options->status <= REFUSAL_PLAIN_HTTP;
+    return is_refusal ? 400 : (int)options->status;
 }
 
 static void add_page(struct compiler *compiler, const edge_error_page_options *options,

@@ -107,17 +107,14 @@ static enum step go_to_page(struct exchange *exchange, const struct error_page *
     return respond_redirect(exchange, page->redirect_status, target);
 }
 
-static const struct error_page *find_page(const struct exchange *exchange) {
-    if (exchange->misdirected || exchange->forbids_error_pages)
-        return NULL;
-    VECTOR_FOR_EACH (const struct error_page, page, &exchange->scope->error_pages)
-        if (page->status == exchange->response.status)
-            return page;
-    return NULL;
+static const struct error_page *find_page(const struct exchange *exchange, int status) {
+    return exchange->misdirected || exchange->forbids_error_pages
+               ? NULL
+               : error_pages_find(&exchange->scope->error_pages, status);
 }
 
-static enum step replace_with_page(struct exchange *exchange, bool is_upstreams) {
-    const struct error_page *page = find_page(exchange);
+static enum step replace_with_page(struct exchange *exchange, int status, bool is_upstreams) {
+    const struct error_page *page = find_page(exchange, status);
     struct text target = page ? template_expand(exchange, page->target, CONTEXT_URI) : TEXT_NONE;
     if (!target.data || !target.length || !can_follow(exchange, target))
         return STEP_RESPOND;
@@ -127,7 +124,31 @@ static enum step replace_with_page(struct exchange *exchange, bool is_upstreams)
 }
 
 enum step redirect_after_page(struct exchange *exchange) {
-    return replace_with_page(exchange, false);
+    return replace_with_page(exchange, exchange->response.status, false);
+}
+
+#define REFUSAL_PAGE(reason)                                                                     \
+    TEXT("<!doctype html>\n<title>400 Bad Request</title>\n<h1>400 Bad Request</h1>\n<p>" reason \
+         "\n")
+
+static struct text refusal_page(enum refusal refusal) {
+    switch (refusal) {
+    case REFUSAL_BAD_CERTIFICATE:
+        return REFUSAL_PAGE("The client's certificate is not valid.");
+    case REFUSAL_NO_CERTIFICATE:
+        return REFUSAL_PAGE("The client sent no certificate, and this site needs one.");
+    case REFUSAL_PLAIN_HTTP:
+        return REFUSAL_PAGE("A plain HTTP request was sent to an HTTPS port. Use https://.");
+    default:
+        return REFUSAL_PAGE("The request's headers or cookies are too large.");
+    }
+}
+
+enum step redirect_for_refusal(struct exchange *exchange, enum refusal refusal) {
+    if (respond_with(exchange, 400, TEXT("text/html"), slice_borrow(refusal_page(refusal))) !=
+        STEP_RESPOND)
+        return STEP_ABORT;
+    return replace_with_page(exchange, (int)refusal, false);
 }
 
 static enum step follow_redirect(struct exchange *exchange, struct text target) {
@@ -145,8 +166,10 @@ enum step redirect_after_upstream(struct exchange *exchange) {
     if (exchange->is_tunnel || exchange->webtransport)
         return STEP_RESPOND;
     edge_switch intercepts = exchange->upstream->intercept_errors;
-    if ((intercepts ? intercepts : settings->intercept_errors) == EDGE_ON && find_page(exchange))
-        return replace_with_page(exchange, true);
+    int status = exchange->response.status;
+    if ((intercepts ? intercepts : settings->intercept_errors) == EDGE_ON &&
+        find_page(exchange, status))
+        return replace_with_page(exchange, status, true);
     struct text target = exchange->upstream->redirect;
     return target.length && settings->upstream_redirects == EDGE_ON
                ? follow_redirect(exchange, target)

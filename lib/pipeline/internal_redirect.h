@@ -25,6 +25,8 @@ static inline bool redirect_is_at_error_page(const struct exchange *exchange) {
  */
 enum step redirect_after_upstream(struct exchange *exchange);
 enum step redirect_after_page(struct exchange *exchange);
+/* Answers with the site's error page for the refusal, or else with a 400 that gives the reason. */
+enum step redirect_for_refusal(struct exchange *exchange, enum refusal refusal);
 
 /* Gives a redirected exchange's final response its status and the carried-over fields. */
 MUST_USE bool redirect_finish(struct exchange *exchange);

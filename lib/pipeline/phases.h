@@ -43,6 +43,8 @@ static inline enum step behind_guards(enum step step) {
 
 /* Checks the request, and finds its host, site and path. */
 enum step phase_identify(struct exchange *exchange);
+/* The same for a head that was too large. STEP_NEXT means that its site has no page for that. */
+enum step phase_identify_large_head(struct exchange *exchange);
 enum step phase_site_rules(struct exchange *exchange);
 enum step phase_locate(struct exchange *exchange);
 enum step phase_location_rules(struct exchange *exchange);
@@ -50,6 +52,8 @@ enum step phase_guards(struct exchange *exchange);
 
 /* Once the site is known: finds the client, and whether the TLS handshake was for that site. */
 void client_identify(struct exchange *exchange);
+/* Why the client's connection is not good enough for its site, if that is so. */
+enum refusal client_judge(const struct exchange *exchange);
 /* Finds the client again, if the location trusts other proxies than its site does. */
 void client_follow_scope(struct exchange *exchange);
 

@@ -187,6 +187,7 @@ enum pipeline_status pipeline_advance(struct exchange *exchange) {
 }
 
 void pipeline_reject(struct exchange *exchange, int status) {
+    enum step step = status == 431 ? phase_identify_large_head(exchange) : STEP_NEXT;
     exchange->phase =
-        respond_error(exchange, status) == STEP_RESPOND ? PHASE_RESPONSE : PHASE_ABORTED;
+        (int)phase_after(exchange, step == STEP_NEXT ? respond_error(exchange, status) : step);
 }

@@ -4,6 +4,7 @@
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "pipeline/internal_redirect.h"
 
 static int find_site(struct exchange *exchange) {
     struct text authority = exchange->request.authority;
@@ -61,7 +62,26 @@ enum step phase_identify(struct exchange *exchange) {
         fields_remove_if(&exchange->request.fields, http->underscores_in_headers == EDGE_ON
                                                         ? is_unusual_but_for_underscores
                                                         : is_unusual);
-    return STEP_NEXT;
+    enum refusal refusal = exchange->session.binding->tls ? client_judge(exchange) : REFUSAL_NONE;
+    return refusal ? redirect_for_refusal(exchange, refusal) : STEP_NEXT;
+}
+
+/* The fields that were read may be any part of those that were sent, so the page gets none. */
+enum step phase_identify_large_head(struct exchange *exchange) {
+    struct request *request = &exchange->request;
+    if (!request->authority.data)
+        request->authority = fields_get(&request->fields, FIELD_HOST);
+    if (!request->method_name.length || request->method == METHOD_CONNECT ||
+        !uri_target_is_valid(request->target) || find_site(exchange) != 0 ||
+        !error_pages_find(&exchange->scope->error_pages, REFUSAL_LARGE_HEAD) ||
+        client_judge(exchange) || exchange_read_target(exchange) != 0)
+        return STEP_NEXT;
+    request->fields.count = 0;
+    request->upgrade = TEXT_NONE;
+    request->body_length = 0;
+    request->expects_continue = false;
+    exchange->body_is_withheld = true;
+    return redirect_for_refusal(exchange, REFUSAL_LARGE_HEAD);
 }
 
 enum search {

@@ -12,6 +12,7 @@ reader_sources = files(
   'directives/error_pages.c',
   'directives/files.c',
   'directives/http.c',
+  'directives/listen.c',
   'directives/maps.c',
   'directives/observe.c',
   'directives/process.c',

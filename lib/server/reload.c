@@ -1,6 +1,7 @@
 /* Taking a draft into service: everything that can fail, and then the swap. */
 #include "server/runtime.h"
 
+#include "io/error.h"
 #include "io/system.h"
 #include "loop/offload.h"
 #include "server/server.h"
@@ -115,12 +116,27 @@ static const char *scheme_of(const struct binding *binding) {
     return binding->tls ? "https" : "http";
 }
 
+/* A socket that the host has given keeps the host's options, unless the configuration has some. */
+static void set_socket_options(struct runtime *runtime, const struct shared_listener *listener,
+                               const struct binding *binding) {
+    bool is_ours_to_reset = listener->is_in_service && !listener->udp && !listener->is_adopted;
+    int error = 0;
+    for (size_t i = 0; i < listener->socket_count; i++) {
+        if (is_ours_to_reset)
+            socket_set_backlog(listener->sockets[i], binding->backlog);
+        if (binding->tuning || is_ours_to_reset)
+            error = socket_tune(listener->sockets[i],
+                                binding->tuning ? binding->tuning : &(struct socket_tuning){0});
+    }
+    if (error)
+        log_write(&runtime->shared.log, EDGE_LOG_WARNING, "can't set the options of %s: %s",
+                  binding->name.data, io_error(error).text);
+}
+
 static void put_in_service(struct runtime *runtime, struct shared_listener *listener,
                            const struct binding *binding) {
-    if (listener->is_in_service && !listener->udp && !listener->is_adopted &&
-        runtime->workers.items[0]->loop.io->backend->has_system_sockets)
-        for (size_t i = 0; i < listener->socket_count; i++)
-            socket_set_backlog(listener->sockets[i], binding->backlog);
+    if (runtime->workers.items[0]->loop.io->backend->has_system_sockets)
+        set_socket_options(runtime, listener, binding);
     if (listener->is_in_service)
         return;
     listener->is_in_service = true;

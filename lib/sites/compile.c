@@ -60,6 +60,7 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
         if (module->finish)
             module->finish(compiler);
     check_bindings(compiler);
+    compile_listener_options(compiler, root);
     warn_of_oversights(compiler, root);
 }
 

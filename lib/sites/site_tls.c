@@ -90,6 +90,7 @@ static bool read_client_policy(struct compiler *compiler, const struct edge_scop
     if (!verifies_clients(settings))
         return true;
     options->depth = compile_tls_depth(settings->verify_depth);
+    options->defers_client_check = compiler->site->judges_clients_late;
     options->client_check = settings->verify_client == EDGE_VERIFY_OPTIONAL ? TLS_CLIENT_OPTIONAL
                             : settings->verify_client == EDGE_VERIFY_OPTIONAL_NO_CA
                                 ? TLS_CLIENT_ANY_CA
@@ -233,7 +234,12 @@ void compile_site_tls(struct compiler *compiler, const struct edge_scope *source
                       struct site *site) {
     const edge_tls_options *settings = site->scope.settings.tls;
     site->verifies_clients = verifies_clients(settings);
-    if (site->awaits_certificate || settings != compiler->snapshot->root.settings.tls) {
+    site->judges_clients_late =
+        site->verifies_clients &&
+        (error_pages_find(&site->scope.error_pages, REFUSAL_BAD_CERTIFICATE) ||
+         error_pages_find(&site->scope.error_pages, REFUSAL_NO_CERTIFICATE));
+    if (site->awaits_certificate || site->judges_clients_late ||
+        settings != compiler->snapshot->root.settings.tls) {
         site->tls = load_own_context(compiler, source, site);
     } else {
         if (!compiler->shared_tls_was_tried)

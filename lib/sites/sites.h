@@ -32,5 +32,7 @@ void compile_bindings(struct compiler *compiler, const struct edge_scope *source
 void compile_site_quic(struct compiler *compiler, const struct edge_scope *source,
                        struct site *site, const struct binding *binding);
 void check_bindings(struct compiler *compiler);
+/* Call this last, since it may copy a finished binding. */
+void compile_listener_options(struct compiler *compiler, const struct edge_scope *root);
 /* Warns of a certificate that no listener uses, and of a misspelt upstream. */
 void warn_of_oversights(struct compiler *compiler, const struct edge_scope *root);

@@ -4,7 +4,15 @@
 #include "worker/admission.h"
 
 static const struct address *sender_of(const struct tcp_connection *connection) {
-    return connection->is_relayed ? &connection->relayed->source : &connection->peer;
+    return connection->is_relayed ? &connection->notes->relayed.source : &connection->peer;
+}
+
+bool tcp_connection_set_relayed(struct tcp_connection *connection, const struct relayed *relayed) {
+    if (!connection->has_notes)
+        return false;
+    connection->notes->relayed = *relayed;
+    connection->is_relayed = true;
+    return true;
 }
 
 bool tcp_connection_admit(struct tcp_connection *connection) {
@@ -44,13 +52,18 @@ struct tcp_connection *tcp_connection_new(struct worker_listener *listener, int 
                                           const struct connection_driver *driver,
                                           void (*run)(struct task *task)) {
     struct loop *loop = &listener->worker->loop;
-    size_t extra = listener->binding->proxy_protocol ? sizeof(struct relayed) : 0;
+    bool has_notes = listener->binding->proxy_protocol ||
+                     (listener->lease->snapshot->variable_flags & VARIABLE_OF_OPENING);
+    size_t extra = has_notes ? sizeof(struct connection_notes) : 0;
     struct tcp_connection *connection = memory_zalloc(loop->memory, sizeof *connection + extra);
     if (!connection)
         return NULL;
     connection->number = worker_add_connection(listener, &connection->connection, driver);
     channel_open(&connection->channel, loop, socket, run);
     connection->peer = *peer;
+    connection->has_notes = has_notes;
+    if (has_notes)
+        connection->notes->opened_at_ms = session_clock(loop);
     connection->timer.expire = on_deadline;
     return connection;
 }

@@ -3,19 +3,26 @@
 
 #include "worker/worker.h"
 
+/* What a connection holds only if its listener takes PROXY headers, or a variable needs it. */
+struct connection_notes {
+    struct relayed relayed;
+    uint32_t opened_at_ms;
+};
+
 /* This is all that an idle connection holds, so keep it small. */
 struct tcp_connection {
     struct connection connection;
     struct channel channel; /* Its task is the driver's. */
     struct timer timer;     /* Schedules that task. It starts as the deadline for a first head. */
     struct address peer;
-    uint32_t requests : 28;
+    uint32_t requests : 27;
+    uint32_t has_notes : 1;
     uint32_t bytes_set_aside : 2; /* Bytes that could begin either HTTP/1 or HTTP/2. */
     uint32_t is_counted : 1;      /* Counted against the client's address. */
     uint32_t is_relayed : 1;      /* A PROXY protocol header has named a client. */
     uint64_t number;
-    void *state;              /* Belongs to the current driver. */
-    struct relayed relayed[]; /* Has one item if the listener takes PROXY headers. */
+    void *state; /* Belongs to the current driver. */
+    struct connection_notes notes[];
 };
 
 /* The connection starts without TLS, and without a deadline. */
@@ -32,6 +39,9 @@ enum ending {
 
 void tcp_connection_free(struct tcp_connection *connection, enum ending ending);
 
+/* Keeps what a PROXY protocol header said. False means that the connection must be closed. */
+MUST_USE bool tcp_connection_set_relayed(struct tcp_connection *connection,
+                                         const struct relayed *relayed);
 /* Counts the connection against its client's address. False means that it must be closed. */
 MUST_USE bool tcp_connection_admit(struct tcp_connection *connection);
 
@@ -49,7 +59,10 @@ static inline struct tcp_connection *tcp_connection_from(struct connection *conn
 static inline struct session tcp_connection_session(const struct tcp_connection *connection) {
     struct session session = listener_session(connection->connection.listener, &connection->peer,
                                               connection->channel.tls);
-    session.relayed = connection->is_relayed ? connection->relayed : NULL;
+    if (connection->has_notes) {
+        session.relayed = connection->is_relayed ? &connection->notes->relayed : NULL;
+        session.opened_at_ms = connection->notes->opened_at_ms;
+    }
     session.socket = connection->channel.watch.descriptor;
     session.connection_number = connection->number;
     session.request_number = connection->requests + 1U;

@@ -1,6 +1,7 @@
 /* Recognises a socket that the host gave us, and sets it up like our own. */
 #include "io/posix/posix.h"
 
+#include "io/socket_tuning.h"
 #include "io/system.h"
 
 #include <fcntl.h>
@@ -43,4 +44,28 @@ int socket_adopt(int descriptor, struct address *address, bool datagrams,
 void socket_set_backlog(int listener, int backlog) {
     /* If this fails, the old backlog stays. */
     (void)listen(listener, backlog);
+}
+
+int socket_tune(int listener, const struct socket_tuning *tuning) {
+    const struct {
+        int level, name, value;
+    } options[] = {
+        {SOL_SOCKET, SO_SNDBUF, tuning->send_buffer_bytes},
+        {SOL_SOCKET, SO_RCVBUF, tuning->receive_buffer_bytes},
+#ifdef TCP_KEEPIDLE
+        {IPPROTO_TCP, TCP_KEEPIDLE, tuning->keepalive_idle_seconds},
+#else
+        {IPPROTO_TCP, TCP_KEEPALIVE, tuning->keepalive_idle_seconds},
+#endif
+        {IPPROTO_TCP, TCP_KEEPINTVL, tuning->keepalive_interval_seconds},
+        {IPPROTO_TCP, TCP_KEEPCNT, tuning->keepalive_probes},
+    };
+    int first_error = posix_set_option(listener, SOL_SOCKET, SO_KEEPALIVE, tuning->keepalive);
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (!options[i].value)
+            continue;
+        int error = posix_set_option(listener, options[i].level, options[i].name, options[i].value);
+        first_error = first_error ? first_error : error;
+    }
+    return first_error;
 }

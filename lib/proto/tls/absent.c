@@ -150,6 +150,11 @@ struct text tls_client_certificate(const struct tls_session *session) {
     return TEXT_NONE;
 }
 
+bool tls_client_passes(const struct tls_session *session) {
+    (void)session;
+    return false;
+}
+
 const char *tls_client_distrust(const struct tls_session *session) {
     (void)session;
     return NULL;

@@ -144,8 +144,8 @@ static bool configure_resumption(struct tls_context *context,
 }
 
 static bool digest_policy(struct tls_context *context, const struct tls_server_options *options) {
-    const size_t numbers[] = {context->client_check, context->trust->depth,
-                              context->trust->strength};
+    const size_t numbers[] = {context->client_check, context->defers_client_check,
+                              context->trust->depth, context->trust->strength};
     struct text parts[] = {options->client_authorities.text,
                            options->unnamed_authorities.text,
                            options->revocations.text,
@@ -161,6 +161,7 @@ static bool configure_client_certificates(struct tls_context *context,
         return true;
     struct arena *arena = &context->arena;
     context->client_check = options->client_check;
+    context->defers_client_check = options->defers_client_check;
     if (!begin_trust(context, options->depth, problem) ||
         !trust_add_authorities(context->trust, arena, &options->client_authorities, problem))
         return false;

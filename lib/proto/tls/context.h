@@ -56,6 +56,7 @@ struct tls_context {
     struct text cache_name;
     size_t cache_bytes;
     enum tls_client_check client_check;
+    bool defers_client_check;
     size_t named_authorities; /* Clients are told of this many of the first CAs in `trust`. */
     char policy[SHA256_SIZE]; /* A digest of what a client's certificate must satisfy. */
 

@@ -17,6 +17,11 @@ static bool keep_leaf(struct tls_session *session, struct text der) {
     return copy != NULL;
 }
 
+static bool is_good_enough(const struct tls_context *context, enum verdict verdict) {
+    return verdict == VERDICT_VALID ||
+           (context->client_check == TLS_CLIENT_ANY_CA && verdict_only_lacks_a_ca(verdict));
+}
+
 bool session_judge_peer(struct tls_session *session, const struct x509 *certificates,
                         size_t count) {
     const struct tls_context *context = session->context;
@@ -29,8 +34,7 @@ bool session_judge_peer(struct tls_session *session, const struct x509 *certific
         .now = session->wall_seconds,
     };
     enum verdict verdict = trust_judge(context->trust, &claim, &session->valid_until);
-    if (verdict != VERDICT_VALID &&
-        (context->client_check != TLS_CLIENT_ANY_CA || !verdict_only_lacks_a_ca(verdict)))
+    if (!is_good_enough(context, verdict) && !context->defers_client_check)
         return session_refuse_peer(session, verdict);
     session->verdict = (uint8_t)verdict;
     session->peer_was_admitted = true;
@@ -41,8 +45,15 @@ bool session_peer_is_proven(const struct tls_session *session, bool sent_certifi
     const struct tls_context *context = session->context;
     if (!context->trust || session->peer_was_admitted)
         return true;
-    return context->is_server ? !sent_certificates && context->client_check != TLS_CLIENT_REQUIRED
-                              : session->resumed;
+    if (!context->is_server)
+        return session->resumed;
+    return !sent_certificates &&
+           (context->client_check != TLS_CLIENT_REQUIRED || context->defers_client_check);
+}
+
+bool tls_client_passes(const struct tls_session *session) {
+    return session->certificate.data ? is_good_enough(session->context, session->verdict)
+                                     : session->context->client_check != TLS_CLIENT_REQUIRED;
 }
 
 struct text tls_client_certificate(const struct tls_session *session) {

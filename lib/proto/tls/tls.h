@@ -74,6 +74,8 @@ struct tls_server_options {
     struct tls_pem revocations;         /* If present, each CA in a chain needs a list here. */
     int depth;                          /* The most intermediate CAs. */
     enum tls_client_check client_check;
+    /* The handshake succeeds for a client that fails the check. See tls_client_passes(). */
+    bool defers_client_check;
 
     bool awaits_slot;      /* The certificate will come from a slot; see slot.h. */
     bool reject_handshake; /* Refuses every handshake, and needs no certificate. */
@@ -211,7 +213,9 @@ const char *tls_failure(const struct tls_session *session);
 
 /* The DER of a certificate whose key the client has, or absent. It lasts as the session does. */
 struct text tls_client_certificate(const struct tls_session *session);
-/* NULL, or why that certificate is not trusted, which only TLS_CLIENT_ANY_CA allows. */
+/* Whether the client meets its context's `client_check`. Only a deferred check can be unmet. */
+bool tls_client_passes(const struct tls_session *session);
+/* NULL, or why that certificate is not trusted, which TLS_CLIENT_ANY_CA or deferring allows. */
 const char *tls_client_distrust(const struct tls_session *session);
 /* Whether the handshake checked the client exactly as `context`, which may be NULL, would have. */
 bool tls_met_client_policy(const struct tls_session *session, const struct tls_context *context);

@@ -20,8 +20,6 @@ static void add_page(const struct use *use, const struct word *word, int64_t new
         refuse_value(use, word, "statuses from 300 to 599");
         return;
     }
-    if (status >= 494 && status <= 497)
-        warn(use, word, "this page is never used: edge-cli has no status %s", word->text);
     edge_error_page_add(use->scope,
                         EDGE_ERROR_PAGE(.origin = ORIGIN(target), .status = status,
                                         .target = target->template, .new_status = new_status));

@@ -1,5 +1,5 @@
 /* Sites, listeners, locations, rewrites and fixed replies. */
-#include "reader/directives/values.h"
+#include "reader/directives/listen.h"
 
 SCOPE_SETTER(routing)
 
@@ -37,7 +37,7 @@ static void read_listen_parameter(const struct use *use, const struct word *word
         options->default_site = EDGE_ON;
     else if (split_parameter(word, "backlog=", &rest))
         options->backlog = parse_count(use, &rest, &backlog) ? backlog.number : 0;
-    else if (find_parameter(word, EDGE_LIST("ipv6only=off", "setfib=")))
+    else if (find_parameter(word, EDGE_LIST("setfib=", "multipath")))
         refuse_unsupported(use, word);
     else
         refuse_value(
@@ -46,15 +46,18 @@ static void read_listen_parameter(const struct use *use, const struct word *word
 }
 
 static void apply_listen(const struct use *use) {
-    edge_listen_options options = *EDGE_LISTEN(.origin = ORIGIN(use->arguments),
-                                               .address = use->arguments->text, .site = use->scope);
+    edge_listen_options options =
+        *EDGE_LISTEN(.origin = ORIGIN(use->arguments), .site = use->scope);
     for (size_t i = 1; i < use->count; i++)
         read_listen_parameter(use, &use->arguments[i], &options);
     if (use->config->site_has_ssl_on && options.quic != EDGE_ON)
         options.tls = EDGE_ON;
     use->block->listens = true;
-    if (use->scope)
-        edge_listen(use->config->server, &options);
+    for (const char *const *address = listen_addresses(use); use->scope && *address; address++) {
+        options.address = *address;
+        if (edge_listen(use->config->server, &options) != EDGE_OK)
+            break;
+    }
 }
 
 static void add_server_name(const struct use *use, const struct word *word) {

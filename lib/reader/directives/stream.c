@@ -1,5 +1,5 @@
 /* The stream block: TCP and UDP proxies. */
-#include "reader/directives/values.h"
+#include "reader/directives/listen.h"
 
 SCOPE_SETTER(relaying)
 
@@ -81,13 +81,16 @@ static void apply_listen(const struct use *use) {
             take_number(use, word, "backlog=", parse_count, &options.backlog) ||
             take_socket_tuning(use, word))
             continue;
-        if (find_parameter(word,
-                           EDGE_LIST("ssl", "proxy_protocol", "default_server", "ipv6only=off")))
+        if (find_parameter(word, EDGE_LIST("ssl", "proxy_protocol", "default_server")))
             refuse_unsupported(use, word);
         else
             refuse_value(use, word, "udp or backlog=N after its address");
     }
-    edge_relay_listen(use->scope, &options);
+    for (const char *const *address = listen_addresses(use); *address; address++) {
+        options.address = *address;
+        if (edge_relay_listen(use->scope, &options) != EDGE_OK)
+            break;
+    }
 }
 
 static bool parse_header_version(const struct use *use, const struct word *word,

@@ -219,17 +219,3 @@ bool take_flag(const struct word *word, const char *name, edge_switch *field) {
         *field = EDGE_ON;
     return equal(word->text, name);
 }
-
-bool take_socket_tuning(const struct use *use, const struct word *word) {
-    if (after_prefix(word->text, "so_keepalive=")) {
-        if (!equal(word->text, "so_keepalive=off"))
-            warn(use, word, "\"so_keepalive\" is ignored: no TCP keepalives are sent");
-        return true;
-    }
-    const char *idle =
-        find_parameter(word, EDGE_LIST("reuseport", "deferred", "bind", "ipv6only=on",
-                                       "rcvbuf=", "sndbuf=", "fastopen=", "accept_filter="));
-    if (idle)
-        note_no_effect(use, idle, word);
-    return idle != NULL;
-}

@@ -49,4 +49,3 @@ const char *find_parameter(const struct word *word, const char *const *parameter
 bool take_number(const struct use *use, const struct word *word, const char *prefix,
                  value_parser *parse, int64_t *field);
 bool take_flag(const struct word *word, const char *name, edge_switch *field);
-bool take_socket_tuning(const struct use *use, const struct word *word);

@@ -105,7 +105,7 @@ def test_no_directive_is_both_known_and_refused(edge):
         ("location / { proxy_pass http://unix:/$host:; }", "http", "can't use variables"),
         ("gzip_static always; brotli_static on;", "always", "another precompressed"),
         ("autoindex on;", "on", "not supported"),
-        ("listen 127.0.0.1:1 ipv6only=off;", "ipv6only", "not supported"),
+        ("listen 127.0.0.1:1 setfib=1;", "setfib", "not supported"),
         ("ssl_certificate $host.pem;", "$host", "not supported"),
     ],
 )
@@ -140,7 +140,6 @@ def test_tuning_is_listed_once_and_absent_features_warn(edge):
         ("lingering_time", "30s", "5m"),
         ("reset_timedout_connection", "off", "on"),
         ("proxy_socket_keepalive", "off", "on"),
-        ("listen", "127.0.0.1:1 so_keepalive=off", "127.0.0.1:1 so_keepalive=on"),
     ],
 )
 def test_what_a_peer_would_notice_is_never_a_mere_note(edge, directive, as_it_is, other):

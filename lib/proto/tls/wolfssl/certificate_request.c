@@ -62,7 +62,8 @@ static bool list_names(const struct tls_context *context, WOLFSSL_STACK *names) 
 
 /* A client takes a list as complete, so if one name can't be sent then none is. */
 bool certificate_request_attach(const struct tls_context *context, WOLFSSL_CTX *library) {
-    bool is_required = context->client_check == TLS_CLIENT_REQUIRED;
+    bool is_required =
+        context->client_check == TLS_CLIENT_REQUIRED && !context->defers_client_check;
     wolfSSL_CTX_set_verify(
         library, WOLFSSL_VERIFY_PEER | (is_required ? WOLFSSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
         NULL);
