@@ -14,9 +14,10 @@ bool check_network(const char *text, struct problem *problem) {
                        "\"%s\" is not an address, a network such as 10.0.0.0/8, or unix:", text);
 }
 
+/* Someone who writes "all" means every address, as in an IP rule, and needs to be told no. */
 static bool is_host_name(const char *text, struct place *place) {
     struct problem ignored;
-    return !check_network(text, &ignored) && text[0] != '[' &&
+    return !check_network(text, &ignored) && text[0] != '[' && strcmp(text, "all") != 0 &&
            place_parse(text_of(text), false, place, &ignored) && !place->has_port &&
            !place->socket_path.data;
 }

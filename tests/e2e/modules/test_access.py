@@ -263,7 +263,7 @@ def test_any_failure_of_the_auth_service_denies(edge, client, upstream, free_por
         (AUTH, "can't read"),
         ("auth_basic x;", "needs a user file"),
         ("allow 10.0.0.0/33;", "is not an address"),
-        ("set_real_ip_from example.test;", "is not an address"),
+        ("set_real_ip_from example.test/8;", "is not an address"),
         ("auth_request /$arg_a;", "with no variables"),
         ("auth_request_set $uri x;", "built-in variable"),
         ("limit_req zone=absent;", 'no zone "absent"'),
