@@ -9,7 +9,7 @@
 
 const char usage[] =
     "Usage: edge-cli [OPTIONS] [-c FILE]\n"
-    "       edge-cli [OPTIONS] serve DIR [--listen ADDRESS]\n"
+    "       edge-cli [OPTIONS] serve DIR [--browse] [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] proxy URL [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] php DIR FPM_ADDRESS [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] explain URL [-c FILE] [-X METHOD] [-H HEADER] [-a ADDRESS]\n"
@@ -23,6 +23,7 @@ const char usage[] =
     "  -e FILE            the log, unless the config has error_log (default: stderr)\n"
     "  -g DIRECTIVES      directives to read before the config\n"
     "  --listen ADDRESS   for serve, proxy and php; may repeat (default: 127.0.0.1:8080)\n"
+    "  --browse           for serve: list the directories that have no index.html\n"
     "  -X, -H, -a         for explain: the method, a header (may repeat), the client's address\n"
     "  --list-directives  print each directive, what becomes of it, and its contexts\n"
     "  -v, --version      print the version\n"
@@ -116,6 +117,7 @@ static bool parse_long(const char *word, char ***rest, struct arguments *argumen
         return add_listen(address ? address : take_word(rest), arguments);
     bool *flag = equal(word, "--help")              ? &arguments->help
                  : equal(word, "--version")         ? &arguments->version
+                 : equal(word, "--browse")          ? &arguments->browse
                  : equal(word, "--list-directives") ? &arguments->list_directives
                                                     : NULL;
     if (!flag)
@@ -150,6 +152,8 @@ static bool check_signal(const struct arguments *arguments) {
 
 static bool check_combination(const struct arguments *arguments) {
     const char *command = arguments->command;
+    if (arguments->browse && !(command && equal(command, "serve")))
+        return usage_error("--browse goes with serve");
     if (!command)
         return !arguments->listen_count || usage_error("--listen goes with serve, proxy or php");
     if (arguments->config_file)

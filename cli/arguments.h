@@ -17,6 +17,7 @@ struct arguments {
     bool test;
     bool dump;
     bool quiet;
+    bool browse;
     const char *config_file;
     const char *prefix;
     const char *error_log;

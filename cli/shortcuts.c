@@ -44,6 +44,8 @@ void shortcut_add_source(struct config *config, const struct arguments *argument
     if (has_folder) {
         check_directory(config, arguments->operand);
         add_directive(&text, "    root", arguments->operand);
+        if (arguments->browse)
+            builder_add_string(&text, "    autoindex on;\n    charset utf-8;\n");
         if (arguments->php_address)
             add_directive(&text, "    php_fastcgi", arguments->php_address);
         builder_add_string(&text, "    default_type application/octet-stream;\n}\n");

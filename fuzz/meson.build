@@ -19,6 +19,9 @@ endif
 if features['http3'] and features['http2']
   targets += {'http3': [rig, test_certificates]}
 endif
+if 'sub_filter' in built_modules
+  targets += {'replacer': []}
+endif
 if features['acme']
   targets += {'acme_records': [], 'acme_reply': []}
 endif

@@ -94,6 +94,17 @@ typedef struct edge_auth_request_options {
  */
 EDGE_API int edge_auth_request(edge_scope *scope, const edge_auth_request_options *options);
 
+typedef struct edge_auth_delay_options {
+    size_t size;
+    const edge_origin *origin;
+    int64_t delay_ms; /* Default EDGE_OFF. */
+} edge_auth_delay_options;
+
+#define EDGE_AUTH_DELAY(...) EDGE_OPTIONS(edge_auth_delay_options, __VA_ARGS__)
+
+/* Holds back each 401 from Basic auth or an auth request. */
+EDGE_API int edge_set_auth_delay(edge_scope *scope, const edge_auth_delay_options *options);
+
 typedef struct edge_auth_variable_options {
     size_t size;
     const edge_origin *origin;

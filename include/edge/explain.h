@@ -16,6 +16,7 @@ enum {
     EDGE_STEP_HANDLER, /* Fixed replies and files are followed through; others are the end. */
     EDGE_STEP_ERROR_PAGE, /* The request is sent on to one. */
     EDGE_STEP_RESPONSE,   /* The status, where the configuration and the files decide it. */
+    EDGE_STEP_FILTER,     /* What else will be done with the request, or with its response. */
 };
 
 typedef struct edge_step {

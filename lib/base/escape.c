@@ -86,3 +86,14 @@ void escape_label(struct text text, struct buffer *out) {
         text = text_skip(text, MAX(length, 1));
     }
 }
+
+void escape_markup(struct text text, struct buffer *out) {
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        buffer_append(out, byte == '<'   ? TEXT("&lt;")
+                           : byte == '>' ? TEXT("&gt;")
+                           : byte == '&' ? TEXT("&amp;")
+                           : byte == '"' ? TEXT("&quot;")
+                                         : (struct text){&byte, 1});
+    }
+}

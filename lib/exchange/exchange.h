@@ -89,6 +89,7 @@ struct upstream_response {
 /* What the guards of the current location have said so far. */
 struct guard_state {
     bool is_approved;
+    bool has_refused;             /* The refusal is set, and waits for the ON_REFUSAL actions. */
     int denial;                   /* A 401 or 403 that another guard may still overrule. */
     struct fields refusal_fields; /* Sent only if the request is refused. */
 };
@@ -220,6 +221,13 @@ static inline bool exchange_is_secure(const struct exchange *exchange) {
 
 static inline struct text exchange_scheme(const struct exchange *exchange) {
     return exchange_is_secure(exchange) ? TEXT("https") : TEXT("http");
+}
+
+/* Whose share of a budget to use. A trusted proxy that names no client stands for many. */
+static inline struct address exchange_budget_client(const struct exchange *exchange) {
+    bool is_many = exchange->sender_is_trusted &&
+                   address_equal(&exchange->session.client, session_sender(&exchange->session));
+    return is_many ? (struct address){.family = ADDRESS_NONE} : exchange->session.client;
 }
 
 /* Gives GET for a WebSocket's CONNECT, so that one rule matches WebSockets on every version. */

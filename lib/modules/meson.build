@@ -8,9 +8,13 @@ module_table = [
   ['access'],
   ['auth_basic'],
   ['auth_request'],
+  ['auth_delay'],
+  ['referer'],
+  ['secure_link'],
   ['logs'],
   ['websocket', 'host'],
   ['static'],
+  ['autoindex', 'static'],
   ['proxy'],
   ['cgi'],
   ['webtransport_pass', 'proxy'],
@@ -18,6 +22,8 @@ module_table = [
   ['metrics'],
   ['empty_gif'],
   ['host'],
+  ['gunzip', 'compress'],
+  ['sub_filter'],
   ['compress'],
   ['headers'],
   ['trailers'],
@@ -37,6 +43,7 @@ foreach name : get_option('modules') + get_option('without_modules')
 endforeach
 unwanted = get_option('without_modules') + (features['acme'] ? [] : ['acme'])
 unwanted += features['http3'] ? [] : ['webtransport_pass']
+unwanted += features['gzip'] ? [] : ['gunzip']
 
 built_modules = []
 module_rows = []

@@ -65,6 +65,20 @@ void compile_add_guard(struct compiler *compiler, struct scope *scope, const str
     compile_add_action(compiler, scope, GUARDS, (struct action){ask_guard, explain_guard, guard});
 }
 
+static enum step ask_guards(struct exchange *exchange) {
+    enum step step = phase_run_actions(exchange, GUARDS);
+    if (step == STEP_NEXT && exchange->misdirected)
+        step = respond_error(exchange, 421);
+    if (step == STEP_NEXT && exchange->guards.denial && !exchange->guards.is_approved)
+        step = refuse(exchange, exchange->guards.denial);
+    if (step == STEP_RESPOND) {
+        exchange->guards.has_refused = true;
+        exchange->next_action = 0;
+        exchange->action_state = NULL;
+    }
+    return step;
+}
+
 enum step phase_guards(struct exchange *exchange) {
     /* A subrequest is the server's own, and guarding an auth request could go round in circles. */
     if (exchange->parent)
@@ -72,11 +86,11 @@ enum step phase_guards(struct exchange *exchange) {
     client_follow_scope(exchange);
     if (!exchange->scope->actions[GUARDS].count && !exchange->misdirected)
         return STEP_NEXT;
-    enum step step = phase_run_actions(exchange, GUARDS);
-    if (step == STEP_NEXT && exchange->misdirected)
-        step = respond_error(exchange, 421);
-    if (step == STEP_NEXT && exchange->guards.denial && !exchange->guards.is_approved)
-        step = refuse(exchange, exchange->guards.denial);
+    enum step step = exchange->guards.has_refused ? STEP_RESPOND : ask_guards(exchange);
+    if (step == STEP_RESPOND) {
+        step = phase_run_actions(exchange, ON_REFUSAL);
+        step = step == STEP_NEXT ? STEP_RESPOND : step;
+    }
     if (step != STEP_WAIT)
         exchange->guards = (struct guard_state){0};
     return step;

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'body_editor.c',
   'client.c',
   'compile_branches.c',
   'compile_error_pages.c',

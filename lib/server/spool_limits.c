@@ -66,16 +66,16 @@ size_t spool_limits_descriptors(const struct snapshot *snapshot) {
 }
 
 void spool_limits_commit(struct runtime *runtime, const struct snapshot *snapshot) {
-    /* A server that proxies nothing leaves the file system alone. */
-    if (!snapshot->largest_upload)
-        return;
     char storage[LONGEST_FILE_PATH + 1] = "";
     struct buffer fallback = buffer_over(storage, sizeof storage - 1);
-    temp_folder_default(&fallback);
     struct spool_budget *budget = runtime->shared.spool_budget;
-    uint64_t room = survey_folders(runtime, snapshot, storage);
-    uint64_t disk =
-        default_disk(snapshot, room ? room + spool_budget_used(budget).of[SPOOL_DISK] : 0);
+    uint64_t disk = 0;
+    /* A server that proxies nothing leaves the file system alone, but may hold listings. */
+    if (snapshot->largest_upload) {
+        temp_folder_default(&fallback);
+        uint64_t room = survey_folders(runtime, snapshot, storage);
+        disk = default_disk(snapshot, room ? room + spool_budget_used(budget).of[SPOOL_DISK] : 0);
+    }
     size_t memory = quota_limit(runtime->shared.memory) / SPOOL_PARTS;
     const edge_spool_options *chosen = snapshot->root.settings.spool;
     struct spool_amounts limits = {{

@@ -8,6 +8,7 @@ lib_sources += files(
   'datagram_open.c',
   'datagram_transfer.c',
   'deputy.c',
+  'directory.c',
   'file_open.c',
   'file_read.c',
   'folder.c',

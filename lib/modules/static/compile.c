@@ -83,5 +83,16 @@ static void compile(struct compiler *compiler, struct scope *scope) {
         scope->fallback = &files;
 }
 
+void static_pass_directories(struct compiler *compiler, struct scope *scope,
+                             const struct directory_handler *handler) {
+    struct handler *files = scope->fallback && scope->fallback->action.run == static_serve
+                                ? COMPILE_NEW(compiler, struct handler)
+                                : NULL;
+    if (!files)
+        return;
+    files->action = (struct action){static_serve, static_explain, handler};
+    scope->fallback = files;
+}
+
 const struct module static_module = {.settings_size = sizeof(struct static_settings),
                                      .compile = compile};

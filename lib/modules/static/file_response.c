@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "pipeline/body_editor.h"
 
 struct file_reply {
     struct exchange *exchange;
@@ -143,6 +144,9 @@ static enum step send_content(const struct file_reply *reply) {
     struct byte_ranges ranges;
     int status = ranges_evaluate(&exchange->request.fields, &reply->validators, size, &ranges);
     if ((int64_t)ranges.count > exchange_settings(exchange)->files->ranges)
+        status = 200;
+    struct text coding = reply->coding == CODING_IDENTITY ? TEXT("") : coding_name(reply->coding);
+    if (status != 200 && body_will_be_edited(exchange, reply->type, coding))
         status = 200;
     if (status == 416)
         return add_content_range(reply, NULL) ? respond_with_page(exchange, 416) : STEP_ABORT;

@@ -34,7 +34,8 @@ static lookup_result try_index(struct exchange *exchange, struct text directory,
 }
 
 /* The index file's own URI is routed afresh, so that the rules for it apply. */
-static enum step serve_directory(struct exchange *exchange, struct text mapped) {
+static enum step serve_directory(struct exchange *exchange, struct text mapped,
+                                 const struct directory_handler *handler) {
     const struct templates *names = &static_settings_of(exchange)->index;
     for (size_t i = 0; i < names->count; i++) {
         lookup_result result = try_index(exchange, mapped, names->items[i]);
@@ -43,6 +44,8 @@ static enum step serve_directory(struct exchange *exchange, struct text mapped) 
     }
     struct open_file *directory;
     lookup_result result = file_look_up(exchange, mapped, &directory);
+    if (!result && handler && open_file_is_directory(directory))
+        return handler->run(exchange, mapped, directory);
     if (!result)
         result = open_file_is_directory(directory) ? 403 : failure_of(exchange, directory, mapped);
     return lookup_step(exchange, result);
@@ -62,7 +65,7 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
     return respond_with_file(exchange, &chosen, mapped);
 }
 
-static lookup_result map_request(struct exchange *exchange, struct text *mapped) {
+lookup_result static_map_request(struct exchange *exchange, struct text *mapped) {
     const struct document_root *root = exchange->scope->files->root;
     *mapped = exchange->found_path;
     if (mapped->data)
@@ -76,15 +79,14 @@ static lookup_result map_request(struct exchange *exchange, struct text *mapped)
 }
 
 enum step static_serve(struct exchange *exchange, const void *data) {
-    (void)data;
     /* A POST goes as far as the file, since a directory's index may be an application's. */
     if (exchange->request.method == METHOD_OTHER)
         return respond_only_to_reads(exchange);
     struct text mapped;
-    lookup_result result = map_request(exchange, &mapped);
+    lookup_result result = static_map_request(exchange, &mapped);
     if (result)
         return lookup_step(exchange, result);
-    return text_ends_with(exchange->path.text, TEXT("/")) ? serve_directory(exchange, mapped)
+    return text_ends_with(exchange->path.text, TEXT("/")) ? serve_directory(exchange, mapped, data)
                                                           : serve_file(exchange, mapped);
 }
 
@@ -100,7 +102,7 @@ static const edge_origin *origin_of_root(const struct scope *scope) {
 
 enum step static_explain(struct exchange *exchange, const void *data) {
     enum step step = static_serve(exchange, data);
-    if (step == STEP_WAIT)
+    if (step == STEP_WAIT || step == STEP_EXPLAINED)
         return step;
     const edge_origin *origin = origin_of_root(exchange->scope);
     const struct open_file *file = exchange->served.file;

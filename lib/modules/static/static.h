@@ -4,6 +4,7 @@
 #include "exchange/file_lookup.h"
 #include "http/coding.h"
 #include "http/conditional.h"
+#include "modules/static/exported.h"
 #include "pipeline/compile.h"
 
 extern const struct schema try_files_schema;
@@ -31,7 +32,7 @@ static inline const struct static_settings *static_settings_of(const struct exch
     return exchange_module_settings(exchange, MODULE_STATIC);
 }
 
-action_function static_serve, static_explain;
+action_function static_serve, static_explain;     /* Their data is NULL or a directory_handler. */
 action_function try_files_run, try_files_explain; /* Their data is a struct try_files. */
 
 /* The original, or the precompressed file that stands in for it. */

@@ -162,7 +162,6 @@ static const struct directive rows[] = {
     {"max_ranges", IN_HTTP_SCOPES, TAKES(1), FIELD(files, ranges, parse_count_or_off)},
     {"log_not_found", IN_HTTP_SCOPES, TAKES(1), FIELD(files, log_missing, parse_switch)},
     {"if_modified_since", IN_HTTP_SCOPES, TAKES(1), FIELD(files, modified_since, parse_date_match)},
-    {"autoindex", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
     {"open_file_cache", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_file_cache},
     {"open_file_cache_valid", IN_HTTP_SCOPES, TAKES(1),
      FIELD(file_cache, valid_ms, parse_time_or_off)},

@@ -2,10 +2,6 @@
 #include "reader/directives/table.h"
 
 const char *const unsupported_names[] = {
-    "auth_delay",
-    "autoindex_exact_size",
-    "autoindex_format",
-    "autoindex_localtime",
     "charset_map",
     "client_body_in_file_only",
     "debug_connection",
@@ -62,17 +58,12 @@ static const struct {
     {"xslt_*", "XSLT"},
     {"ssi", "SSI"},
     {"ssi_*", "SSI"},
-    {"sub_filter*", "substitution"},
     {"add_*_body", "addition"},
     {"mirror*", "mirror"},
     {"mp4*", "MP4"},
     {"flv", "FLV"},
-    {"gunzip*", "gunzip"},
-    {"secure_link*", "secure link"},
     {"split_clients", "split clients"},
     {"userid*", "user ID"},
-    {"valid_referers", "referer"},
-    {"random_index", "random index"},
     {"rtmp", "RTMP"},
 };
 

@@ -12,6 +12,8 @@
     X(cgi)                \
     X(compression)        \
     X(conditions)         \
+    X(content)            \
+    X(visitors)           \
     X(error_pages)        \
     X(files)              \
     X(http)               \

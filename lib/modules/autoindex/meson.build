@@ -1,0 +1,1 @@
+lib_sources += files('autoindex.c', 'listing.c', 'listing_page.c')

@@ -1,0 +1,1 @@
+lib_sources += files('replacer.c', 'sub_filter.c')
