@@ -123,9 +123,10 @@ typedef struct edge_zone_options {
     const char *name;
     /* A template. A request for which it is empty isn't limited. Default: the client's address. */
     const char *key;
-    int64_t rate;      /* Requests per period, for rate limits. Without it: for concurrency. */
-    int64_t period_ms; /* Default 1 s. */
-    int64_t keys;      /* How many it remembers. Default: the server's `tracked_clients`. */
+    int64_t rate;           /* Requests per period, for rate limits. Without it: for concurrency. */
+    int64_t period_ms;      /* Default 1 s. */
+    int64_t keys;           /* How many it remembers. Default: the server's `tracked_clients`. */
+    edge_switch for_relays; /* Only relays use it, and `key` has their variables. Default off. */
 } edge_zone_options;
 
 #define EDGE_ZONE(...) EDGE_OPTIONS(edge_zone_options, __VA_ARGS__)

@@ -33,7 +33,10 @@ typedef void edge_step_sink(void *user, const edge_step *step);
 typedef struct edge_explain_options {
     size_t size;
     const edge_origin *origin;
-    /* Required. Its scheme and port choose the listener; "ws" and "wss" ask for a WebSocket. */
+    /*
+     * Required. Its scheme and port choose the listener; "ws" and "wss" ask for a WebSocket. "tcp"
+     * and "udp" are for relays, with a host that stands for the name in a TLS or QUIC hello.
+     */
     const char *url;
     const char *method;         /* Default "GET". */
     const char *const *headers; /* Each like "Accept: text/html". */

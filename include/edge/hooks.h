@@ -53,6 +53,10 @@ typedef struct edge_hook_options {
 /*
  * A scope keeps all the hooks that it inherits, and runs its own after them, in order. An auth
  * request meets none.
+ *
+ * A relay takes EDGE_HOOK_ACCESS and EDGE_HOOK_FINISH, for each TCP connection or UDP flow, once
+ * any hello has been read. The handle has the client, the hello's name as its host, and the relay's
+ * variables. edge_request_set_upstream() picks the server, and a response only closes the client.
  */
 EDGE_API int edge_hook_add(edge_scope *scope, const edge_hook_options *options);
 
@@ -92,6 +96,7 @@ typedef struct edge_variable_options {
     const edge_origin *origin;
     const char *name; /* Without the "$": letters, digits and "_". */
     const void *reserved;
+    edge_switch for_relays; /* It is for relays, which have variables of their own. Default off. */
 } edge_variable_options;
 
 #define EDGE_VARIABLE(...) EDGE_OPTIONS(edge_variable_options, __VA_ARGS__)

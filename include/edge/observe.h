@@ -21,6 +21,8 @@ typedef struct edge_log_format_options {
     const char *name; /* Required. It may replace "main" or "json", but not "combined". */
     const char *line; /* Required: a template, without the final line break. */
     int64_t escape;   /* Default EDGE_ESCAPE_DEFAULT. */
+    edge_switch
+        for_relays; /* It is for relays' logs, which have formats of their own. Default off. */
 } edge_log_format_options;
 
 #define EDGE_LOG_FORMAT(...) EDGE_OPTIONS(edge_log_format_options, __VA_ARGS__)

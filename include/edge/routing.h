@@ -16,7 +16,7 @@ typedef struct edge_listen_options {
      * "*:8080" mean every IPv4 address, "[::]:8080" every IPv6 one. Without a port: 80.
      */
     const char *address;
-    edge_scope *site; /* Default: every site that has no listener of its own. */
+    edge_scope *site; /* Or a relay. Default: every site that has no listener of its own. */
     edge_switch tls;  /* It holds for the address if any of the address's listeners sets it. */
     edge_switch default_site; /* `site` gets requests for unknown names. Default: the first. */
     int64_t backlog;          /* Default 4096, or the system's cap. */
@@ -25,6 +25,7 @@ typedef struct edge_listen_options {
     edge_switch quic;
     /* Only trusted proxies may connect, and each names its client first. See edge_set_real_ip(). */
     edge_switch proxy_protocol;
+    edge_switch udp; /* For a relay: listen on UDP in place of TCP. */
 } edge_listen_options;
 
 #define EDGE_LISTEN(...) EDGE_OPTIONS(edge_listen_options, __VA_ARGS__)

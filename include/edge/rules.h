@@ -17,6 +17,7 @@ typedef struct edge_map_options {
     const void *reserved;
     edge_switch host_names;  /* Keys may have wildcards, at any depth, as sites' names do. */
     edge_switch is_volatile; /* It is looked up at each use. Default: at a request's first. */
+    edge_switch for_relays;  /* The variable is for relays, which have their own. Default off. */
 } edge_map_options;
 
 #define EDGE_MAP(...) EDGE_OPTIONS(edge_map_options, __VA_ARGS__)

@@ -63,11 +63,15 @@ typedef struct edge_tls_options {
     int64_t session_cache_bytes;
     /* The most intermediate CAs in a client's chain, or EDGE_OFF for none. Default and limit 10. */
     int64_t verify_depth;
+    /* For a relay: the ALPN names to offer, best first. Default: the client's offer is ignored. */
+    const char *const *protocols;
+    const void *reserved_for_relays;
 } edge_tls_options;
 
 #define EDGE_TLS(...) EDGE_OPTIONS(edge_tls_options, __VA_ARGS__)
 
-/* For a site, or on the server's scope for all. Files are read by edge_check() and edge_run(). */
+/* For a site or a relay, or on the scope above for all. Files are read by edge_check() and
+ * edge_run(). */
 EDGE_API int edge_set_tls(edge_scope *scope, const edge_tls_options *options);
 
 #ifdef __cplusplus

@@ -13,7 +13,10 @@ struct compiler {
     struct arena *arena;
     struct report *report;
 
-    struct table slots_by_name;
+    /* As in nginx, relays have variables, log formats and zones apart from HTTP's. */
+    bool for_relays;
+    struct table slots_by_name[2];     /* By `for_relays`. */
+    VECTOR(struct text) relay_sockets; /* The relays' templates that spell out a "unix:" address. */
     VECTOR(struct slot *) slots;
     struct table upstreams;
     struct table client_contexts;
@@ -23,6 +26,11 @@ struct compiler {
     const struct tls_context *shared_tls;
     bool shared_tls_was_tried;
 };
+
+/* Whether a call that has a `for_relays` option belongs to the part that is being compiled. */
+static inline bool compile_takes(const struct compiler *compiler, edge_switch for_relays) {
+    return compiler->for_relays == (for_relays == EDGE_ON);
+}
 
 /* These three report an error, and return false. */
 PRINTF_LIKE(3, 4)

@@ -17,6 +17,7 @@ struct draft *draft_new(const struct memory *memory, const struct module *const 
     arena_init(&draft->arena, &draft->memory, SIZE_MAX);
     atomic_init(&draft->references, 1);
     draft->root = (struct edge_scope){.draft = draft, .kind = SCOPE_SERVER};
+    draft->relays = (struct edge_scope){.draft = draft, .kind = SCOPE_RELAYS};
     return draft;
 }
 
@@ -119,6 +120,8 @@ static const char *describe_kind(enum scope_kind kind) {
         return "a location";
     case SCOPE_RELAY:
         return "a relay";
+    case SCOPE_RELAYS:
+        return "the relays' scope";
     case SCOPE_UPSTREAM:
         return "an upstream";
     case SCOPE_MAP:

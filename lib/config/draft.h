@@ -39,6 +39,8 @@ struct draft {
     _Atomic bool frozen;                 /* Set while the server runs. */
     const struct module *const *modules; /* For FOR_EACH_MODULE(). */
     struct edge_scope root;
+    struct edge_scope
+        relays; /* It has no parent, so that relays inherit no call that is for HTTP. */
     struct edge_scope *default_site;
     const char *last_origin_file;
     edge_cleanup *cleanup; /* May be NULL. */

@@ -35,6 +35,9 @@ struct resource_sink {
 
 struct module {
     const struct variable *variables; /* The last has no name. */
+    /* Its `compile` and `compile_site` are called for relays too, whose exchanges have no request.
+     */
+    bool serves_relays;
 
     /* The sizes of its state. The core allocates each part, zeroed. */
     size_t settings_size; /* For a scope, which shares its parent's until compile_own_settings(). */

@@ -67,7 +67,7 @@ static const struct option access_options[] = {
     OPTION(concurrency_dry_run, SWITCH),
 };
 const struct schema access_schema = {
-    SCHEMA(edge_set_access, SCOPES_HTTP, access_options),
+    SCHEMA(edge_set_access, SCOPES_HTTP | SCOPES_RELAY, access_options),
     .check = check_access,
     .guard_role = SETS_GUARD,
     .defaults = EDGE_ACCESS(.rate_status = 429, .rate_log_level = EDGE_LOG_INFO,

@@ -17,6 +17,8 @@ enum scope_kind {
     SCOPE_SITE_BRANCH = 1 << 6, /* A condition in a site. */
     SCOPE_BRANCH = 1 << 7,      /* A condition in a location. */
     SCOPE_OTHER_METHODS = 1 << 8,
+    SCOPE_RELAYS = 1 << 12, /* What all relays inherit from. */
+    SCOPES_RELAY = SCOPE_RELAYS | SCOPE_RELAY,
     SCOPES_LOCATION = SCOPE_LOCATION | SCOPE_BRANCH | SCOPE_OTHER_METHODS,
     SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPES_LOCATION,
     SCOPES_WITH_RULES = SCOPE_SITE | SCOPE_SITE_BRANCH | SCOPE_LOCATION | SCOPE_BRANCH,

@@ -105,8 +105,9 @@ struct quic_identity {
 
 struct site {
     struct scope scope;
-    struct text name; /* The site's first name, or empty. */
-    size_t metered;   /* The site's index in the snapshot's `metric_sets`. */
+    const struct relay *relay; /* Set if it is a TCP or UDP proxy, which has no locations. */
+    struct text name;          /* The site's first name, or empty. */
+    size_t metered;            /* The site's index in the snapshot's `metric_sets`. */
     struct table *named_locations;
     const struct tls_context *tls; /* NULL if it has no certificate. */
     bool awaits_certificate; /* A module fills the TLS context's slot while the server runs. */
@@ -136,7 +137,8 @@ struct binding {
     bool http2; /* A listener has asked for HTTP/2. */
     bool proxy_protocol;
     bool default_was_chosen;
-    const struct relay *relay; /* Set for layer 4, which has no sites. */
+    bool is_shared;            /* It has more than one site. */
+    const struct relay *relay; /* The default site's, for layer 4. */
     const struct site *default_site;
     struct host_names names; /* From names to struct site. */
     VECTOR(struct site_match) regex_names;
@@ -148,13 +150,15 @@ struct snapshot {
     _Atomic unsigned references;
 
     struct scope root;
+    struct scope relays;        /* What relays inherit from. */
     struct text base_directory; /* Empty, or ending in a slash. */
     VECTOR(struct binding *) bindings;
     VECTOR(struct site *) sites;
     void *modules[MODULE_COUNT];
     const struct variable *const *core_variables; /* Tables of them. The last entry is NULL. */
-    VECTOR(struct metric_set) metric_sets;        /* Added before it serves. */
-    size_t held_descriptors;                      /* Files that modules keep open, such as logs. */
+    const struct variable *relay_variables;
+    VECTOR(struct metric_set) metric_sets; /* Added before it serves. */
+    size_t held_descriptors;               /* Files that modules keep open, such as logs. */
     /*
      * Set by a module that chooses certificates. Says whether a handshake may go on, having told
      * the session what with. If not, `task` is scheduled when it is time to ask again.
@@ -168,7 +172,9 @@ struct snapshot {
     size_t slot_count;
     VECTOR(const struct slot *) defined_slots;
     VECTOR(struct upstream *) upstreams;
-    uint64_t largest_upload;           /* The largest body that any gateway accepts, or zero. */
+    struct table
+        relay_sockets;       /* From "unix:/path" to the upstream that a relay's variables get. */
+    uint64_t largest_upload; /* The largest body that any gateway accepts, or zero. */
     VECTOR(const char *) temp_folders; /* Every folder that a call names. */
     size_t file_cache_entries;
     int64_t file_cache_inactive_ms;
@@ -182,7 +188,8 @@ MUST_USE bool snapshot_add_series(struct snapshot *snapshot, struct metrics *met
                                   struct sampler sampler);
 
 /* `name` is in lower case. NULL unless the configuration defines it. */
-const struct slot *snapshot_find_slot(const struct snapshot *snapshot, struct text name);
+const struct slot *snapshot_find_slot(const struct snapshot *snapshot, bool for_relays,
+                                      struct text name);
 /* `host` is in lower case. There is no site only if a regex ran out of memory. */
 struct site_match binding_match_site(const struct binding *binding, struct text host,
                                      struct regex_scratch *scratch);

@@ -26,14 +26,16 @@ struct text template_directory(const struct template *template) {
 }
 
 static struct slot *slot_named(struct compiler *compiler, struct text name) {
-    struct slot *slot = table_find(&compiler->slots_by_name, name);
+    struct table *by_name = &compiler->slots_by_name[compiler->for_relays];
+    struct slot *slot = table_find(by_name, name);
     if (slot)
         return slot;
     slot = COMPILE_NEW(compiler, struct slot);
-    if (!slot || !compile_put(compiler, &compiler->slots_by_name, name, slot) ||
+    if (!slot || !compile_put(compiler, by_name, name, slot) ||
         !COMPILE_PUSH(compiler, &compiler->slots, slot))
         return NULL;
     slot->name = name;
+    slot->for_relays = compiler->for_relays;
     return slot;
 }
 
@@ -46,13 +48,19 @@ static bool is_reserved(const struct variable *variable) {
     return variable && !(variable->flags & (VARIABLE_IS_FAMILY | VARIABLE_IS_NOT_RESERVED));
 }
 
+static const struct variable *find_built_in(const struct compiler *compiler, struct text name,
+                                            struct text *member) {
+    return (compiler->for_relays ? variable_find_for_relays : variable_find)(compiler->snapshot,
+                                                                             name, member);
+}
+
 static bool name_variable(struct compiler *compiler, struct text written, const edge_origin *origin,
                           struct template_part *part) {
     struct text name = arena_copy_lower(compiler->arena, written);
     if (!name.data)
         return compile_out_of_memory(compiler);
     part->kind = PART_VARIABLE;
-    part->variable = variable_find(compiler->snapshot, name, &part->text);
+    part->variable = find_built_in(compiler, name, &part->text);
     if (part->variable && (part->variable->flags & VARIABLE_OF_ATTEMPTS))
         compiler->snapshot->tells_of_attempts = true;
     compiler->snapshot->variable_flags |= part->variable ? part->variable->flags : 0;
@@ -107,6 +115,9 @@ const struct template *compile_template(struct compiler *compiler, struct text s
         if (!COMPILE_PUSH(compiler, &template->parts, part))
             return NULL;
     }
+    struct text literal = template_literal(template);
+    if (compiler->for_relays && text_starts_with(literal, TEXT("unix:")))
+        (void)COMPILE_PUSH(compiler, &compiler->relay_sockets, literal);
     return template;
 }
 
@@ -118,7 +129,7 @@ struct slot *define_slot(struct compiler *compiler, struct text written,
         return NULL;
     }
     struct text member;
-    if (is_reserved(variable_find(compiler->snapshot, name, &member))) {
+    if (is_reserved(find_built_in(compiler, name, &member))) {
         compile_error(compiler, origin, "$%s is a built-in variable; choose another name",
                       name.data);
         return NULL;
@@ -180,9 +191,10 @@ void check_slots(struct compiler *compiler) {
     }
 }
 
-const struct slot *snapshot_find_slot(const struct snapshot *snapshot, struct text name) {
+const struct slot *snapshot_find_slot(const struct snapshot *snapshot, bool for_relays,
+                                      struct text name) {
     VECTOR_FOR_EACH (const struct slot *const, slot, &snapshot->defined_slots)
-        if (text_equal((*slot)->name, name))
+        if ((*slot)->for_relays == for_relays && text_equal((*slot)->name, name))
             return *slot;
     return NULL;
 }

@@ -11,6 +11,7 @@
 struct slot {
     struct text name;
     size_t index;
+    bool for_relays;
     bool defined;
     bool built_in;    /* A built-in variable has this name too. */
     bool is_assigned; /* A rule sets it. Until then, a built-in variable's value is used. */

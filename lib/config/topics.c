@@ -50,7 +50,7 @@ static const struct option error_log_options[] = {
     OPTION_RANGE(level, NUMBER, EDGE_LOG_ERROR, EDGE_LOG_DEBUG),
 };
 const struct schema error_log_schema = {
-    SCHEMA(edge_set_error_log, SCOPES_HTTP, error_log_options),
+    SCHEMA(edge_set_error_log, SCOPES_HTTP | SCOPES_RELAY, error_log_options),
     .defaults = EDGE_ERROR_LOG(.label = NULL),
 };
 #undef OPTIONS_TYPE
@@ -135,6 +135,8 @@ static const struct option tls_options[] = {
     OPTION(password_file, STRING),
     OPTION(unnamed_client_ca, STRING),
     OPTION(session_cache, STRING),
+    OPTION(protocols, LIST),
+    OPTION(reserved_for_relays, RESERVED),
     OPTION_RANGE(session_cache_bytes, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(verify_depth, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(versions, NUMBER, 1, EDGE_TLS_1_2 | EDGE_TLS_1_3),
@@ -146,7 +148,7 @@ static const struct option tls_options[] = {
     OPTION_RANGE(verify_client, NUMBER_OR_OFF, EDGE_VERIFY_REQUIRED, EDGE_VERIFY_OPTIONAL_NO_CA),
 };
 const struct schema tls_schema = {
-    SCHEMA(edge_set_tls, SCOPE_SERVER | SCOPE_SITE, tls_options),
+    SCHEMA(edge_set_tls, SCOPE_SERVER | SCOPE_SITE | SCOPES_RELAY, tls_options),
     .defaults = EDGE_TLS(.session_tickets = EDGE_ON, .session_timeout_ms = 300000,
                          .reject_handshake = EDGE_OFF),
 };

@@ -33,6 +33,16 @@ const struct variable *variable_find(const struct snapshot *snapshot, struct tex
     return found;
 }
 
+const struct variable *variable_find_for_relays(const struct snapshot *snapshot, struct text name,
+                                                struct text *member) {
+    *member = TEXT_NONE;
+    const struct variable *row =
+        name.length ? search(snapshot->relay_variables, name, member) : NULL;
+    if (!row || row->write)
+        return row;
+    return variable_find(snapshot, row->alias ? text_of(row->alias) : name, member);
+}
+
 bool variable_check_name(const char *name, struct problem *problem) {
     bool is_valid = name && name[0] && !ascii_is_digit(name[0]);
     for (; is_valid && *name; name++)

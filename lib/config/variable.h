@@ -31,10 +31,14 @@ struct variable {
     /* For a fact about the connection, which layer 4 has too. */
     void (*write_session)(const struct session *session, struct buffer *out);
     unsigned flags;
+    const char *alias; /* Only in the relays' table, whose rows may also have no function. */
 };
 
 /* `name` is in lower case. NULL if it is unknown. `member` is absent unless it is a family's. */
 const struct variable *variable_find(const struct snapshot *snapshot, struct text name,
                                      struct text *member);
+/* The same among the variables that relays have. */
+const struct variable *variable_find_for_relays(const struct snapshot *snapshot, struct text name,
+                                                struct text *member);
 /* For a name that the configuration defines; it may be NULL. */
 MUST_USE bool variable_check_name(const char *name, struct problem *problem);

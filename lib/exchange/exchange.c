@@ -114,6 +114,11 @@ void exchange_log(const struct exchange *exchange, int level, const char *format
     char storage[ADDRESS_TEXT_SIZE];
     struct buffer client = buffer_over(storage, sizeof storage);
     address_write_ip(&exchange->session.client, &client);
+    if (exchange->site->relay) {
+        log_write(&log, level, "%s (client %.*s, relay %s)", what.message,
+                  TEXT_ARGUMENTS(buffer_text(&client)), exchange->session.binding->name.data);
+        return;
+    }
     log_write(&log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
               TEXT_ARGUMENTS(buffer_text(&client)), TEXT_ARGUMENTS(exchange->host),
               TEXT_ARGUMENTS(exchange->request.method_name),

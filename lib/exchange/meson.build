@@ -1,4 +1,5 @@
 lib_sources += files(
+  'balancing.c',
   'exchange.c',
   'expand.c',
   'file_lookup.c',

@@ -20,6 +20,8 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
         binding_find_site(binding, server_name, listener->worker->services.regex);
     *protocols =
         TLS_PROTOCOL_HTTP1 | (binding_offers_http2(binding, site) ? TLS_PROTOCOL_HTTP2 : 0);
+    if (binding->relay)
+        *protocols = 0;
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
@@ -77,7 +79,7 @@ static bool speaks_http2(const struct tcp_connection *connection, struct text fi
            binding_offers_http2(binding, binding->default_site);
 }
 
-static void answer_held_hello(struct tcp_connection *connection) {
+void tcp_answer_held_hello(struct tcp_connection *connection) {
     struct channel *channel = &connection->channel;
     struct text hello = tls_held_hello(channel->tls);
     if (!hello.data)
@@ -109,7 +111,7 @@ static void choose_protocol(struct task *task) {
     struct text bytes;
     enum channel_status status = peek_first_bytes(connection, &bytes);
     if (status == CHANNEL_WAIT && channel->tls) {
-        answer_held_hello(connection);
+        tcp_answer_held_hello(connection);
         status = channel->read_error ? CHANNEL_FAILED : status;
     }
     if (was_silent && tcp_connection_is_draining(connection))
@@ -141,7 +143,7 @@ static void await_proxy_header(struct task *task) {
     choose_protocol(task);
 }
 
-static bool is_admitted(struct tcp_connection *connection) {
+bool tcp_is_admitted(struct tcp_connection *connection) {
     struct worker_listener *listener = connection->connection.listener;
     if (!listener->binding->proxy_protocol)
         return tcp_connection_admit(connection);
@@ -151,16 +153,29 @@ static bool is_admitted(struct tcp_connection *connection) {
     return trusted;
 }
 
-static bool begin_tls(struct tcp_connection *connection) {
+/* A relay may have read the hello already. No plain text can come before our answer to it. */
+static bool decrypt_unread(struct channel *channel) {
+    struct slice unread = channel->unread;
+    channel->unread = (struct slice){0};
+    bool is_taken = true;
+    for (struct text rest = slice_text(&unread); is_taken && rest.length;
+         rest = text_skip(rest, TLS_RECORD_SIZE))
+        is_taken = channel_inject(channel, text_head(rest, TLS_RECORD_SIZE));
+    slice_release(&unread);
+    return is_taken;
+}
+
+bool tcp_begin_tls(struct tcp_connection *connection) {
     struct worker_listener *listener = connection->connection.listener;
     struct channel *channel = &connection->channel;
     channel->tls = tls_accept(channel->loop->memory, NULL, &listener->worker->tls_acceptor,
                               listener, loop_wall_time(channel->loop));
     channel->heavy = true;
-    channel->may_be_plain = true; /* So that such a client can be told of its mistake. */
+    channel->may_be_plain =
+        !listener->binding->relay; /* So that such a client can be told of its mistake. */
     if (channel->tls && listener->lease->snapshot->asks_for_certificates)
         tls_hold_hello(channel->tls);
-    return channel->tls != NULL;
+    return channel->tls && decrypt_unread(channel);
 }
 
 static bool serve(struct worker_listener *listener, int socket, const struct address *peer) {
@@ -173,7 +188,7 @@ static bool serve(struct worker_listener *listener, int socket, const struct add
         return false;
     tcp_connection_set_deadline(
         connection, loop_after_ms(loop, listener_settings(listener)->timeouts->head_ms));
-    if (!is_admitted(connection) || (tls && !begin_tls(connection))) {
+    if (!tcp_is_admitted(connection) || (tls && !tcp_begin_tls(connection))) {
         tcp_connection_free(connection, ENDING_ABRUPT);
         return true;
     }
@@ -181,6 +196,19 @@ static bool serve(struct worker_listener *listener, int socket, const struct add
     if (!tls)
         tcp_connection_wake(&connection->connection);
     return true;
+}
+
+void http_take_over(struct tcp_connection *connection) {
+    struct worker_listener *listener = connection->connection.listener;
+    struct channel *channel = &connection->channel;
+    connection->connection.driver = &opening_driver;
+    channel->task.run = choose_protocol;
+    tcp_connection_set_deadline(
+        connection, loop_after_ms(channel->loop, listener_settings(listener)->timeouts->head_ms));
+    if (listener->binding->tls && !tcp_begin_tls(connection))
+        tcp_connection_free(connection, ENDING_ABRUPT);
+    else
+        tcp_connection_wake(&connection->connection);
 }
 
 const struct listener_ops http_listener_ops = {.receive = listener_accept, .serve = serve};

@@ -1,6 +1,7 @@
 /* Choosing a server, recording how each attempt went, and trying again when that is safe. */
 #include "gateway/private.h"
 
+#include "exchange/balancing.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 
@@ -64,15 +65,7 @@ static void begin_record(struct gateway *gateway) {
     /* A try on a pooled connection that had been closed doesn't count as an attempt. */
     if (gateway->transaction.failure == FAILURE_STALE && gateway->record)
         outcome->attempts.count--;
-    struct attempt attempt = {
-        .address = arena_copy(&exchange->arena, gateway->transaction.destination.member->name),
-        .began_at = now_of(gateway),
-        .connected_at = NEVER,
-        .answered_at = NEVER,
-        .ended_at = NEVER,
-    };
-    bool kept = attempt.address.data && VECTOR_PUSH(&exchange->arena, &outcome->attempts, attempt);
-    gateway->record = kept ? &outcome->attempts.items[outcome->attempts.count - 1] : NULL;
+    gateway->record = exchange_add_attempt(exchange, gateway->transaction.destination.member->name);
 }
 
 static void begin_attempt(struct gateway *gateway) {

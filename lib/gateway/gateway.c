@@ -3,6 +3,7 @@
 
 #include "config/place.h"
 #include "edge_features.h"
+#include "exchange/balancing.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 
@@ -147,18 +148,11 @@ int gateway_choose_host(struct gateway *gateway, const struct place *place, bool
     return is_reachable ? 503 : 502;
 }
 
-static uint64_t hash_of(struct exchange *exchange, const struct upstream *upstream) {
-    if (upstream->hash_key)
-        return balance_hash(template_expand(exchange, upstream->hash_key, CONTEXT_PLAIN));
-    bool by_ip = upstream->settings.balance->method == EDGE_BALANCE_IP_HASH;
-    return by_ip ? balance_hash_ip(&exchange->session.client) : 0;
-}
-
 void gateway_begin(struct gateway *gateway) {
     struct exchange *exchange = gateway->exchange;
     struct group *group = gateway->selection.group;
     const edge_pool_options *pool = group->upstream->settings.pool;
-    selection_begin(&gateway->selection, group, hash_of(exchange, group->upstream), exchange->task);
+    exchange_begin_selection(exchange, &gateway->selection, group);
     gateway->transaction.options.pool = pool;
     gateway->transaction.closes = pool->idle_connections == EDGE_OFF;
 }

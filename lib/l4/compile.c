@@ -1,85 +1,24 @@
-/* Relays: their listeners, their upstream, and routing by QUIC connection ID. */
+/* Compiling what a relay does with its clients, and refusing what can't work together. */
 #include "l4/compile.h"
 
+#include "base/cursor.h"
+#include "base/throttle.h"
 #include "config/place.h"
 
 enum {
     DEFAULT_NONCE_BYTES = 6
 };
 
-static bool check_relay(const void *given, struct problem *problem) {
-    const edge_relay_options *options = given;
-    struct place place;
-    if (!options->upstream)
-        return problem_set(problem,
-                           "a relay needs an upstream's name, or an address such as 10.0.0.1:5432");
-    return place_parse(text_of(options->upstream), false, &place, problem);
-}
-
-#define OPTIONS_TYPE edge_relay_options
-static const struct option relay_options[] = {OPTION(address, STRING), OPTION(upstream, STRING),
-                                              OPTION(udp, SWITCH)};
-const struct schema relay_schema = {
-    SCHEMA(edge_relay_add, SCOPE_SERVER, relay_options),
-    .check = check_relay,
-};
-#undef OPTIONS_TYPE
-
-static bool check_listen(const void *given, struct problem *problem) {
-    const edge_relay_listen_options *options = given;
-    struct place place;
-    if (!place_parse(text_of(options->address), true, &place, problem))
+bool relay_parse_rate(struct text text, uint64_t *rate) {
+    struct cursor cursor = cursor_of(text);
+    *rate = 0;
+    if (text.length && !cursor_number(&cursor, rate))
         return false;
-    if (place.socket_path.data)
-        return options->udp != EDGE_ON ||
-               problem_set(problem, "UDP needs an IP address and a port");
-    return place.has_port || problem_set(problem, "\"%s\" needs a port", options->address);
+    char unit = ascii_lower((char)cursor_peek(&cursor));
+    uint64_t factor = unit == 'k' ? KIB : unit == 'm' ? MIB : unit == 'g' ? MIB * KIB : 1;
+    *rate = MIN(MIN(*rate, HIGHEST_THROTTLED_RATE) * factor, HIGHEST_THROTTLED_RATE);
+    return cursor.rest.length == (factor > 1);
 }
-
-#define OPTIONS_TYPE edge_relay_listen_options
-static const struct option listen_options[] = {
-    OPTION(address, STRING),
-    OPTION(reserved, RESERVED),
-    OPTION(udp, SWITCH),
-    OPTION_RANGE(backlog, NUMBER, 1, INT32_MAX),
-};
-static const struct schema relay_listen_schema = {
-    SCHEMA(edge_relay_listen, SCOPE_RELAY, listen_options),
-    .check = check_listen,
-};
-#undef OPTIONS_TYPE
-
-#define OPTIONS_TYPE edge_relaying_options
-static const struct option relaying_options[] = {
-    OPTION_MILLISECONDS(idle_timeout_ms, NUMBER),
-    OPTION_MILLISECONDS(connect_timeout_ms, NUMBER),
-    OPTION_RANGE(tries, NUMBER_OR_OFF, 1, 1000),
-    OPTION_RANGE(proxy_protocol, NUMBER_OR_OFF, 1, 2),
-    OPTION_RANGE(max_flows, NUMBER, 1, INT32_MAX),
-    OPTION(retry, SWITCH),
-};
-const struct schema relaying_schema = {
-    SCHEMA(edge_set_relaying, SCOPE_SERVER | SCOPE_RELAY, relaying_options),
-    .defaults = EDGE_RELAYING(.connect_timeout_ms = 5000, .tries = EDGE_OFF,
-                              .proxy_protocol = EDGE_OFF, .max_flows = 100000, .retry = EDGE_ON),
-};
-#undef OPTIONS_TYPE
-
-#define OPTIONS_TYPE edge_quic_routing_options
-static const struct option routing_options[] = {
-    OPTION(key, SECRET),
-    OPTION(reserved, RESERVED),
-    OPTION_RANGE(config_id, NUMBER, 0, QUIC_LB_LAST_CONFIG_ID),
-    OPTION_RANGE(server_id_bytes, NUMBER, 1, QUIC_LB_LONGEST_SERVER_ID),
-    OPTION_RANGE(nonce_bytes, NUMBER, QUIC_LB_SHORTEST_NONCE, QUIC_LB_LONGEST_BLOCK - 1),
-};
-static const struct schema quic_routing_schema = {
-    SCHEMA(edge_set_quic_routing, SCOPE_RELAY, routing_options)};
-#undef OPTIONS_TYPE
-
-SCOPE_CALL(edge_relay_listen, edge_relay_listen_options, relay_listen_schema)
-SCOPE_CALL(edge_set_relaying, edge_relaying_options, relaying_schema)
-SCOPE_CALL(edge_set_quic_routing, edge_quic_routing_options, quic_routing_schema)
 
 static bool check_server_ids(const struct upstream *upstream, size_t length,
                              struct problem *problem) {
@@ -115,66 +54,68 @@ static void compile_routing(struct compiler *compiler, const edge_quic_routing_o
                             struct relay *relay) {
     struct quic_lb_format *format = COMPILE_NEW(compiler, struct quic_lb_format);
     struct problem problem;
-    if (format && !arena_wipe_on_release(compiler->arena, format->key, sizeof format->key))
+    if (!relay->upstream || relay->upstream->is_placeholder || relay->settings->preread == EDGE_ON)
+        compile_error(compiler, options->origin,
+                      "routing by connection ID needs one fixed upstream, and no ssl_preread");
+    else if (format && !arena_wipe_on_release(compiler->arena, format->key, sizeof format->key))
         compile_out_of_memory(compiler);
     else if (format && !read_routing(options, relay->upstream, format, &problem))
         compile_problem(compiler, options->origin, &problem);
     relay->quic_routing = format;
 }
 
-static bool fits_a_relay(const struct template_part *part) {
-    return part->kind == PART_LITERAL || (part->variable && part->variable->write_session);
-}
-
-static void check_upstream(struct compiler *compiler, const struct upstream *upstream,
-                           const edge_origin *origin) {
-    if (upstream->source && call_find(upstream->source->first_call, &proxy_tls_schema))
-        compile_error(compiler, origin, "a relay adds no TLS, but \"%s\" has settings for it",
-                      upstream->name.data);
-    if (!upstream->hash_key)
+/* An upstream that HTTP can use too has had its key compiled with HTTP's variables. */
+static void check_hash_key(struct compiler *compiler, const struct relay *relay) {
+    const struct upstream *upstream = relay->upstream;
+    if (!upstream->hash_key || upstream->is_for_relays)
         return;
     VECTOR_FOR_EACH (const struct template_part, part, &upstream->hash_key->parts)
-        if (!fits_a_relay(part))
-            compile_error(compiler, origin,
-                          "a relay can hash only $remote_addr, $binary_remote_addr, $remote_port "
-                          "and $server_port");
+        if (part->kind != PART_LITERAL && !(part->variable && part->variable->write_session))
+            compile_error(
+                compiler, relay->origin,
+                "a relay can hash only addresses and ports, unless \"%s\" is `for_relays`",
+                upstream->name.data);
+}
+
+static bool has_tls_settings(const struct upstream *upstream) {
+    return upstream->source && scope_has_call(upstream->source, &proxy_tls_schema);
+}
+
+static void compile_tls(struct compiler *compiler, const struct scope *scope, struct relay *relay) {
+    const struct upstream *upstream = relay->upstream;
+    if (relay->settings->upstream_tls == EDGE_ON)
+        relay->tls = compile_upstream_tls(compiler, scope->source, &proxy_tls_schema, upstream);
+    else if (has_tls_settings(upstream))
+        compile_error(compiler, relay->origin,
+                      "this relay adds no TLS, but \"%s\" has settings for it",
+                      upstream->name.data);
+    for (size_t i = 0; relay->address && i < compiler->snapshot->upstreams.count; i++) {
+        const struct upstream *each = compiler->snapshot->upstreams.items[i];
+        if (!each->source)
+            break;
+        if (each->is_for_relays && has_tls_settings(each))
+            compile_error(compiler, relay->origin,
+                          "variables can choose \"%s\", so its TLS settings belong in the relay",
+                          each->name.data);
+    }
 }
 
 static void check_for_udp(struct compiler *compiler, const struct relay *relay,
                           const edge_origin *origin) {
     if (relay->settings->proxy_protocol != EDGE_OFF)
         compile_error(compiler, origin, "the PROXY protocol can't be sent over UDP");
+    if (relay->listener)
+        compile_error(compiler, origin, "only TCP connections can be passed to a listener");
+    if (relay->tls)
+        compile_error(compiler, origin, "TLS can't be added to UDP");
+    if (!relay->upstream)
+        return;
     VECTOR_FOR_EACH (const struct upstream_server, server, &relay->upstream->servers)
         if (server->endpoint.path)
             compile_error(compiler, origin, "UDP can't be relayed to %s", server->written.data);
     if (relay->upstream->is_checked)
         compile_warning(compiler, origin,
                         "health checks use TCP, also for the servers of a UDP relay");
-}
-
-static void bind_relay(struct compiler *compiler, const struct relay *relay,
-                       const edge_relay_listen_options *options) {
-    struct place place;
-    struct problem problem;
-    struct named_endpoints found = {0};
-    bool udp = options->udp == EDGE_ON;
-    if (place_parse(text_of(options->address), true, &place, &problem))
-        compile_place(compiler, &place, options->origin, &found);
-    if (udp)
-        check_for_udp(compiler, relay, options->origin);
-    else if (relay->quic_routing)
-        compile_warning(compiler, options->origin, "QUIC routing doesn't apply to a TCP listener");
-    for (size_t i = 0; i < found.count; i++) {
-        struct binding *binding =
-            compile_binding(compiler, found.endpoints[i], found.names[i], udp, options->origin);
-        if (!binding)
-            return;
-        if (binding->default_site || binding->relay)
-            compile_error(compiler, options->origin, "%s has a site or a relay already",
-                          binding->name.data);
-        binding->relay = relay;
-        binding->backlog = options->backlog ? (int)options->backlog : binding->backlog;
-    }
 }
 
 static const struct upstream *find_upstream(struct compiler *compiler,
@@ -194,20 +135,94 @@ static const struct upstream *find_upstream(struct compiler *compiler,
     return NULL;
 }
 
-void compile_relay(struct compiler *compiler, const struct edge_scope *source) {
-    const edge_relay_options *options = source->options;
-    struct settings settings = compiler->snapshot->root.settings;
+#define COMPILE_SETTING(compiler, scope, field)                         \
+    compile_setting(compiler, scope, (scope)->settings.relaying->field, \
+                    offsetof(edge_relaying_options, field))
+
+static const struct template *compile_setting(struct compiler *compiler, const struct scope *scope,
+                                              const char *source, size_t offset) {
+    if (!source || !source[0])
+        return NULL;
+    return compile_template(compiler, text_of(source),
+                            draft_origin_of(scope->source, &relaying_schema, offset));
+}
+
+/* In nginx a relay's text is sent after its guards, and wherever among the rules it stands. */
+static void take_reply(struct compiler *compiler, struct scope *scope, struct relay *relay) {
+    relay->reply = scope->reply;
+    scope->reply = NULL;
+    scope->reachable_rules = scope->rules.count;
+    if (relay->reply && (!relay->reply->body || relay->reply->status != 200))
+        compile_error(compiler, relay->reply->origin, "a relay returns only a `body`");
+}
+
+/* A relay that only turns clients away, or reads names for others, needs nowhere to send them. */
+static bool may_lead_nowhere(const struct scope *scope) {
+    return scope->actions[GUARDS].count || scope->settings.relaying->preread == EDGE_ON ||
+           scope->settings.tls->reject_handshake == EDGE_ON;
+}
+
+static void compile_target(struct compiler *compiler, const struct scope *scope,
+                           struct relay *relay) {
+    const edge_relay_options *options = scope->source->options;
+    struct text written = text_of(options->upstream ? options->upstream : "(chosen by the host)");
+    if (relay->reply && (options->upstream || options->listener))
+        compile_error(compiler, relay->reply->origin,
+                      "a relay returns a text or passes its clients on, not both");
+    else if (options->listener)
+        relay->listener = compile_template(compiler, text_of(options->listener), options->origin);
+    else if (text_contains(written, '$'))
+        relay->address = compile_template(compiler, written, options->origin);
+    else if (options->upstream)
+        relay->upstream = find_upstream(compiler, options, &scope->settings);
+    else if (!relay->reply && !scope->actions[ON_ADMISSION].count && !may_lead_nowhere(scope))
+        compile_error(compiler, options->origin,
+                      "a relay needs \"proxy_pass\" with an upstream, \"return\" or \"pass\"");
+    bool host_chooses = scope->actions[ON_ADMISSION].count && !options->upstream &&
+                        !options->listener && !relay->reply;
+    if (relay->address || host_chooses)
+        relay->upstream = compile_placeholder(compiler, written, &scope->settings);
+}
+
+void compile_relay(struct compiler *compiler, struct site *site, const edge_listen_options *udp) {
+    struct scope *scope = &site->scope;
     struct relay *relay = COMPILE_NEW(compiler, struct relay);
-    if (!relay || !compile_settings(compiler, source, &settings))
+    if (!relay)
         return;
-    *relay = (struct relay){settings.relaying, find_upstream(compiler, options, &settings), NULL};
-    if (!relay->upstream)
-        return;
-    check_upstream(compiler, relay->upstream, options->origin);
-    FOR_EACH_CALL (call, source, &quic_routing_schema)
+    site->relay = relay;
+    relay->settings = scope->settings.relaying;
+    relay->origin = scope->origin;
+    relay->source = COMPILE_SETTING(compiler, scope, source);
+    relay->upload_rate = COMPILE_SETTING(compiler, scope, upload_rate);
+    relay->download_rate = COMPILE_SETTING(compiler, scope, download_rate);
+    take_reply(compiler, scope, relay);
+    compile_target(compiler, scope, relay);
+    if (relay->upstream) {
+        check_hash_key(compiler, relay);
+        compile_tls(compiler, scope, relay);
+    }
+    if (scope->settings.access->require_client_cert == EDGE_ON)
+        compile_error(compiler, relay->origin, "a relay requires certificates by `verify_client`");
+    FOR_EACH_CALL (call, scope->source, &quic_routing_schema)
         compile_routing(compiler, call->options, relay);
-    FOR_EACH_CALL (call, source, &relay_listen_schema)
-        bind_relay(compiler, relay, call->options);
-    if (!call_find(source->first_call, &relay_listen_schema) && !compiler->report->errors)
-        compile_error(compiler, options->origin, "this relay has no address to listen on");
+    if (udp)
+        check_for_udp(compiler, relay, udp->origin);
+    else if (relay->quic_routing)
+        compile_warning(compiler, relay->origin, "QUIC routing doesn't apply to a TCP listener");
+}
+
+void compile_relay_sockets(struct compiler *compiler) {
+    struct snapshot *snapshot = compiler->snapshot;
+    if (!compile_table(compiler, &snapshot->relay_sockets))
+        return;
+    VECTOR_FOR_EACH (const struct text, written, &compiler->relay_sockets) {
+        struct place place;
+        struct problem problem;
+        const struct upstream *upstream =
+            place_parse(*written, false, &place, &problem)
+                ? compile_upstream_for(compiler, *written, &place, &snapshot->relays.settings, NULL)
+                : NULL;
+        if (upstream)
+            compile_put(compiler, &snapshot->relay_sockets, upstream->name, upstream);
+    }
 }

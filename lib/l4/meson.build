@@ -1,8 +1,15 @@
 lib_sources += files(
+  'calls.c',
   'compile.c',
-  'relay.c',
+  'explain.c',
+  'servers.c',
+  'session.c',
+  'tcp_dial.c',
+  'tcp_pass.c',
   'tcp_relay.c',
   'udp_flows.c',
   'udp_referrals.c',
   'udp_relay.c',
+  'udp_session.c',
+  'variables.c',
 )

@@ -12,7 +12,7 @@ static_assert(sizeof(struct flow_key) == 2 * sizeof(struct address) + sizeof(voi
 #define CLOSES_PER_TURN 256
 
 static void note_use(struct flow *flow) {
-    flow->used_at = flow->relay->loop->now & (UINT64_MAX >> 2);
+    flow->used_at = flow->relay->loop->now & (UINT64_MAX >> 4);
     link_remove(&flow->recency);
     list_append(&flow->relay->by_recency[flow->is_established], &flow->recency);
 }
@@ -37,18 +37,33 @@ struct flow *flows_oldest(const struct udp_relay *relay) {
     return !young || (established && established->used_at < young->used_at) ? established : young;
 }
 
-void flow_close(struct flow *flow) {
+void flow_detach(struct flow *flow) {
+    if (!flow->is_detached)
+        table_remove(&flow->relay->flows, flow_key_bytes(&flow->key));
+    flow->is_detached = true;
+}
+
+void flow_close(struct flow *flow, int status) {
     struct udp_relay *relay = flow->relay;
     struct io *io = relay->loop->io;
     io_watch(io, &flow->watch, 0);
     io->backend->close(io, flow->watch.descriptor, false);
-    table_remove(&relay->flows, flow_key_bytes(&flow->key));
+    flow_detach(flow);
+    if (flow->has_session)
+        udp_session_end(*flow->session, status);
     link_remove(&flow->recency);
     link_remove(&flow->readable);
     member_end_use(flow->member);
     socket_budget_refund(&relay->listener->worker->pools.budget, relay->holder);
     atomic_fetch_sub(&relay->listener->shared->flows, 1);
     memory_free(relay->loop->memory, flow);
+}
+
+static void expire(struct flow *flow) {
+    bool has_failed = flow->has_session && udp_session_lacks_replies(*flow->session);
+    if (has_failed)
+        member_note_failure(flow->member);
+    flow_close(flow, has_failed ? 502 : 200);
 }
 
 void flows_sweep(struct timer *timer) {
@@ -60,7 +75,7 @@ void flows_sweep(struct timer *timer) {
             timer_set(&relay->loop->timers, timer, MAX(expiry, relay->loop->now + 1));
             return;
         }
-        flow_close(oldest);
+        expire(oldest);
     }
 }
 
@@ -80,44 +95,37 @@ static struct flow *refuse_flow(struct udp_relay *relay, const char *why) {
 }
 
 static struct flow *connect_flow(struct udp_relay *relay, const struct flow_key *key,
-                                 struct member *member) {
+                                 struct member *member, const struct connect_options *options,
+                                 struct udp_session *session) {
     struct io *io = relay->loop->io;
     int socket =
-        io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_ALLOWED, NULL);
+        io->backend->connect_datagrams(io, &member->endpoint.address, FRAGMENTS_ALLOWED, options);
     if (socket < 0) {
-        if (!error_is_shortage(socket))
+        if (!error_is_shortage(socket) && options->source.family == ADDRESS_NONE)
             member_note_failure(member);
         return refuse_flow(relay, io_error(socket).text);
     }
-    struct flow *flow = memory_alloc(relay->loop->memory, sizeof *flow);
+    struct flow *flow = memory_alloc(relay->loop->memory,
+                                     sizeof *flow + (session ? sizeof(struct udp_session *) : 0));
     if (flow)
         *flow = (struct flow){.key = *key,
                               .watch = {.ready = on_reply, .descriptor = socket},
                               .relay = relay,
-                              .member = member};
+                              .member = member,
+                              .has_session = session != NULL};
     if (!flow || !table_put(&relay->flows, flow_key_bytes(&flow->key), flow)) {
         memory_free(relay->loop->memory, flow);
         io->backend->close(io, socket, false);
         return refuse_flow(relay, "out of memory");
     }
+    if (session)
+        *flow->session = session;
     member_begin_use(member);
     pools_charge(&relay->listener->worker->pools, relay->holder);
     io_watch(io, &flow->watch, IO_READABLE);
     if (!flows_oldest(relay))
         timer_set(&relay->loop->timers, &relay->sweeper, relay->loop->now + flow_idle_time(relay));
     note_use(flow);
-    return flow;
-}
-
-/* A datagram can't wait for DNS, so it goes to the addresses that are already known. */
-static struct flow *balance_flow(struct udp_relay *relay, const struct flow_key *key) {
-    struct selection selection;
-    relay_select(&selection, relay->listener, &key->client, NULL);
-    group_refresh(selection.group);
-    struct member *member = selection_next(&selection);
-    struct flow *flow =
-        member ? connect_flow(relay, key, member) : refuse_flow(relay, "no server is in service");
-    selection_end(&selection);
     return flow;
 }
 
@@ -129,11 +137,13 @@ static void evict_flow(struct udp_relay *relay) {
         return;
     bool is_in_use = relay->loop->now - oldest->used_at < LONGEST_PAUSE;
     eviction_report(relay->listener->worker, COUNTER_EVICTED_UDP);
-    flow_close(young && is_in_use ? young : oldest);
+    flow_close(young && is_in_use ? young : oldest, 200);
 }
 
-static struct flow *open_flow(struct udp_relay *relay, const struct flow_key *key,
-                              struct member *named) {
+struct flow *flow_open(struct udp_relay *relay, const struct flow_key *key, struct member *member,
+                       const struct connect_options *options, struct udp_session *session) {
+    if (!member)
+        return refuse_flow(relay, "no server is in service");
     _Atomic size_t *count = &relay->listener->shared->flows;
     const struct socket_budget *budget = &relay->listener->worker->pools.budget;
     if (atomic_load(count) >= relay->most_flows || !socket_budget_allows(budget, relay->holder))
@@ -141,8 +151,7 @@ static struct flow *open_flow(struct udp_relay *relay, const struct flow_key *ke
     struct flow *flow = atomic_fetch_add(count, 1) >= relay->most_flows ||
                                 !socket_budget_allows(budget, relay->holder)
                             ? refuse_flow(relay, "it has as many flows as it may")
-                        : named ? connect_flow(relay, key, named)
-                                : balance_flow(relay, key);
+                            : connect_flow(relay, key, member, options, session);
     if (!flow)
         atomic_fetch_sub(count, 1);
     return flow;
@@ -174,14 +183,15 @@ static struct member *named_member(const struct udp_relay *relay, const struct d
     return NULL;
 }
 
-struct flow *flow_for(struct udp_relay *relay, const struct datagram *datagram, bool may_open) {
-    struct flow_key key = {datagram->peer, datagram->local, NULL};
-    struct flow *flow = table_find(&relay->flows, flow_key_bytes(&key));
-    struct member *named = named_member(relay, datagram, flow ? flow->member : NULL);
+struct flow *flow_find(const struct udp_relay *relay, const struct datagram *datagram,
+                       struct flow_key *key, struct member **named) {
+    *key = (struct flow_key){datagram->peer, datagram->local, NULL};
+    struct flow *flow = table_find(&relay->flows, flow_key_bytes(key));
+    *named = named_member(relay, datagram, flow ? flow->member : NULL);
     /* A server's health record is its identity, which stays the same across snapshots. */
-    if (flow && named && named->health != flow->member->health) {
-        key.named = named->health;
-        flow = table_find(&relay->flows, flow_key_bytes(&key));
+    if (flow && *named && (*named)->health != flow->member->health) {
+        key->named = (*named)->health;
+        flow = table_find(&relay->flows, flow_key_bytes(key));
     }
-    return flow || !may_open ? flow : open_flow(relay, &key, named);
+    return flow;
 }

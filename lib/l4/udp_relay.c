@@ -1,4 +1,4 @@
-/* Moving datagrams between clients and their flows, a batch at a time. None is ever queued. */
+/* Moving datagrams between clients and their flows, a batch at a time. */
 #include "l4/udp_flows.h"
 
 #include "io/file.h"
@@ -24,7 +24,7 @@ static void fail_flow(struct flow *flow, int error) {
                   flow->relay->listener->binding->name.data);
     if (!error_is_shortage(error))
         member_note_failure(flow->member);
-    flow_close(flow);
+    flow_close(flow, 502);
 }
 
 static void send_outgoing(struct outgoing *outgoing) {
@@ -62,19 +62,48 @@ static bool take_first(struct datagram *batch, struct datagram *first) {
     return batch->length == 0;
 }
 
+static void add_request(struct outgoing *outgoing, struct flow *flow, struct datagram datagram) {
+    outgoing->flow = flow;
+    flow_note_request(flow);
+    if (flow->has_session && !udp_session_count_request(*flow->session, datagram.length))
+        return;
+    outgoing->items[outgoing->count++] =
+        (struct datagram){.bytes = datagram.bytes, .length = datagram.length};
+    if (!flow->has_session || !udp_session_is_complete(*flow->session))
+        return;
+    send_outgoing(outgoing);
+    if (outgoing->flow)
+        flow_close(flow, 200);
+    outgoing->flow = NULL;
+}
+
 static void forward(struct outgoing *outgoing, struct datagram datagram) {
     if (outgoing->count == DATAGRAM_BATCH)
         send_outgoing(outgoing);
-    struct flow *flow = flow_for(outgoing->relay, &datagram, false);
-    if (flow != outgoing->flow)
+    struct flow_key key;
+    struct member *named;
+    struct flow *flow = flow_find(outgoing->relay, &datagram, &key, &named);
+    /* Sending may close the queued datagrams' flow, and with it the member that was found. */
+    if (flow != outgoing->flow && outgoing->count) {
         send_outgoing(outgoing);
-    /* Open a flow only after sending, since the queued datagrams' flow may be the one evicted. */
-    outgoing->flow = flow ? flow : flow_for(outgoing->relay, &datagram, true);
-    if (!outgoing->flow)
-        return;
-    flow_note_request(outgoing->flow);
-    outgoing->items[outgoing->count++] =
-        (struct datagram){.bytes = datagram.bytes, .length = datagram.length};
+        flow = flow ? flow : flow_find(outgoing->relay, &datagram, &key, &named);
+    }
+    outgoing->flow = flow;
+    if (flow)
+        add_request(outgoing, flow, datagram);
+    else
+        udp_session_take(outgoing->relay, &key, named,
+                         (struct text){datagram.bytes, datagram.length});
+}
+
+void udp_forward(struct udp_relay *relay, struct flow *flow, const struct datagram *datagram) {
+    struct outgoing outgoing;
+    outgoing.relay = relay, outgoing.flow = NULL, outgoing.count = 0;
+    if (flow)
+        add_request(&outgoing, flow, *datagram);
+    else
+        forward(&outgoing, *datagram);
+    send_outgoing(&outgoing);
 }
 
 static void forward_batch(struct outgoing *outgoing, struct datagram batch) {
@@ -122,8 +151,13 @@ static size_t read_flow(struct outgoing *outgoing, struct flow *flow, struct dat
         return used;
     flow_note_reply(flow);
     member_note_success(flow->member);
-    for (size_t i = used; i < used + (size_t)count; i++)
+    for (size_t i = used; i < used + (size_t)count; i++) {
         queue_replies(outgoing, flow, batches[i]);
+        if (flow->has_session)
+            udp_session_count_replies(*flow->session, &batches[i]);
+    }
+    if (flow->has_session && udp_session_is_complete(*flow->session))
+        flow_close(flow, 200);
     return used + (size_t)count;
 }
 
@@ -162,6 +196,8 @@ static bool open_relay(struct worker_listener *listener, bool only_updates) {
         .room = memory_alloc(loop->memory, (size_t)BATCHES_PER_READ * DATAGRAM_ROOM),
     };
     table_init(&relay->flows, loop->memory, loop->hash_secret);
+    table_init(&relay->waiting, loop->memory, loop->hash_secret);
+    list_init(&relay->waiting_in_order);
     referrals_init(&relay->referrals, loop->memory, loop->hash_secret);
     list_init(&relay->by_recency[false]);
     list_init(&relay->by_recency[true]);
@@ -186,7 +222,8 @@ static void close_relay(struct worker_listener *listener) {
         return;
     struct loop *loop = relay->loop;
     for (struct flow *flow; (flow = flows_oldest(relay));)
-        flow_close(flow);
+        flow_close(flow, 200);
+    udp_sessions_close(relay);
     timer_cancel(&loop->timers, &relay->sweeper);
     task_cancel(&relay->replying);
     table_release(&relay->flows);

@@ -39,7 +39,7 @@ static const struct option real_ip_options[] = {
     OPTION(recursive, SWITCH),
 };
 const struct schema real_ip_schema = {
-    SCHEMA(edge_set_real_ip, SCOPES_HTTP, real_ip_options),
+    SCHEMA(edge_set_real_ip, SCOPES_HTTP | SCOPES_RELAY, real_ip_options),
     .check = check_real_ip,
     .defaults = EDGE_REAL_IP(.header = "X-Forwarded-For", .use_header = EDGE_ON),
 };

@@ -8,7 +8,12 @@ extern const struct schema location_schema, rewrite_schema, return_schema, condi
 /* Fills in a scope, and those inside it. `parent` is NULL for the server's own. */
 MUST_USE bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
                             const struct scope *parent, struct scope *scope);
+/* The same for a relay, or with no `parent` for the scope that relays inherit from. */
+MUST_USE bool compile_relay_scope(struct compiler *compiler, const struct edge_scope *source,
+                                  const struct scope *parent, struct scope *scope);
 void compile_maps(struct compiler *compiler, const struct edge_scope *root);
+/* Once all maps are known: refuses those that need their own value. */
+void check_maps(struct compiler *compiler);
 /* Makes the site's named locations known, so that scopes before them can refer to them. */
 void declare_named_locations(struct compiler *compiler, const struct edge_scope *source);
 

@@ -18,6 +18,7 @@ static bool check_map(const void *given, struct problem *problem) {
 static const struct option map_options[] = {
     OPTION(name, STRING),       OPTION(source, STRING),     OPTION(fallback, STRING),
     OPTION(reserved, RESERVED), OPTION(host_names, SWITCH), OPTION(is_volatile, SWITCH),
+    OPTION(for_relays, SWITCH),
 };
 static const struct schema map_schema = {
     SCHEMA(edge_map_add, SCOPE_SERVER, map_options),
@@ -137,8 +138,12 @@ static int measure(struct compiler *compiler, const struct slot *slot, int depth
 
 void compile_maps(struct compiler *compiler, const struct edge_scope *root) {
     FOR_EACH_CALL (call, root, &map_schema)
-        if (call->opened)
+        if (call->opened &&
+            compile_takes(compiler, ((const edge_map_options *)call->options)->for_relays))
             compile_map(compiler, call->opened);
+}
+
+void check_maps(struct compiler *compiler) {
     VECTOR_FOR_EACH (const struct slot *const, slot, &compiler->snapshot->defined_slots)
         if ((*slot)->map)
             measure(compiler, *slot, 0);

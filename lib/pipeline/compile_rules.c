@@ -27,7 +27,7 @@ static const struct option return_options[] = {
     OPTION_RANGE(status, NUMBER, 200, 999),
 };
 const struct schema return_schema = {
-    SCHEMA(edge_return, SCOPES_WITH_RULES, return_options),
+    SCHEMA(edge_return, SCOPES_WITH_RULES | SCOPE_RELAY, return_options),
 };
 #undef OPTIONS_TYPE
 
@@ -40,7 +40,7 @@ static bool check_assignment(const void *given, struct problem *problem) {
 #define OPTIONS_TYPE edge_assignment_options
 static const struct option assignment_options[] = {OPTION(name, STRING), OPTION(value, STRING)};
 static const struct schema assignment_schema = {
-    SCHEMA(edge_assignment_add, SCOPES_WITH_RULES, assignment_options),
+    SCHEMA(edge_assignment_add, SCOPES_WITH_RULES | SCOPE_RELAY, assignment_options),
     .check = check_assignment,
 };
 #undef OPTIONS_TYPE
@@ -106,7 +106,7 @@ static bool compile_assignment(struct compiler *compiler, const edge_assignment_
                                struct assignment *assignment) {
     struct text name = text_of(options->name);
     assignment->value = compile_template(compiler, text_of(options->value), options->origin);
-    if (text_equal_caseless(name, TEXT("args")))
+    if (!compiler->for_relays && text_equal_caseless(name, TEXT("args")))
         return assignment->value != NULL;
     struct slot *slot = define_slot(compiler, name, options->origin);
     if (slot)

@@ -11,13 +11,19 @@ static void inherit(struct scope *scope, const struct scope *parent) {
     scope->files = parent->files;
 }
 
-static bool begin_root(struct compiler *compiler, struct scope *root) {
-    struct snapshot *snapshot = compiler->snapshot;
+static bool make_module_settings(struct compiler *compiler, struct scope *top) {
     bool made = true;
-    FOR_EACH_MODULE (module, id, snapshot->draft->modules) {
+    FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
         if (module->settings_size)
             made &=
-                !!(root->module_settings[id] = compile_array(compiler, 1, module->settings_size));
+                !!(top->module_settings[id] = compile_array(compiler, 1, module->settings_size));
+    return made;
+}
+
+static bool begin_root(struct compiler *compiler, struct scope *root) {
+    struct snapshot *snapshot = compiler->snapshot;
+    bool made = make_module_settings(compiler, root);
+    FOR_EACH_MODULE (module, id, snapshot->draft->modules) {
         if (module->snapshot_size)
             made &= !!(snapshot->modules[id] = compile_array(compiler, 1, module->snapshot_size));
     }
@@ -45,5 +51,32 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
             module->compile(compiler, scope);
     compile_branches(compiler, scope);
     compile_locations(compiler, scope);
+    return true;
+}
+
+/* Relays take over the server's settings, except those that say how HTTP's clients are treated. */
+static bool begin_relays(struct compiler *compiler, struct scope *relays) {
+    relays->settings = compiler->snapshot->root.settings;
+    relays->settings.tls = NULL;
+    relays->settings.access = NULL;
+    relays->settings.real_ip = NULL;
+    relays->settings.error_log = NULL;
+    return make_module_settings(compiler, relays);
+}
+
+bool compile_relay_scope(struct compiler *compiler, const struct edge_scope *source,
+                         const struct scope *parent, struct scope *scope) {
+    scope->origin = options_origin(source->options);
+    scope->source = source;
+    if (parent)
+        inherit(scope, parent);
+    if ((!parent && !begin_relays(compiler, scope)) ||
+        !compile_settings(compiler, source, &scope->settings))
+        return false;
+    compile_rules(compiler, scope);
+    compile_trusted_proxies(compiler, scope);
+    FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
+        if (module->compile && module->serves_relays)
+            module->compile(compiler, scope);
     return true;
 }

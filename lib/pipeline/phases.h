@@ -50,6 +50,8 @@ enum step phase_locate(struct exchange *exchange);
 enum step phase_location_rules(struct exchange *exchange);
 enum step phase_guards(struct exchange *exchange);
 
+/* Moves the exchange to the site of its `host`. False when memory is out. */
+MUST_USE bool exchange_find_site(struct exchange *exchange);
 /* Once the site is known: finds the client, and whether the TLS handshake was for that site. */
 void client_identify(struct exchange *exchange);
 /* Why the client's connection is not good enough for its site, if that is so. */

@@ -6,6 +6,18 @@
 #include "exchange/variables.h"
 #include "pipeline/internal_redirect.h"
 
+bool exchange_find_site(struct exchange *exchange) {
+    struct site_match match = binding_match_site(exchange->session.binding, exchange->host,
+                                                 exchange->session.services->regex);
+    if (!match.site ||
+        (match.pattern && pattern_match(exchange, match.pattern,
+                                        (struct value){.text = exchange->host}) != REGEX_MATCH))
+        return false;
+    exchange->site = match.site;
+    exchange->scope = &exchange->site->scope;
+    return true;
+}
+
 static int find_site(struct exchange *exchange) {
     struct text authority = exchange->request.authority;
     struct text host = TEXT("");
@@ -14,14 +26,8 @@ static int find_site(struct exchange *exchange) {
     exchange->host = arena_copy_lower(&exchange->arena, host);
     if (!exchange->host.data)
         return 503;
-    struct site_match match = binding_match_site(exchange->session.binding, exchange->host,
-                                                 exchange->session.services->regex);
-    if (!match.site ||
-        (match.pattern && pattern_match(exchange, match.pattern,
-                                        (struct value){.text = exchange->host}) != REGEX_MATCH))
+    if (!exchange_find_site(exchange))
         return 503;
-    exchange->site = match.site;
-    exchange->scope = &exchange->site->scope;
     client_identify(exchange);
     /*
      * A browser may share one connection among a certificate's names. After a 421 it opens another.

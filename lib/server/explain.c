@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "files/cache.h"
 #include "http/uri.h"
+#include "l4/relay.h"
 #include "loop/offload.h"
 #include "pipeline/pipeline.h"
 #include "sites/sites.h"
@@ -14,6 +15,9 @@ struct explanation {
     const edge_explain_options *options;
     bool secure;
     bool is_websocket;
+    bool is_relayed; /* By TCP, unless it is by `udp`. */
+    bool udp;
+    struct text host;
     struct text authority;
     struct text target;
     struct address server; /* Without a family, unless the URL has an IP address. */
@@ -33,12 +37,20 @@ static bool is_in_authority(int byte) {
     return byte != '/' && byte != '?' && byte != '#';
 }
 
+static bool read_scheme(struct explanation *explanation, struct cursor *cursor) {
+    explanation->udp = cursor_accept_text(cursor, TEXT("udp"));
+    explanation->is_relayed = explanation->udp || cursor_accept_text(cursor, TEXT("tcp"));
+    if (explanation->is_relayed)
+        return true;
+    explanation->is_websocket = cursor_accept_text(cursor, TEXT("ws"));
+    bool is_known = explanation->is_websocket || cursor_accept_text(cursor, TEXT("http"));
+    explanation->secure = cursor_accept_text(cursor, TEXT("s"));
+    return is_known;
+}
+
 static bool read_url(struct explanation *explanation, struct problem *problem) {
     struct cursor cursor = cursor_of(text_of(explanation->options->url));
-    explanation->is_websocket = cursor_accept_text(&cursor, TEXT("ws"));
-    bool has_scheme = explanation->is_websocket || cursor_accept_text(&cursor, TEXT("http"));
-    explanation->secure = cursor_accept_text(&cursor, TEXT("s"));
-    has_scheme = has_scheme && cursor_accept_text(&cursor, TEXT("://"));
+    bool has_scheme = read_scheme(explanation, &cursor) && cursor_accept_text(&cursor, TEXT("://"));
     explanation->authority = cursor_take_while(&cursor, is_in_authority);
     explanation->target = text_split(&cursor.rest, '#');
     struct text host;
@@ -50,6 +62,7 @@ static bool read_url(struct explanation *explanation, struct problem *problem) {
                            explanation->options->url);
     if (!address_parse_ip(host, &explanation->server))
         explanation->server = (struct address){0};
+    explanation->host = explanation->server.family ? TEXT("") : host;
     explanation->server.port = port;
     return true;
 }
@@ -57,8 +70,10 @@ static bool read_url(struct explanation *explanation, struct problem *problem) {
 /* Of the bindings with the URL's port, prefer the URL's own address, and then a wildcard. */
 static int suitability(const struct explanation *explanation, const struct binding *binding) {
     const struct address *address = &binding->endpoint.address;
-    if (binding->relay || binding->tls != explanation->secure ||
-        address->port != explanation->server.port)
+    bool is_of_kind = explanation->is_relayed
+                          ? binding->relay && binding->udp == explanation->udp
+                          : !binding->relay && binding->tls == explanation->secure;
+    if (!is_of_kind || address->port != explanation->server.port)
         return 0;
     int fit = address_equal(address, &explanation->server) ? 3
               : address_is_wildcard(address)               ? 2
@@ -75,6 +90,9 @@ static bool choose_binding(struct explanation *explanation, const struct snapsho
             explanation->session.binding = *binding;
         best = MAX(best, fit);
     }
+    if (!best && explanation->is_relayed)
+        return problem_set(problem, "no relay listens for %s on port %d",
+                           explanation->udp ? "udp" : "tcp", explanation->server.port);
     return best || problem_set(problem, "no site listens for %s on port %d",
                                explanation->secure ? "https" : "http", explanation->server.port);
 }
@@ -121,6 +139,10 @@ static void do_nothing(struct task *task) {
 
 static bool route(struct explanation *explanation, struct problem *problem) {
     struct exchange *exchange = &explanation->exchange;
+    if (explanation->is_relayed) {
+        relay_explain(&explanation->session, explanation->options, explanation->host);
+        return true;
+    }
     explanation->task.run = do_nothing;
     explanation->no_body.pull = body_pull_nothing;
     exchange_begin(exchange, &explanation->session, &explanation->task, explanation->storage,

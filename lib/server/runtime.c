@@ -118,6 +118,8 @@ static bool provide_series(const struct shared *shared, struct snapshot *snapsho
     bool added = true;
     for (size_t i = 0; added && i < snapshot->sites.count; i++) {
         struct site *site = snapshot->sites.items[i];
+        if (site->relay)
+            continue;
         site->metered = snapshot->metric_sets.count;
         added = snapshot_add_series(snapshot, shared->metrics, SERIES_SITE, site->name, TEXT_NONE,
                                     (struct sampler){0});

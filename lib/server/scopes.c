@@ -97,10 +97,24 @@ edge_scope *edge_upstream_add(edge_server *server, const edge_upstream_options *
     return upstream;
 }
 
+edge_scope *edge_relays_scope(edge_server *server) {
+    return server ? &server->draft->relays : NULL;
+}
+
+int edge_relay_listen(edge_scope *relay, const edge_relay_listen_options *options) {
+    int status = draft_call(relay, &relay_listen_schema, options);
+    if (status != EDGE_OK)
+        return status;
+    const edge_relay_listen_options *own = relay->last_call->options;
+    return draft_call(relay, &listen_schema,
+                      EDGE_LISTEN(.origin = own->origin, .address = own->address, .site = relay,
+                                  .udp = own->udp, .backlog = own->backlog));
+}
+
 edge_scope *edge_relay_add(edge_server *server, const edge_relay_options *options) {
     const edge_relay_options *own = accept_call(server, &relay_schema, options);
     edge_scope *relay =
-        own ? draft_add_scope(&server->draft->root, SCOPE_RELAY, &relay_schema, own) : NULL;
+        own ? draft_add_scope(&server->draft->relays, SCOPE_RELAY, &relay_schema, own) : NULL;
     if (!relay || !own->address)
         return relay;
     int status = edge_relay_listen(

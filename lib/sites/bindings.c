@@ -3,6 +3,20 @@
 
 #include "config/place.h"
 
+static bool check_for_relay(const edge_listen_options *options, const struct place *place,
+                            struct problem *problem) {
+    bool udp = options->udp == EDGE_ON;
+    if (!options->site || options->site->kind != SCOPE_RELAY)
+        return !udp || problem_set(problem, "only a relay listens with `udp`");
+    if (options->quic == EDGE_ON || options->http2 == EDGE_ON)
+        return problem_set(problem, "a relay speaks neither HTTP/2 nor HTTP/3");
+    if (udp && (options->tls == EDGE_ON || options->proxy_protocol == EDGE_ON))
+        return problem_set(problem, "a UDP listener takes neither TLS nor the PROXY protocol");
+    if (place->socket_path.data)
+        return !udp || problem_set(problem, "UDP needs an IP address and a port");
+    return place->has_port || problem_set(problem, "\"%s\" needs a port", options->address);
+}
+
 static bool check_listen(const void *given, struct problem *problem) {
     const edge_listen_options *options = given;
     struct place place;
@@ -17,7 +31,8 @@ static bool check_listen(const void *given, struct problem *problem) {
     if (options->quic == EDGE_ON && options->proxy_protocol == EDGE_ON)
         return problem_set(problem, "a QUIC listener can't take the PROXY protocol");
     return check_http2(options->http2, problem) && check_http3(options->quic, "quic", problem) &&
-           place_parse(text_of(options->address), true, &place, problem);
+           place_parse(text_of(options->address), true, &place, problem) &&
+           check_for_relay(options, &place, problem);
 }
 
 #define OPTIONS_TYPE edge_listen_options
@@ -30,9 +45,10 @@ static const struct option listen_options[] = {
     OPTION(http2, SWITCH),
     OPTION(quic, SWITCH),
     OPTION(proxy_protocol, SWITCH),
+    OPTION(udp, SWITCH),
 };
 const struct schema listen_schema = {
-    SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE, listen_options),
+    SCHEMA(edge_listen, SCOPE_SERVER | SCOPE_SITE | SCOPE_RELAY, listen_options),
     .check = check_listen,
 };
 #undef OPTIONS_TYPE
@@ -68,10 +84,21 @@ static const struct option site_name_options[] = {
     OPTION(any_depth, SWITCH),
 };
 const struct schema site_name_schema = {
-    SCHEMA(edge_site_name_add, SCOPE_SITE, site_name_options),
+    SCHEMA(edge_site_name_add, SCOPE_SITE | SCOPE_RELAY, site_name_options),
     .check = check_site_name,
 };
 #undef OPTIONS_TYPE
+
+/* Relays share an address only with each other, and only if names tell them apart. */
+static bool may_share(struct compiler *compiler, const struct binding *binding,
+                      const struct site *site, const edge_origin *origin) {
+    if (!binding->default_site || (!site->relay && !binding->relay))
+        return true;
+    bool has_own_name = scope_has_call(site->scope.source, &site_name_schema) ||
+                        !host_names_find(&binding->names, TEXT(""));
+    return (site->relay && binding->relay && has_own_name) ||
+           compile_error(compiler, origin, "%s has a site or a relay already", binding->name.data);
+}
 
 static void add_name(struct compiler *compiler, struct binding *binding, const struct site *site,
                      const edge_site_name_options *options) {
@@ -108,6 +135,7 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
         !site->scope.settings.tls->certificate)
         compile_error(compiler, options->origin,
                       "a site that verifies clients needs a certificate of its own");
+    binding->is_shared |= binding->default_site && binding->default_site != site;
     if (options->backlog)
         binding->backlog = (int)options->backlog;
     if (options->default_site == EDGE_ON && binding->default_was_chosen &&
@@ -116,6 +144,7 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
                       binding->name.data);
     if (options->default_site == EDGE_ON || !binding->default_site)
         binding->default_site = site;
+    binding->relay = binding->default_site->relay;
     binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
 }
 
@@ -127,9 +156,10 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
     if (place_parse(text_of(options->address), true, &place, &problem))
         compile_place(compiler, &place, options->origin, &found);
     for (size_t i = 0; i < found.count; i++) {
-        struct binding *binding = compile_binding(compiler, found.endpoints[i], found.names[i],
-                                                  options->quic == EDGE_ON, options->origin);
-        if (!binding)
+        struct binding *binding =
+            compile_binding(compiler, found.endpoints[i], found.names[i],
+                            options->quic == EDGE_ON || options->udp == EDGE_ON, options->origin);
+        if (!binding || !may_share(compiler, binding, site, options->origin))
             return;
         apply_listen(compiler, binding, site, options);
         if (binding->quic)
@@ -168,6 +198,12 @@ void check_bindings(struct compiler *compiler) {
             compile_error(compiler, binding->origin,
                           "%s is a TLS listener, so its default site needs a certificate and a key",
                           binding->name.data);
+        if (binding->relay && binding->is_shared && !binding->tls &&
+            binding->default_site->scope.settings.relaying->preread != EDGE_ON)
+            compile_warning(compiler, binding->origin,
+                            "only the default relay on %s gets clients, since neither TLS nor "
+                            "ssl_preread tells their names",
+                            binding->name.data);
         if (binding->proxy_protocol && !binding->default_site->scope.trusted_proxies.count)
             compile_error(compiler, binding->origin,
                           "%s takes the PROXY protocol, so its default site needs trusted proxies "

@@ -11,6 +11,25 @@
 static const struct variable *const core_variables[] = {request_variables, session_variables,
                                                         outcome_variables, gateway_variables, NULL};
 
+static const edge_listen_options *find_udp_listener(const struct edge_scope *source) {
+    FOR_EACH_CALL (call, source, &listen_schema)
+        if (((const edge_listen_options *)call->options)->udp == EDGE_ON)
+            return call->options;
+    return NULL;
+}
+
+static bool compile_own_scope(struct compiler *compiler, const struct edge_scope *source,
+                              struct site *site) {
+    struct snapshot *snapshot = compiler->snapshot;
+    if (!compiler->for_relays) {
+        declare_named_locations(compiler, source);
+        return compile_scope(compiler, source, &snapshot->root, &site->scope);
+    }
+    if (compile_relay_scope(compiler, source, &snapshot->relays, &site->scope))
+        compile_relay(compiler, site, find_udp_listener(source));
+    return site->relay != NULL;
+}
+
 static void compile_site(struct compiler *compiler, const struct edge_scope *source) {
     struct site *site = COMPILE_NEW(compiler, struct site);
     if (!site || !COMPILE_PUSH(compiler, &compiler->snapshot->sites, site))
@@ -21,20 +40,39 @@ static void compile_site(struct compiler *compiler, const struct edge_scope *sou
                      ? name
                      : compile_lower(compiler, text_skip(name, text_starts_with(name, TEXT("."))));
     compiler->site = site;
-    declare_named_locations(compiler, source);
-    if (!compile_scope(compiler, source, &compiler->snapshot->root, &site->scope))
+    if (!compile_own_scope(compiler, source, site))
         return;
     compile_site_tls(compiler, source, site);
     FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
-        if (module->compile_site)
+        if (module->compile_site && (module->serves_relays || !site->relay))
             module->compile_site(compiler, site);
     compile_bindings(compiler, source, site);
+}
+
+/* This comes ahead of the upstreams, since those that are for relays inherit from it. */
+static bool begin_relays(struct compiler *compiler) {
+    struct snapshot *snapshot = compiler->snapshot;
+    compiler->for_relays = true;
+    compile_maps(compiler, &snapshot->draft->root);
+    bool is_compiled =
+        compile_relay_scope(compiler, &snapshot->draft->relays, NULL, &snapshot->relays);
+    compiler->for_relays = false;
+    return is_compiled;
+}
+
+static void compile_relays(struct compiler *compiler) {
+    compiler->for_relays = true;
+    compiler->shared_tls_was_tried = false;
+    FOR_EACH_CHILD (child, &compiler->snapshot->draft->relays)
+        compile_site(compiler, child);
+    compile_relay_sockets(compiler);
+    compiler->for_relays = false;
 }
 
 static void compile_tree(struct compiler *compiler, const struct edge_scope *root) {
     compile_memory_files(compiler, root);
     compile_maps(compiler, root);
-    if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root))
+    if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root) || !begin_relays(compiler))
         return;
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_UPSTREAM)
@@ -42,9 +80,7 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_SITE)
             compile_site(compiler, child);
-    bool relays = false;
-    FOR_EACH_CHILD (child, root)
-        relays = relays || child->kind == SCOPE_RELAY;
+    bool relays = root->draft->relays.first_child != NULL;
     if (!compiler->site && (!relays || call_find(root->first_call, &listen_schema))) {
         struct edge_scope *empty_site = COMPILE_NEW(compiler, struct edge_scope);
         if (!empty_site)
@@ -52,9 +88,8 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
         *empty_site = (struct edge_scope){.kind = SCOPE_SITE, .parent = (struct edge_scope *)root};
         compile_site(compiler, empty_site);
     }
-    FOR_EACH_CHILD (child, root)
-        if (child->kind == SCOPE_RELAY)
-            compile_relay(compiler, child);
+    compile_relays(compiler);
+    check_maps(compiler);
     check_slots(compiler);
     FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
         if (module->finish)
@@ -77,11 +112,12 @@ struct snapshot *snapshot_compile_in(const struct memory *memory, struct draft *
     arena_init(&snapshot->arena, memory, SIZE_MAX);
     atomic_init(&snapshot->references, 1);
     snapshot->core_variables = core_variables;
+    snapshot->relay_variables = relay_variables;
 
     compiler.snapshot = snapshot;
     compiler.arena = &snapshot->arena;
-    struct table *tables[] = {&compiler.slots_by_name, &compiler.upstreams,
-                              &compiler.client_contexts, &compiler.bindings};
+    struct table *tables[] = {&compiler.slots_by_name[false], &compiler.slots_by_name[true],
+                              &compiler.upstreams, &compiler.client_contexts, &compiler.bindings};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_init(tables[i], memory, 0);
     compile_tree(&compiler, &draft->root);

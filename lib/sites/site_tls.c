@@ -138,6 +138,7 @@ static bool read_policy(struct compiler *compiler, const struct edge_scope *sour
         .ciphers = settings->ciphers,
         .client_cipher_order = settings->client_cipher_order == EDGE_ON,
         .groups = text_equal(text_of(settings->groups), TEXT("auto")) ? NULL : settings->groups,
+        .named_protocols = settings->protocols,
         .session_tickets = settings->session_tickets == EDGE_ON,
         .cache_name = settings->session_cache ? settings->session_cache : "",
         .cache_bytes = (size_t)MAX(settings->session_cache_bytes, 0),
@@ -192,7 +193,7 @@ static const struct tls_context *load_context(struct compiler *compiler,
 static const struct tls_context *load_own_context(struct compiler *compiler,
                                                   const struct edge_scope *source,
                                                   const struct site *site) {
-    const edge_tls_options *inherited = compiler->snapshot->root.settings.tls;
+    const edge_tls_options *inherited = site->scope.parent->settings.tls;
     edge_tls_options settings = *site->scope.settings.tls;
     if (settings.certificate != inherited->certificate &&
         settings.other_certificates == inherited->other_certificates)
@@ -233,13 +234,16 @@ static void warn_of_other_names(struct compiler *compiler, const struct edge_sco
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site) {
     const edge_tls_options *settings = site->scope.settings.tls;
+    if (settings->protocols && !site->relay)
+        compile_error(compiler, ORIGIN_OF(source, protocols),
+                      "only a relay names its own protocols");
     site->verifies_clients = verifies_clients(settings);
     site->judges_clients_late =
         site->verifies_clients &&
         (error_pages_find(&site->scope.error_pages, REFUSAL_BAD_CERTIFICATE) ||
          error_pages_find(&site->scope.error_pages, REFUSAL_NO_CERTIFICATE));
     if (site->awaits_certificate || site->judges_clients_late ||
-        settings != compiler->snapshot->root.settings.tls) {
+        settings != site->scope.parent->settings.tls) {
         site->tls = load_own_context(compiler, source, site);
     } else {
         if (!compiler->shared_tls_was_tried)

@@ -156,7 +156,7 @@ static const struct option resolver_options[] = {
     OPTION(ipv6, SWITCH),
 };
 const struct schema resolver_schema = {
-    SCHEMA(edge_set_resolver, SCOPES_HTTP | SCOPE_UPSTREAM | SCOPE_RELAY, resolver_options),
+    SCHEMA(edge_set_resolver, SCOPES_HTTP | SCOPE_UPSTREAM | SCOPES_RELAY, resolver_options),
     .check = check_resolver,
     .defaults = EDGE_RESOLVER(.timeout_ms = 5000, .ipv4 = EDGE_ON, .ipv6 = EDGE_ON),
 };
@@ -229,8 +229,7 @@ static void fill_upstream(struct compiler *compiler, const struct edge_scope *so
 }
 
 static struct text identity_of(struct compiler *compiler, struct text name, bool for_relays) {
-    struct text joined =
-        arena_join(compiler->arena, name, for_relays ? TEXT(" (relay)") : TEXT(""));
+    struct text joined = arena_join(compiler->arena, name, for_relays ? RELAY_MARK : TEXT(""));
     if (!joined.data)
         compile_out_of_memory(compiler);
     return compile_lower(compiler, joined);
@@ -246,7 +245,8 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
     bool for_relays = options->for_relays == EDGE_ON;
     struct text name = text_of(options->name);
     struct text identity = identity_of(compiler, name, for_relays);
-    struct settings settings = compiler->snapshot->root.settings;
+    struct settings settings =
+        (for_relays ? &compiler->snapshot->relays : &compiler->snapshot->root)->settings;
     if (table_find(&compiler->upstreams, identity))
         compile_error(compiler, options->origin, "there is an upstream \"%s\" already", name.data);
     if (!scope_has_call(source, &upstream_server_schema) && options->may_be_empty != EDGE_ON)
@@ -258,8 +258,11 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
     if (!upstream)
         return;
     upstream->identity = identity;
+    upstream->is_for_relays = for_relays;
     upstream->checks_only_connect = for_relays || settings.health_check->connect_only == EDGE_ON;
+    compiler->for_relays = for_relays;
     fill_upstream(compiler, source, upstream);
+    compiler->for_relays = false;
 }
 
 /* The port may be implied, and another resolver may give a name other addresses. */

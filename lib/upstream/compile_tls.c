@@ -34,7 +34,7 @@ static const struct option proxy_tls_options[] = {
     OPTION_RANGE(verify_depth, NUMBER_OR_OFF, 1, INT32_MAX),
 };
 const struct schema proxy_tls_schema = {
-    SCHEMA(edge_set_proxy_tls, SCOPES_HTTP | SCOPE_UPSTREAM, proxy_tls_options),
+    SCHEMA(edge_set_proxy_tls, SCOPES_HTTP | SCOPE_UPSTREAM | SCOPES_RELAY, proxy_tls_options),
     .defaults = EDGE_PROXY_TLS(.verify = EDGE_ON, .resume = EDGE_ON),
 };
 const struct schema uwsgi_tls_schema = {SCHEMA(edge_set_uwsgi_tls, SCOPES_HTTP, proxy_tls_options)};

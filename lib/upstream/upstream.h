@@ -25,6 +25,9 @@ struct upstream_tls {
     bool resumes;
 };
 
+/* The end of the identity of an upstream that is for relays. */
+#define RELAY_MARK TEXT(" (relay)")
+
 struct upstream {
     struct text name;
     struct text identity;            /* The name, marked if it is for relays. */
@@ -34,6 +37,7 @@ struct upstream {
     struct settings settings;
     VECTOR(struct upstream_server) servers;
     const struct template *hash_key;
+    bool is_for_relays;
     bool serves_requests; /* Over TCP, for some location. */
     bool serves_webtransport;
     bool is_placeholder; /* It has no servers, and lends its settings to dynamic upstreams. */

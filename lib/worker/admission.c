@@ -10,7 +10,9 @@ enum admission admission_count(const struct worker_listener *listener,
                                const struct address *client) {
     struct worker *worker = listener->worker;
     struct limit_table *connections = worker->shared->connections_by_address;
-    int64_t most = listener_settings(listener)->server->connections_per_address;
+    const struct settings *settings = listener_settings(listener);
+    int64_t own = listener->binding->relay ? settings->relaying->connections_per_address : 0;
+    int64_t most = own ? own : settings->server->connections_per_address;
     if (most == EDGE_OFF || client->family == ADDRESS_UNIX ||
         admission_is_trusted(listener, client))
         return ADMISSION_UNCOUNTED;

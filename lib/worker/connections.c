@@ -31,14 +31,18 @@ void worker_remove_entry(struct connection *connection) {
     worker->may_have_unused_listeners |= listener_is_unused(connection->listener);
 }
 
+uint64_t worker_number_connection(struct worker *worker) {
+    _Atomic uint64_t *accepted = &worker->shared->workers->connections_accepted;
+    return atomic_fetch_add_explicit(accepted, 1, memory_order_relaxed) + 1;
+}
+
 uint64_t worker_add_connection(struct worker_listener *listener, struct connection *connection,
                                const struct connection_driver *driver) {
     worker_add_entry(listener, connection, driver);
     counter_add(&listener->worker->loop.counters, COUNTER_ACCEPTED_TCP + listener->binding->quic,
                 1);
     counter_add(&listener->worker->loop.counters, COUNTER_OPEN_TCP + listener->binding->quic, 1);
-    _Atomic uint64_t *accepted = &listener->worker->shared->workers->connections_accepted;
-    return atomic_fetch_add_explicit(accepted, 1, memory_order_relaxed) + 1;
+    return worker_number_connection(listener->worker);
 }
 
 void worker_remove_connection(struct connection *connection) {

@@ -24,47 +24,59 @@ struct tunnel {
     struct upstream_connection *upstream;
     int64_t idle_ms;
     struct direction up, down;
-    bool is_watched;
+    bool is_watched : 1;
+    bool is_metered : 1; /* Its one watcher is part of a struct tunnel_meter. */
+    bool ends_together : 1;
     struct watch watch[]; /* Allocated only if the tunnel `is_watched`. */
 };
 
 enum flow {
     FLOW_NONE,
     FLOW_SOME,
+    FLOW_PAUSED,
     FLOW_MORE
 };
 
-static size_t copy_once(struct channel *from, struct channel *to, struct direction *direction) {
+static size_t copy_once(struct channel *from, struct channel *to, struct direction *direction,
+                        uint64_t most) {
     struct text bytes;
     enum channel_status status = channel_peek(from, &bytes);
     /* If the other direction is over too, the close that follows makes a shutdown needless. */
-    if (status == CHANNEL_END && !(to->ended && from->ending && !channel_is_blocked(from)))
+    if (status == CHANNEL_END &&
+        !(!to->tls && to->ended && from->ending && !channel_is_blocked(from)))
         channel_end_writing(to);
     direction->is_over = status == CHANNEL_END || status == CHANNEL_FAILED;
     if (status != CHANNEL_READY)
         return 0;
+    bytes.length = (size_t)MIN(bytes.length, most);
     /* A small piece is borrowed, so that what stays queued is copied and pins no page. */
     struct slice slice = bytes.length < BUSY_READ ? slice_borrow(bytes) : from->unread;
+    slice.length = bytes.length;
     direction->is_over = !channel_write(to, &slice, 1);
     channel_consume(from, bytes.length);
     return bytes.length;
 }
 
 static enum flow relay(struct channel *from, struct channel *to, struct direction *direction,
-                       uint64_t *total) {
+                       struct tunnel_gauge *gauge) {
     enum flow flow = channel_flush(to) ? FLOW_SOME : FLOW_NONE;
     for (int moves = 0; moves < MOVES_PER_TURN; moves++) {
         direction->is_over = direction->is_over || to->write_error;
         if (direction->is_over || channel_is_blocked(to))
             return flow;
-        size_t count = direction->is_busy ? channel_splice(from, to, UINT64_MAX) : 0;
+        uint64_t most = throttle_allowance(&gauge->throttle, from->loop->now);
+        /* A wait for the rate is no silence of the peers', so it counts as traffic. */
+        if (most == 0)
+            return FLOW_PAUSED;
+        size_t count = direction->is_busy ? channel_splice(from, to, most) : 0;
         if (count == 0)
-            count = copy_once(from, to, direction);
+            count = copy_once(from, to, direction, most);
         if (count == 0)
             return flow;
         direction->is_busy = count >= BUSY_READ;
         direction->has_flowed = true;
-        *total += count;
+        gauge->bytes += count;
+        throttle_spend(&gauge->throttle, from->loop->now, count);
         flow = FLOW_SOME;
     }
     return FLOW_MORE;
@@ -79,8 +91,14 @@ void tunnel_end_watchers(struct tunnel_watcher *watchers, struct tcp_connection 
     }
 }
 
+static struct tunnel_meter *meter_of(const struct tunnel *tunnel) {
+    return CONTAINER_OF(tunnel->watch->watchers, struct tunnel_meter, watcher);
+}
+
 static void end_tunnel(struct tcp_connection *client, enum ending ending) {
     struct tunnel *tunnel = client->state;
+    if (tunnel->is_metered)
+        timer_cancel(&client->channel.loop->timers, &meter_of(tunnel)->pause);
     if (tunnel->is_watched)
         tunnel_end_watchers(tunnel->watch->watchers, client, tunnel->watch->bytes_sent,
                             ending == ENDING_CLEAN);
@@ -92,6 +110,23 @@ static void end_tunnel(struct tcp_connection *client, enum ending ending) {
     tcp_connection_free(client, ending);
 }
 
+static void end_pause(struct timer *timer) {
+    struct channel *client = CONTAINER_OF(timer, struct tunnel_meter, pause)->client;
+    loop_schedule(client->loop, &client->task);
+}
+
+static void update_meter(struct tunnel *tunnel, enum flow up, enum flow down) {
+    struct tunnel_meter *meter = meter_of(tunnel);
+    if (meter->down.bytes && !tunnel->watch->bytes_sent)
+        meter->on_first_reply(meter, tunnel->upstream);
+    tunnel->watch->bytes_sent = meter->down.bytes;
+    uint64_t resumes_at =
+        MIN(up == FLOW_PAUSED ? throttle_resumes_at(&meter->up.throttle) : NEVER,
+            down == FLOW_PAUSED ? throttle_resumes_at(&meter->down.throttle) : NEVER);
+    if (resumes_at != NEVER)
+        timer_set(&meter->client->loop->timers, &meter->pause, resumes_at);
+}
+
 static void run(struct task *task) {
     struct tcp_connection *client = tcp_connection_of(task);
     struct tunnel *tunnel = client->state;
@@ -100,10 +135,15 @@ static void run(struct task *task) {
     /* The kernel reports room only once there is plenty, so try one more write at the deadline. */
     if (tcp_connection_is_overdue(client))
         near->writable = far->writable = true;
-    uint64_t uncounted = 0;
-    enum flow up = relay(near, far, &tunnel->up, &uncounted);
-    enum flow down = relay(far, near, &tunnel->down,
-                           tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted);
+    struct tunnel_gauge sent = {0};
+    struct tunnel_gauge received = {0};
+    struct tunnel_meter *meter = tunnel->is_metered ? meter_of(tunnel) : NULL;
+    enum flow up = relay(near, far, &tunnel->up, meter ? &meter->up : &received);
+    enum flow down = relay(far, near, &tunnel->down, meter ? &meter->down : &sent);
+    if (meter)
+        update_meter(tunnel, up, down);
+    else if (tunnel->is_watched)
+        tunnel->watch->bytes_sent += sent.bytes;
     if (up != FLOW_NONE || down != FLOW_NONE)
         tcp_connection_set_deadline(client, loop_after_ms(near->loop, tunnel->idle_ms));
 
@@ -111,11 +151,13 @@ static void run(struct task *task) {
     bool broke = (near->read_error && tunnel->up.is_over && !channel_is_blocked(far)) ||
                  (far->read_error && tunnel->down.is_over && !channel_is_blocked(near));
     bool blocked = channel_is_blocked(near) || channel_is_blocked(far);
+    bool up_is_done = tunnel->up.is_over && !channel_is_blocked(far);
+    bool down_is_done = tunnel->down.is_over && !channel_is_blocked(near);
+    bool is_over = tunnel->ends_together ? up_is_done || down_is_done : up_is_done && down_is_done;
     if (broke || (blocked && tcp_connection_is_overdue(client)))
         end_tunnel(client, ENDING_RESET);
-    else if ((tunnel->up.is_over && tunnel->down.is_over && !blocked) ||
-             tcp_connection_is_overdue(client))
-        end_tunnel(client, ENDING_CLEAN);
+    else if (is_over || tcp_connection_is_overdue(client))
+        end_tunnel(client, channel_is_blocked(near) ? ENDING_RESET : ENDING_CLEAN);
     else if (up == FLOW_MORE || down == FLOW_MORE)
         loop_defer(near->loop, task);
 }
@@ -161,5 +203,19 @@ bool tunnel_start(struct tcp_connection *client, struct upstream_connection *ups
     upstream->borrower = &client->channel.task;
     tcp_connection_set_deadline(client, loop_after_ms(loop, idle_ms));
     loop_schedule(loop, &client->channel.task);
+    return true;
+}
+
+bool tunnel_start_for_relay(struct tcp_connection *client, struct upstream_connection *upstream,
+                            int64_t idle_ms, bool passes_half_close, struct tunnel_meter *meter) {
+    if (!tunnel_start(client, upstream, idle_ms, meter ? &meter->watcher : NULL))
+        return false;
+    struct tunnel *tunnel = client->state;
+    tunnel->ends_together = !passes_half_close;
+    tunnel->is_metered = meter != NULL;
+    if (meter) {
+        meter->pause.expire = end_pause;
+        meter->client = &client->channel;
+    }
     return true;
 }

@@ -116,6 +116,8 @@ struct worker {
 };
 
 bool worker_has_room(const struct worker *worker);
+/* A new serial number, for a UDP flow. */
+uint64_t worker_number_connection(struct worker *worker);
 /* Returns the connection's serial number. */
 uint64_t worker_add_connection(struct worker_listener *listener, struct connection *connection,
                                const struct connection_driver *driver);

@@ -63,5 +63,5 @@ static void compile(struct compiler *compiler, struct scope *scope) {
         compile_add_guard(compiler, scope, &certificate);
 }
 
-const struct module access_module = {.settings_size = sizeof(struct network_list),
-                                     .compile = compile};
+const struct module access_module = {
+    .serves_relays = true, .settings_size = sizeof(struct network_list), .compile = compile};

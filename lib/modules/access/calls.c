@@ -11,7 +11,7 @@ static bool check_ip_rule(const void *given, struct problem *problem) {
 #define OPTIONS_TYPE edge_ip_rule_options
 static const struct option ip_rule_options[] = {OPTION(allow, STRING), OPTION(deny, STRING)};
 const struct schema ip_rule_schema = {
-    SCHEMA(edge_ip_rule_add, SCOPES_HTTP, ip_rule_options),
+    SCHEMA(edge_ip_rule_add, SCOPES_HTTP | SCOPES_RELAY, ip_rule_options),
     .module = MODULE_ACCESS,
     .guard_role = SETS_PASSWORD_ALTERNATIVE,
     .check = check_ip_rule,

@@ -66,7 +66,7 @@ static const struct option acme_options[] = {
     OPTION_RANGE(retry_interval_ms, NUMBER, 1, 86400000),
 };
 const struct schema acme_schema = {
-    SCHEMA(edge_set_acme, SCOPE_SERVER | SCOPE_SITE, acme_options),
+    SCHEMA(edge_set_acme, SCOPE_SERVER | SCOPE_SITE | SCOPES_RELAY, acme_options),
     .check = check_acme,
     .defaults = EDGE_ACME(.directory = "https://acme-v02.api.letsencrypt.org/directory",
                           .enabled = EDGE_OFF, .check_interval_ms = 43200000,

@@ -228,6 +228,7 @@ static void commit(void *state, struct snapshot *snapshot) {
 }
 
 const struct module acme_module = {
+    .serves_relays = true,
     .settings_size = sizeof(struct acme_settings),
     .snapshot_size = sizeof(struct acme_specs),
     .server_size = sizeof(struct acme),

@@ -41,7 +41,7 @@ static const struct option hook_options[] = {
     OPTION_MILLISECONDS(timeout_ms, NUMBER),
 };
 const struct schema hook_schema = {
-    SCHEMA(edge_hook_add, SCOPES_HTTP, hook_options),
+    SCHEMA(edge_hook_add, SCOPES_HTTP | SCOPES_RELAY, hook_options),
     .module = MODULE_HOST,
     .check = check_hook,
     .defaults = EDGE_HOOK(.stage = EDGE_HOOK_ACCESS, .timeout_ms = 10000),
@@ -53,7 +53,8 @@ static bool check_variable(const void *given, struct problem *problem) {
 }
 
 #define OPTIONS_TYPE edge_variable_options
-static const struct option variable_options[] = {OPTION(name, STRING), OPTION(reserved, RESERVED)};
+static const struct option variable_options[] = {OPTION(name, STRING), OPTION(reserved, RESERVED),
+                                                 OPTION(for_relays, SWITCH)};
 const struct schema variable_schema = {
     SCHEMA(edge_variable_add, SCOPE_SERVER, variable_options),
     .module = MODULE_HOST,
@@ -77,7 +78,7 @@ static const struct option certificate_hook_options[] = {
     OPTION_MILLISECONDS(cache_ms, NUMBER),
 };
 const struct schema certificate_hook_schema = {
-    SCHEMA(edge_certificate_hook, SCOPE_SITE, certificate_hook_options),
+    SCHEMA(edge_certificate_hook, SCOPE_SITE | SCOPE_RELAY, certificate_hook_options),
     .module = MODULE_HOST,
     .check = check_certificate_hook,
     .defaults =

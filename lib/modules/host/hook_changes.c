@@ -146,7 +146,8 @@ static bool change_header(struct exchange *exchange, enum change change, struct 
 /* Returns NULL, or why the change couldn't be made. */
 static const char *change_variable(struct exchange *exchange, struct text name, struct text value) {
     name = arena_copy_lower(&exchange->arena, name);
-    const struct slot *slot = snapshot_find_slot(exchange->session.lease->snapshot, name);
+    const struct slot *slot =
+        snapshot_find_slot(exchange->session.lease->snapshot, exchange->site->relay != NULL, name);
     if (name.data && !slot)
         return "a variable hasn't been declared";
     return slot && variable_set(exchange, slot, (struct value){.text = value}) ? NULL

@@ -31,6 +31,9 @@ static const struct hook *compile_hook(struct compiler *compiler, const struct c
     if (options->stage == EDGE_HOOK_ARRIVAL && scope->match != MATCH_NONE)
         compile_error(compiler, options->origin,
                       "an arrival hook runs before there is a location; add it to the site");
+    if (compiler->for_relays && options->stage != EDGE_HOOK_ACCESS &&
+        options->stage != EDGE_HOOK_FINISH)
+        compile_error(compiler, options->origin, "a relay has only access and finish hooks");
     /* Only the last condition that holds counts, so a client could choose to miss the hook. */
     if (options->stage == EDGE_HOOK_ACCESS && scope->source->kind == SCOPE_BRANCH)
         compile_error(compiler, options->origin,
@@ -63,6 +66,15 @@ static void compile_own_hooks(struct compiler *compiler, struct scope *scope) {
     }
 }
 
+static void define_variables(struct compiler *compiler) {
+    FOR_EACH_CALL (call, &compiler->snapshot->draft->root, &variable_schema) {
+        const edge_variable_options *options = call->options;
+        if (compile_takes(compiler, options->for_relays) &&
+            !define_slot(compiler, text_of(options->name), options->origin))
+            return;
+    }
+}
+
 static void compile(struct compiler *compiler, struct scope *scope) {
     static const enum action_list lists[] = {[EDGE_HOOK_ARRIVAL] = ON_ARRIVAL,
                                              [EDGE_HOOK_ACCESS] = ON_ADMISSION,
@@ -79,11 +91,8 @@ static void compile(struct compiler *compiler, struct scope *scope) {
             compiler, scope, list,
             (struct action){list == LOGGERS ? hook_finish : hook_run, explain_hook, *hook});
     }
-    FOR_EACH_CALL (call, scope->source, &variable_schema) {
-        const edge_variable_options *options = call->options;
-        if (!define_slot(compiler, text_of(options->name), options->origin))
-            return;
-    }
+    if (!scope->parent)
+        define_variables(compiler);
     if (scope_has_call(scope->source, &certificate_hook_schema))
         compiler->site->certifies_by_name = compiler->snapshot->asks_for_certificates = true;
     /* This is always set, since a waiting handshake may finish under a snapshot with no hook. */
@@ -100,6 +109,7 @@ static bool watch_tunnel(struct exchange *exchange, struct tunnel_watcher **watc
 }
 
 const struct module host_module = {
+    .serves_relays = true,
     .settings_size = sizeof(struct host_settings),
     .compile = compile,
     .compile_site = host_compile_certificates,

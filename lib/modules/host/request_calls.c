@@ -143,16 +143,19 @@ const char *edge_request_body(edge_request *request, size_t *length) {
     return body.data;
 }
 
-static bool name_part(const struct snapshot *snapshot, struct text name,
+static bool name_part(const struct exchange *exchange, struct text name,
                       struct template_part *part) {
+    const struct snapshot *snapshot = exchange->session.lease->snapshot;
+    bool for_relays = exchange->site->relay != NULL;
     if (name.length == 1 && ascii_is_digit(name.data[0])) {
         *part = (struct template_part){.kind = PART_GROUP, .group = (size_t)(name.data[0] - '0')};
         return true;
     }
-    *part =
-        (struct template_part){.kind = PART_VARIABLE, .slot = snapshot_find_slot(snapshot, name)};
+    *part = (struct template_part){.kind = PART_VARIABLE,
+                                   .slot = snapshot_find_slot(snapshot, for_relays, name)};
     if (!part->slot)
-        part->variable = variable_find(snapshot, name, &part->text);
+        part->variable =
+            (for_relays ? variable_find_for_relays : variable_find)(snapshot, name, &part->text);
     return part->slot || part->variable;
 }
 
@@ -163,7 +166,7 @@ const char *edge_request_variable(edge_request *request, const char *name) {
         return NULL;
     struct exchange *exchange = request->exchange;
     struct template_part part;
-    if (!name_part(exchange->session.lease->snapshot, lower, &part))
+    if (!name_part(exchange, lower, &part))
         return NULL;
     struct value value;
     const char *text = variable_value(exchange, &part, &value)

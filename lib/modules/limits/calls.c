@@ -23,6 +23,7 @@ static const struct option zone_options[] = {
     OPTION_RANGE(rate, NUMBER, 1, MOST_RATE),
     OPTION_RANGE(period_ms, NUMBER, 1, LONGEST_PERIOD_MS),
     OPTION_RANGE(keys, NUMBER, 1, MOST_TRACKED_KEYS),
+    OPTION(for_relays, SWITCH),
 };
 const struct schema zone_schema = {
     SCHEMA(edge_zone_add, SCOPE_SERVER, zone_options),
@@ -71,7 +72,7 @@ static const struct option concurrency_limit_options[] = {
     OPTION_RANGE(requests, NUMBER, 1, INT32_MAX),
 };
 const struct schema concurrency_limit_schema = {
-    SCHEMA(edge_concurrency_limit_add, SCOPES_HTTP, concurrency_limit_options),
+    SCHEMA(edge_concurrency_limit_add, SCOPES_HTTP | SCOPES_RELAY, concurrency_limit_options),
     .module = MODULE_LIMITS,
     .guard_role = SETS_GUARD,
     .check = check_concurrency_limit,

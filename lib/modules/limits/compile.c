@@ -17,6 +17,7 @@ static const struct zone *add_zone(struct compiler *compiler, const edge_zone_op
         return NULL;
     int64_t tracked = compiler->snapshot->root.settings.server->tracked_clients;
     uint64_t period = options->period_ms ? (uint64_t)options->period_ms * MILLISECOND : SECOND;
+    zone->for_relays = compiler->for_relays;
     zone->name = text_of(options->name);
     zone->capacity = (size_t)(options->keys ? options->keys : tracked);
     zone->interval = options->rate ? MAX(period / (uint64_t)options->rate, 1) : 0;
@@ -30,6 +31,8 @@ static const struct zone *add_zone(struct compiler *compiler, const edge_zone_op
 static void compile_zones(struct compiler *compiler, const struct edge_scope *source) {
     FOR_EACH_CALL (call, source, &zone_schema) {
         const edge_zone_options *options = call->options;
+        if (!compile_takes(compiler, options->for_relays))
+            continue;
         if (table_find(&zones_of(compiler)->by_name, text_of(options->name)))
             compile_error(compiler, options->origin, "there is a zone \"%s\" already",
                           options->name);
@@ -78,10 +81,10 @@ static const struct zone *zone_for(struct compiler *compiler, const struct edge_
         return add_zone(compiler, &wanted);
     }
     const struct zone *zone = table_find(&zones_of(compiler)->by_name, text_of(wanted.name));
-    if (zone && (zone->interval != 0) == for_rate)
+    if (zone && zone->for_relays == compiler->for_relays && (zone->interval != 0) == for_rate)
         return zone;
-    compile_error(compiler, wanted.origin, "there is no zone \"%s\" for %s limits", wanted.name,
-                  for_rate ? "rate" : "concurrency");
+    compile_error(compiler, wanted.origin, "there is no zone \"%s\" for %s%s limits", wanted.name,
+                  compiler->for_relays ? "relays' " : "", for_rate ? "rate" : "concurrency");
     return NULL;
 }
 
@@ -135,7 +138,8 @@ void limits_compile(struct compiler *compiler, struct scope *scope) {
     const struct edge_scope *source = scope->source;
     if (!compile_table(compiler, &zones_of(compiler)->by_name))
         return;
-    compile_zones(compiler, source);
+    if (!scope->parent)
+        compile_zones(compiler, &source->draft->root);
     if (scope_has_call(source, &rate_limit_schema) ||
         scope_has_call(source, &concurrency_limit_schema)) {
         struct limit_settings *own = compile_own_settings(compiler, scope, MODULE_LIMITS);

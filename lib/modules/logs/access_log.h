@@ -28,7 +28,7 @@ struct access_logs {
 struct log_targets {
     VECTOR(struct log_target *) all;
     struct table by_path;
-    struct table formats; /* By name. */
+    struct table formats[2]; /* By name: HTTP's, and the relays'. */
 };
 
 /* The module's state for a worker. */

@@ -5,7 +5,7 @@ static bool check_format(const void *given, struct problem *problem) {
     const edge_log_format_options *options = given;
     if (!text_of(options->name).length || !options->line)
         return problem_set(problem, "a log format needs a name and a line");
-    if (text_equal(text_of(options->name), TEXT("combined")))
+    if (options->for_relays != EDGE_ON && text_equal(text_of(options->name), TEXT("combined")))
         return problem_set(problem, "the log format \"combined\" is fixed; choose another name");
     return true;
 }
@@ -24,6 +24,7 @@ static const struct option format_options[] = {
     OPTION(name, STRING),
     OPTION(line, STRING),
     OPTION_RANGE(escape, NUMBER, EDGE_ESCAPE_DEFAULT, EDGE_ESCAPE_NONE),
+    OPTION(for_relays, SWITCH),
 };
 const struct schema log_format_schema = {
     SCHEMA(edge_log_format_add, SCOPE_SERVER, format_options),
@@ -38,7 +39,7 @@ static const struct option log_options[] = {
     OPTION(reserved, RESERVED), OPTION(enabled, SWITCH),
 };
 const struct schema access_log_schema = {
-    SCHEMA(edge_access_log_add, SCOPES_HTTP, log_options),
+    SCHEMA(edge_access_log_add, SCOPES_HTTP | SCOPES_RELAY, log_options),
     .module = MODULE_LOGS,
     .check = check_log,
 };

@@ -19,17 +19,31 @@ static const edge_log_format_options presets[] = {
              "\"request_completion\":\"$request_completion\",\"referer\":\"$http_referer\","
              "\"user_agent\":\"$http_user_agent\",\"upstream_addr\":\"$upstream_addr\"}",
      .escape = EDGE_ESCAPE_JSON},
+    {.name = "main",
+     .line = "$remote_addr [$time_local] $protocol $status $bytes_sent $bytes_received "
+             "$session_time upstream=$upstream_addr",
+     .for_relays = EDGE_ON},
+    {.name = "json",
+     .line = "{\"time\":\"$time_iso8601\",\"remote_addr\":\"$remote_addr\","
+             "\"protocol\":\"$protocol\",\"status\":$status,\"bytes_sent\":$bytes_sent,"
+             "\"bytes_received\":$bytes_received,\"session_time\":$session_time,"
+             "\"upstream_addr\":\"$upstream_addr\"}",
+     .escape = EDGE_ESCAPE_JSON,
+     .for_relays = EDGE_ON},
 };
 
 static struct log_targets *targets_of(const struct snapshot *snapshot) {
     return snapshot->modules[MODULE_LOGS];
 }
 
+static struct table *formats_of(const struct compiler *compiler) {
+    return &targets_of(compiler->snapshot)->formats[compiler->for_relays];
+}
+
 static const struct log_format *define_format(struct compiler *compiler,
                                               const edge_log_format_options *options) {
     struct log_format *format = COMPILE_NEW(compiler, struct log_format);
-    if (!format || !compile_put(compiler, &targets_of(compiler->snapshot)->formats,
-                                text_of(options->name), format))
+    if (!format || !compile_put(compiler, formats_of(compiler), text_of(options->name), format))
         return NULL;
     format->line = compile_template(compiler, text_of(options->line), options->origin);
     format->escape = options->escape ? options->escape : EDGE_ESCAPE_DEFAULT;
@@ -39,15 +53,16 @@ static const struct log_format *define_format(struct compiler *compiler,
 static const struct log_format *find_format(struct compiler *compiler,
                                             const edge_access_log_options *log) {
     const char *name = log->format ? log->format : "main";
-    const struct log_format *format =
-        table_find(&targets_of(compiler->snapshot)->formats, text_of(name));
+    const struct log_format *format = table_find(formats_of(compiler), text_of(name));
     if (format)
         return format;
     for (size_t i = 0; i < COUNT_OF(presets); i++)
-        if (text_equal(text_of(presets[i].name), text_of(name)))
+        if (compile_takes(compiler, presets[i].for_relays) &&
+            text_equal(text_of(presets[i].name), text_of(name)))
             return define_format(compiler, &presets[i]);
     compile_error(compiler, log->origin,
-                  "unknown log format \"%s\": define it, or use main, combined or json", name);
+                  "unknown log format \"%s\": define it, or use main%s or json", name,
+                  compiler->for_relays ? "" : ", combined");
     return NULL;
 }
 
@@ -72,7 +87,9 @@ static const struct log_target *find_target(struct compiler *compiler,
 static void compile_formats(struct compiler *compiler, const struct edge_scope *source) {
     FOR_EACH_CALL (call, source, &log_format_schema) {
         const edge_log_format_options *options = call->options;
-        if (table_find(&targets_of(compiler->snapshot)->formats, text_of(options->name)))
+        if (!compile_takes(compiler, options->for_relays))
+            continue;
+        if (table_find(formats_of(compiler), text_of(options->name)))
             compile_error(compiler, options->origin, "the log format \"%s\" is defined twice",
                           options->name);
         else
@@ -108,10 +125,11 @@ static void compile_own(struct compiler *compiler, struct scope *scope) {
 }
 
 static void compile(struct compiler *compiler, struct scope *scope) {
-    if (!compile_table(compiler, &targets_of(compiler->snapshot)->formats) ||
+    if (!compile_table(compiler, formats_of(compiler)) ||
         !compile_table(compiler, &targets_of(compiler->snapshot)->by_path))
         return;
-    compile_formats(compiler, scope->source);
+    if (!scope->parent)
+        compile_formats(compiler, &scope->source->draft->root);
     if (scope_has_call(scope->source, &access_log_schema))
         compile_own(compiler, scope);
     const struct access_logs *logs = scope->module_settings[MODULE_LOGS];
@@ -182,6 +200,7 @@ static bool prepare(void *state, struct snapshot *snapshot, struct report *repor
 }
 
 const struct module logs_module = {
+    .serves_relays = true,
     .settings_size = sizeof(struct access_logs),
     .snapshot_size = sizeof(struct log_targets),
     .server_size = sizeof(struct log_writer),

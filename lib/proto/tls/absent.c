@@ -113,6 +113,11 @@ bool tls_is_established(const struct tls_session *session) {
     return false;
 }
 
+struct text tls_named_protocol(const struct tls_session *session) {
+    (void)session;
+    return TEXT_NONE;
+}
+
 enum tls_protocol tls_chosen_protocol(const struct tls_session *session) {
     (void)session;
     return TLS_PROTOCOL_NONE;

@@ -171,6 +171,25 @@ static bool configure_client_certificates(struct tls_context *context,
            (digest_policy(context, options) || problem_out_of_memory(problem));
 }
 
+static bool keep_protocols(struct tls_context *context, const char *const *names,
+                           struct problem *problem) {
+    size_t count = 0;
+    for (; names && names[count]; count++)
+        if (count == UINT8_MAX || !names[count][0] || strlen(names[count]) > UINT8_MAX ||
+            strchr(names[count], ','))
+            return problem_set(problem,
+                               "ALPN takes up to 255 names of 1 to 255 bytes, without commas");
+    if (!count)
+        return true;
+    context->named_protocols = arena_array(&context->arena, count, sizeof(struct text));
+    for (size_t i = 0; context->named_protocols && i < count; i++) {
+        context->named_protocols[i] = arena_copy(&context->arena, text_of(names[i]));
+        if (context->named_protocols[i].data)
+            context->named_protocol_count++;
+    }
+    return context->named_protocol_count == count || problem_out_of_memory(problem);
+}
+
 static bool configure_server(struct tls_context *context, const struct tls_server_options *options,
                              struct problem *problem) {
     context->is_server = true;
@@ -178,6 +197,7 @@ static bool configure_server(struct tls_context *context, const struct tls_serve
     return select_algorithms(context, options->versions, options->ciphers,
                              options->groups ? options->groups : server_groups, problem) &&
            configure_client_certificates(context, options, problem) &&
+           keep_protocols(context, options->named_protocols, problem) &&
            configure_resumption(context, options, problem) &&
            add_server_profiles(context, options, problem);
 }

@@ -49,6 +49,8 @@ struct tls_context {
     /* Only a server has these. */
     struct tls_slot *slot; /* May be NULL. */
     bool client_cipher_order;
+    struct text *named_protocols;
+    uint8_t named_protocol_count;
     bool session_tickets;
     uint64_t session_lifetime;
     struct ticket_key *shared_keys;

@@ -164,7 +164,7 @@ static enum hello_progress end_record(struct buffer *record) {
     uint64_t length = 0;
     if (!cursor_integer(&cursor, 3, &length))
         return HELLO_INCOMPLETE;
-    if (MESSAGE_HEADER_SIZE + length > TLS_RECORD_SIZE)
+    if (RECORD_HEADER_SIZE + MESSAGE_HEADER_SIZE + length > record->limit)
         return HELLO_TOO_LARGE;
     if (cursor.rest.length != length)
         return cursor.rest.length < length ? HELLO_INCOMPLETE : HELLO_MALFORMED;

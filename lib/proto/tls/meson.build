@@ -5,7 +5,6 @@ if features['tls']
     'context.c',
     'credential.c',
     'groups.c',
-    'hello.c',
     'negotiation.c',
     'peer_certificates.c',
     'protocols.c',
@@ -32,4 +31,4 @@ if features['tls']
 else
   lib_sources += files('absent.c')
 endif
-lib_sources += files('certificate.c', 'der.c', 'pem.c')
+lib_sources += files('certificate.c', 'der.c', 'hello.c', 'pem.c')

@@ -39,6 +39,14 @@ static unsigned select_context(struct tls_session *session, struct text name) {
     return protocols;
 }
 
+static struct text choose_named_protocol(struct tls_session *session, struct text offered) {
+    const struct tls_context *context = session->context;
+    for (uint8_t i = 0; i < context->named_protocol_count && !session->named_protocol; i++)
+        if (hello_offers(offered, context->named_protocols[i]))
+            session->named_protocol = (uint8_t)(i + 1);
+    return tls_named_protocol(session);
+}
+
 enum alert server_begin(struct tls_session *session, struct text message, struct hello *hello) {
     if (!hello_parse(message, hello))
         return refuse(session, ALERT_DECODE_ERROR, "the client's hello is malformed");
@@ -49,8 +57,10 @@ enum alert server_begin(struct tls_session *session, struct text message, struct
     if (session->hold == HOLD_REFUSED || !session->context || !session->context->profile_count)
         return refuse(session, ALERT_UNRECOGNIZED_NAME, "handshakes for this name are rejected");
 
-    struct text protocol = protocols_choose(protocols, hello->protocols);
-    if (protocols && hello->protocols.data && !protocol.data)
+    struct text protocol = protocols ? protocols_choose(protocols, hello->protocols)
+                                     : choose_named_protocol(session, hello->protocols);
+    if ((protocols || session->context->named_protocol_count) && hello->protocols.data &&
+        !protocol.data)
         return refuse(session, ALERT_NO_APPLICATION_PROTOCOL,
                       "the client offers no protocol that is served here");
     session->protocol = protocol_named(protocol);

@@ -82,6 +82,11 @@ enum tls_protocol tls_chosen_protocol(const struct tls_session *session) {
     return session->protocol;
 }
 
+struct text tls_named_protocol(const struct tls_session *session) {
+    return session->named_protocol ? session->context->named_protocols[session->named_protocol - 1]
+                                   : TEXT_NONE;
+}
+
 const char *tls_failure(const struct tls_session *session) {
     return session->failure ? session->failure : "no failure";
 }

@@ -32,8 +32,9 @@ struct tls_session {
     enum tls_status status;
     bool is_started; /* A server starts its provider only when it has read the hello. */
     bool close_sent;
-    uint8_t hold;        /* An enum hold. */
-    const char *failure; /* Static, or owned by the context. */
+    uint8_t named_protocol; /* Its place among the context's, from 1; zero for none. */
+    uint8_t hold;           /* An enum hold. */
+    const char *failure;    /* Static, or owned by the context. */
 
     /* The provider sets these when the handshake ends. The strings are static. */
     enum tls_protocol protocol;

@@ -58,6 +58,8 @@ struct tls_server_options {
     const char *ciphers;   /* For TLS 1.2, in OpenSSL's syntax; NULL for the default. */
     const char *groups;    /* Names joined by colons, best first; NULL for the default. */
     bool client_cipher_order;
+    /* For ALPN where the acceptor offers no protocol: names, best first. May be NULL. */
+    const char *const *named_protocols;
 
     bool session_tickets;
     /* Keys of 48 or 80 bytes, of which the first seals. With none, the server makes its own. */
@@ -208,6 +210,8 @@ void tls_close(struct tls_session *session, struct buffer *wire);
 
 bool tls_is_established(const struct tls_session *session);
 enum tls_protocol tls_chosen_protocol(const struct tls_session *session);
+/* Which of the context's `named_protocols` was chosen, or absent. */
+struct text tls_named_protocol(const struct tls_session *session);
 /* Why the session failed. The string lasts as long as its context. */
 const char *tls_failure(const struct tls_session *session);
 

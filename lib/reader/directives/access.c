@@ -80,7 +80,8 @@ static bool read_zone(const struct use *use, const struct word *word, edge_zone_
 
 static void apply_zone(const struct use *use) {
     bool for_rate = equal(use->directive->name, "limit_req_zone");
-    edge_zone_options options = *EDGE_ZONE(.origin = ORIGIN(use->arguments));
+    edge_zone_options options =
+        *EDGE_ZONE(.origin = ORIGIN(use->arguments), .for_relays = in_stream(use));
     bool valid = true;
     for (const struct word *word = use->arguments; valid && word < use->arguments + use->count;
          word++) {

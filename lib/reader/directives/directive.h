@@ -39,9 +39,7 @@ struct block {
     /* NULL if the library refused it. Calls on NULL do nothing, and the block is still checked. */
     edge_scope *scope;
     const struct seen *seen; /* The directives so far that may not repeat. */
-    /* In a stream block, its settings if they have no errors. */
-    const struct statement *stream_settings;
-    int64_t tls_versions; /* From its ssl_protocols so far. */
+    int64_t tls_versions;    /* From its ssl_protocols so far. */
     bool listens;
     bool has_certificate;
     bool has_key;
@@ -166,6 +164,11 @@ void apply_statements(struct block *block, const struct statement *first);
 
 /* Finds an earlier directive in the block, among those that can't repeat. */
 const struct statement *block_find(const struct block *block, const char *name);
+
+/* The `for_relays` option of a call that defines a name, such as a map's or a zone's. */
+static inline edge_switch in_stream(const struct use *use) {
+    return use->block->contexts & IN_STREAM_SCOPES ? EDGE_ON : 0;
+}
 
 /* These report a problem with a word, and are false. */
 #define refuse(use, word, ...) config_error((use)->config, (word)->position, __VA_ARGS__)

@@ -48,8 +48,9 @@ static void add_entry(const struct use *use, edge_scope *map, const struct state
 
 static void apply_map(const struct use *use) {
     const struct word *words = use->arguments;
-    edge_map_options options = *EDGE_MAP(.origin = ORIGIN(words), .source = words[0].template,
-                                         .name = read_variable(use, &words[1]));
+    edge_map_options options =
+        *EDGE_MAP(.origin = ORIGIN(words), .source = words[0].template,
+                  .name = read_variable(use, &words[1]), .for_relays = in_stream(use));
     FOR_EACH_STATEMENT (line, use->statement->children) {
         const char *fallback = options.fallback;
         if (read_setting(line, &options) && fallback && line->count)

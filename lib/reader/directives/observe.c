@@ -40,7 +40,9 @@ static void apply_access_log(const struct use *use) {
             use->scope, EDGE_ACCESS_LOG(.origin = ORIGIN(path),
                                         .path = log_path_of(&use->config->pool, NULL, file.string),
                                         .condition = condition,
-                                        .format = use->count > 1 ? path[1].text : "combined"));
+                                        .format = use->count > 1   ? path[1].text
+                                                  : in_stream(use) ? NULL
+                                                                   : "combined"));
 }
 
 static void apply_log_format(const struct use *use) {
@@ -63,7 +65,8 @@ static void apply_log_format(const struct use *use) {
         builder_add_string(&line, use->arguments[i].template);
     edge_log_format_add(use->config->server,
                         EDGE_LOG_FORMAT(.origin = ORIGIN(name), .name = name->text,
-                                        .line = line.data, .escape = escape));
+                                        .line = line.data, .escape = escape,
+                                        .for_relays = in_stream(use)));
     builder_release(&line);
 }
 

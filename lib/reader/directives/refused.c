@@ -13,7 +13,6 @@ const char *const unsupported_names[] = {
     "log_subrequest",
     "msie_refresh",
     "override_charset",
-    "proxy_bind",
     "proxy_limit_rate",
     "proxy_set_body",
     "proxy_store",

@@ -44,9 +44,19 @@ static int compare_rows(const void *left, const void *right) {
     return order ? order : (int)first->contexts - (int)second->contexts;
 }
 
+static const struct directive *extend_to_stream(struct pool *pool, const struct directive *row) {
+    unsigned contexts = row->contexts & IN_HTTP_SCOPES ? stream_contexts_of(row->name) : 0;
+    if (!contexts)
+        return row;
+    struct directive *copy = pool_allocate(pool, sizeof *copy);
+    *copy = *row;
+    copy->contexts |= contexts;
+    return copy;
+}
+
 static void add_row(struct directive_table *table, struct pool *pool, const struct directive *row) {
     if (!row->families)
-        table->rows[table->count++] = row;
+        table->rows[table->count++] = extend_to_stream(pool, row);
     for (size_t i = 0; i < FAMILY_COUNT; i++) {
         if (!(row->families & 1U << i))
             continue;
@@ -57,7 +67,7 @@ static void add_row(struct directive_table *table, struct pool *pool, const stru
         /* An upstream's own settings are the proxy's, whichever protocol it speaks. */
         if (1U << i != FOR_PROXY)
             copy->contexts &= ~(unsigned)IN_UPSTREAM;
-        table->rows[table->count++] = copy;
+        table->rows[table->count++] = extend_to_stream(pool, copy);
     }
 }
 

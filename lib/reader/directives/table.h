@@ -24,3 +24,6 @@ bool is_unsupported(const char *name);
 
 /* The name of the nginx module that a directive belongs to, if we lack that whole module. */
 const char *foreign_module_of(const char *name);
+
+/* Where in a stream block one of HTTP's directives may stand too. Zero for most. */
+unsigned stream_contexts_of(const char *name);

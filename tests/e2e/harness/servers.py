@@ -160,6 +160,14 @@ class Launcher:
         argv = [peer("nginx"), "-p", self._folder, "-e", "stderr"]
         return self._serve(argv, text, None, endpoint, values)
 
+    def nginx_stream(self, config, endpoint=None, **values):
+        """Starts nginx on a config that has a stream block."""
+        module = peer("nginx").resolve().parents[1] / "usr/lib/nginx/modules/ngx_stream_module.so"
+        start = f"daemon off; master_process off; pid nginx-{len(self._servers)}.pid;"
+        text = f"load_module {module}; {start} error_log stderr; events {{}}\n{config}"
+        argv = [peer("nginx"), "-p", self._folder, "-e", "stderr"]
+        return self._serve(argv, text, None, endpoint, values)
+
     def program(self, argv, listens=None, env=None, endpoint=None, **values):
         """Starts any program. Waits for the TCP ports in `listens`, or else in its arguments."""
         endpoint, values = self._prepare(endpoint, values)

@@ -138,7 +138,7 @@ def test_proxy_protocol_names_the_client_to_nginx(edge, free_port, header):
         ("server { listen 9 udp; proxy_pass a:1; quic_lb; }", "needs a QUIC ID"),
         (
             "upstream u { server a:1; hash $uri; } server { listen 9; proxy_pass u; }",
-            "can hash only",
+            "unknown variable $uri",
         ),
         ("proxy_timeout soon; server { listen 9; proxy_pass a:1; }", "soon"),
         ("max_flows 1; max_flows 2; server { listen 9; proxy_pass a:1; }", "duplicate"),
