@@ -22,6 +22,9 @@ endif
 if 'sub_filter' in built_modules
   targets += {'replacer': []}
 endif
+if 'ssi' in built_modules
+  targets += {'ssi_scanner': []}
+endif
 if features['acme']
   targets += {'acme_records': [], 'acme_reply': []}
 endif

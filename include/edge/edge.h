@@ -20,6 +20,7 @@
 #include "links.h"
 #include "listing.h"
 #include "metrics.h"
+#include "mirror.h"
 #include "observe.h"
 #include "proxy.h"
 #include "quic.h"

@@ -22,6 +22,21 @@ typedef struct edge_gunzip_options {
 /* Decodes gzip responses for the clients that the scope would not send gzip to. */
 EDGE_API int edge_set_gunzip(edge_scope *scope, const edge_gunzip_options *options);
 
+typedef struct edge_addition_options {
+    size_t size;
+    const edge_origin *origin;
+    /* Each is a path with any query, whose body is put there. Default "", for none. */
+    const char *before;
+    const char *after;
+    const char *const *types; /* They may start or end with "*". Default: "text/html". */
+    const void *reserved;
+} edge_addition_options;
+
+#define EDGE_ADDITION(...) EDGE_OPTIONS(edge_addition_options, __VA_ARGS__)
+
+/* Adds other locations' bodies to each 200 that is not compressed. They meet no guard. */
+EDGE_API int edge_set_addition(edge_scope *scope, const edge_addition_options *options);
+
 typedef struct edge_substitution_options {
     size_t size;
     const edge_origin *origin;
@@ -49,6 +64,25 @@ typedef struct edge_substitutions_options {
 #define EDGE_SUBSTITUTIONS(...) EDGE_OPTIONS(edge_substitutions_options, __VA_ARGS__)
 
 EDGE_API int edge_set_substitutions(edge_scope *scope, const edge_substitutions_options *options);
+
+typedef struct edge_ssi_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *const *types; /* They may start or end with "*". Default: "text/html". */
+    const void *reserved;
+    edge_switch enabled;         /* Default off. */
+    edge_switch silent_errors;   /* A faulty command is logged, but leaves no mark. Default off. */
+    edge_switch keep_validators; /* Keeps Last-Modified, and ETag as a weak one. Default off. */
+    int64_t value_bytes;         /* The longest value of a command's parameter. Default 256. */
+} edge_ssi_options;
+
+#define EDGE_SSI(...) EDGE_OPTIONS(edge_ssi_options, __VA_ARGS__)
+
+/*
+ * Runs the server-side include commands in bodies that are not compressed. Whoever writes such a
+ * body can read every variable, and include any of the site's locations past its guards.
+ */
+EDGE_API int edge_set_ssi(edge_scope *scope, const edge_ssi_options *options);
 
 #ifdef __cplusplus
 }

@@ -1,12 +1,15 @@
 /* The operating system's sockets, clocks and randomness: what real backends have in common. */
 #pragma once
 
+#include "base/buffer.h"
 #include "io/io.h"
 
 uint64_t system_now(struct io *io);
 uint64_t system_wall_time(struct io *io);
 /* How many minutes the local time is ahead of UTC at that moment. */
 int system_zone_minutes(int64_t seconds);
+/* Appends a time as strftime() writes it, in the local zone or in GMT; nothing if it won't fit. */
+void system_format_time(int64_t seconds, bool is_local, const char *format, struct buffer *out);
 bool system_random(struct io *io, void *bytes, size_t count);
 
 int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *sockets,

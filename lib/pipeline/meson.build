@@ -13,6 +13,7 @@ lib_sources += files(
   'explain.c',
   'finish.c',
   'guards.c',
+  'inclusion.c',
   'internal_redirect.c',
   'location_warnings.c',
   'pipeline.c',

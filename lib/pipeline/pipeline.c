@@ -191,3 +191,10 @@ void pipeline_reject(struct exchange *exchange, int status) {
     exchange->phase =
         (int)phase_after(exchange, step == STEP_NEXT ? respond_error(exchange, status) : step);
 }
+
+bool pipeline_redirect_subrequest(struct exchange *subrequest) {
+    subrequest->phase = PHASE_HANDLER;
+    enum step step = settle_response(subrequest);
+    subrequest->phase = (int)phase_after(subrequest, step);
+    return step != STEP_RESPOND;
+}

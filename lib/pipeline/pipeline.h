@@ -20,3 +20,8 @@ void pipeline_reject(struct exchange *exchange, int status);
  * file.
  */
 MUST_USE bool pipeline_explain(struct exchange *exchange);
+/*
+ * For a subrequest that is responding: sends it on to its error page, or where its upstream says,
+ * as a client's request would be. If this returns true, advance it again.
+ */
+MUST_USE bool pipeline_redirect_subrequest(struct exchange *subrequest);

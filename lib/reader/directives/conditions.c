@@ -8,11 +8,12 @@
 
 static const char *const in_site_condition[] = {RULES, NULL};
 static const char *const in_condition[] = {
-    RULES,          "access_log", "add_header", "add_header_inherit",
-    "brotli",       "charset",    "error_page", "expires",
-    "fastcgi_pass", "gzip",       "limit_rate", "limit_rate_after",
-    "proxy_pass",   "root",       "scgi_pass",  "sendfile",
-    "uwsgi_pass",   "zstd",       NULL};
+    RULES,          "access_log",  "add_header",          "add_header_inherit",
+    "brotli",       "charset",     "error_page",          "expires",
+    "fastcgi_pass", "gzip",        "limit_rate",          "limit_rate_after",
+    "proxy_pass",   "root",        "scgi_pass",           "sendfile",
+    "ssi",          "add_trailer", "add_trailer_inherit", "uwsgi_pass",
+    "zstd",         NULL};
 static const char *const in_limit_except[] = {
     "access_log", "allow", "auth_basic", "auth_basic_user_file", "deny", "proxy_pass", NULL};
 

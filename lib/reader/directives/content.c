@@ -4,6 +4,8 @@
 SCOPE_SETTER(listing)
 SCOPE_SETTER(gunzip)
 SCOPE_SETTER(substitutions)
+SCOPE_SETTER(addition)
+SCOPE_SETTER(ssi)
 
 static bool parse_listing_format(const struct use *use, const struct word *word,
                                  union value *value) {
@@ -47,5 +49,20 @@ static const struct directive rows[] = {
      FIELD(substitutions, types, parse_types)},
     {"sub_filter_last_modified", IN_HTTP_SCOPES, TAKES(1),
      FIELD(substitutions, keep_validators, parse_switch)},
+
+    {"add_before_body", IN_HTTP_SCOPES, TAKES(1), FIELD(addition, before, parse_file_name)},
+    {"add_after_body", IN_HTTP_SCOPES, TAKES(1), FIELD(addition, after, parse_file_name)},
+    {"addition_types", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
+     FIELD(addition, types, parse_types)},
+
+    {"ssi", IN_HTTP_SCOPES, TAKES(1), FIELD(ssi, enabled, parse_switch)},
+    {"ssi_types", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true, FIELD(ssi, types, parse_types)},
+    {"ssi_silent_errors", IN_HTTP_SCOPES, TAKES(1), FIELD(ssi, silent_errors, parse_switch)},
+    {"ssi_last_modified", IN_HTTP_SCOPES, TAKES(1), FIELD(ssi, keep_validators, parse_switch)},
+    {"ssi_value_length", IN_HTTP_SCOPES, TAKES(1), FIELD(ssi, value_bytes, parse_size)},
+    {"ssi_min_file_chunk", IN_HTTP_SCOPES, TAKES(1), .effect = EFFECT_NONE,
+     CHECKS(parse_size_or_off)},
+    {"ssi_ignore_recycled_buffers", IN_HTTP_SCOPES, TAKES(1), .effect = EFFECT_NONE,
+     CHECKS(parse_switch)},
 };
 const struct topic content_topic = {rows, COUNT_OF(rows)};

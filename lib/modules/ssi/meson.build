@@ -1,0 +1,1 @@
+lib_sources += files('commands.c', 'module.c', 'page.c', 'scanner.c', 'values.c')
