@@ -14,6 +14,7 @@
 #include "explain.h"
 #include "files.h"
 #include "filters.h"
+#include "grpc.h"
 #include "handler.h"
 #include "hooks.h"
 #include "http.h"

@@ -100,6 +100,24 @@ typedef struct edge_proxy_options {
     edge_switch ignore_client_abort;
     /* Error pages replace the upstream's responses too. Default: as in edge_routing_options. */
     edge_switch intercept_errors;
+    /*
+     * 1 for HTTP/1.1, 2 or 3. Default 1. With 2 or 3 many requests share a connection; 3 needs
+     * "https://". Upgrades, and logins with NTLM or Negotiate, always go by HTTP/1.1.
+     */
+    int64_t http_version;
+    /* On: trailers pass both ways. Off: neither way. Default: a response's do, a request's don't.
+     */
+    edge_switch pass_trailers;
+    edge_switch socket_keepalive; /* TCP probes a silent server. Default off. */
+    edge_switch bind_transparent; /* `bind` needn't be this machine's, which takes a privilege. */
+    /* A template for the address to connect from, with or without a port. "" leaves it open. */
+    const char *bind;
+    const char *body; /* A template for the body to send. Default: the client's. */
+    /* A template for the bytes a second, such as "512k", at which a buffered response is read. */
+    const char *rate;
+    /* Templates. A 103 is passed on only if one of them is neither empty nor "0". Default: always.
+     */
+    const char *const *early_hints;
 } edge_proxy_options;
 
 #define EDGE_PROXY(...) EDGE_OPTIONS(edge_proxy_options, __VA_ARGS__)

@@ -80,6 +80,11 @@ typedef struct edge_balance_options {
 
 EDGE_API int edge_set_balance(edge_scope *upstream, const edge_balance_options *options);
 
+enum {
+    EDGE_CHECK_HTTP = 1, /* A GET, in the HTTP version that the upstream's locations use. */
+    EDGE_CHECK_GRPC,     /* A call of grpc.health.v1.Health/Check, which must say SERVING. */
+};
+
 typedef struct edge_health_check_options {
     size_t size;
     const edge_origin *origin;
@@ -92,6 +97,10 @@ typedef struct edge_health_check_options {
     int64_t least_status; /* The range that passes. Default 200 to 399. */
     int64_t most_status;
     edge_switch connect_only; /* Pass on connecting, and send nothing. Default off. */
+    int64_t type;             /* An EDGE_CHECK_* value. Default EDGE_CHECK_HTTP. */
+    int64_t grpc_status; /* An error that passes too, such as 12 if there is no health service. */
+    const char *grpc_service; /* Default: the server as a whole. */
+    const void *reserved;
 } edge_health_check_options;
 
 #define EDGE_HEALTH_CHECK(...) EDGE_OPTIONS(edge_health_check_options, __VA_ARGS__)
@@ -118,6 +127,7 @@ typedef struct edge_pool_options {
     int64_t idle_connections; /* Kept for each server and worker, or EDGE_OFF. Default 32. */
     int64_t idle_timeout_ms;  /* Less if the server's Keep-Alive header says so. Default 60 s. */
     int64_t requests_per_connection; /* It is then closed. Default EDGE_OFF, for no limit. */
+    int64_t lifetime_ms; /* It then gets no more requests, or EDGE_OFF. Default one hour. */
 } edge_pool_options;
 
 #define EDGE_POOL(...) EDGE_OPTIONS(edge_pool_options, __VA_ARGS__)

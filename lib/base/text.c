@@ -61,6 +61,16 @@ bool text_to_number(struct text text, uint64_t *number) {
     return cursor_number(&cursor, number) && cursor_at_end(&cursor);
 }
 
+bool text_to_size(struct text text, uint64_t *size) {
+    char unit = text.length ? ascii_lower(text.data[text.length - 1]) : '0';
+    int shift = unit == 'k' ? 10 : unit == 'm' ? 20 : unit == 'g' ? 30 : 0;
+    if (!text_to_number(text_head(text, text.length - (shift != 0)), size) ||
+        *size > (uint64_t)INT64_MAX >> shift)
+        return false;
+    *size <<= shift;
+    return true;
+}
+
 /* The byte ranges of RFC 3629, section 4: no overlong form, no surrogate, nothing past U+10FFFF. */
 static bool begin_character(struct utf8_check *check, uint8_t byte) {
     check->missing = byte >= 0xf0 ? 3 : byte >= 0xe0 ? 2 : 1;

@@ -102,6 +102,8 @@ struct text text_trim(struct text text);
 struct text text_split(struct text *rest, char separator);
 /* Decimal digits only: no sign, no blanks, no overflow. */
 MUST_USE bool text_to_number(struct text text, uint64_t *number);
+/* A number of bytes, which may end in k, m or g. */
+MUST_USE bool text_to_size(struct text text, uint64_t *size);
 
 /* Checks UTF-8 (RFC 3629) that may come in pieces. A zeroed check is between characters. */
 struct utf8_check {

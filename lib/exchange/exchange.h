@@ -78,12 +78,14 @@ struct kept_body {
 
 /* What a gateway tells the rest of the server about an upstream's response. */
 struct upstream_response {
-    const struct fields *fields;  /* All that the upstream sent, including the hidden ones. */
-    struct text redirect;         /* From X-Accel-Redirect, or absent. */
-    struct text charset;          /* From X-Accel-Charset, or absent. It outlasts redirects. */
-    int64_t idle_timeout_ms;      /* For a tunnel. */
-    edge_switch intercept_errors; /* If not zero, it replaces the scope's routing setting. */
-    bool has_passed_fields;       /* The response may have the upstream's own Server and Date. */
+    const struct fields *fields;   /* All that the upstream sent, including the hidden ones. */
+    const struct fields *trailers; /* Likewise. NULL until the body is whole, or if it has none. */
+    struct text redirect;          /* From X-Accel-Redirect, or absent. */
+    struct text charset;           /* From X-Accel-Charset, or absent. It outlasts redirects. */
+    int64_t idle_timeout_ms;       /* For a tunnel. */
+    edge_switch intercept_errors;  /* If not zero, it replaces the scope's routing setting. */
+    bool is_personal;       /* A login that belongs to the client's connection has shaped it. */
+    bool has_passed_fields; /* The response may have the upstream's own Server and Date. */
 };
 
 /* What the guards of the current location have said so far. */
@@ -173,6 +175,7 @@ struct exchange {
      * for as long as both sides talk. Its two bodies then have no limits and no framing.
      */
     bool is_tunnel;
+    bool is_duplex; /* Both bodies are streams of messages, as in gRPC, and neither is to wait. */
     /* For a tunnel on HTTP/1, in place of bodies: the driver takes this connection, and relays. */
     struct upstream_connection **switched;
 

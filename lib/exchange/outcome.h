@@ -14,6 +14,8 @@ struct attempt {
     uint64_t answered_at;
     uint64_t ended_at;
     uint64_t body_bytes; /* Bytes of the response's body. */
+    uint64_t bytes_sent; /* These two include the heads. */
+    uint64_t bytes_received;
 };
 
 struct outcome {
@@ -24,9 +26,10 @@ struct outcome {
     uint64_t framing_bytes_sent;     /* Around HTTP/1's chunks. */
     VECTOR(struct attempt) attempts; /* Kept only if some template asks about them. */
     int unsent_status;               /* Why we gave no response, if that was our doing. */
-    int logged_status;               /* Zero until the request is logged. */
-    bool was_pipelined;              /* The request came before the previous one was answered. */
-    bool is_complete;                /* All of the response has been sent. */
+    int meant_status;    /* If not zero, the failure that a 200 stands for, as it does in gRPC. */
+    int logged_status;   /* Zero until the request is logged. */
+    bool was_pipelined;  /* The request came before the previous one was answered. */
+    bool is_complete;    /* All of the response has been sent. */
     bool is_provisional; /* While this is set, variables with VARIABLE_IS_LATE are absent. */
 };
 

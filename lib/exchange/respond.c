@@ -87,6 +87,7 @@ void respond_reset(struct exchange *exchange) {
     exchange->served.file = NULL;
     exchange->switched = NULL;
     exchange->is_built_in_page = exchange->is_upstreams = exchange->is_tunnel = false;
+    exchange->is_duplex = false;
 }
 
 enum step respond_with_tunnel(struct exchange *exchange, struct body *body,

@@ -38,7 +38,7 @@ static void end_lingering(struct timer *timer) {
 
 static void linger_if_refusing(struct h2_request *request) {
     const struct exchange *exchange = &request->stream.exchange;
-    if (request->framing.request_ended || exchange->response.status < 300)
+    if (request->framing.input_ended || exchange->response.status < 300)
         return;
     struct loop *loop = exchange_loop(exchange);
     request->framing.lingers = true;
@@ -148,7 +148,7 @@ static void on_closed(struct h2_stream *framing) {
     eviction_note_idle(&tcp->connection);
     timer_cancel(&tcp->channel.loop->timers, &request->linger);
     request->stream.exchange.outcome.body_bytes_sent = framing->body_sent;
-    request->stream.exchange.outcome.is_complete = framing->response_ended;
+    request->stream.exchange.outcome.is_complete = framing->output_ended;
     if (!stream_detach(&request->stream, tcp->connection.listener))
         stream_close(&request->stream);
     if (!stream_adopt_allocation(&request->stream, request))

@@ -57,6 +57,7 @@ static void free_connection(struct h3_connection *connection) {
     task_cancel(&connection->handshake);
     link_remove(&connection->waiter.link);
     timer_cancel(&loop->timers, &connection->timer);
+    pools_untie(&connection->connection.listener->worker->pools, connection->number);
     worker_remove_connection(&connection->connection);
     memory_free(loop->memory, connection);
 }

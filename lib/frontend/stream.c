@@ -21,8 +21,8 @@ static size_t ready_bytes(const struct stream *stream) {
 
 static enum body_status wait_for_body(struct stream *stream) {
     struct exchange *exchange = &stream->exchange;
-    /* A tunnel may be silent for as long as the proxy lets it. */
-    if (exchange->is_tunnel ||
+    /* Here the client may be silent for as long as the proxy lets both sides be. */
+    if (exchange->is_tunnel || exchange->is_duplex ||
         idle_timeout_wait(&stream->receiving, exchange_settings(exchange)->timeouts->body_ms))
         return BODY_WAIT;
     exchange->request_failure = 408;
@@ -96,7 +96,7 @@ static void give_up(struct stream *stream, enum stream_error error, const char *
 void stream_on_field(struct stream *stream, struct text name, struct text value) {
     if (stream->stage == STREAM_READING_HEAD)
         field_section_add(&stream->section, name, value);
-    else if (!stream->section.error && !field_section_check_trailer(&stream->section, name, value))
+    else if (!stream->section.error && !field_section_add_trailer(&stream->section, name, value))
         give_up(stream, STREAM_MALFORMED, stream->section.error);
 }
 
@@ -154,7 +154,7 @@ void stream_on_end(struct stream *stream) {
     if (request->body_length != LENGTH_UNKNOWN && request->body_length != stream->inbox.received)
         give_up(stream, STREAM_MALFORMED, "the body is shorter than Content-Length");
     /* A GET may end with an empty frame. If no handler has looked yet, treat it as bodiless. */
-    if (stream->inbox.received == 0 && stream->exchange.phase == 0)
+    if (stream->inbox.received == 0 && stream->exchange.phase == 0 && !request->trailers.count)
         request->body_length = 0;
     stream->request_ended = true;
     idle_timeout_end(&stream->receiving);

@@ -4,6 +4,7 @@
 #include "exchange/balancing.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "gateway/settings.h"
 
 static uint64_t now_of(const struct gateway *gateway) {
     return exchange_loop(gateway->exchange)->now;
@@ -19,8 +20,9 @@ bool gateway_may_repeat(const struct gateway *gateway) {
 }
 
 static bool can_send_again(const struct gateway *gateway) {
-    return !gateway->transaction.head_is_sent ||
-           (gateway_may_repeat(gateway) && !gateway->body_is_lost);
+    const struct transaction *transaction = &gateway->transaction;
+    return !transaction->head_is_sent ||
+           ((transaction->is_unprocessed || gateway_may_repeat(gateway)) && !gateway->body_is_lost);
 }
 
 static void record_connection(struct gateway *gateway) {
@@ -46,6 +48,9 @@ void gateway_note_failure(struct transaction *transaction, const char *what, con
 static bool choose_server(struct gateway *gateway) {
     struct selection *selection = &gateway->selection;
     const struct address *chosen = gateway->exchange->chosen_upstream;
+    const struct member *tied = chosen || selection->count ? NULL : gateway_tied_server(gateway);
+    if (tied && !tied->endpoint.path)
+        chosen = &tied->endpoint.address;
     struct member *member = chosen ? selection_only(selection, chosen) : selection_next(selection);
     if (!member)
         return false;
@@ -192,6 +197,26 @@ static bool must_wait_for_names(struct gateway *gateway) {
     return false;
 }
 
+/* Returns zero or the status to fail with. */
+static int choose_source(struct gateway *gateway) {
+    struct exchange *exchange = gateway->exchange;
+    const struct template *bind = gateway->target->bind;
+    if (!bind && gateway->settings->socket_keepalive != EDGE_ON)
+        return 0;
+    struct connect_options *options = ARENA_NEW(&exchange->arena, struct connect_options);
+    struct text source = bind ? template_expand(exchange, bind, CONTEXT_PLAIN) : TEXT("");
+    if (!options || !source.data)
+        return 503;
+    options->keepalive = gateway->settings->socket_keepalive == EDGE_ON;
+    options->is_transparent = source.length && gateway->settings->bind_transparent == EDGE_ON;
+    gateway->transaction.destination.connect = options;
+    if (gateway_parse_source(source, &options->source))
+        return 0;
+    exchange_log(exchange, EDGE_LOG_ERROR, "\"%.*s\" is not an IP address to connect from",
+                 TEXT_ARGUMENTS(source));
+    return 500;
+}
+
 enum step gateway_advance(struct gateway *gateway) {
     struct exchange *exchange = gateway->exchange;
     if (gateway->transaction.destination.member)
@@ -203,6 +228,9 @@ enum step gateway_advance(struct gateway *gateway) {
         return step;
     if (must_wait_for_names(gateway))
         return STEP_WAIT;
+    int refusal = gateway_settle_body(gateway) ? choose_source(gateway) : 503;
+    if (refusal)
+        return conclude(gateway, false, refusal);
     if (choose_server(gateway)) {
         begin_attempt(gateway);
         return make_attempts(gateway);

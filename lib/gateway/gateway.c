@@ -38,8 +38,11 @@ void gateway_disconnect(struct gateway *gateway, bool may_reuse) {
     if (!gateway->download)
         gateway->producer.advance = NULL;
     struct attempt *record = gateway->record;
-    if (record)
+    if (record) {
         record->ended_at = MIN(record->ended_at, exchange_loop(gateway->exchange)->now);
+        record->bytes_sent = transaction->bytes_sent;
+        record->bytes_received = transaction->bytes_received;
+    }
     idle_timeout_end(&gateway->lag);
 }
 
@@ -88,6 +91,8 @@ bool gateway_init(struct gateway *gateway, struct exchange *exchange,
     gateway->began_at = pools->loop->now;
     gateway->selection.group = &exchange->session.lease->groups->items[target->upstream->index];
     transaction->destination.tls = target->tls;
+    transaction->destination.client_number = exchange->session.connection_number;
+    transaction->destination.client = &exchange->session.client;
     transaction->options = (struct transaction_options){
         .protocol = target->protocol,
         .pools = pools,
@@ -155,6 +160,19 @@ void gateway_begin(struct gateway *gateway) {
     exchange_begin_selection(exchange, &gateway->selection, group);
     gateway->transaction.options.pool = pool;
     gateway->transaction.closes = pool->idle_connections == EDGE_OFF;
+}
+
+const struct member *gateway_tied_server(const struct gateway *gateway) {
+    struct pools *pools = gateway->transaction.options.pools;
+    uint64_t client = gateway->transaction.destination.client_number;
+    const struct group *group = gateway->selection.group;
+    if (!pool_is_tied_to(pools, client, NULL))
+        return NULL;
+    for (size_t i = 0; i < group->member_count; i++)
+        if (member_is_in_service(group->members[i]) &&
+            pool_is_tied_to(pools, client, group->members[i]))
+            return group->members[i];
+    return NULL;
 }
 
 struct spool_options gateway_spool_options(const struct gateway *gateway, enum spool_mode mode) {

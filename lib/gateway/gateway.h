@@ -24,13 +24,18 @@ struct gateway {
     struct attempt *record; /* The current attempt's, for $upstream_*; NULL if none is kept. */
     int failure_status;
 
-    struct upload *upload; /* What is kept of the request's body; NULL if nothing is. */
+    struct upload *upload;  /* What is kept of the request's body; NULL if nothing is. */
+    struct text fixed_body; /* What is sent in place of the client's body, or absent. */
+    size_t fixed_bytes_sent;
+    /* Optional: whether one of the request's trailers may be sent. Without it, none is. */
+    bool (*passes_trailer)(const struct gateway *gateway, const struct field *field);
     bool body_was_collected;
     bool body_is_lost; /* Some of the request's body has been sent and not kept. */
 
     struct upstream_response told;
     struct body response_body;
     bool reads_ahead;          /* The response is buffered if the client falls behind. */
+    struct read_pace *pace;    /* NULL unless reading is limited. */
     struct download *download; /* NULL until the client has fallen behind. */
     /* Runs while the client leaves bytes untaken. Before any attempt it times the wait for DNS. */
     struct idle_timeout lag;
@@ -50,6 +55,8 @@ MUST_USE bool gateway_init(struct gateway *gateway, struct exchange *exchange,
 MUST_USE int gateway_choose_host(struct gateway *gateway, const struct place *place, bool secure);
 /* Works out the balancing key. The module then fills in `transaction.request`. */
 void gateway_begin(struct gateway *gateway);
+/* The upstream's server on which the client's connection has logged in, or NULL. */
+const struct member *gateway_tied_server(const struct gateway *gateway);
 /* Returns STEP_NEXT once a server has answered, and otherwise the handler's own step. */
 enum step gateway_advance(struct gateway *gateway);
 /* Makes the server's head the exchange's, which the module may then edit. */

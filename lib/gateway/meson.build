@@ -1,6 +1,7 @@
 lib_sources += files(
   'attempts.c',
   'gateway.c',
+  'pacing.c',
   'request_body.c',
   'response.c',
   'response_body.c',

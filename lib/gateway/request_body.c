@@ -2,6 +2,7 @@
 #include "gateway/private.h"
 
 #include "exchange/respond.h"
+#include "exchange/variables.h"
 
 /* The most that is kept of a streamed body. Most API calls fit, and a transfer holds more anyway.
  */
@@ -161,7 +162,8 @@ enum step gateway_collect(struct gateway *gateway) {
 static bool may_be_wanted_again(const struct gateway *gateway) {
     uint64_t length = gateway->transaction.request.body_length;
     return (length == LENGTH_UNKNOWN || length <= LARGEST_KEPT_BODY) &&
-           (gateway_may_repeat(gateway) || gateway->exchange->scope->error_pages.has_named);
+           (gateway->transaction.options.protocol->is_multiplexed || gateway_may_repeat(gateway) ||
+            gateway->exchange->scope->error_pages.has_named);
 }
 
 static bool keep_streamed_slice(struct gateway *gateway, const struct slice *slice, bool is_last) {
@@ -193,12 +195,54 @@ static enum body_status pull_streamed(struct gateway *gateway, size_t limit, str
     return status;
 }
 
+static bool copy_trailers(struct gateway *gateway) {
+    struct fields *copy = &gateway->transaction.request.trailers;
+    copy->count = 0;
+    VECTOR_FOR_EACH (const struct field, field, &gateway->exchange->request.trailers)
+        if (gateway->passes_trailer && field_is_fit_for_trailer(field) &&
+            gateway->passes_trailer(gateway, field) &&
+            !fields_add(copy, &gateway->exchange->arena, *field))
+            return false;
+    return true;
+}
+
+static enum body_status pull_fixed(struct body *body, struct demand demand, struct slice *slice) {
+    struct gateway *gateway = CONTAINER_OF(body, struct gateway, transaction.request_body);
+    *slice = slice_borrow(
+        text_head(text_skip(gateway->fixed_body, gateway->fixed_bytes_sent), demand.limit));
+    gateway->fixed_bytes_sent += slice->length;
+    return gateway->fixed_bytes_sent < gateway->fixed_body.length ? BODY_MORE : BODY_LAST;
+}
+
+bool gateway_settle_body(struct gateway *gateway) {
+    struct transaction *transaction = &gateway->transaction;
+    if (gateway->target->body) {
+        gateway->fixed_body =
+            template_expand(gateway->exchange, gateway->target->body, CONTEXT_PLAIN);
+        transaction->request_body = (struct body){.pull = pull_fixed};
+        transaction->request.body_length = gateway->fixed_body.length;
+        transaction->states_length = true;
+        transaction->expects_trailers = false;
+        return gateway->fixed_body.data != NULL;
+    }
+    if (!gateway->body_was_collected)
+        return true;
+    bool is_copied = copy_trailers(gateway);
+    transaction->expects_trailers = transaction->request.trailers.count > 0;
+    return is_copied;
+}
+
 static enum body_status pull(struct body *body, struct demand demand, struct slice *slice) {
     struct gateway *gateway = CONTAINER_OF(body, struct gateway, transaction.request_body);
     const struct upload *upload = gateway->upload;
     enum body_status status = upload && (spool_has_unread(&upload->spool) || upload->spool.is_ended)
                                   ? pull_kept(gateway, demand, slice)
                                   : pull_streamed(gateway, demand.limit, slice);
+    if (status == BODY_LAST && !copy_trailers(gateway)) {
+        slice_release(slice);
+        gateway->exchange->request_failure = 503;
+        status = BODY_FAILED;
+    }
     if (status == BODY_FAILED)
         gateway->failure_status = status_of_failed_body(gateway->exchange);
     return status;
@@ -218,6 +262,7 @@ void gateway_attach_request_body(struct gateway *gateway) {
 }
 
 void gateway_rewind_body(struct gateway *gateway) {
+    gateway->fixed_bytes_sent = 0;
     if (gateway->upload)
         spool_rewind(&gateway->upload->spool);
 }

@@ -1,6 +1,8 @@
 /* Making a server's head the client's: which fields pass, and which are instructions for us. */
 #include "gateway/private.h"
 
+#include "exchange/variables.h"
+
 static bool is_for_the_gateway(const struct field *field) {
     /* No name is shorter than the second. */
     static const struct text names[] = {
@@ -45,20 +47,47 @@ static void apply_instruction(struct gateway *gateway, const struct field *field
         gateway->told.redirect = field->value;
 }
 
+static bool is_hidden(const struct gateway *gateway, const struct field *field, bool is_ours) {
+    return (is_ours || field_name_is_among(field->name, gateway->settings->hidden_headers)) &&
+           !field_name_is_among(field->name, gateway->settings->passed_headers);
+}
+
+bool gateway_hides(const struct gateway *gateway, const struct field *field) {
+    return is_hidden(gateway, field, is_for_the_gateway(field));
+}
+
 static bool copy_fields(struct gateway *gateway, struct fields *copy) {
     const struct fields *fields = &gateway->transaction.response.fields;
     VECTOR_FOR_EACH (const struct field, field, fields) {
         bool is_ours = is_for_the_gateway(field);
         if (is_ours)
             apply_instruction(gateway, field);
-        bool is_hidden =
-            (is_ours || field_name_is_among(field->name, gateway->settings->hidden_headers)) &&
-            !field_name_is_among(field->name, gateway->settings->passed_headers);
-        if (!is_hidden && field_is_end_to_end(field, fields) &&
+        bool passes = field->id == FIELD_TRAILER ? gateway->settings->pass_trailers == EDGE_ON
+                                                 : field_is_end_to_end(field, fields);
+        if (passes && !is_hidden(gateway, field, is_ours) &&
             !fields_add(copy, &gateway->exchange->arena, *field))
             return false;
     }
     return true;
+}
+
+static bool passes_early_hints(const struct gateway *gateway) {
+    VECTOR_FOR_EACH (const struct template *const, each, &gateway->target->early_hints)
+        if (text_is_true(template_expand(gateway->exchange, *each, CONTEXT_PLAIN)))
+            return true;
+    return gateway->target->early_hints.count == 0;
+}
+
+/* HTTP/1.1 has trailers only after chunks, while the later versions can state a length as well. */
+static bool needs_chunks(const struct gateway *gateway) {
+    const struct transaction *transaction = &gateway->transaction;
+    const struct exchange *exchange = gateway->exchange;
+    if (!transaction->options.protocol->is_multiplexed || exchange->request.version != HTTP_1_1 ||
+        gateway->settings->pass_trailers == EDGE_OFF || transaction->response_is_whole ||
+        exchange->request.method == METHOD_HEAD)
+        return false;
+    return transaction->trailers || fields_count(&transaction->response.fields, FIELD_TRAILER) ||
+           fields_have_token(&exchange->request.fields, FIELD_TE, TEXT("trailers"));
 }
 
 /* A 100 isn't relayed, since the client gets ours. */
@@ -67,7 +96,9 @@ void gateway_relay_interim(struct transaction *transaction) {
     struct exchange *exchange = gateway->exchange;
     struct response interim = {.status = transaction->response.status,
                                .reason = transaction->response.reason};
-    if (interim.status != 100 && exchange->inform && copy_fields(gateway, &interim.fields))
+    if (interim.status != 100 && exchange->inform &&
+        (interim.status != 103 || passes_early_hints(gateway)) &&
+        copy_fields(gateway, &interim.fields))
         exchange->inform(exchange, &interim);
 }
 
@@ -78,13 +109,16 @@ bool gateway_adopt_head(struct gateway *gateway) {
         .charset = exchange->upstream ? exchange->upstream->charset : TEXT_NONE,
         .idle_timeout_ms = gateway->settings->read_timeout_ms,
         .intercept_errors = gateway->settings->intercept_errors,
+        .is_personal = gateway->transaction.is_personal,
         .has_passed_fields = gateway->settings->passed_headers != NULL};
     exchange->upstream = &gateway->told;
     exchange->is_upstreams = true;
     exchange->response = gateway->transaction.response;
     exchange->response.fields = (struct fields){0};
     gateway->reads_ahead = gateway->settings->buffer_response == EDGE_ON;
-    return copy_fields(gateway, &exchange->response.fields);
+    if (needs_chunks(gateway))
+        exchange->response.body_length = LENGTH_UNKNOWN;
+    return copy_fields(gateway, &exchange->response.fields) && gateway_begin_pacing(gateway);
 }
 
 /* The request goes on flowing while the response does, whether or not the client reads. */

@@ -41,19 +41,31 @@ static void note_taken(struct gateway *gateway, size_t bytes) {
     begin_lag(gateway);
 }
 
-/* Only what is plainly about the content: a trailer must not route, frame or authenticate. */
-static bool is_unfit_for_trailer(const struct field *field) {
-    return field->id != FIELD_OTHER || text_equal_caseless(field->name, TEXT("Set-Cookie"));
+static bool pass_trailers(struct gateway *gateway) {
+    struct exchange *exchange = gateway->exchange;
+    const struct fields *trailers = gateway->told.trailers = gateway->transaction.trailers;
+    if (!trailers || gateway->settings->pass_trailers == EDGE_OFF)
+        return true;
+    struct fields *copy = ARENA_NEW(&exchange->arena, struct fields);
+    if (!copy)
+        return false;
+    VECTOR_FOR_EACH (const struct field, field, trailers)
+        if (field_is_fit_for_trailer(field) && !gateway_hides(gateway, field) &&
+            !fields_add(copy, &exchange->arena, *field))
+            return false;
+    exchange->trailers = copy->count ? copy : NULL;
+    return true;
 }
 
 static enum body_status read_body(struct gateway *gateway, size_t limit, struct slice *slice) {
-    enum body_status status = transaction_read(&gateway->transaction, limit, slice);
-    struct fields *trailers = gateway->transaction.trailers;
+    enum body_status status = gateway->pace ? gateway_read_paced(gateway, limit, slice)
+                                            : transaction_read(&gateway->transaction, limit, slice);
     if (gateway->record)
         gateway->record->body_bytes += slice->length;
-    if (status == BODY_LAST && trailers) {
-        fields_remove_if(trailers, is_unfit_for_trailer);
-        gateway->exchange->trailers = trailers->count ? trailers : NULL;
+    if (status == BODY_LAST && !pass_trailers(gateway)) {
+        slice_release(slice);
+        gateway->failure_status = 503;
+        status = BODY_FAILED;
     }
     if (status == BODY_LAST || status == BODY_FAILED)
         gateway_disconnect(gateway, status == BODY_LAST);
@@ -99,7 +111,8 @@ static enum body_status pull(struct body *body, struct demand demand, struct sli
 
 static size_t splice(struct body *body, struct channel *to) {
     struct gateway *gateway = CONTAINER_OF(body, struct gateway, response_body);
-    size_t count = is_spooling(gateway) ? 0 : transaction_splice(&gateway->transaction, to);
+    size_t count =
+        is_spooling(gateway) || gateway->pace ? 0 : transaction_splice(&gateway->transaction, to);
     if (gateway->record)
         gateway->record->body_bytes += count;
     if (count)

@@ -27,10 +27,24 @@ static bool is_webtransport(const struct gateway_target *target) {
     return FEATURE_HTTP3 && target->protocol == &upstream_webtransport;
 }
 
-void gateway_compile_buffering(struct compiler *compiler, const struct scope *scope,
-                               const edge_proxy_options *settings, struct gateway_target *target) {
+#define ORIGIN_OF(field) draft_origin_of(scope->source, schema, offsetof(edge_proxy_options, field))
+
+static const struct template *compile_if_set(struct compiler *compiler, const char *written,
+                                             const edge_origin *origin) {
+    return written ? compile_template(compiler, text_of(written), origin) : NULL;
+}
+
+void gateway_compile_settings(struct compiler *compiler, const struct scope *scope,
+                              const struct schema *schema, const edge_proxy_options *settings,
+                              struct gateway_target *target) {
     target->request_folder = compile_folder(compiler, settings->request_temp_path);
     target->response_folder = compile_folder(compiler, settings->response_temp_path);
+    target->bind = compile_if_set(compiler, settings->bind, ORIGIN_OF(bind));
+    target->body = compile_if_set(compiler, settings->body, ORIGIN_OF(body));
+    target->rate = compile_if_set(compiler, settings->rate, ORIGIN_OF(rate));
+    for (const char *const *each = settings->early_hints; each && *each; each++)
+        (void)COMPILE_PUSH(compiler, &target->early_hints,
+                           compile_if_set(compiler, *each, ORIGIN_OF(early_hints)));
     int64_t limit = scope->settings.limits->body_bytes;
     uint64_t upload = is_webtransport(target) ? 0 : limit == EDGE_OFF ? INT64_MAX : (uint64_t)limit;
     compiler->snapshot->largest_upload = MAX(compiler->snapshot->largest_upload, upload);
@@ -46,12 +60,16 @@ static const struct upstream_tls *compile_tls(struct compiler *compiler, const s
 void gateway_compile_upstream(struct compiler *compiler, const struct scope *scope,
                               struct upstream *upstream, bool secure,
                               struct gateway_target *target) {
-    *(is_webtransport(target) ? &upstream->serves_webtransport : &upstream->serves_requests) = true;
+    const struct upstream_protocol *protocol = target->protocol;
+    if (!upstream->check_protocol ||
+        (upstream->check_protocol->is_over_quic && !protocol->is_over_quic))
+        upstream->check_protocol =
+            protocol->is_multiplexed || protocol->is_over_quic ? protocol : &upstream_http1;
     target->upstream = upstream;
     target->tls = secure ? compile_tls(compiler, scope, target, upstream) : NULL;
     /* Health checks reach the servers as the first location to use TLS does. */
     const struct upstream_tls **check_tls =
-        is_webtransport(target) ? &upstream->http3_check_tls : &upstream->check_tls;
+        protocol->is_over_quic ? &upstream->http3_check_tls : &upstream->check_tls;
     if (!*check_tls)
         *check_tls = target->tls;
 }

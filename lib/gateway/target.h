@@ -19,14 +19,18 @@ struct gateway_target {
     VECTOR(struct tls_choice) tls_choices;
     const char *request_folder; /* For temporary files, as is the next. NULL for the default. */
     const char *response_folder;
+    /* The settings of these names. Each is NULL or empty if it isn't set. */
+    const struct template *bind, *body, *rate;
+    VECTOR(const struct template *) early_hints;
 };
 
 /* Has the temporary folders that one call names checked at start, even if no location uses them. */
 void gateway_list_folders(struct compiler *compiler, const edge_proxy_options *options);
 
 /* A module sets the target's `protocol`, and calls this and then one of the next two. */
-void gateway_compile_buffering(struct compiler *compiler, const struct scope *scope,
-                               const edge_proxy_options *settings, struct gateway_target *target);
+void gateway_compile_settings(struct compiler *compiler, const struct scope *scope,
+                              const struct schema *schema, const edge_proxy_options *settings,
+                              struct gateway_target *target);
 void gateway_compile_upstream(struct compiler *compiler, const struct scope *scope,
                               struct upstream *upstream, bool secure,
                               struct gateway_target *target);

@@ -42,6 +42,16 @@ static void upstream_response_length(const struct exchange *exchange, struct buf
         buffer_append_number(separated(out), attempt->body_bytes);
 }
 
+static void upstream_bytes_sent(const struct exchange *exchange, struct buffer *out) {
+    VECTOR_FOR_EACH (const struct attempt, attempt, &exchange->outcome.attempts)
+        buffer_append_number(separated(out), attempt->bytes_sent);
+}
+
+static void upstream_bytes_received(const struct exchange *exchange, struct buffer *out) {
+    VECTOR_FOR_EACH (const struct attempt, attempt, &exchange->outcome.attempts)
+        buffer_append_number(separated(out), MAX(attempt->bytes_received, attempt->body_bytes));
+}
+
 static void upstream_status(const struct exchange *exchange, struct buffer *out) {
     VECTOR_FOR_EACH (const struct attempt, attempt, &exchange->outcome.attempts) {
         if (attempt->status)
@@ -53,6 +63,11 @@ static void upstream_status(const struct exchange *exchange, struct buffer *out)
 
 static struct text upstream_field(struct exchange *exchange, struct text name) {
     return exchange->upstream ? field_text(exchange, exchange->upstream->fields, name) : TEXT("");
+}
+
+static struct text upstream_trailer(struct exchange *exchange, struct text name) {
+    const struct fields *trailers = exchange->upstream ? exchange->upstream->trailers : NULL;
+    return trailers ? field_text(exchange, trailers, name) : TEXT("");
 }
 
 static struct text upstream_cookie(struct exchange *exchange, struct text name) {
@@ -69,6 +84,10 @@ static struct text upstream_cookie(struct exchange *exchange, struct text name) 
 
 const struct variable gateway_variables[] = {
     {"upstream_addr", .write = upstream_addr, .flags = VARIABLE_OF_ATTEMPTS},
+    {"upstream_bytes_received", .write = upstream_bytes_received,
+     .flags = VARIABLE_OF_ATTEMPTS | VARIABLE_IS_LATE},
+    {"upstream_bytes_sent", .write = upstream_bytes_sent,
+     .flags = VARIABLE_OF_ATTEMPTS | VARIABLE_IS_LATE},
     {"upstream_connect_time", .write = upstream_connect_time, .flags = VARIABLE_OF_ATTEMPTS},
     {"upstream_header_time", .write = upstream_header_time, .flags = VARIABLE_OF_ATTEMPTS},
     {"upstream_response_length", .write = upstream_response_length,
@@ -78,5 +97,6 @@ const struct variable gateway_variables[] = {
     {"upstream_status", .write = upstream_status, .flags = VARIABLE_OF_ATTEMPTS},
     {"upstream_cookie_", upstream_cookie, .flags = VARIABLE_IS_FAMILY},
     {"upstream_http_", upstream_field, .flags = VARIABLE_IS_FAMILY},
+    {"upstream_trailer_", upstream_trailer, .flags = VARIABLE_IS_FAMILY | VARIABLE_IS_LATE},
     {0},
 };

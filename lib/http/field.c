@@ -6,6 +6,22 @@ enum {
     FIRST_CAPACITY = 12
 };
 
+bool field_is_only_for_http1(enum field_id id) {
+    return id == FIELD_CONNECTION || id == FIELD_KEEP_ALIVE || id == FIELD_PROXY_CONNECTION ||
+           id == FIELD_TRANSFER_ENCODING || id == FIELD_UPGRADE;
+}
+
+bool field_is_fit_for_trailer(const struct field *field) {
+    return field->id == FIELD_OTHER && !text_equal_caseless(field->name, TEXT("Set-Cookie"));
+}
+
+bool field_name_is_lowercase(struct text name) {
+    bool valid = field_name_is_valid(name);
+    for (size_t i = 0; valid && i < name.length; i++)
+        valid = ascii_lower(name.data[i]) == name.data[i];
+    return valid;
+}
+
 bool field_is_hop_by_hop(enum field_id id) {
     switch (id) {
     case FIELD_CONNECTION:

@@ -61,7 +61,13 @@ enum field_id field_identify(struct text name);
 bool field_is_hop_by_hop(enum field_id id);
 /* Whether the field can make a 200 into a 206, a 304 or a refusal. */
 bool field_is_conditional(enum field_id id);
+/* Whether the field is one of those that HTTP/2 and HTTP/3 forbid. */
+bool field_is_only_for_http1(enum field_id id);
+/* Whether the field may follow a body: a trailer must not route, frame or authenticate. */
+bool field_is_fit_for_trailer(const struct field *field);
 bool field_name_is_valid(struct text name);
+/* Whether the name is valid on HTTP/2 and HTTP/3. */
+bool field_name_is_lowercase(struct text name);
 /* A valid value has no control bytes other than tabs. */
 bool field_value_is_valid(struct text value);
 /* Ignores case, and takes "_" for "-" as CGI-style applications do. */

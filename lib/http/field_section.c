@@ -53,10 +53,8 @@ static bool check_value(struct field_section *section, struct text value) {
 }
 
 static bool check_name(struct field_section *section, struct text name) {
-    bool valid = field_name_is_valid(name);
-    for (size_t i = 0; valid && i < name.length; i++)
-        valid = ascii_lower(name.data[i]) == name.data[i];
-    return valid || refuse_as_malformed(section, "a field's name is not a lowercase token");
+    return field_name_is_lowercase(name) ||
+           refuse_as_malformed(section, "a field's name is not a lowercase token");
 }
 
 static struct text *place_of_pseudo(struct field_section *section, struct text name) {
@@ -84,10 +82,8 @@ static bool add_pseudo(struct field_section *section, struct text name, struct t
 }
 
 static bool is_about_the_connection(enum field_id id, struct text value) {
-    if (id == FIELD_TE)
-        return !text_equal_caseless(value, TEXT("trailers"));
-    return id == FIELD_CONNECTION || id == FIELD_KEEP_ALIVE || id == FIELD_PROXY_CONNECTION ||
-           id == FIELD_TRANSFER_ENCODING || id == FIELD_UPGRADE;
+    return id == FIELD_TE ? !text_equal_caseless(value, TEXT("trailers"))
+                          : field_is_only_for_http1(id);
 }
 
 /* Browsers send each cookie as a field of its own. They are joined, and count as one field. */
@@ -214,8 +210,15 @@ bool field_section_finish(struct field_section *section, bool ended) {
            read_body_length(section, ended);
 }
 
-bool field_section_check_trailer(struct field_section *section, struct text name,
-                                 struct text value) {
-    return count_bytes(section, name, value) && count_field(section) && check_name(section, name) &&
-           check_value(section, value);
+bool field_section_add_trailer(struct field_section *section, struct text name, struct text value) {
+    if (!count_bytes(section, name, value) || !count_field(section) || !check_name(section, name) ||
+        !check_value(section, value))
+        return false;
+    struct text both = arena_join(section->arena, name, value);
+    if (!both.data)
+        return refuse_for_memory(section);
+    struct field field = {text_head(both, name.length), text_skip(both, name.length),
+                          field_identify(name)};
+    return fields_add(&section->request->trailers, section->arena, field) ||
+           refuse_for_memory(section);
 }

@@ -35,6 +35,6 @@ void field_section_add(struct field_section *section, struct text name, struct t
  */
 MUST_USE bool field_section_finish(struct field_section *section, bool ended);
 
-/* Trailers are checked and dropped. The limits apply to them apart from the head. */
-MUST_USE bool field_section_check_trailer(struct field_section *section, struct text name,
-                                          struct text value);
+/* The limits apply to trailers apart from the head. */
+MUST_USE bool field_section_add_trailer(struct field_section *section, struct text name,
+                                        struct text value);

@@ -11,6 +11,7 @@ lib_sources += files(
   'media_types.c',
   'message.c',
   'path.c',
+  'response_section.c',
   'uri.c',
 )
 lib_sources += re2c.process('field_names.re')

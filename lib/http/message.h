@@ -22,15 +22,21 @@ enum method {
 /* A greater length is a mistake or an attack, and would overflow a file offset. */
 #define LONGEST_BODY ((uint64_t)INT64_MAX)
 
+enum {
+    /* Real servers send one or two. */
+    MOST_INTERIM_RESPONSES = 16
+};
+
 struct request {
     enum http_version version;
     enum method method;
     struct text method_name;
-    struct text target;    /* The path and query, as sent. */
-    struct text authority; /* As sent; absent only on HTTP/1.0. */
-    struct text upgrade;   /* The protocols that the client would switch to, or absent. */
-    struct fields fields;  /* All fields that were sent, with the cookies joined. */
-    uint64_t body_length;  /* Zero when there is no body. */
+    struct text target;     /* The path and query, as sent. */
+    struct text authority;  /* As sent; absent only on HTTP/1.0. */
+    struct text upgrade;    /* The protocols that the client would switch to, or absent. */
+    struct fields fields;   /* All fields that were sent, with the cookies joined. */
+    struct fields trailers; /* Whole once the body's last slice has been read. */
+    uint64_t body_length;   /* Zero when there is no body. */
     bool expects_continue;
 };
 

@@ -32,6 +32,7 @@ enum body_status h1_body_read(struct channel *channel, struct h1_parser *parser,
         bool valid = h1_parse_body(parser, &rest, limit, &data) != H1_INVALID &&
                      (data.length == 0 || channel_keep(channel, data, slice));
         channel_consume(channel, input.length - rest.length);
+        parser->body_input_bytes += input.length - rest.length;
         if (!valid)
             return BODY_FAILED;
     }
@@ -43,6 +44,7 @@ size_t h1_body_splice(struct channel *from, struct h1_parser *parser, struct cha
         return 0;
     size_t count = channel_splice(from, to, parser->remaining);
     parser->remaining -= count;
+    parser->body_input_bytes += count;
     parser->body_is_whole = parser->remaining == 0;
     return count;
 }

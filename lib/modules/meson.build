@@ -29,6 +29,7 @@ module_table = [
   ['ssi'],
   ['compress'],
   ['headers'],
+  ['grpc', 'proxy'],
   ['trailers'],
   ['limit_rate'],
 ]
@@ -45,6 +46,7 @@ foreach name : get_option('modules') + get_option('without_modules')
   assert(name in module_names + 'all', 'There is no module "@0@": use @1@'.format(name, ', '.join(module_names)))
 endforeach
 unwanted = get_option('without_modules') + (features['acme'] ? [] : ['acme'])
+unwanted += features['http2'] ? [] : ['grpc']
 unwanted += features['http3'] ? [] : ['webtransport_pass']
 unwanted += features['gzip'] ? [] : ['gunzip']
 

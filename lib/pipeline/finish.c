@@ -19,9 +19,14 @@ void request_count_begin(const struct exchange *exchange) {
     counter_add(counters, COUNTER_SERVING, 1);
 }
 
+static int status_of(const struct exchange *exchange) {
+    int meant = exchange->outcome.meant_status;
+    return meant ? meant : exchange->response.status;
+}
+
 static void count_response(const struct exchange *exchange) {
     struct loop *loop = exchange_loop(exchange);
-    int status = exchange->response.status;
+    int status = status_of(exchange);
     unsigned class = (unsigned)MIN(MAX(status / 100, 1), STATUS_CLASSES) - 1;
     counter_add(&loop->counters, COUNTER_RESPONSES + protocol_of(exchange) * STATUS_CLASSES + class,
                 1);
@@ -51,8 +56,7 @@ static int status_to_log(const struct exchange *exchange, bool answered) {
     if (exchange->request_failure == 413 && !exchange->outcome.is_complete)
         return 413;
     /* A stream's driver sends a tunnel's 101 as 200. */
-    return exchange->is_tunnel && exchange->request.version >= HTTP_2 ? 200
-                                                                      : exchange->response.status;
+    return exchange->is_tunnel && exchange->request.version >= HTTP_2 ? 200 : status_of(exchange);
 }
 
 void request_log(struct exchange *exchange, bool answered) {

@@ -63,6 +63,7 @@ static void set_nginx_defaults(struct config *config) {
                                        .head_extra_bytes = NGINX_HEADER_BUFFER_SIZE));
     edge_set_timeouts(scope, EDGE_TIMEOUTS(.head_ms = NGINX_HEADER_TIMEOUT_MS));
     edge_set_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF, .unmap_redirects = EDGE_ON));
+    edge_set_grpc_proxy(scope, EDGE_PROXY(.preserve_host = EDGE_OFF));
     for (size_t i = 0; i < FAMILY_COUNT; i++)
         families[i].configure(scope, EDGE_PROXY(.response_file_bytes = NGINX_TEMP_FILE_SIZE,
                                                 .connect_timeout_ms = NGINX_CONNECT_TIMEOUT_MS));

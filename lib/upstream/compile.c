@@ -2,6 +2,7 @@
 #include "upstream/upstream.h"
 
 #include "config/place.h"
+#include "edge_features.h"
 #include "http/uri.h"
 
 static bool check_upstream(const void *given, struct problem *problem) {
@@ -80,6 +81,13 @@ static bool check_health_check(const void *given, struct problem *problem) {
         return problem_set(problem, "\"%s\" is not a path such as /healthz", options->uri);
     if (options->host && !uri_parse_host(text_of(options->host), &host))
         return problem_set(problem, "\"%s\" is not a host", options->host);
+    bool is_grpc = options->type == EDGE_CHECK_GRPC;
+    if (is_grpc && !FEATURE_HTTP2)
+        return problem_set(problem, "gRPC needs HTTP/2, and this libedge is built without it");
+    if (is_grpc && (options->uri || options->least_status || options->connect_only == EDGE_ON))
+        return problem_set(problem, "a gRPC check takes no URI, no statuses and no `connect_only`");
+    if (!is_grpc && (options->grpc_service || options->grpc_status))
+        return problem_set(problem, "only a check of the type gRPC takes a gRPC service or status");
     if (!options->least_status != !options->most_status ||
         options->least_status > options->most_status)
         return problem_set(problem, "a range of statuses needs its least and then its most");
@@ -97,6 +105,10 @@ static const struct option health_check_options[] = {
     OPTION_RANGE(least_status, NUMBER, 200, 999),
     OPTION_RANGE(most_status, NUMBER, 200, 999),
     OPTION(connect_only, SWITCH),
+    OPTION_RANGE(type, NUMBER, EDGE_CHECK_HTTP, EDGE_CHECK_GRPC),
+    OPTION_RANGE(grpc_status, NUMBER, 1, 16),
+    OPTION(grpc_service, STRING),
+    OPTION(reserved, RESERVED),
 };
 const struct schema health_check_schema = {
     SCHEMA(edge_set_health_check, SCOPE_UPSTREAM, health_check_options),
@@ -123,11 +135,12 @@ static const struct option pool_options[] = {
     OPTION_RANGE(idle_connections, NUMBER_OR_OFF, 1, 1000000),
     OPTION_MILLISECONDS(idle_timeout_ms, NUMBER),
     OPTION_RANGE(requests_per_connection, NUMBER_OR_OFF, 1, INT64_MAX),
+    OPTION_MILLISECONDS(lifetime_ms, NUMBER_OR_OFF),
 };
 const struct schema pool_schema = {
     SCHEMA(edge_set_pool, SCOPE_SERVER | SCOPE_UPSTREAM, pool_options),
     .defaults = EDGE_POOL(.idle_connections = 32, .idle_timeout_ms = 60000,
-                          .requests_per_connection = EDGE_OFF),
+                          .requests_per_connection = EDGE_OFF, .lifetime_ms = 3600000),
 };
 #undef OPTIONS_TYPE
 
@@ -302,6 +315,6 @@ struct upstream *compile_placeholder(struct compiler *compiler, struct text writ
     if (!upstream)
         upstream = new_upstream(compiler, key, compile_keep(compiler, written), settings);
     if (upstream)
-        upstream->is_placeholder = upstream->serves_requests = true;
+        upstream->is_placeholder = true;
     return upstream;
 }

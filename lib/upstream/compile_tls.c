@@ -15,8 +15,10 @@
     "_ssl_trusted_certificate\", " TURN_OFF(family)
 #define NAME_ADVICE(family) \
     "give the name that it has in \"" family "_ssl_name\", " TURN_OFF(family)
-#define ADVICE(request, kind) \
-    ((request)->schema == &uwsgi_tls_schema ? kind("uwsgi") : kind("proxy"))
+#define ADVICE(request, kind)                                \
+    ((request)->schema == &uwsgi_tls_schema  ? kind("uwsgi") \
+     : (request)->schema == &grpc_tls_schema ? kind("grpc")  \
+                                             : kind("proxy"))
 
 #define OPTIONS_TYPE edge_proxy_tls_options
 static const struct option proxy_tls_options[] = {
@@ -38,10 +40,12 @@ const struct schema proxy_tls_schema = {
     .defaults = EDGE_PROXY_TLS(.verify = EDGE_ON, .resume = EDGE_ON),
 };
 const struct schema uwsgi_tls_schema = {SCHEMA(edge_set_uwsgi_tls, SCOPES_HTTP, proxy_tls_options)};
+const struct schema grpc_tls_schema = {SCHEMA(edge_set_grpc_tls, SCOPES_HTTP, proxy_tls_options)};
 #undef OPTIONS_TYPE
 
 SCOPE_CALL(edge_set_proxy_tls, edge_proxy_tls_options, proxy_tls_schema)
 SCOPE_CALL(edge_set_uwsgi_tls, edge_proxy_tls_options, uwsgi_tls_schema)
+SCOPE_CALL(edge_set_grpc_tls, edge_proxy_tls_options, grpc_tls_schema)
 
 struct tls_request {
     struct compiler *compiler;
@@ -177,7 +181,8 @@ static struct text key_of(const struct tls_request *request) {
     const char *strings[] = {settings->trusted, settings->certificate,   settings->key,
                              settings->crl,     settings->password_file, settings->ciphers};
     const int64_t numbers[] = {settings->versions, settings->verify, settings->verify_depth,
-                               request->schema == &uwsgi_tls_schema};
+                               request->schema == &uwsgi_tls_schema,
+                               request->schema == &grpc_tls_schema};
     struct buffer key = buffer_growing(NULL, 0, request->compiler->arena->memory, MIB);
     buffer_append(&key, (struct text){(const char *)numbers, sizeof numbers});
     for (size_t i = 0; i < COUNT_OF(strings); i++) {

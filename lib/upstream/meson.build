@@ -1,11 +1,11 @@
 lib_sources += files(
-  'cgi_client.c',
+  'client_stream.c',
   'compile.c',
   'compile_tls.c',
   'dynamic.c',
   'group.c',
   'group_overrides.c',
-  'h1_client.c',
+  'grpc_check.c',
   'hashing.c',
   'health.c',
   'member.c',
@@ -15,8 +15,9 @@ lib_sources += files(
   'probe.c',
   'ring.c',
   'selection.c',
+  'shared_connection.c',
   'socket_budget.c',
-  'stream_client.c',
+  'tied.c',
   'transaction.c',
 )
-lib_sources += features['http3'] ? files('h3_client.c') : []
+subdir('protocols')

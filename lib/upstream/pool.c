@@ -1,24 +1,16 @@
 /* Keep-alive pools. The newest idle connection is used first, so that a surplus expires. */
 #include "upstream/pool.h"
 
-/*
- * One server's connections, whatever their TLS names: clients may choose those names, and could
- * otherwise leave any number idle. A pool exists for as long as it has connections, idle or not.
- */
-struct pool {
-    struct pools *pools;
-    struct link link; /* In `with_idle`. */
-    struct link idle;
-    size_t idle_count;
-    size_t connection_count;
-    struct text name;
-    char name_storage[];
-};
+#include "upstream/shared_connection.h"
 
 void pools_init(struct pools *pools, struct loop *loop) {
     pools->loop = loop;
     table_init(&pools->by_server, loop->memory, loop->hash_secret);
     list_init(&pools->with_idle);
+    list_init(&pools->shared);
+    list_init(&pools->idle_shared);
+    for (size_t i = 0; i < COUNT_OF(pools->tied); i++)
+        list_init(&pools->tied[i]);
     pools->budget.limit = SIZE_MAX;
 }
 
@@ -32,6 +24,7 @@ static struct pool *pool_for(struct pools *pools, struct text name) {
     pool->pools = pools;
     pool->name = (struct text){memcpy(pool->name_storage, name.data, name.length), name.length};
     list_init(&pool->idle);
+    list_init(&pool->shared);
     if (!table_put(&pools->by_server, pool->name, pool)) {
         memory_free(pools->loop->memory, pool);
         return NULL;
@@ -39,7 +32,14 @@ static struct pool *pool_for(struct pools *pools, struct text name) {
     return pool;
 }
 
-static void forget_connection(struct pool *pool) {
+struct pool *pool_add_connection(struct pools *pools, struct text name) {
+    struct pool *pool = pool_for(pools, name);
+    if (pool)
+        pool->connection_count++;
+    return pool;
+}
+
+void pool_remove_connection(struct pool *pool) {
     if (--pool->connection_count)
         return;
     table_remove(&pool->pools->by_server, pool->name);
@@ -48,8 +48,9 @@ static void forget_connection(struct pool *pool) {
 
 static void leave_idle(struct upstream_connection *connection) {
     struct pool *pool = connection->pool;
-    pool->idle_count -= link_is_listed(&connection->idle_link);
-    pool->pools->idle_count -= link_is_listed(&connection->idle_link);
+    bool was_pooled = link_is_listed(&connection->idle_link) && !connection->client_number;
+    pool->idle_count -= was_pooled;
+    pool->pools->idle_count -= was_pooled;
     link_remove(&connection->idle_link);
     if (!pool->idle_count)
         link_remove(&pool->link);
@@ -74,12 +75,16 @@ static void close_connection(struct upstream_connection *connection, bool reset)
     leave_idle(connection);
     timer_cancel(&loop->timers, &connection->idle_timer);
     channel_close(&connection->channel, reset);
-    forget_connection(connection->pool);
+    pool_remove_connection(connection->pool);
     memory_free(loop->memory, connection);
 }
 
 void pool_discard(struct upstream_connection *connection) {
     close_connection(connection, false);
+}
+
+void pool_share(struct upstream_connection *connection) {
+    lend(connection, NULL, connection->borrower);
 }
 
 void pool_reset(struct upstream_connection *connection) {
@@ -97,14 +102,19 @@ static void discard_oldest_idle(struct pools *pools) {
 void pools_release(struct pools *pools) {
     while (pools->idle_count)
         discard_oldest_idle(pools);
+    for (size_t i = 0; i < COUNT_OF(pools->tied); i++)
+        while (!list_is_empty(&pools->tied[i]))
+            pool_discard(idle_at(pools->tied[i].next));
+    shared_close_all(pools);
     table_release(&pools->by_server);
 }
 
 void pools_charge(struct pools *pools, socket_holder holder) {
     socket_budget_charge(&pools->budget, holder);
-    while (holder && pools->idle_count &&
-           pools->budget.in_use + pools->idle_count > pools->budget.limit)
-        discard_oldest_idle(pools);
+    while (holder && pools->idle_count + pools->idle_shared_count &&
+           pools->budget.in_use + pools->idle_count + pools->idle_shared_count >
+               pools->budget.limit)
+        (pools->idle_count ? discard_oldest_idle : shared_evict_idle)(pools);
 }
 
 void pool_charge(struct upstream_connection *connection, socket_holder holder) {
@@ -132,21 +142,28 @@ static void on_idle_timeout(struct timer *timer) {
     pool_discard(CONTAINER_OF(timer, struct upstream_connection, idle_timer));
 }
 
-static bool leads_to(const struct upstream_connection *connection,
-                     const struct destination *destination) {
-    if (!connection->channel.tls || !destination->tls)
-        return !connection->channel.tls && !destination->tls;
-    return connection->tls_identity == destination->tls->identity &&
-           text_equal(text_of(connection->tls_name), destination->tls_name);
+/* Clients may choose names and source addresses, so the hash is keyed. */
+uint64_t pools_route(const struct pools *pools, const struct destination *destination) {
+    const struct connect_options *connect = destination->connect;
+    uint64_t secret = pools->loop->hash_secret;
+    uint64_t route =
+        destination->tls ? siphash(destination->tls_name, secret, destination->tls->identity) : 0;
+    if (!connect)
+        return route;
+    uint64_t rest = (uint64_t)connect->source.port << 2 | (uint64_t)connect->is_transparent << 1 |
+                    connect->keepalive;
+    return siphash(address_ip_bytes(&connect->source), secret ^ rest, route);
 }
 
 static struct upstream_connection *newest_idle(struct pools *pools,
                                                const struct destination *destination) {
-    struct pool *pool = table_find(&pools->by_server, destination->member->name);
+    struct upstream_connection *tied = pool_find_tied(pools, destination);
+    struct pool *pool = tied ? NULL : table_find(&pools->by_server, destination->member->name);
     if (!pool)
-        return NULL;
+        return tied;
+    uint64_t route = pools_route(pools, destination);
     for (struct link *link = pool->idle.previous; link != &pool->idle; link = link->previous)
-        if (leads_to(idle_at(link), destination))
+        if (idle_at(link)->route == route)
             return idle_at(link);
     return NULL;
 }
@@ -170,9 +187,6 @@ struct upstream_connection *pool_borrow(struct pools *pools, const struct destin
 static bool begin_tls(struct upstream_connection *connection,
                       const struct destination *destination) {
     struct channel *channel = &connection->channel;
-    struct buffer name = buffer_over(connection->tls_name, destination->tls_name.length);
-    buffer_append(&name, destination->tls_name);
-    connection->tls_identity = destination->tls->identity;
     channel->tls = tls_connect(channel->loop->memory, destination->tls->context,
                                destination->tls_name, loop_wall_time(channel->loop));
     /* A ticket is offered once, so a ticket that makes handshakes fail can't go on doing so. */
@@ -182,7 +196,8 @@ static bool begin_tls(struct upstream_connection *connection,
         tls_ticket_free(member->ticket);
         member->ticket = NULL;
     }
-    return channel->tls != NULL;
+    return channel->tls &&
+           (!destination->protocols || tls_offer_protocols(channel->tls, destination->protocols));
 }
 
 void pool_keep_ticket(const struct upstream_connection *connection,
@@ -200,24 +215,23 @@ struct upstream_connection *pool_connect(struct pools *pools, const struct desti
                                          struct task *borrower, int *error) {
     struct loop *loop = pools->loop;
     struct member *member = destination->member;
-    struct pool *pool = pool_for(pools, member ? member->name : TEXT(""));
+    struct pool *pool = pool_add_connection(pools, member ? member->name : TEXT(""));
     *error = -ENOMEM;
     if (!pool)
         return NULL;
-    pool->connection_count++;
-    size_t name_size = destination->tls ? destination->tls_name.length + 1 : 0;
-    struct upstream_connection *connection =
-        memory_zalloc(loop->memory, sizeof *connection + name_size);
+    struct upstream_connection *connection = memory_zalloc(loop->memory, sizeof *connection);
     if (connection)
         *error = channel_connect(&connection->channel, loop,
                                  member ? &member->endpoint : destination->endpoint,
                                  destination->connect, on_event);
     if (!connection || *error) {
         memory_free(loop->memory, connection);
-        forget_connection(pool);
+        pool_remove_connection(pool);
         return NULL;
     }
     connection->pool = pool;
+    connection->route = pools_route(pools, destination);
+    connection->opened_at = loop->now;
     connection->idle_timer.expire = on_idle_timeout;
     lend(connection, member, borrower);
     if (!destination->tls || begin_tls(connection, destination))
@@ -227,21 +241,37 @@ struct upstream_connection *pool_connect(struct pools *pools, const struct desti
     return NULL;
 }
 
+bool pool_is_spent(const edge_pool_options *limits, uint64_t requests, uint64_t age) {
+    int64_t most = limits->requests_per_connection;
+    return (most != EDGE_OFF && requests >= MIN((uint64_t)most, UINT32_MAX)) ||
+           (limits->lifetime_ms != EDGE_OFF && age >= (uint64_t)limits->lifetime_ms * MILLISECOND);
+}
+
+bool pool_set_aside(struct upstream_connection *connection, struct link *list,
+                    const edge_pool_options *limits) {
+    struct loop *loop = connection->channel.loop;
+    if (limits->idle_connections == EDGE_OFF || !is_quiet(connection)) {
+        pool_discard(connection);
+        return false;
+    }
+    lend(connection, NULL, NULL);
+    list_append(list, &connection->idle_link);
+    timer_set(&loop->timers, &connection->idle_timer, loop_after_ms(loop, limits->idle_timeout_ms));
+    return true;
+}
+
 void pool_return(struct upstream_connection *connection, const edge_pool_options *limits) {
     struct pool *pool = connection->pool;
-    struct loop *loop = connection->channel.loop;
-    int64_t most = limits->requests_per_connection;
-    bool is_spent = most != EDGE_OFF && ++connection->requests >= MIN((uint64_t)most, UINT32_MAX);
-    if (limits->idle_connections == EDGE_OFF || is_spent || !is_quiet(connection)) {
+    uint64_t age = connection->channel.loop->now - connection->opened_at;
+    if (pool_is_spent(limits, ++connection->requests, age)) {
         pool_discard(connection);
         return;
     }
-    lend(connection, NULL, NULL);
-    list_append(&pool->idle, &connection->idle_link);
+    if (!pool_set_aside(connection, &pool->idle, limits))
+        return;
     link_remove(&pool->link);
     list_append(&pool->pools->with_idle, &pool->link);
     pool->pools->idle_count++;
-    timer_set(&loop->timers, &connection->idle_timer, loop_after_ms(loop, limits->idle_timeout_ms));
     if (++pool->idle_count > (size_t)limits->idle_connections)
         pool_discard(idle_at(pool->idle.next));
 }

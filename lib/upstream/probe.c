@@ -2,7 +2,7 @@
 #include "upstream/group.h"
 
 #include "edge_features.h"
-#include "upstream/transaction.h"
+#include "upstream/grpc_check.h"
 
 #include <stdatomic.h>
 
@@ -16,7 +16,8 @@ struct probe {
     struct block *first_lease; /* Keeps the request's texts alive across reloads. */
     struct arena arena;
     struct transaction transaction;
-    struct problem fault; /* Why the transaction failed. */
+    struct grpc_check *grpc; /* NULL for other checks. */
+    struct problem fault;    /* Why the transaction failed. */
 };
 
 static const edge_health_check_options *settings_of(const struct group *group) {
@@ -86,10 +87,16 @@ static void judge_status(struct probe *probe) {
     conclude(probe, passes ? NULL : probe->fault.message);
 }
 
+static void judge_call(struct probe *probe) {
+    enum check_verdict verdict = grpc_check_read(probe->grpc, &probe->fault);
+    if (verdict != CHECK_WAITS)
+        conclude(probe, verdict == CHECK_PASSES ? NULL : probe->fault.message);
+}
+
 static void run(struct task *task) {
     struct probe *probe = CONTAINER_OF(task, struct probe, task);
     if (transaction_advance(&probe->transaction))
-        judge_status(probe);
+        (probe->grpc ? judge_call : judge_status)(probe);
     else if (probe->transaction.failure == FAILURE_SHORTAGE)
         probe_cancel(probe->member); /* Our own shortage gives no verdict on the server. */
     else if (probe->transaction.failure)
@@ -100,13 +107,19 @@ static void on_timeout(struct timer *timer) {
     conclude(CONTAINER_OF(timer, struct probe, timeout), "it timed out");
 }
 
-static bool is_probed_over_http3(const struct upstream *upstream) {
-    return upstream->serves_webtransport && !upstream->serves_requests;
+static bool is_grpc_check(const struct upstream *upstream) {
+    return FEATURE_HTTP2 && upstream->settings.health_check->type == EDGE_CHECK_GRPC;
+}
+
+static const struct upstream_protocol *protocol_of(const struct upstream *upstream) {
+    if (FEATURE_HTTP2 && is_grpc_check(upstream))
+        return &upstream_http2;
+    return upstream->check_protocol ? upstream->check_protocol : &upstream_http1;
 }
 
 static struct destination destination_of(const struct upstream *upstream, struct member *member) {
     const struct upstream_tls *tls =
-        is_probed_over_http3(upstream) ? upstream->http3_check_tls : upstream->check_tls;
+        protocol_of(upstream)->is_over_quic ? upstream->http3_check_tls : upstream->check_tls;
     /* There is no request to take variables from. */
     struct text name = tls && tls->name ? template_literal(tls->name) : TEXT_NONE;
     return (struct destination){
@@ -118,8 +131,7 @@ static void open_transaction(struct probe *probe) {
     struct transaction *transaction = &probe->transaction;
     int64_t timeout_ms = settings_of(probe->group)->timeout_ms;
     transaction->options = (struct transaction_options){
-        .protocol = FEATURE_HTTP3 && is_probed_over_http3(upstream) ? &upstream_webtransport
-                                                                    : &upstream_http1,
+        .protocol = protocol_of(upstream),
         .pools = probe->group->services->pools,
         .task = &probe->task,
         .arena = &probe->arena,
@@ -128,13 +140,18 @@ static void open_transaction(struct probe *probe) {
         .connect_timeout_ms = timeout_ms,
         .send_timeout_ms = timeout_ms,
         .read_timeout_ms = timeout_ms,
-        .only_connects = upstream->checks_only_connect,
+        .only_connects = upstream->checks_only_connect && !is_grpc_check(upstream),
         .on_failure = on_failure,
     };
     transaction_init(transaction);
     transaction->destination = destination_of(upstream, probe->member);
     transaction->request = request_of(probe);
-    transaction_open(transaction);
+    if (is_grpc_check(upstream))
+        probe->grpc = grpc_check_begin(transaction, settings_of(probe->group));
+    if (is_grpc_check(upstream) && !probe->grpc)
+        transaction_fail_to_connect(transaction, -ENOMEM);
+    else
+        transaction_open(transaction);
 }
 
 static void start_probe(struct group *group, struct member *member) {
@@ -168,7 +185,10 @@ static void check_all(struct timer *timer) {
 
 static bool asks_the_same(const struct group *a, const struct group *b) {
     return a->upstream->checks_only_connect == b->upstream->checks_only_connect &&
-           is_probed_over_http3(a->upstream) == is_probed_over_http3(b->upstream) &&
+           protocol_of(a->upstream) == protocol_of(b->upstream) &&
+           is_grpc_check(a->upstream) == is_grpc_check(b->upstream) &&
+           text_equal(text_of(settings_of(a)->grpc_service),
+                      text_of(settings_of(b)->grpc_service)) &&
            !a->upstream->check_tls == !b->upstream->check_tls &&
            text_equal(text_of(settings_of(a)->uri), text_of(settings_of(b)->uri)) &&
            text_equal(text_of(settings_of(a)->host), text_of(settings_of(b)->host));

@@ -1,11 +1,6 @@
 /* What all upstream protocols have in common: the order of the steps, timeouts and failures. */
 #include "upstream/transaction.h"
 
-/* Real servers send one or two. */
-enum {
-    MOST_INTERIM_RESPONSES = 16
-};
-
 void transaction_init(struct transaction *transaction) {
     const struct transaction_options *options = &transaction->options;
     idle_timeout_init(&transaction->sending, options->pools->loop, options->task);
@@ -53,7 +48,21 @@ bool transaction_pass_interim(struct transaction *transaction) {
     return true;
 }
 
-static bool has_socket_to_spare(struct transaction *transaction) {
+bool fields_bind_connection(const struct fields *fields, enum field_id id) {
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id == id && (text_starts_with_caseless(field->value, TEXT("NTLM")) ||
+                                text_starts_with_caseless(field->value, TEXT("Negotiate"))))
+            return true;
+    return false;
+}
+
+bool transaction_fail_to_connect(struct transaction *transaction, int error) {
+    return transaction_fail(transaction,
+                            error_is_shortage(error) ? FAILURE_SHORTAGE : FAILURE_ERROR,
+                            "can't connect", io_error(error).text);
+}
+
+bool transaction_has_socket_to_spare(struct transaction *transaction) {
     const struct transaction_options *options = &transaction->options;
     if (!options->holder || socket_budget_allows(&options->pools->budget, options->holder))
         return true;
@@ -67,15 +76,17 @@ void transaction_open(struct transaction *transaction) {
     transaction->avoids_pool = transaction->failure == FAILURE_STALE;
     transaction->failure = FAILURE_NONE;
     transaction->is_connected = transaction->head_is_sent = transaction->request_is_sent = false;
-    transaction->is_answered = false;
+    transaction->is_answered = transaction->is_unprocessed = false;
+    transaction->bytes_sent = transaction->bytes_received = 0;
+    transaction->trailers = NULL;
     transaction->response_has_arrived = transaction->response_is_whole = false;
-    if (!has_socket_to_spare(transaction))
+    if (!transaction->options.protocol->is_multiplexed &&
+        !transaction_has_socket_to_spare(transaction))
         return;
     int error = transaction->options.protocol->open(transaction);
     transaction->is_open = !error;
     if (error)
-        transaction_fail(transaction, error_is_shortage(error) ? FAILURE_SHORTAGE : FAILURE_ERROR,
-                         "can't connect", io_error(error).text);
+        transaction_fail_to_connect(transaction, error);
 }
 
 static bool finish_connecting(struct transaction *transaction) {

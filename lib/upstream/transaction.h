@@ -16,9 +16,10 @@ enum failure {
     FAILURE_TIMEOUT,
     FAILURE_INVALID,
     /* The rest say nothing about the server's health. */
-    FAILURE_STALE,    /* A pooled connection turned out to have been closed while it was idle. */
-    FAILURE_SHORTAGE, /* This process is out of memory or descriptors. */
-    FAILURE_ABANDONED /* The owner gave up, or the request's body failed. */
+    FAILURE_STALE, /* A pooled connection turned out to be closed, or to take no more requests. */
+    FAILURE_CANCELLED, /* The server has cancelled the stream, as it does at a call's deadline. */
+    FAILURE_SHORTAGE,  /* This process is out of memory or descriptors. */
+    FAILURE_ABANDONED  /* The owner gave up, or the request's body failed. */
 };
 
 struct transaction;
@@ -28,6 +29,9 @@ struct transaction;
  * the transaction's progress, and reports trouble through transaction_fail().
  */
 struct upstream_protocol {
+    bool is_multiplexed; /* Requests share connections, and a server may refuse one unread. */
+    bool is_over_quic;
+
     /* Takes a pooled connection or starts a new one. Returns zero or a negated errno value. */
     int (*open)(struct transaction *transaction);
     bool (*is_connected)(struct transaction *transaction);
@@ -47,7 +51,7 @@ struct upstream_protocol {
     size_t (*splice)(struct transaction *transaction, struct channel *to);
 };
 
-extern const struct upstream_protocol upstream_http1;
+extern const struct upstream_protocol upstream_http1, upstream_http2, upstream_http3;
 /* HTTP/3 with no bodies, for a session or a probe. Its `state` is a struct webtransport_client. */
 extern const struct upstream_protocol upstream_webtransport;
 
@@ -79,14 +83,17 @@ struct transaction {
     struct request request;
     struct body request_body; /* Pulled if the request has a length, and after a 101. */
     bool states_length;       /* The server is told the body's length even if that is zero. */
-    bool closes;              /* The request gets a new connection, which is closed afterwards. */
-    const void *protocol_options; /* For a protocol whose header asks for them. */
+    bool expects_trailers; /* The request may get trailers, so HTTP/1 has to send it in chunks. */
+    bool closes;           /* The request gets a new connection, which is closed afterwards. */
+    const void *protocol_options; /* For a protocol whose header asks for them, or for the owner. */
 
     /* The progress of the current attempt. */
     bool avoids_pool; /* The last attempt failed as stale, so this one gets a new connection. */
     bool is_open;
     bool is_connected;
     bool head_is_sent;
+    bool is_unprocessed;       /* The server has promised that it did not act on the request. */
+    bool is_personal;          /* The connection carries a login of its client's. */
     bool request_is_sent;      /* Also set once sending has been given up. */
     bool is_answered;          /* The final head is in, or else all that `only_connects` asks. */
     bool response_has_arrived; /* The whole body came with the head, so reading it never waits. */
@@ -95,6 +102,9 @@ struct transaction {
     enum failure failure;
     struct response response;
     struct fields *trailers; /* NULL until the response is whole, and if it has none. */
+    uint64_t
+        bytes_sent; /* These two include the heads, and are final once the attempt is closed. */
+    uint64_t bytes_received;
     struct idle_timeout sending;
     struct idle_timeout receiving;
 
@@ -138,3 +148,15 @@ bool transaction_fail(struct transaction *transaction, enum failure failure, con
 bool transaction_abandon(struct transaction *transaction);
 /* For protocols, with a 1xx in `response`. Returns false if the server has sent too many. */
 MUST_USE bool transaction_pass_interim(struct transaction *transaction);
+/* For protocols. The first fails the attempt if the answer is no, and the second returns false. */
+MUST_USE bool transaction_has_socket_to_spare(struct transaction *transaction);
+bool transaction_fail_to_connect(struct transaction *transaction, int error);
+
+/* Some servers refuse a POST that doesn't state a length, even a length of zero. */
+static inline bool transaction_states_length(const struct transaction *transaction) {
+    const struct request *request = &transaction->request;
+    return request->body_length || request->method == METHOD_POST || transaction->states_length;
+}
+
+/* Whether a field begins or goes on with NTLM or Negotiate, which log a connection in. */
+bool fields_bind_connection(const struct fields *fields, enum field_id id);

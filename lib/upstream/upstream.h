@@ -38,8 +38,8 @@ struct upstream {
     VECTOR(struct upstream_server) servers;
     const struct template *hash_key;
     bool is_for_relays;
-    bool serves_requests; /* Over TCP, for some location. */
-    bool serves_webtransport;
+    /* What health checks speak: a location's protocol, one over TCP if there is any; or NULL. */
+    const struct upstream_protocol *check_protocol;
     bool is_placeholder; /* It has no servers, and lends its settings to dynamic upstreams. */
     bool is_checked;
     bool checks_only_connect;
@@ -48,7 +48,7 @@ struct upstream {
 };
 
 extern const struct schema upstream_schema, upstream_server_schema, proxy_tls_schema,
-    uwsgi_tls_schema;
+    uwsgi_tls_schema, grpc_tls_schema;
 
 void compile_upstream(struct compiler *compiler, const struct edge_scope *source);
 MUST_USE struct upstream *find_declared_upstream(struct compiler *compiler, struct text name,

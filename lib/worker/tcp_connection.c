@@ -29,6 +29,7 @@ void tcp_connection_free(struct tcp_connection *connection, enum ending ending) 
         channel_close_cleanly(&connection->channel);
     else
         channel_close(&connection->channel, ending == ENDING_RESET);
+    pools_untie(&connection->connection.listener->worker->pools, connection->number);
     worker_remove_connection(&connection->connection);
     if (connection->is_counted)
         admission_uncount(connection->connection.listener, sender_of(connection));

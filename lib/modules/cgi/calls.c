@@ -92,15 +92,17 @@ const struct schema cgi_param_schemas[] = {
 static bool check_gateway(const void *given, struct problem *problem) {
     const edge_proxy_options *options = given;
     if (options->method || options->preserve_host || options->unmap_redirects ||
-        options->header_inheritance || options->chunk_requests)
+        options->header_inheritance || options->chunk_requests || options->http_version ||
+        options->pass_trailers || options->body)
         return problem_set(problem, "only edge_set_proxy() takes `method`, `preserve_host`, "
-                                    "`unmap_redirects`, `header_inheritance` and `chunk_requests`");
+                                    "`unmap_redirects`, `header_inheritance`, `chunk_requests`, "
+                                    "`http_version`, `pass_trailers` and `body`");
     return gateway_check_settings(options, problem);
 }
 
 /* These protocols state a body's length before the body, so it is never sent in chunks. */
 static const edge_proxy_options gateway_defaults = {
-    .size = sizeof gateway_defaults, GATEWAY_DEFAULTS, .chunk_requests = EDGE_OFF};
+    .size = sizeof gateway_defaults, GATEWAY_DEFAULTS(EDGE_ON), .chunk_requests = EDGE_OFF};
 #define CGI_GATEWAY_SCHEMA(function) \
     GATEWAY_SCHEMA(function), .check = check_gateway, .defaults = &gateway_defaults
 const struct schema cgi_gateway_schemas[] = {

@@ -3,7 +3,7 @@
 
 #include "config/place.h"
 #include "gateway/gateway.h"
-#include "upstream/cgi_client.h"
+#include "upstream/protocols/cgi_client.h"
 
 enum cgi_protocol {
     CGI_FASTCGI,

@@ -110,7 +110,8 @@ static struct cgi_pass *compile_pass(struct compiler *compiler, const struct sco
         .protocol = protocol,
         .origin = options->origin,
         .written = options->address};
-    gateway_compile_buffering(compiler, scope, settings->gateway[protocol], &pass->target);
+    gateway_compile_settings(compiler, scope, &cgi_gateway_schemas[protocol],
+                             settings->gateway[protocol], &pass->target);
     struct text written = text_of(options->address);
     if (!text_contains(written, '$')) {
         compile_fixed_address(compiler, scope, pass);
@@ -198,7 +199,8 @@ static void attach_php(struct compiler *compiler, struct scope *scope) {
     if (!site)
         return;
     *site = *settings->php;
-    gateway_compile_buffering(compiler, scope, settings->gateway[CGI_FASTCGI], &site->pass.target);
+    gateway_compile_settings(compiler, scope, &cgi_gateway_schemas[CGI_FASTCGI],
+                             settings->gateway[CGI_FASTCGI], &site->pass.target);
     site->files = scope->fallback->action;
     site->handler = (struct handler){
         {php_handle, php_handle, site}, "php_fastcgi", .origin = site->pass.origin};

@@ -4,18 +4,34 @@
 #include "gateway/settings.h"
 #include "http/cookie_flags.h"
 
+const struct proxy_family proxy_family = {
+    .module = MODULE_PROXY,
+    .options = &proxy_schema,
+    .header = &proxy_header_schema,
+    .tls = &proxy_tls_schema,
+    .edit = &proxy_edit_schema,
+    .directive = "proxy_pass",
+    .inherit_directive = "proxy_set_header_inherit",
+    .scheme = TEXT_INIT("http://"),
+    .secure_scheme = TEXT_INIT("https://"),
+};
+
 static bool check_proxy(const void *given, struct problem *problem) {
     const edge_proxy_options *options = given;
     struct text method = text_of(options->method);
     if (method.data && !text_contains(method, '$') && !proxy_may_send_method(method))
         return problem_set(problem, "\"%s\" is not a method that can be sent", method.data);
+    if (options->http_version == 2 && !FEATURE_HTTP2)
+        return problem_set(problem, "this libedge is built without HTTP/2");
+    if (options->http_version == 3 && !FEATURE_HTTP3)
+        return problem_set(problem, "this libedge is built without HTTP/3");
     return gateway_check_settings(options, problem);
 }
 
 const struct schema proxy_schema = {
     GATEWAY_SCHEMA(edge_set_proxy),
     .check = check_proxy,
-    .defaults = EDGE_PROXY(GATEWAY_DEFAULTS),
+    .defaults = EDGE_PROXY(GATEWAY_DEFAULTS(EDGE_ON)),
 };
 
 #define OPTIONS_TYPE edge_proxy_pass_options
@@ -27,22 +43,8 @@ const struct schema proxy_pass_schema = {
 };
 #undef OPTIONS_TYPE
 
-static bool check_proxy_header(const void *given, struct problem *problem) {
-    const edge_proxy_header_options *options = given;
-    return header_rule_check(options->name, options->value, problem);
-}
-
-#define OPTIONS_TYPE edge_proxy_header_options
-static const struct option proxy_header_options[] = {
-    OPTION(name, STRING),
-    OPTION(value, STRING),
-};
-const struct schema proxy_header_schema = {
-    SCHEMA(edge_proxy_header_add, SCOPES_HTTP, proxy_header_options),
-    .module = MODULE_PROXY,
-    .check = check_proxy_header,
-};
-#undef OPTIONS_TYPE
+const struct schema proxy_header_schema = {GATEWAY_HEADER_SCHEMA(edge_proxy_header_add),
+                                           .module = MODULE_PROXY};
 
 static bool check_flags(struct text words, struct problem *problem) {
     struct cookie_flags flags;

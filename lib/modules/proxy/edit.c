@@ -58,7 +58,7 @@ static struct text replace_by_text(struct exchange *exchange, const struct proxy
 }
 
 static struct text edit_part(struct proxy *proxy, int part, struct text value) {
-    const struct proxy_edits *edits = proxy_settings_of(proxy->gateway.exchange)->edits;
+    const struct proxy_edits *edits = proxy_settings_of(proxy)->edits;
     if (!edits || edits->by_part[part].count == 0) {
         bool unmaps =
             part == EDGE_PART_REDIRECT && proxy->gateway.settings->unmap_redirects == EDGE_ON;
@@ -148,7 +148,7 @@ bool proxy_adopt_head(struct proxy *proxy) {
         return false;
     if (exchange->request.method == METHOD_CONNECT && !exchange->webtransport)
         fields_remove_if(&exchange->response.fields, answers_our_key);
-    const struct proxy_edits *edits = proxy_settings_of(exchange)->edits;
+    const struct proxy_edits *edits = proxy_settings_of(proxy)->edits;
     if (!edits && proxy->gateway.settings->unmap_redirects != EDGE_ON)
         return true;
     const struct text refresh = TEXT("Refresh");

@@ -1,11 +1,32 @@
-/* For webtransport_pass, which builds its requests and edits its responses as the proxy does. */
+/* For grpc_pass and webtransport_pass, which build their requests as the proxy does. */
 #pragma once
 
+#include "config/header_rules.h"
 #include "gateway/gateway.h"
+
+/* What sets one prefix of directives apart from another. */
+struct proxy_family {
+    int module; /* Its settings start with a struct proxy_settings. */
+    const struct schema *options, *header, *tls;
+    const struct schema *edit;                 /* May be NULL. */
+    const char *directive, *inherit_directive; /* For messages. */
+    struct text scheme, secure_scheme;
+    bool takes_addresses; /* Its URLs need no scheme, and have no URI. */
+};
+
+extern const struct proxy_family proxy_family;
+
+struct proxy_settings {
+    const edge_proxy_options *options;
+    struct header_rules headers;
+    const struct proxy_edits *edits; /* NULL if there are none. */
+    const struct proxy_pass *pass;   /* It counts only where it is the handler's data too. */
+};
 
 /* A location's URL, compiled. */
 struct proxy_pass {
     struct gateway_target target;
+    const struct proxy_family *family;
     const edge_origin *origin;
     struct text written;           /* The URL. */
     struct text host;              /* As the URL has it; absent if that has variables. */
@@ -22,12 +43,17 @@ struct proxy {
     struct text uri_start; /* What the variables before a URL's own URI put after the host. */
 };
 
-MUST_USE bool proxy_check_url(const char *url, struct problem *problem);
+MUST_USE bool proxy_check_url(const struct proxy_family *family, const char *url,
+                              struct problem *problem);
 /* What precedes the URI, if there are variables in that; otherwise absent. */
 struct text proxy_url_varying_start(struct text written);
+/* Call this for every scope, before the next. */
+void proxy_compile_settings(struct compiler *compiler, struct scope *scope,
+                            const struct proxy_family *family);
 /* Makes `handler` the scope's, with the compiled URL as its data. NULL on failure. */
 struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *scope,
-                                      const char *url, const struct upstream_protocol *protocol,
+                                      const struct proxy_family *family, const char *url,
+                                      const struct upstream_protocol *protocol,
                                       struct handler handler);
 
 /*

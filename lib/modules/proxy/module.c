@@ -2,12 +2,12 @@
 #include "modules/proxy/proxy.h"
 
 static void compile_headers(struct compiler *compiler, const struct edge_scope *source,
-                            struct proxy_settings *own) {
+                            const struct proxy_family *family, struct proxy_settings *own) {
     struct header_inheritance list = {.rules = &own->headers,
-                                      .first = call_find(source->first_call, &proxy_header_schema),
+                                      .first = call_find(source->first_call, family->header),
                                       .inheritance = own->options->header_inheritance,
-                                      .cure = "proxy_set_header_inherit"};
-    FOR_EACH_CALL (call, source, &proxy_header_schema) {
+                                      .cure = family->inherit_directive};
+    FOR_EACH_CALL (call, source, family->header) {
         const edge_proxy_header_options *options = call->options;
         header_rules_add(
             compiler, &list.own,
@@ -57,16 +57,32 @@ static void compile_edits(struct compiler *compiler, const struct edge_scope *so
     own->edits = edits;
 }
 
+static void check_for_quic(struct compiler *compiler, const struct proxy_pass *pass,
+                           const struct proxy_url *url, const struct upstream *upstream) {
+    if (!url->secure)
+        compile_error(compiler, pass->origin, "HTTP/3 always uses TLS, so the URL needs https://");
+    VECTOR_FOR_EACH (const struct upstream_server, server, &upstream->servers)
+        if (server->endpoint.path)
+            compile_error(compiler, pass->origin, "HTTP/3 needs UDP, so can't reach \"%s\"",
+                          server->written.data);
+}
+
 static void compile_fixed_url(struct compiler *compiler, const struct scope *scope,
                               struct proxy_pass *pass) {
     struct proxy_url url = {0};
     struct problem problem;
-    struct upstream *upstream = proxy_url_parse(pass->written, &url, &problem)
+    struct upstream *upstream = proxy_url_parse(pass->family, pass->written, &url, &problem)
                                     ? compile_upstream_for(compiler, url.authority, &url.place,
                                                            &scope->settings, pass->origin)
                                     : NULL;
     if (!upstream)
         return;
+    if (pass->family->takes_addresses && !upstream->source && !url.place.has_port &&
+        !url.place.socket_path.data)
+        compile_error(compiler, pass->origin,
+                      "\"%s\" needs a port, since no upstream has that name", pass->written.data);
+    if (pass->target.protocol->is_over_quic)
+        check_for_quic(compiler, pass, &url, upstream);
     gateway_compile_upstream(compiler, scope, upstream, url.secure, &pass->target);
     pass->host = proxy_url_host(&url);
     pass->uri = url.uri.length ? compile_template(compiler, url.uri, pass->origin) : NULL;
@@ -84,22 +100,26 @@ static void compile_varying_url(struct compiler *compiler, const struct scope *s
     struct text uri = text_skip(pass->written, start.length);
     pass->start = compile_template(compiler, start, pass->origin);
     pass->uri = uri.length ? compile_template(compiler, uri, pass->origin) : NULL;
-    bool may_be_secure = text_starts_with(start, TEXT("https://")) ||
-                         (FEATURE_TLS && !text_starts_with(start, TEXT("http://")));
+    bool may_be_secure = text_starts_with(start, pass->family->secure_scheme) ||
+                         (FEATURE_TLS && !text_starts_with(start, pass->family->scheme));
     gateway_compile_dynamic(compiler, scope, start, may_be_secure, &pass->target);
 }
 
 struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *scope,
-                                      const char *url, const struct upstream_protocol *protocol,
+                                      const struct proxy_family *family, const char *url,
+                                      const struct upstream_protocol *protocol,
                                       struct handler handler) {
-    struct proxy_settings *own = compile_own_settings(compiler, scope, MODULE_PROXY);
+    struct proxy_settings *own = compile_own_settings(compiler, scope, family->module);
     struct proxy_pass *pass = COMPILE_NEW(compiler, struct proxy_pass);
     if (!own || !own->options || !pass)
         return NULL;
-    *pass = (struct proxy_pass){
-        .target.protocol = protocol, .origin = handler.origin, .written = text_of(url)};
-    gateway_compile_buffering(compiler, scope, own->options, &pass->target);
-    struct text start = proxy_url_varying_start(pass->written);
+    *pass = (struct proxy_pass){.target = {.protocol = protocol, .tls_schema = family->tls},
+                                .family = family,
+                                .origin = handler.origin,
+                                .written = text_of(url)};
+    gateway_compile_settings(compiler, scope, family->options, own->options, &pass->target);
+    bool is_template = family->takes_addresses && text_contains(pass->written, '$');
+    struct text start = is_template ? pass->written : proxy_url_varying_start(pass->written);
     if (start.data)
         compile_varying_url(compiler, scope, start, pass);
     else
@@ -117,47 +137,62 @@ static enum step explain(struct exchange *exchange, const void *data) {
     return STEP_EXPLAINED;
 }
 
+static const struct upstream_protocol *protocol_of(const edge_proxy_options *options) {
+    int64_t version = options ? options->http_version : 0;
+    return FEATURE_HTTP2 && version == 2   ? &upstream_http2
+           : FEATURE_HTTP3 && version == 3 ? &upstream_http3
+                                           : &upstream_http1;
+}
+
 static void compile_pass(struct compiler *compiler, struct scope *scope,
                          const edge_proxy_pass_options *options) {
     struct handler handler = {
         {proxy_handle, .explain = explain}, "proxy_pass", .origin = options->origin};
-    struct proxy_pass *pass =
-        proxy_compile_pass(compiler, scope, options->url, &upstream_http1, handler);
     const struct proxy_settings *settings = scope->module_settings[MODULE_PROXY];
+    struct proxy_pass *pass = proxy_compile_pass(compiler, scope, &proxy_family, options->url,
+                                                 protocol_of(settings->options), handler);
     if (pass && settings->options->method)
         pass->method = compile_template(
             compiler, text_of(settings->options->method),
             draft_origin_of(scope->source, &proxy_schema, offsetof(edge_proxy_options, method)));
 }
 
-static void compile_own(struct compiler *compiler, struct scope *scope) {
-    struct proxy_settings *own = compile_own_settings(compiler, scope, MODULE_PROXY);
+static void compile_own(struct compiler *compiler, struct scope *scope,
+                        const struct proxy_family *family) {
+    struct proxy_settings *own = compile_own_settings(compiler, scope, family->module);
     const void *options =
-        own ? compile_options(compiler, scope->source, &proxy_schema, own->options) : NULL;
+        own ? compile_options(compiler, scope->source, family->options, own->options) : NULL;
     if (!options)
         return;
     own->options = options;
-    compile_headers(compiler, scope->source, own);
-    compile_edits(compiler, scope->source, own);
-    FOR_EACH_CALL (call, scope->source, &proxy_schema)
+    compile_headers(compiler, scope->source, family, own);
+    if (family->edit)
+        compile_edits(compiler, scope->source, own);
+    FOR_EACH_CALL (call, scope->source, family->options)
         gateway_list_folders(compiler, call->options);
 }
 
-static void compile(struct compiler *compiler, struct scope *scope) {
+void proxy_compile_settings(struct compiler *compiler, struct scope *scope,
+                            const struct proxy_family *family) {
     const struct edge_scope *source = scope->source;
-    const struct proxy_settings *inherited = scope->module_settings[MODULE_PROXY];
+    const struct proxy_settings *inherited = scope->module_settings[family->module];
     if (!inherited->options || inherited->options->header_inheritance == EDGE_INHERIT_NONE ||
-        scope_has_call(source, &proxy_schema) || scope_has_call(source, &proxy_header_schema) ||
-        scope_has_call(source, &proxy_edit_schema))
-        compile_own(compiler, scope);
-    FOR_EACH_CALL (call, source, &proxy_pass_schema)
+        scope_has_call(source, family->options) || scope_has_call(source, family->header) ||
+        (family->edit && scope_has_call(source, family->edit)))
+        compile_own(compiler, scope, family);
+}
+
+static void compile(struct compiler *compiler, struct scope *scope) {
+    proxy_compile_settings(compiler, scope, &proxy_family);
+    FOR_EACH_CALL (call, scope->source, &proxy_pass_schema)
         compile_pass(compiler, scope, call->options);
 }
 
 /* The host that the request was last passed to, or else the one that its location names. */
 static struct text host_of(const struct exchange *exchange, bool *secure) {
     const struct proxy *proxy = exchange_state(exchange, MODULE_PROXY);
-    const struct proxy_pass *pass = proxy_settings_of(exchange)->pass;
+    const struct proxy_settings *settings = exchange_module_settings(exchange, MODULE_PROXY);
+    const struct proxy_pass *pass = settings->pass;
     const struct handler *handler = exchange->scope->handler;
     if (proxy) {
         *secure = proxy->gateway.transaction.destination.tls != NULL;

@@ -11,6 +11,8 @@ static bool is_usable(const struct proxy_pass *pass, const struct proxy_url *url
         return problem_set(problem, "a variable can't name a socket; declare an upstream for it");
     if (text_starts_with(url->uri, TEXT("$")))
         return problem_set(problem, "the host has a \"$\" in it");
+    if (pass->target.protocol->is_over_quic && !url->secure)
+        return problem_set(problem, "HTTP/3 always uses TLS, so the URL needs https://");
     return !url->secure || pass->target.tls ||
            problem_set(problem, "this libedge is built without TLS");
 }
@@ -41,8 +43,10 @@ static int resolve_url(struct proxy *proxy) {
     struct problem problem;
     if (!start.data)
         return 500;
-    if (!proxy_url_parse(start, &url, &problem) || !is_usable(proxy->pass, &url, &problem)) {
-        exchange_log(exchange, EDGE_LOG_ERROR, "proxy_pass: %s", problem.message);
+    if (!proxy_url_parse(proxy->pass->family, start, &url, &problem) ||
+        !is_usable(proxy->pass, &url, &problem)) {
+        exchange_log(exchange, EDGE_LOG_ERROR, "%s: %s", proxy->pass->family->directive,
+                     problem.message);
         return 500;
     }
     if (url.uri.length && cuts_host_short(exchange, proxy->pass->start))
@@ -55,8 +59,9 @@ static int resolve_url(struct proxy *proxy) {
 int proxy_begin(struct exchange *exchange, const struct proxy_pass *pass, size_t size) {
     struct proxy *proxy = exchange->action_state =
         exchange_new_state(exchange, MODULE_PROXY, size, NULL);
-    if (!proxy || !gateway_init(&proxy->gateway, exchange, &pass->target,
-                                proxy_settings_of(exchange)->options))
+    const struct proxy_settings *settings =
+        exchange_module_settings(exchange, pass->family->module);
+    if (!proxy || !gateway_init(&proxy->gateway, exchange, &pass->target, settings->options))
         return 503;
     proxy->pass = pass;
     proxy->host = pass->host;

@@ -1,7 +1,6 @@
 /* What the proxy's own files share. */
 #pragma once
 
-#include "config/header_rules.h"
 #include "config/place.h"
 #include "modules/proxy/exported.h"
 
@@ -16,13 +15,6 @@ struct proxy_edits {
     VECTOR(struct proxy_edit) by_part[EDGE_PART_COOKIE_FLAGS + 1];
 };
 
-struct proxy_settings {
-    const edge_proxy_options *options;
-    struct header_rules headers;
-    const struct proxy_edits *edits; /* NULL if there are none. */
-    const struct proxy_pass *pass;   /* It counts only where it is the handler's data too. */
-};
-
 struct proxy_url {
     bool secure;
     struct text authority;
@@ -32,8 +24,8 @@ struct proxy_url {
 
 extern const struct schema proxy_schema, proxy_pass_schema, proxy_header_schema, proxy_edit_schema;
 
-static inline const struct proxy_settings *proxy_settings_of(const struct exchange *exchange) {
-    return exchange_module_settings(exchange, MODULE_PROXY);
+static inline const struct proxy_settings *proxy_settings_of(const struct proxy *proxy) {
+    return exchange_module_settings(proxy->gateway.exchange, proxy->pass->family->module);
 }
 
 /* A method is a token, as a field's name is. CONNECT would turn the connection into a tunnel. */
@@ -41,7 +33,8 @@ static inline bool proxy_may_send_method(struct text method) {
     return field_name_is_valid(method) && !text_equal_caseless(method, TEXT("CONNECT"));
 }
 
-MUST_USE bool proxy_url_parse(struct text written, struct proxy_url *url, struct problem *problem);
+MUST_USE bool proxy_url_parse(const struct proxy_family *family, struct text written,
+                              struct proxy_url *url, struct problem *problem);
 /* The Host header that goes with the URL. */
 struct text proxy_url_host(const struct proxy_url *url);
 /* The `check` of edge_proxy_pass(). */

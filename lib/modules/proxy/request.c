@@ -55,8 +55,8 @@ static int build_target(const struct proxy *proxy, struct text *target) {
     return uri_target_is_valid(*target) && !uri_climbs(text_skip(path, floor)) ? 0 : 400;
 }
 
-static bool scope_sets(const struct exchange *exchange, struct text name) {
-    VECTOR_FOR_EACH (const struct header_rule, rule, &proxy_settings_of(exchange)->headers)
+static bool scope_sets(const struct proxy *proxy, struct text name) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, &proxy_settings_of(proxy)->headers)
         if (field_names_match(rule->name, name))
             return true;
     return false;
@@ -69,20 +69,21 @@ static const struct field forwarded_fields[] = {
     {TEXT_INIT("X-Real-IP"), .id = FIELD_X_REAL_IP},
 };
 
-static bool is_replaced(const struct exchange *exchange, const struct field *field) {
+static bool is_replaced(const struct proxy *proxy, const struct field *field) {
     for (size_t i = 0; i < COUNT_OF(forwarded_fields); i++)
         if (field_names_match(field->name, forwarded_fields[i].name))
             return true;
     /* We answer Expect ourselves. "Proxy" would become HTTP_PROXY in a CGI-style application. */
     return field->id == FIELD_HOST || field->id == FIELD_EXPECT ||
-           text_equal_caseless(field->name, TEXT("Proxy")) || scope_sets(exchange, field->name);
+           text_equal_caseless(field->name, TEXT("Proxy")) || scope_sets(proxy, field->name);
 }
 
-static bool copy_client_fields(struct exchange *exchange, struct request *outgoing) {
+static bool copy_client_fields(const struct proxy *proxy, struct request *outgoing) {
+    struct exchange *exchange = proxy->gateway.exchange;
     const struct fields *fields = &exchange->request.fields;
     struct fields connection = fields_span(fields, FIELD_CONNECTION);
     VECTOR_FOR_EACH (const struct field, field, fields)
-        if (!is_replaced(exchange, field) && field_is_end_to_end(field, &connection) &&
+        if (!is_replaced(proxy, field) && field_is_end_to_end(field, &connection) &&
             !fields_add(&outgoing->fields, &exchange->arena, *field))
             return false;
     return true;
@@ -117,10 +118,11 @@ static struct text forwarded_value(struct exchange *exchange, enum field_id id) 
     }
 }
 
-static bool add_forwarded_fields(struct exchange *exchange, struct request *outgoing) {
+static bool add_forwarded_fields(const struct proxy *proxy, struct request *outgoing) {
+    struct exchange *exchange = proxy->gateway.exchange;
     for (size_t i = 0; i < COUNT_OF(forwarded_fields); i++) {
         struct field field = forwarded_fields[i];
-        if (scope_sets(exchange, field.name))
+        if (scope_sets(proxy, field.name))
             continue;
         field.value = forwarded_value(exchange, field.id);
         if (!field.value.data ||
@@ -198,9 +200,9 @@ static int build_fields(struct proxy *proxy) {
     if ((exchange->request.method == METHOD_CONNECT && !exchange->webtransport &&
          !turn_into_upgrade(exchange, outgoing)) ||
         (proxy->gateway.settings->pass_request_headers != EDGE_OFF &&
-         !(copy_client_fields(exchange, outgoing) && add_forwarded_fields(exchange, outgoing))))
+         !(copy_client_fields(proxy, outgoing) && add_forwarded_fields(proxy, outgoing))))
         return 500;
-    VECTOR_FOR_EACH (const struct header_rule, rule, &proxy_settings_of(exchange)->headers) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, &proxy_settings_of(proxy)->headers) {
         int status = apply_rule(proxy, rule);
         if (status)
             return status;
@@ -214,6 +216,53 @@ static bool preserves_host(const edge_proxy_options *settings) {
                                    : settings->pass_request_headers != EDGE_OFF;
 }
 
+/* Servers may merge trailers into the head, so none may bear a name that we vouch for there. */
+static bool passes_trailer(const struct gateway *gateway, const struct field *field) {
+    return !is_replaced(CONTAINER_OF(gateway, struct proxy, gateway), field);
+}
+
+static bool offer_trailers(struct proxy *proxy) {
+    struct exchange *exchange = proxy->gateway.exchange;
+    struct transaction *transaction = &proxy->gateway.transaction;
+    struct fields *outgoing = &transaction->request.fields;
+    if (!fields_add(outgoing, &exchange->arena,
+                    (struct field){TEXT("TE"), TEXT("trailers"), FIELD_TE}))
+        return false;
+    /* RFC 9110, 10.1.4. */
+    if (!transaction->options.protocol->is_multiplexed &&
+        !fields_add(outgoing, &exchange->arena,
+                    (struct field){TEXT("Connection"), TEXT("TE"), FIELD_CONNECTION}))
+        return false;
+    if (proxy->gateway.settings->pass_request_headers == EDGE_OFF ||
+        !transaction->request.body_length || proxy->gateway.settings->chunk_requests == EDGE_OFF)
+        return true;
+    proxy->gateway.passes_trailer = passes_trailer;
+    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields) {
+        transaction->expects_trailers |= field->id == FIELD_TRAILER;
+        if (field->id == FIELD_TRAILER && !fields_add(outgoing, &exchange->arena, *field))
+            return false;
+    }
+    return true;
+}
+
+/* Both would take over a connection that other clients' requests share. */
+static bool needs_http1(const struct proxy *proxy) {
+    const struct request *outgoing = &proxy->gateway.transaction.request;
+    return outgoing->upgrade.length || gateway_tied_server(&proxy->gateway) ||
+           fields_bind_connection(&outgoing->fields, FIELD_AUTHORIZATION);
+}
+
+/* Returns zero or the status to fail with. */
+static int fit_to_protocol(struct proxy *proxy) {
+    struct transaction *transaction = &proxy->gateway.transaction;
+    if (transaction->options.protocol->is_multiplexed && proxy->pass->family == &proxy_family &&
+        needs_http1(proxy))
+        transaction->options.protocol = &upstream_http1;
+    if (proxy->gateway.settings->pass_trailers != EDGE_ON || transaction->request.upgrade.length)
+        return 0;
+    return offer_trailers(proxy) ? 0 : 503;
+}
+
 int proxy_build_request(struct proxy *proxy) {
     const struct request *request = &proxy->gateway.exchange->request;
     const edge_proxy_options *settings = proxy->gateway.settings;
@@ -221,8 +270,8 @@ int proxy_build_request(struct proxy *proxy) {
     /* A body that was left unread would become the start of the tunnel. */
     bool drops_body = request->version <= HTTP_1_1 && request->body_length &&
                       settings->pass_request_body == EDGE_OFF;
-    bool upgrades =
-        may_upgrade(request->upgrade) && settings->pass_request_headers != EDGE_OFF && !drops_body;
+    bool upgrades = proxy->pass->family == &proxy_family && may_upgrade(request->upgrade) &&
+                    settings->pass_request_headers != EDGE_OFF && !drops_body;
     proxy->gateway.transaction.request = (struct request){
         .version = HTTP_1_1,
         .method = request->method,
@@ -242,5 +291,7 @@ int proxy_build_request(struct proxy *proxy) {
     int status = build_target(proxy, &proxy->gateway.transaction.request.target);
     if (!status && proxy->pass->method)
         status = replace_method(proxy);
-    return status ? status : build_fields(proxy);
+    if (!status)
+        status = build_fields(proxy);
+    return status ? status : fit_to_protocol(proxy);
 }

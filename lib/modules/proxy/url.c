@@ -29,14 +29,18 @@ static struct text take_authority(struct cursor *cursor) {
     return authority;
 }
 
-bool proxy_url_parse(struct text written, struct proxy_url *url, struct problem *problem) {
+bool proxy_url_parse(const struct proxy_family *family, struct text written, struct proxy_url *url,
+                     struct problem *problem) {
     struct cursor cursor = cursor_of(written);
-    url->secure = cursor_accept_text(&cursor, TEXT("https://"));
-    if (!url->secure && !cursor_accept_text(&cursor, TEXT("http://")))
+    url->secure = cursor_accept_text(&cursor, family->secure_scheme);
+    if (!url->secure && !cursor_accept_text(&cursor, family->scheme) && !family->takes_addresses)
         return problem_set(problem, "\"%.*s\" is not a URL such as http://127.0.0.1:3000",
                            TEXT_ARGUMENTS(written));
     url->authority = take_authority(&cursor);
     url->uri = cursor.rest;
+    if (url->uri.length && family->takes_addresses)
+        return problem_set(problem, "\"%.*s\" is not an address such as %s127.0.0.1:9000",
+                           TEXT_ARGUMENTS(written), family->scheme.data);
     if (!place_parse(url->authority, false, &url->place, problem))
         return false;
     if (url->secure && !url->place.has_port)
@@ -71,13 +75,17 @@ struct text proxy_url_varying_start(struct text written) {
     return varies ? text_head(written, written.length - cursor.rest.length) : TEXT_NONE;
 }
 
-bool proxy_check_url(const char *given, struct problem *problem) {
+bool proxy_check_url(const struct proxy_family *family, const char *given,
+                     struct problem *problem) {
     struct text written = text_of(given);
     struct text start = proxy_url_varying_start(written);
     struct proxy_url url = {.uri = text_skip(written, start.length)};
     bool may_have_scheme =
         text_starts_with(start, TEXT("http")) || text_starts_with(start, TEXT("$"));
-    if (!may_have_scheme && !proxy_url_parse(written, &url, problem))
+    if (family->takes_addresses && text_contains(written, '$'))
+        return !strstr(given, "unix:") ||
+               problem_set(problem, "the socket's path in \"%s\" can't use variables", given);
+    if (!may_have_scheme && !proxy_url_parse(family, written, &url, problem))
         return false;
     if (text_contains(url.place.socket_path, '$'))
         return problem_set(problem, "the socket's path in \"%s\" can't use variables", given);
@@ -88,5 +96,5 @@ bool proxy_check_url(const char *given, struct problem *problem) {
 }
 
 bool proxy_check_pass(const void *given, struct problem *problem) {
-    return proxy_check_url(((const edge_proxy_pass_options *)given)->url, problem);
+    return proxy_check_url(&proxy_family, ((const edge_proxy_pass_options *)given)->url, problem);
 }

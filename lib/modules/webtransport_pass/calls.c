@@ -13,7 +13,7 @@ static bool check_pass(const void *given, struct problem *problem) {
                            url ? url : "");
     if (HAS_MODULE_PROXY && proxy_url_varying_start(text_of(url)).data)
         return problem_set(problem, "the host and port in \"%s\" can't use variables", url);
-    return HAS_MODULE_PROXY && proxy_check_url(url, problem);
+    return HAS_MODULE_PROXY && proxy_check_url(&proxy_family, url, problem);
 }
 
 #define OPTIONS_TYPE edge_webtransport_pass_options

@@ -102,14 +102,8 @@ static void compile_pass(struct compiler *compiler, struct scope *scope,
                          const edge_webtransport_pass_options *options) {
     struct handler handler = {
         {handle, .explain = explain}, "webtransport_pass", options->origin, .opens_sessions = true};
-    const struct proxy_pass *pass =
-        proxy_compile_pass(compiler, scope, options->url, &upstream_webtransport, handler);
-    if (!pass)
-        return;
-    VECTOR_FOR_EACH (const struct upstream_server, server, &pass->target.upstream->servers)
-        if (server->endpoint.path)
-            compile_error(compiler, options->origin,
-                          "WebTransport needs UDP, so can't reach \"%s\"", server->written.data);
+    proxy_compile_pass(compiler, scope, &proxy_family, options->url, &upstream_webtransport,
+                       handler);
 }
 
 static void compile(struct compiler *compiler, struct scope *scope) {

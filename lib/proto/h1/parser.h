@@ -64,7 +64,8 @@ struct h1_parser {
 
     /* Known once the head is whole. */
     enum h1_framing framing;
-    uint64_t remaining; /* Bytes left of an H1_LENGTH body, or of a chunk. */
+    uint64_t remaining;        /* Bytes left of an H1_LENGTH body, or of a chunk. */
+    uint64_t body_input_bytes; /* Counted by the parser's owner, with the framing. */
     bool keep_alive;
     bool body_is_whole;
     bool answers_head;
@@ -87,7 +88,7 @@ MUST_USE enum h1_result h1_parse_head(struct h1_parser *parser, struct text *inp
 
 /*
  * Takes bytes off `input`, none beyond the end of the message, and points `data` at up to `limit`
- * bytes of the body among them. A request's trailers are checked and dropped.
+ * bytes of the body among them.
  */
 MUST_USE enum h1_result h1_parse_body(struct h1_parser *parser, struct text *input, size_t limit,
                                       struct text *data);

@@ -68,12 +68,11 @@ static bool read_field(struct h1_parser *parser, struct text line) {
         return may_be_dropped(parser, line) || h1_refuse(parser, 400, fault);
     if (field.name.length + field.value.length > parser->limits.line_bytes)
         return h1_refuse_too_large(parser);
-    if (parser->head_is_whole)
-        return true;
-    if (parser->fields->count >= parser->limits.fields)
-        return h1_refuse(parser, 431, "the head has too many fields");
-    return fields_add(parser->fields, parser->arena, field) ||
-           h1_refuse(parser, 503, "out of memory");
+    struct fields *fields = parser->head_is_whole ? &parser->request->trailers : parser->fields;
+    if (fields->count >= parser->limits.fields)
+        return parser->head_is_whole ? h1_refuse(parser, 400, "there are too many trailers")
+                                     : h1_refuse(parser, 431, "the head has too many fields");
+    return fields_add(fields, parser->arena, field) || h1_refuse(parser, 503, "out of memory");
 }
 
 bool h1_read_request_line(struct h1_parser *parser, struct text whole) {

@@ -45,9 +45,7 @@ static struct h2_stream *open_stream(struct h2_session *session, int32_t id) {
         session->last_accepted = previous;
         return NULL;
     }
-    stream->id = id;
-    session->held_streams++;
-    list_append(&session->streams, &stream->link);
+    h2_hold_stream(session, stream, id);
     nghttp2_session_set_stream_user_data(session->nghttp2, id, stream);
     return stream;
 }
@@ -55,6 +53,10 @@ static struct h2_stream *open_stream(struct h2_session *session, int32_t id) {
 static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *user) {
     struct h2_session *session = user;
     int32_t id = frame->hd.stream_id;
+    if (frame->hd.type == NGHTTP2_PUSH_PROMISE) {
+        h2_terminate(session, H2_PROTOCOL_ERROR, "no push was allowed");
+        return 0;
+    }
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) {
         session->decoding = h2_find_stream(session, id);
         return 0;
@@ -78,10 +80,10 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, nghtt
     return 0;
 }
 
-static void end_request(struct h2_session *session, struct h2_stream *stream) {
+static void end_input(struct h2_session *session, struct h2_stream *stream) {
     if (!stream || stream->resetting)
         return;
-    stream->request_ended = true;
+    stream->input_ended = true;
     session->events->end(stream);
 }
 
@@ -92,10 +94,10 @@ static void end_fields(struct h2_session *session, bool ended) {
         return;
     if (!stream->has_head) {
         stream->has_head = true;
-        stream->request_ended = ended;
+        stream->input_ended = ended;
         session->events->head(stream, ended);
     } else if (ended) {
-        end_request(session, stream);
+        end_input(session, stream);
     } else {
         h2_reset(session, stream, H2_PROTOCOL_ERROR);
     }
@@ -108,7 +110,9 @@ static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *
     if (frame->hd.type == NGHTTP2_HEADERS)
         end_fields(session, ended);
     else if (frame->hd.type == NGHTTP2_DATA && ended)
-        end_request(session, h2_find_stream(session, frame->hd.stream_id));
+        end_input(session, h2_find_stream(session, frame->hd.stream_id));
+    else if (frame->hd.type == NGHTTP2_SETTINGS)
+        session->knows_peer = true;
     return 0;
 }
 
@@ -135,13 +139,15 @@ static int on_data(nghttp2_session *nghttp2, uint8_t flags, int32_t id, const ui
 
 /* A reset counts against the peer whoever sent it, since the peer caused the wasted work. */
 static int on_stream_close(nghttp2_session *nghttp2, int32_t id, uint32_t code, void *user) {
-    (void)nghttp2, (void)code;
+    (void)nghttp2;
     struct h2_session *session = user;
     struct h2_stream *stream = h2_find_stream(session, id);
     bool our_doing =
         stream ? stream->resetting && stream->reset_code == H2_INTERNAL_ERROR : session->draining;
-    if (!our_doing && !(stream && stream->response_ended))
+    if (!our_doing && !(stream && stream->output_ended))
         h2_charge_reset(session);
+    if (stream && session->is_client && !stream->resetting)
+        stream->reset_code = code;
     if (stream)
         h2_close_stream(session, stream);
     return 0;
@@ -174,7 +180,7 @@ static void widen(struct h2_session *session, struct h2_stream *stream) {
 }
 
 void h2_consume(struct h2_session *session, struct h2_stream *stream, size_t count) {
-    if (stream->request_ended || stream->resetting || session->broken)
+    if (stream->input_ended || stream->resetting || session->broken)
         return;
     widen(session, stream);
     h2_check(session, nghttp2_session_consume_stream(session->nghttp2, stream->id, count));

@@ -1,4 +1,4 @@
-/* Frames responses, and shares each batch of output among the streams. */
+/* Frames requests and responses, and shares each batch of output among the streams. */
 #include "proto/h2/private.h"
 
 enum {
@@ -103,19 +103,22 @@ void h2_reset(struct h2_session *session, struct h2_stream *stream, enum h2_erro
     link_remove(&stream->waiting);
     slice_release(&stream->unsent);
     stream->has_last = false;
-    if (!stream->head_is_queued)
+    /* On a client, a reset takes back a head that has not been sent. */
+    if (!stream->head_is_queued || session->is_client)
         submit_reset(session, stream);
 }
 
 void h2_stop_lingering(struct h2_session *session, struct h2_stream *stream) {
     stream->lingers = false;
-    if (stream->response_ended && !stream->request_ended)
+    if (stream->output_ended && !stream->input_ended)
         h2_reset(session, stream, H2_NO_ERROR); /* RFC 9113, 8.1: the rest isn't wanted. */
 }
 
 static void after_sending(struct h2_session *session, struct h2_stream *stream, bool ended) {
     stream->head_is_queued = false;
-    stream->response_ended = ended;
+    stream->output_ended = ended;
+    if (session->is_client)
+        return;
     if (stream->resetting)
         submit_reset(session, stream);
     else if (!stream->lingers)
@@ -133,8 +136,9 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
     bool ended = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code && !session->error)
         session->error = nghttp2_http2_strerror(frame->goaway.error_code);
-    if (frame->hd.type == NGHTTP2_DATA ? !ended
-                                       : frame->hd.type != NGHTTP2_HEADERS || is_interim(frame))
+    if (frame->hd.type == NGHTTP2_DATA
+            ? !ended
+            : frame->hd.type != NGHTTP2_HEADERS || (!session->is_client && is_interim(frame)))
         return 0;
     struct h2_stream *stream = h2_find_stream(session, frame->hd.stream_id);
     if (stream)
@@ -146,7 +150,8 @@ static int on_frame_dropped(nghttp2_session *nghttp2, const nghttp2_frame *frame
                             void *user) {
     (void)nghttp2, (void)error;
     struct h2_stream *stream = h2_find_stream(user, frame->hd.stream_id);
-    if (stream && frame->hd.type == NGHTTP2_HEADERS) {
+    /* nghttp2 itself closes the stream of a request that it drops, as refused. */
+    if (stream && frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat != NGHTTP2_HCAT_REQUEST) {
         h2_reset(user, stream, H2_INTERNAL_ERROR);
         after_sending(user, stream, false);
     }
@@ -200,40 +205,87 @@ void h2_output_release(struct h2_output *output) {
     output->count = 0;
 }
 
-/* nghttp2 copies the fields, and puts their names in lower case. */
-static int submit_head(struct h2_session *session, struct h2_stream *stream,
-                       const struct response *response, bool last, nghttp2_nv *list) {
-    char status[LONGEST_NUMBER];
+/* A head's fields as nghttp2 takes them. It copies them, and puts their names in lower case. */
+struct field_list {
+    nghttp2_nv *items;
+    size_t count;
     char length[LONGEST_NUMBER];
-    size_t count = 0;
-    list[count++] = field_of(TEXT(":status"), number_text(status, (uint64_t)response->status));
-    VECTOR_FOR_EACH (const struct field, field, &response->fields)
-        list[count++] = field_of(field->name, text_trim(field->value));
-    if (response->body_length != LENGTH_UNKNOWN && status_allows_body(response->status))
-        list[count++] =
-            field_of(TEXT("content-length"), number_text(length, response->body_length));
-    if (response->status < 200)
-        return nghttp2_submit_headers(session->nghttp2, 0, stream->id, NULL, list, count, NULL);
-    nghttp2_data_provider2 body = {.source.ptr = stream, .read_callback = on_read};
-    return nghttp2_submit_response2(session->nghttp2, stream->id, list, count, last ? NULL : &body);
+    nghttp2_nv usual[USUAL_FIELDS];
+};
+
+/* `pseudo` holds the first fields. After success the list needs release_list(). */
+static bool make_list(const struct h2_session *session, struct field_list *list,
+                      const nghttp2_nv *pseudo, size_t pseudo_count, const struct fields *fields,
+                      uint64_t stated_length) {
+    size_t most = pseudo_count + fields->count + 1;
+    list->items = most <= USUAL_FIELDS ? list->usual
+                                       : memory_array(session->memory, most, sizeof *list->items);
+    if (!list->items)
+        return false;
+    memcpy(list->items, pseudo, pseudo_count * sizeof *pseudo);
+    list->count = pseudo_count;
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        list->items[list->count++] = field_of(field->name, text_trim(field->value));
+    if (stated_length != LENGTH_UNKNOWN)
+        list->items[list->count++] =
+            field_of(TEXT("content-length"), number_text(list->length, stated_length));
+    return true;
+}
+
+static void release_list(const struct h2_session *session, struct field_list *list) {
+    if (list->items != list->usual)
+        memory_free(session->memory, list->items);
 }
 
 bool h2_send_head(struct h2_session *session, struct h2_stream *stream,
                   const struct response *response, bool last) {
-    if (stream->resetting || session->broken)
+    char digits[LONGEST_NUMBER];
+    nghttp2_nv status = field_of(TEXT(":status"), number_text(digits, (uint64_t)response->status));
+    uint64_t length = status_allows_body(response->status) ? response->body_length : LENGTH_UNKNOWN;
+    struct field_list list;
+    if (stream->resetting || session->broken ||
+        !make_list(session, &list, &status, 1, &response->fields, length))
         return false;
-    nghttp2_nv usual[USUAL_FIELDS];
-    size_t most = (size_t)response->fields.count + 2;
-    nghttp2_nv *list =
-        most <= USUAL_FIELDS ? usual : memory_array(session->memory, most, sizeof *list);
-    bool sent = list && h2_check(session, submit_head(session, stream, response, last, list));
-    if (list != usual)
-        memory_free(session->memory, list);
-    stream->head_is_queued = sent && response->status >= 200;
-    return sent;
+    nghttp2_data_provider2 body = {.source.ptr = stream, .read_callback = on_read};
+    int result = response->status < 200
+                     ? nghttp2_submit_headers(session->nghttp2, 0, stream->id, NULL, list.items,
+                                              list.count, NULL)
+                     : nghttp2_submit_response2(session->nghttp2, stream->id, list.items,
+                                                list.count, last ? NULL : &body);
+    release_list(session, &list);
+    stream->head_is_queued = result == 0 && response->status >= 200;
+    return h2_check(session, result);
+}
+
+bool h2_send_request(struct h2_session *session, struct h2_stream *stream,
+                     struct h2_request_head head, bool last) {
+    const struct request *request = head.request;
+    const nghttp2_nv pseudo[] = {
+        field_of(TEXT(":method"), request->method_name),
+        field_of(TEXT(":scheme"), head.is_secure ? TEXT("https") : TEXT("http")),
+        field_of(TEXT(":authority"), request->authority),
+        field_of(TEXT(":path"), request->target),
+    };
+    struct field_list list;
+    if (session->broken ||
+        !make_list(session, &list, pseudo, COUNT_OF(pseudo), &request->fields, head.stated_length))
+        return false;
+    nghttp2_data_provider2 body = {.source.ptr = stream, .read_callback = on_read};
+    int32_t id = nghttp2_submit_request2(session->nghttp2, NULL, list.items, list.count,
+                                         last ? NULL : &body, stream);
+    release_list(session, &list);
+    if (!h2_check(session, id))
+        return false;
+    h2_hold_stream(session, stream, id);
+    stream->head_is_queued = true;
+    return true;
 }
 
 static int32_t window_of(const struct h2_session *session, const struct h2_stream *stream) {
+    /* nghttp2 opens a request's stream only as it sends the head. */
+    if (session->is_client && stream->head_is_queued)
+        return (int32_t)nghttp2_session_get_remote_settings(session->nghttp2,
+                                                            NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE);
     return nghttp2_session_get_stream_remote_window_size(session->nghttp2, stream->id);
 }
 

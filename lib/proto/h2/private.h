@@ -13,6 +13,7 @@ size_t h2_most_continuations(const struct h2_session *session);
 bool h2_check(struct h2_session *session, nghttp2_ssize result);
 /* Counts a stream that was opened for nothing against the budget. */
 void h2_charge_reset(struct h2_session *session);
+void h2_hold_stream(struct h2_session *session, struct h2_stream *stream, int32_t id);
 void h2_close_stream(struct h2_session *session, struct h2_stream *stream);
 
 static inline struct h2_stream *h2_find_stream(const struct h2_session *session, int32_t id) {

@@ -1,6 +1,6 @@
 /*
- * The server's side of an HTTP/2 connection, without I/O: bytes in, events and bytes out. It keeps
- * the rules of framing and flow control; what a request's fields mean is its owner's business.
+ * Either side of an HTTP/2 connection, without I/O: bytes in, events and bytes out. It keeps the
+ * rules of framing and flow control; what a message's fields mean is its owner's business.
  */
 #pragma once
 
@@ -22,6 +22,11 @@ enum h2_error {
     H2_ENHANCE_YOUR_CALM = 0xb,
 };
 
+enum {
+    /* Above the largest head that an upstream can be allowed. */
+    H2_LARGEST_HEAD = 4 << 20
+};
+
 /* The owner allocates a stream, and zeroes it. */
 struct h2_stream {
     struct link link;    /* Among the open streams. */
@@ -30,14 +35,14 @@ struct h2_stream {
     const struct fields *trailers; /* The owner may set these with the last of the body. */
     uint64_t body_sent;
     int32_t id;
-    enum h2_error reset_code;
+    enum h2_error reset_code; /* Ours if `resetting`. On a client it is otherwise the server's. */
     bool has_head : 1;
-    bool request_ended : 1;
+    bool input_ended : 1;
     bool widened : 1;
     bool head_is_queued : 1;
     bool deferred : 1; /* nghttp2 has asked for data, and found none. */
     bool has_last : 1;
-    bool response_ended : 1;
+    bool output_ended : 1;
     bool resetting : 1;
     bool lingers : 1; /* The owner sets this to delay stopping an unwanted upload. */
 };
@@ -46,7 +51,7 @@ struct h2_session;
 
 /* The events may call any function here but h2_receive(), h2_produce() and h2_session_release(). */
 struct h2_events {
-    /* Returning NULL refuses the stream. A stream counts as open until h2_stream_release(). */
+    /* On a server, a request begins. Returning NULL refuses it. */
     struct h2_stream *(*open)(struct h2_session *session);
     /* The field has not been validated. Fields after `head` are trailers. */
     void (*field)(struct h2_stream *stream, struct text name, struct text value);
@@ -56,7 +61,7 @@ struct h2_events {
     void (*end)(struct h2_stream *stream);
     /* There is room again, after h2_room() returned zero. */
     void (*writable)(struct h2_stream *stream);
-    /* The last event. Only h2_stream_release() may follow. */
+    /* The last event. The stream counts as open until h2_stream_release(). */
     void (*closed)(struct h2_stream *stream);
 };
 
@@ -85,6 +90,9 @@ struct h2_session {
 
     struct abuse_budget resets;
 
+    bool is_client;
+    bool knows_peer; /* The peer's SETTINGS have been read. */
+    bool lacks_memory;
     bool draining;
     bool broken;       /* nghttp2 must not be asked for more. */
     const char *error; /* Why we ended the connection, if the peer was at fault. */
@@ -107,6 +115,9 @@ struct h2_output {
 /* The session must not move. It needs releasing even if this fails. */
 MUST_USE bool h2_session_init(struct h2_session *session, const struct memory *memory,
                               const struct h2_events *events, struct h2_limits limits);
+/* The same for a client. */
+MUST_USE bool h2_client_init(struct h2_session *session, const struct memory *memory,
+                             const struct h2_events *events);
 /* Open streams get their `closed` event. */
 void h2_session_release(struct h2_session *session);
 
@@ -148,3 +159,27 @@ void h2_reset(struct h2_session *session, struct h2_stream *stream, enum h2_erro
 void h2_stop_lingering(struct h2_session *session, struct h2_stream *stream);
 /* Says that a closed stream's work has ended too. */
 void h2_stream_release(struct h2_session *session);
+
+/* The rest is for a client. */
+
+struct h2_request_head {
+    const struct request *request;
+    bool is_secure;
+    uint64_t stated_length; /* LENGTH_UNKNOWN leaves Content-Length out. */
+};
+
+/* How many more requests may be opened now. */
+size_t h2_vacancies(const struct h2_session *session);
+/* Whether the connection will never take another request. */
+bool h2_is_going_away(const struct h2_session *session);
+/* Whether the server's window for the whole connection is used up. */
+bool h2_is_congested(const struct h2_session *session);
+/* Opens a zeroed stream. After a failure the stream gets no event. */
+MUST_USE bool h2_send_request(struct h2_session *session, struct h2_stream *stream,
+                              struct h2_request_head head, bool last);
+/* Call this from the `head` event when the response is interim. */
+static inline void h2_expect_another_head(struct h2_stream *stream) {
+    stream->has_head = false;
+}
+/* The code's name in RFC 9113. */
+const char *h2_error_name(enum h2_error code);

@@ -105,7 +105,16 @@ static void take_value(struct h3_session *session, uint64_t value) {
         session->peer_has_webtransport = session->peer_has_webtransport || value;
 }
 
-/* SETTINGS holds pairs of numbers. The other frames hold one number, which we don't act on. */
+static void take_goaway(struct h3_session *session, uint64_t id) {
+    if (id % 4 || (session->peer_is_going_away && id > session->first_unprocessed)) {
+        h3_fail(session, H3_ID_ERROR, "GOAWAY names no request, or a later one than before");
+        return;
+    }
+    session->peer_is_going_away = true;
+    session->first_unprocessed = id;
+}
+
+/* SETTINGS holds pairs of numbers. The other frames hold one number. */
 static void take_numbers(struct h3_session *session, const struct frame_reader *frame,
                          struct text piece) {
     bool is_settings = frame->type == H3_SETTINGS;
@@ -113,6 +122,8 @@ static void take_numbers(struct h3_session *session, const struct frame_reader *
         bool is_value = session->control_numbers++ % 2;
         if (is_settings)
             (is_value ? take_value : take_setting)(session, session->control_number.value);
+        else if (frame->type == H3_GOAWAY && session->quic.is_client)
+            take_goaway(session, session->control_number.value);
     }
     session->knows_peer = session->knows_peer || !frame->left;
     bool fits = is_settings ? session->control_numbers % 2 == 0 : session->control_numbers == 1;

@@ -207,7 +207,8 @@ bool h3_send_head(struct h3_stream *stream, const struct response *response, boo
     return send_outline(stream, &head, last);
 }
 
-bool h3_send_request(struct h3_stream *stream, const struct request *request, bool last) {
+bool h3_send_request(struct h3_stream *stream, const struct request *request,
+                     uint64_t stated_length, bool last) {
     struct outline head = {
         .pseudo = {field_of(TEXT(":method"), request->method_name),
                    field_of(TEXT(":scheme"), TEXT("https")),
@@ -216,7 +217,7 @@ bool h3_send_request(struct h3_stream *stream, const struct request *request, bo
                    field_of(TEXT(":protocol"), request->upgrade)},
         .pseudo_count = MOST_PSEUDO_FIELDS - !request->upgrade.data,
         .fields = &request->fields,
-        .body_length = LENGTH_UNKNOWN,
+        .body_length = stated_length,
     };
     return send_outline(stream, &head, last);
 }

@@ -44,7 +44,7 @@ void h3_reset(struct h3_stream *stream, enum h3_error code) {
     quic_stop_reading(&stream->quic, code);
     quic_abandon_writing(&stream->quic, code);
     /* Our own failures, such as an upstream's, aren't charged to the peer. */
-    if (code != H3_INTERNAL_ERROR)
+    if (code != H3_INTERNAL_ERROR && !stream->quic.connection->is_client)
         charge_reset(h3_session_of(stream));
     finish(stream);
 }
@@ -96,7 +96,14 @@ bool h3_open_request(struct h3_session *session, struct h3_stream *stream) {
     stream->role = H3_HEAD;
     stream->is_supplied = stream->is_request = stream->has_frames = true;
     session->unfinished++;
+    abuse_refund(&session->idle_frames, IDLE_FRAMES_PER_ANSWER);
     return true;
+}
+
+bool h3_is_unprocessed(const struct h3_stream *stream) {
+    const struct h3_session *session = h3_session_of(stream);
+    return stream->is_rejected ||
+           (session->peer_is_going_away && (uint64_t)stream->quic.id >= session->first_unprocessed);
 }
 
 struct h3_stream *h3_next_request(struct h3_session *session, const struct h3_stream *previous) {
@@ -193,11 +200,13 @@ static void on_stopped(struct quic_stream *quic) {
         session->quic.is_client || (!stream->has_frames && session->peer_has_webtransport);
     if (quic_is_one_way(quic->id) || !is_harmless)
         on_cancelled(quic);
+    else if (session->quic.is_client && stream->is_request && !stream->is_finished)
+        session->events->writable(stream);
 }
 
 /* A client may stop uploading once it sees that it has been answered (RFC 9114, 4.1). */
 static void on_reset(struct quic_stream *quic, uint64_t code) {
-    (void)code;
+    stream_of(quic)->is_rejected = code == H3_REQUEST_REJECTED;
     if (quic->has_end && !quic->connection->is_client)
         stream_of(quic)->role = H3_IGNORED;
     else

@@ -54,7 +54,8 @@ struct h3_stream {
     bool is_request; /* The owner gets events for the stream. */
     bool has_frames; /* A stream with frames is not WebTransport's. */
     bool is_finished;
-    bool lingers; /* The owner sets this to delay stopping an unwanted upload. */
+    bool is_rejected; /* The server has reset the request with H3_REQUEST_REJECTED. */
+    bool lingers;     /* The owner sets this to delay stopping an unwanted upload. */
 };
 
 struct h3_session;
@@ -73,7 +74,7 @@ struct h3_events {
     /* The peer may send more as these bytes are given to quic_consume(). */
     void (*data)(struct h3_stream *stream, struct text bytes);
     void (*end)(struct h3_stream *stream);
-    /* There is room again, after quic_room() returned zero. */
+    /* There is room again after quic_room() returned zero, or a server has stopped the request. */
     void (*writable)(struct h3_stream *stream);
     /* The response has been delivered, or has been given up. Only `closed` follows. */
     void (*finished)(struct h3_stream *stream);
@@ -109,6 +110,8 @@ struct h3_session {
     bool knows_peer; /* The peer's SETTINGS have been read. */
     bool peer_takes_datagrams;
     bool peer_has_webtransport;
+    bool peer_is_going_away;
+    uint64_t first_unprocessed; /* With that, on a client: the stream ID in the server's GOAWAY. */
 
     size_t unfinished;    /* Requests that have not finished. */
     uint64_t requests;    /* Requests opened in all. */
@@ -153,8 +156,11 @@ bool h3_send_datagram(struct h3_session *session, int64_t stream_id, struct text
 
 /* Opens a zeroed `stream` on an established client. Fails at the server's limit on streams. */
 MUST_USE bool h3_open_request(struct h3_session *session, struct h3_stream *stream);
-/* The request's `upgrade` is sent as :protocol. */
-MUST_USE bool h3_send_request(struct h3_stream *stream, const struct request *request, bool last);
+/* The request's `upgrade` is sent as :protocol. LENGTH_UNKNOWN leaves Content-Length out. */
+MUST_USE bool h3_send_request(struct h3_stream *stream, const struct request *request,
+                              uint64_t stated_length, bool last);
+/* Whether the server has promised that it does not act on the request. */
+bool h3_is_unprocessed(const struct h3_stream *stream);
 /* A client calls this from its `head` event when the response is interim. */
 static inline void h3_expect_another_head(struct h3_stream *stream) {
     stream->role = H3_HEAD;

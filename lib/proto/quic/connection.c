@@ -118,8 +118,9 @@ static ngtcp2_callbacks all_callbacks(void) {
 }
 
 /* Sets the limits that are the same for a client and a server. */
-static void set_limits(const struct quic_connection *connection, const struct quic_options *options,
+static void set_limits(struct quic_connection *connection, const struct quic_options *options,
                        ngtcp2_settings *settings, ngtcp2_transport_params *parameters) {
+    connection->streams_are_independent = options->streams_are_independent;
     ngtcp2_settings_default(settings);
     settings->initial_ts = connection->now;
     settings->rand_ctx.native_handle = connection->endpoint;

@@ -69,6 +69,9 @@ struct quic_options {
     uint64_t handshake_timeout;
     uint64_t idle_timeout;
     uint32_t streams; /* The peer's streams of each kind, open at once. */
+    /* Unread bytes count only against their own stream's window, so they hold up no other stream.
+     */
+    bool streams_are_independent;
 };
 
 enum quic_state {
@@ -86,6 +89,7 @@ struct quic_connection {
     enum quic_state state;
     bool is_client;
     bool established;
+    bool streams_are_independent;
     struct address peer;  /* The last address that the peer has proved to be its own. */
     struct address local; /* Where a client's first packet came to; may be zero. */
     const char *error;    /* Why the connection failed, or NULL. */
@@ -178,6 +182,8 @@ enum quic_direction {
     QUIC_ONE_WAY
 };
 
+/* How many more two-way streams the peer allows. */
+size_t quic_vacancies(const struct quic_connection *connection);
 /* Fails when the peer's limit on streams is reached. */
 MUST_USE bool quic_open(struct quic_connection *connection, struct quic_stream *stream,
                         enum quic_direction direction);

@@ -12,6 +12,12 @@ static void adopt(struct quic_connection *connection, struct quic_stream *stream
     connection->stream_count++;
 }
 
+size_t quic_vacancies(const struct quic_connection *connection) {
+    if (connection->state != QUIC_OPEN)
+        return 0;
+    return (size_t)MIN(ngtcp2_conn_get_streams_bidi_left2(ngtcp2_of(connection)), INT32_MAX);
+}
+
 bool quic_open(struct quic_connection *connection, struct quic_stream *stream,
                enum quic_direction direction) {
     if (connection->state != QUIC_OPEN)
@@ -58,13 +64,21 @@ static int on_open(ngtcp2_conn *ngtcp2, int64_t id, void *user) {
 
 static int on_data(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t offset,
                    const uint8_t *bytes, size_t length, void *user, void *stream_user) {
-    (void)ngtcp2, (void)id, (void)offset, (void)user;
+    (void)id, (void)offset, (void)user;
     struct quic_stream *stream = stream_user;
     stream->unconsumed += length;
+    if (stream->connection->streams_are_independent)
+        ngtcp2_conn_extend_max_offset(ngtcp2, length);
     if (is_open(stream))
         stream->events->data(stream, text_of_bytes(bytes, length),
                              flags & NGTCP2_STREAM_DATA_FLAG_FIN);
     return 0;
+}
+
+static void return_connection_credit(struct quic_stream *stream, size_t count) {
+    stream->unconsumed -= count;
+    if (!stream->connection->streams_are_independent)
+        ngtcp2_conn_extend_max_offset(ngtcp2_of(stream->connection), count);
 }
 
 void quic_consume(struct quic_stream *stream, size_t count) {
@@ -72,21 +86,15 @@ void quic_consume(struct quic_stream *stream, size_t count) {
     if (!count || !is_open(stream))
         return;
     ngtcp2_conn *ngtcp2 = ngtcp2_of(stream->connection);
-    stream->unconsumed -= count;
-    ngtcp2_conn_extend_max_offset(ngtcp2, count);
+    return_connection_credit(stream, count);
     connection_check(stream->connection,
                      ngtcp2_conn_extend_max_stream_offset(ngtcp2, stream->id, count));
-}
-
-static void return_credit(struct quic_stream *stream) {
-    ngtcp2_conn_extend_max_offset(ngtcp2_of(stream->connection), stream->unconsumed);
-    stream->unconsumed = 0;
 }
 
 void quic_stop_reading(struct quic_stream *stream, uint64_t code) {
     if (!is_open(stream))
         return;
-    return_credit(stream);
+    return_connection_credit(stream, stream->unconsumed);
     connection_check(stream->connection, ngtcp2_conn_shutdown_stream_read(
                                              ngtcp2_of(stream->connection), 0, stream->id, code));
 }
@@ -144,7 +152,7 @@ static void close_stream(struct quic_stream *stream) {
 /* Notes that the peer may open another stream in this stream's place. */
 static void retire(struct quic_stream *stream) {
     struct quic_transport *transport = stream->connection->transport;
-    return_credit(stream);
+    return_connection_credit(stream, stream->unconsumed);
     if (!quic_is_ours(stream) && quic_is_one_way(stream->id))
         ngtcp2_conn_extend_max_streams_uni(transport->ngtcp2, 1);
     else if (!quic_is_ours(stream))

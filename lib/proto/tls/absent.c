@@ -84,6 +84,11 @@ struct tls_ticket *tls_copy_ticket(const struct tls_session *session) {
     return NULL;
 }
 
+bool tls_offer_protocols(struct tls_session *session, unsigned protocols) {
+    (void)session, (void)protocols;
+    return false;
+}
+
 void tls_offer_ticket(struct tls_session *session, const struct tls_ticket *ticket) {
     (void)session, (void)ticket;
 }

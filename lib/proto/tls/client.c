@@ -59,6 +59,13 @@ struct tls_ticket *tls_copy_ticket(const struct tls_session *session) {
     return ticket;
 }
 
+bool tls_offer_protocols(struct tls_session *session, unsigned protocols) {
+    char storage[32];
+    struct buffer names = buffer_over(storage, sizeof storage);
+    protocols_write(protocols, &names);
+    return provider_offer_protocols(session, buffer_text(&names));
+}
+
 void tls_offer_ticket(struct tls_session *session, const struct tls_ticket *ticket) {
     if (!ticket || ticket->context != session->context ||
         session->wall_seconds >= ticket->valid_until ||

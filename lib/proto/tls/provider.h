@@ -71,6 +71,8 @@ void provider_close(struct tls_session *session);
 MUST_USE struct provider_ticket *provider_copy_ticket(const struct tls_session *session);
 /* The ticket is not changed, since threads share it. If it is of no use, the handshake is full. */
 void provider_offer_ticket(struct tls_session *session, const struct provider_ticket *ticket);
+/* `protocols` are ALPN's names, joined by commas. */
+MUST_USE bool provider_offer_protocols(struct tls_session *session, struct text protocols);
 /* Accepts NULL. */
 void provider_ticket_free(struct provider_ticket *ticket);
 

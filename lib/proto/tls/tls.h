@@ -177,6 +177,8 @@ MUST_USE struct tls_ticket *tls_copy_ticket(const struct tls_session *session);
  * is a ticket from a server whose certificates would no longer be valid.
  */
 void tls_offer_ticket(struct tls_session *session, const struct tls_ticket *ticket);
+/* Before a client's handshake: offers this set of enum tls_protocol by ALPN. */
+MUST_USE bool tls_offer_protocols(struct tls_session *session, unsigned protocols);
 void tls_ticket_free(struct tls_ticket *ticket);
 
 enum tls_status {

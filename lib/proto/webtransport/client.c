@@ -1,12 +1,6 @@
 /* Asking for a session, and checking the answer. */
 #include "proto/webtransport/client.h"
 
-enum {
-    /* The ": " and the line end that HTTP/1 would add. */
-    BYTES_PER_FIELD = 4,
-    STATUS_DIGITS = 3
-};
-
 static struct webtransport_client *client_of(struct h3_stream *stream) {
     return CONTAINER_OF(stream, struct webtransport_client, stream);
 }
@@ -42,42 +36,15 @@ static bool awaits_answer(const struct webtransport_client *client) {
     return client->stage == CLIENT_ASKED && !client->error && !client->is_left;
 }
 
-static void take_status(struct webtransport_client *client, struct text name, struct text value) {
-    uint64_t status = 0;
-    if (text_equal(name, TEXT(":status")) && value.length == STATUS_DIGITS &&
-        text_to_number(value, &status) && status >= 100 && status != 101)
-        client->options.response->status = (int)status;
-    else
-        refuse_answer(client, "the head doesn't start with a valid :status");
-}
-
-static void take_field(struct webtransport_client *client, struct text name, struct text value) {
-    struct arena *arena = client->options.arena;
-    if (!field_name_is_valid(name) || !field_value_is_valid(value)) {
-        refuse_answer(client, "a field is malformed");
-        return;
-    }
-    struct text both = arena_join(arena, name, value);
-    if (!both.data ||
-        !fields_add(&client->options.response->fields, arena,
-                    (struct field){text_head(both, name.length), text_skip(both, name.length),
-                                   field_identify(name)}))
-        webtransport_client_fail(client, "out of memory");
-}
-
-/* Interim heads count towards the same limit, which also bounds their number. */
 static void on_field(struct h3_stream *stream, struct text name, struct text value) {
     struct webtransport_client *client = client_of(stream);
-    if (!awaits_answer(client))
-        return;
-    client->head_bytes += name.length + value.length + BYTES_PER_FIELD;
-    if (client->head_bytes > client->options.limits.bytes ||
-        client->options.response->fields.count >= client->options.limits.fields)
-        refuse_answer(client, "the head is too large");
-    else if (!client->options.response->status)
-        take_status(client, name, value);
-    else
-        take_field(client, name, value);
+    if (awaits_answer(client))
+        response_section_add(&client->answer, name, value);
+}
+
+/* Nothing is written but capsules, which need no room. */
+static void on_writable(struct h3_stream *stream) {
+    (void)stream;
 }
 
 static void on_end(struct h3_stream *stream) {
@@ -92,14 +59,18 @@ static void on_head(struct h3_stream *stream, bool ended) {
     struct webtransport_client *client = client_of(stream);
     if (!awaits_answer(client))
         return;
-    struct response *response = client->options.response;
-    if (response->status >= 200) {
-        enter(client, CLIENT_ANSWERED);
-    } else if (response->status) {
-        *response = (struct response){0};
+    struct response_section *answer = &client->answer;
+    response_section_end_head(answer);
+    if (answer->lacks_memory) {
+        webtransport_client_fail(client, answer->error);
+    } else if (answer->error) {
+        refuse_answer(client, answer->error);
+    } else if (answer->stage == RESPONSE_IN_HEAD) {
         h3_expect_another_head(stream);
     } else {
-        refuse_answer(client, "the head is empty");
+        *client->options.response = answer->head;
+        client->options.response->body_length = 0;
+        enter(client, CLIENT_ANSWERED);
     }
     if (ended)
         on_end(stream);
@@ -132,9 +103,11 @@ bool webtransport_client_open(struct webtransport_client *client, struct quic_en
                                             .oversized = on_oversized,
                                             .data = on_data,
                                             .end = on_end,
+                                            .writable = on_writable,
                                             .finished = on_finished,
                                             .closed = on_closed};
-    *client = (struct webtransport_client){.options = *options};
+    *client = (struct webtransport_client){.options = *options,
+                                           .answer = {options->arena, options->limits}};
     *options->response = (struct response){0};
     webtransport_demux_init(&client->demux, &client->h3, endpoint->memory, options->has_output);
     /* The request is the connection's first stream. */
@@ -160,7 +133,7 @@ static void ask(struct webtransport_client *client) {
         webtransport_client_fail(client, "the peer doesn't offer WebTransport");
     else if (!h3_open_request(&client->h3, &client->stream))
         webtransport_client_fail(client, "the peer allows no request");
-    else if (!h3_send_request(&client->stream, request, !is_session))
+    else if (!h3_send_request(&client->stream, request, LENGTH_UNKNOWN, !is_session))
         webtransport_client_fail(client, "out of memory");
     else
         enter(client, CLIENT_ASKED);

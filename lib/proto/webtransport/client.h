@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "http/response_section.h"
 #include "proto/webtransport/session.h"
 
 struct webtransport_client_options {
@@ -35,7 +36,7 @@ struct webtransport_client {
     enum webtransport_client_stage stage;
     const char *error; /* Static. Why there is no answer, or why the session broke. */
     bool answer_is_invalid;
-    size_t head_bytes;
+    struct response_section answer;
     bool is_left;
     bool is_done; /* The request's stream has closed. */
 };

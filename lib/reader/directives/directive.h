@@ -87,6 +87,7 @@ struct family {
     int (*configure_tls)(edge_scope *scope, const edge_proxy_tls_options *options);
     int (*pass)(edge_scope *location, const edge_cgi_pass_options *options);
     int (*add_param)(edge_scope *scope, const edge_cgi_param_options *options);
+    int (*add_header)(edge_scope *scope, const edge_proxy_header_options *options);
 };
 
 /* Each bit stands for the entry of `families` at its position. */
@@ -95,10 +96,12 @@ enum {
     FOR_FASTCGI = 1 << 1,
     FOR_UWSGI = 1 << 2,
     FOR_SCGI = 1 << 3,
+    FOR_GRPC = 1 << 4,
     FOR_CGI = FOR_FASTCGI | FOR_UWSGI | FOR_SCGI,
-    FOR_GATEWAYS = FOR_PROXY | FOR_CGI,
-    FOR_TLS_GATEWAYS = FOR_PROXY | FOR_UWSGI,
-    FAMILY_COUNT = 4
+    FOR_GATEWAYS = FOR_PROXY | FOR_CGI, /* Those that buffer, and can cache. */
+    FOR_ALL_GATEWAYS = FOR_GATEWAYS | FOR_GRPC,
+    FOR_TLS_GATEWAYS = FOR_PROXY | FOR_UWSGI | FOR_GRPC,
+    FAMILY_COUNT = 5
 };
 extern const struct family families[FAMILY_COUNT];
 

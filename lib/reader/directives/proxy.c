@@ -2,10 +2,13 @@
 #include "reader/directives/values.h"
 
 const struct family families[FAMILY_COUNT] = {
-    {"proxy", edge_set_proxy, edge_set_proxy_tls, NULL, NULL},
-    {"fastcgi", edge_set_fastcgi_proxy, NULL, edge_fastcgi_pass, edge_fastcgi_param_add},
-    {"uwsgi", edge_set_uwsgi_proxy, edge_set_uwsgi_tls, edge_uwsgi_pass, edge_uwsgi_param_add},
-    {"scgi", edge_set_scgi_proxy, NULL, edge_scgi_pass, edge_scgi_param_add},
+    {"proxy", edge_set_proxy, edge_set_proxy_tls, .add_header = edge_proxy_header_add},
+    {"fastcgi", edge_set_fastcgi_proxy, .pass = edge_fastcgi_pass,
+     .add_param = edge_fastcgi_param_add},
+    {"uwsgi", edge_set_uwsgi_proxy, edge_set_uwsgi_tls, .pass = edge_uwsgi_pass,
+     .add_param = edge_uwsgi_param_add},
+    {"scgi", edge_set_scgi_proxy, .pass = edge_scgi_pass, .add_param = edge_scgi_param_add},
+    {"grpc", edge_set_grpc_proxy, edge_set_grpc_tls, .add_header = edge_grpc_header_add},
 };
 
 /* A directive with no family's prefix, such as client_body_temp_path, is for all of them. */
@@ -19,13 +22,14 @@ SETTER(proxy, configure, use)
 SCOPE_SETTER(spool)
 SCOPE_SETTER(webtransport_access)
 SETTER(proxy_pass, edge_proxy_pass, use->scope)
+SETTER(grpc_pass, edge_grpc_pass, use->scope)
 SETTER(webtransport_pass, edge_webtransport_pass, use->scope)
 
 static void apply_set_header(const struct use *use) {
     const struct word *words = use->arguments;
-    edge_proxy_header_add(use->scope,
-                          EDGE_PROXY_HEADER(.origin = ORIGIN(words), .name = words[0].text,
-                                            .value = words[1].template));
+    use->directive->family->add_header(use->scope, EDGE_PROXY_HEADER(.origin = ORIGIN(words),
+                                                                     .name = words[0].text,
+                                                                     .value = words[1].template));
 }
 
 static bool parse_retry_causes(const struct use *use, const struct word *first,
@@ -50,8 +54,28 @@ static bool parse_retry_causes(const struct use *use, const struct word *first,
 }
 
 /* An upstream that needs HTTP/1.0 can only mind chunked bodies, so "1.0" turns those off. */
-static bool parse_http_version(const struct use *use, const struct word *word, union value *value) {
-    return parse_keyword(use, word, KEYWORDS({"1.0", EDGE_OFF}, {"1.1", EDGE_ON}), &value->number);
+static void apply_http_version(const struct use *use) {
+    int64_t version;
+    if (parse_keyword(use, use->arguments, KEYWORDS({"1.0", 0}, {"1.1", 1}, {"2", 2}, {"3", 3}),
+                      &version))
+        configure(use, EDGE_PROXY(.origin = ORIGIN(use->arguments),
+                                  .http_version = version ? version : 1,
+                                  .chunk_requests = version ? EDGE_ON : EDGE_OFF));
+}
+
+static void apply_bind(const struct use *use) {
+    const struct word *words = use->arguments;
+    if (use->count == 2 && !equal(words[1].text, "transparent"))
+        refuse_value(use, &words[1], "\"transparent\"");
+    configure(use, EDGE_PROXY(.origin = ORIGIN(words),
+                              .bind = equal(words->text, "off") ? "" : words->template,
+                              .bind_transparent = use->count == 2 ? EDGE_ON : EDGE_OFF));
+}
+
+static void apply_early_hints(const struct use *use) {
+    for (const struct word *word = use->arguments; word < use->arguments + use->count; word++)
+        configure(use,
+                  EDGE_PROXY(.origin = ORIGIN(word), .early_hints = EDGE_LIST(word->template)));
 }
 
 /* nginx spreads its files over subfolders by the numbers after the path. Ours have no names. */
@@ -136,15 +160,27 @@ static void apply_cookie_flags(const struct use *use) {
 
 static const struct directive rows[] = {
     {"proxy_pass", IN_LOCATION, TAKES(1), FIELD(proxy_pass, url, parse_template)},
-    {"proxy_set_header", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_set_header},
-    {"*_connect_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, connect_timeout_ms, parse_time),
+    {"grpc_pass", IN_LOCATION, TAKES(1), FIELD(grpc_pass, address, parse_template)},
+    {"*_set_header", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_set_header,
+     .families = FOR_PROXY | FOR_GRPC},
+    {"*_set_body", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, body, parse_template),
+     .families = FOR_PROXY},
+    {"*_pass_trailers", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, pass_trailers, parse_switch),
+     .families = FOR_PROXY},
+    {"early_hints", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true, .apply = apply_early_hints},
+    {"*_bind", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_bind, .families = FOR_ALL_GATEWAYS},
+    {"*_socket_keepalive", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, socket_keepalive, parse_switch),
+     .families = FOR_ALL_GATEWAYS},
+    {"*_limit_rate", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, rate, parse_template),
      .families = FOR_GATEWAYS},
+    {"*_connect_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, connect_timeout_ms, parse_time),
+     .families = FOR_ALL_GATEWAYS},
     {"*_pass_request_body", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, pass_request_body, parse_switch),
      .families = FOR_GATEWAYS},
     {"*_send_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, send_timeout_ms, parse_time),
-     .families = FOR_GATEWAYS},
+     .families = FOR_ALL_GATEWAYS},
     {"*_read_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, read_timeout_ms, parse_time),
-     .families = FOR_GATEWAYS},
+     .families = FOR_ALL_GATEWAYS},
     {"proxy_redirect", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_redirect},
     {"proxy_cookie_path", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_cookie_path},
     {"proxy_cookie_domain", IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true,
@@ -152,18 +188,18 @@ static const struct directive rows[] = {
     {"proxy_cookie_flags", IN_HTTP_SCOPES, TAKES(1, 4), .repeats = true,
      .apply = apply_cookie_flags},
     {"*_hide_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
-     FIELD(proxy, hidden_headers, parse_strings), .families = FOR_GATEWAYS},
+     FIELD(proxy, hidden_headers, parse_strings), .families = FOR_ALL_GATEWAYS},
     {"*_pass_header", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
-     FIELD(proxy, passed_headers, parse_strings), .families = FOR_GATEWAYS},
+     FIELD(proxy, passed_headers, parse_strings), .families = FOR_ALL_GATEWAYS},
     {"*_ignore_headers", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
-     FIELD(proxy, ignored_headers, parse_ignored), .families = FOR_GATEWAYS},
+     FIELD(proxy, ignored_headers, parse_ignored), .families = FOR_ALL_GATEWAYS},
     {"*_set_header_inherit", IN_HTTP_SCOPES, TAKES(1),
-     FIELD(proxy, header_inheritance, parse_inheritance), .families = FOR_PROXY},
+     FIELD(proxy, header_inheritance, parse_inheritance), .families = FOR_PROXY | FOR_GRPC},
     {"*_method", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, method, parse_template),
      .families = FOR_PROXY},
     {"*_pass_request_headers", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, pass_request_headers, parse_switch), .families = FOR_GATEWAYS},
-    {"*_http_version", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, chunk_requests, parse_http_version),
+    {"*_http_version", IN_HTTP_SCOPES, TAKES(1), .apply = apply_http_version,
      .families = FOR_PROXY},
     {"*_request_buffering", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, collect_body, parse_switch),
      .families = FOR_GATEWAYS},
@@ -178,7 +214,7 @@ static const struct directive rows[] = {
     {"*_buffers", IN_HTTP_SCOPES, TAKES(2), FIELD(proxy, response_memory_bytes, parse_buffers),
      .families = FOR_GATEWAYS},
     {"*_buffer_size", IN_HTTP_SCOPES, TAKES(1),
-     FIELD(proxy, response_head_bytes, parse_size_or_one), .families = FOR_GATEWAYS},
+     FIELD(proxy, response_head_bytes, parse_size_or_one), .families = FOR_ALL_GATEWAYS},
     {"*_max_temp_file_size", IN_HTTP_SCOPES, TAKES(1),
      FIELD(proxy, response_file_bytes, parse_size_or_off), .families = FOR_GATEWAYS},
     {"*_temp_path", IN_HTTP_SCOPES, TAKES(1, 4), FIELD(proxy, response_temp_path, parse_temp_path),
@@ -189,13 +225,13 @@ static const struct directive rows[] = {
     {"spool_disk_limit", IN_HTTP, TAKES(1), FIELD(spool, disk_bytes, parse_size)},
     {"spool_file_limit", IN_HTTP, TAKES(1), FIELD(spool, files, parse_count)},
     {"*_next_upstream", IN_HTTP_SCOPES, TAKES(1, MANY), FIELD(proxy, retry_on, parse_retry_causes),
-     .families = FOR_GATEWAYS},
+     .families = FOR_ALL_GATEWAYS},
     {"*_next_upstream_tries", IN_HTTP_SCOPES, TAKES(1),
-     FIELD(proxy, retry_tries, parse_count_or_off), .families = FOR_GATEWAYS},
+     FIELD(proxy, retry_tries, parse_count_or_off), .families = FOR_ALL_GATEWAYS},
     {"*_next_upstream_timeout", IN_HTTP_SCOPES, TAKES(1),
-     FIELD(proxy, retry_timeout_ms, parse_time_or_off), .families = FOR_GATEWAYS},
+     FIELD(proxy, retry_timeout_ms, parse_time_or_off), .families = FOR_ALL_GATEWAYS},
     {"*_intercept_errors", IN_HTTP_SCOPES, TAKES(1), FIELD(proxy, intercept_errors, parse_switch),
-     .families = FOR_GATEWAYS},
+     .families = FOR_ALL_GATEWAYS},
     {"webtransport_pass", IN_LOCATION, TAKES(1), FIELD(webtransport_pass, url, parse_template)},
     {"webtransport_origins", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
      FIELD(webtransport_access, origins, parse_strings)},

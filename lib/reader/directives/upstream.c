@@ -89,13 +89,20 @@ static void read_check_parameter(const struct use *use, const struct word *word,
         options->host = rest.text;
     else if (split_parameter(word, "status=", &rest))
         read_statuses(use, &rest, options);
-    else if (!take_flag(word, "connect_only", &options->connect_only) &&
+    else if (split_parameter(word, "type=", &rest))
+        parse_keyword(use, &rest, KEYWORDS({"http", EDGE_CHECK_HTTP}, {"grpc", EDGE_CHECK_GRPC}),
+                      &options->type);
+    else if (split_parameter(word, "grpc_service=", &rest))
+        options->grpc_service = rest.text;
+    else if (!take_number(use, word, "grpc_status=", parse_count, &options->grpc_status) &&
+             !take_flag(word, "connect_only", &options->connect_only) &&
              !take_number(use, word, "interval=", parse_time, &options->interval_ms) &&
              !take_number(use, word, "timeout=", parse_time, &options->timeout_ms) &&
              !take_number(use, word, "passes=", parse_count, &options->passes) &&
              !take_number(use, word, "fails=", parse_count, &options->fails))
         refuse_value(use, word,
-                     "uri=, host=, status=, interval=, timeout=, passes=, fails= or connect_only");
+                     "uri=, host=, status=, interval=, timeout=, passes=, fails=, type=, "
+                     "grpc_service=, grpc_status= or connect_only");
 }
 
 static void apply_health_check(const struct use *use) {
@@ -136,6 +143,7 @@ static const struct directive rows[] = {
     {"keepalive", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_connections, parse_count_or_off)},
     {"keepalive_requests", IN_UPSTREAM, TAKES(1),
      FIELD(pool, requests_per_connection, parse_count)},
+    {"keepalive_time", IN_UPSTREAM, TAKES(1), FIELD(pool, lifetime_ms, parse_time)},
     {"keepalive_timeout", IN_UPSTREAM, TAKES(1), FIELD(pool, idle_timeout_ms, parse_time)},
     {"resolver", IN_PROXY_SCOPES | IN_STREAM_SCOPES, TAKES(1, MANY), .apply = apply_resolver},
     {"resolver_timeout", IN_PROXY_SCOPES | IN_STREAM_SCOPES, TAKES(1),

@@ -106,11 +106,11 @@ def test_connection_that_answered_before_the_bodys_end_is_not_pooled(edge, clien
     assert first.body == b"start"
 
 
-def test_connection_that_carried_ntlm_is_not_pooled(edge, client, upstream):
+def test_connection_that_carried_ntlm_is_not_pooled(edge, client, upstream, version):
     backend = upstream()
-    edge(PROXY, backend=backend.url)
+    server = edge(PROXY, backend=backend.url)
     client.get("/", {"authorization": "NTLM abc"})
-    client.get("/")
+    server.client(version).get("/")
     assert backend.connections == 2
 
 

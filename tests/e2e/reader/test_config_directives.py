@@ -31,8 +31,9 @@ def test_reference_has_every_applied_directive_with_its_contexts(edge):
     text = "\n".join(reference_sections().values())
     rows = re.findall(r"(?m)^\| `(\w+)[^`]*` \| ([a-z, ]+) \|", text)
     documented = [(name, at.replace("any", "http, server, location")) for name, at in rows]
-    shared = reference_sections()["FastCGI, uWSGI and SCGI"].split("\n\n")[-1]
-    documented += [(name, "http, server, location") for name in names_in(shared)]
+    for section in ("FastCGI, uWSGI and SCGI", "gRPC"):
+        shared = reference_sections()[section].split("\n\n")[-1]
+        documented += [(name, "http, server, location") for name in names_in(shared)]
     applied = [(name, at) for name, effect, at in listed(edge) if effect == "applied"]
     assert sorted(documented) == sorted(applied)
 
@@ -141,7 +142,6 @@ def test_tuning_is_listed_once_and_absent_features_warn(edge):
         ("lingering_close", "on", "off"),
         ("lingering_time", "30s", "5m"),
         ("reset_timedout_connection", "off", "on"),
-        ("proxy_socket_keepalive", "off", "on"),
     ],
 )
 def test_what_a_peer_would_notice_is_never_a_mere_note(edge, directive, as_it_is, other):

@@ -165,8 +165,8 @@ static void trailers_are_checked_and_never_merged(void **state) {
     struct head head;
     accept_head(&head, GET, false);
     for (size_t i = 0; i < limits.fields; i++)
-        assert_true(field_section_check_trailer(&head.section, TEXT("host"), TEXT("b.test")));
-    assert_false(field_section_check_trailer(&head.section, TEXT("x"), TEXT("y")));
+        assert_true(field_section_add_trailer(&head.section, TEXT("host"), TEXT("b.test")));
+    assert_false(field_section_add_trailer(&head.section, TEXT("x"), TEXT("y")));
     assert_int_equal(head.request.fields.count, 1);
     arena_release(&head.arena);
 }

@@ -78,6 +78,10 @@ bool provider_accept(struct tls_session *session, const struct profile *profile,
     return set_names(library, hello->server_name, protocol);
 }
 
+bool provider_offer_protocols(struct tls_session *session, struct text protocols) {
+    return set_names(library_of(session), TEXT(""), protocols);
+}
+
 bool provider_connect(struct tls_session *session, struct text server_name) {
     char storage[32];
     struct buffer protocols = buffer_over(storage, sizeof storage);

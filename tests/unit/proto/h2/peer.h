@@ -88,7 +88,7 @@ static void on_writable(struct h2_stream *stream) {
 static void on_closed(struct h2_stream *stream) {
     struct record *record = RECORD(stream);
     record->closed = true;
-    record->answered = stream->response_ended;
+    record->answered = stream->output_ended;
     if (!record->peer->keeps_work)
         h2_stream_release(&record->peer->session);
 }

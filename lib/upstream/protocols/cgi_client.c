@@ -1,8 +1,8 @@
 /* The driver of the CGI-style protocols, which differ only in how they frame each direction. */
-#include "upstream/cgi_client.h"
+#include "upstream/protocols/cgi_client.h"
 
 #include "proto/fastcgi/fastcgi.h"
-#include "upstream/stream_client.h"
+#include "upstream/protocols/stream_client.h"
 
 /* After this many pieces that give the owner nothing, other tasks get their turn. */
 enum {
@@ -83,7 +83,7 @@ static bool take_piece(struct transaction *transaction, struct slice *piece) {
     return true;
 }
 
-static bool write_parts(struct channel *channel, const struct buffer *before,
+static bool write_parts(struct transaction *transaction, const struct buffer *before,
                         const struct slice *piece, const struct buffer *after) {
     struct slice parts[3];
     size_t count = 0;
@@ -93,7 +93,8 @@ static bool write_parts(struct channel *channel, const struct buffer *before,
         parts[count++] = *piece;
     if (after->length)
         parts[count++] = slice_borrow(buffer_text(after));
-    return !before->failed && (count == 0 || channel_write(channel, parts, count));
+    transaction->bytes_sent += before->length + piece->length + after->length;
+    return !before->failed && (count == 0 || channel_write(channel_of(transaction), parts, count));
 }
 
 /* Returns whether there is more to send at once. */
@@ -118,7 +119,7 @@ static bool send_piece(struct transaction *transaction, struct channel *channel)
         fastcgi_write_stdin(0, has_piece ? &after : before);
 
     /* A failed write doesn't fail the attempt, since the server's answer may be there to read. */
-    bool written = write_parts(channel, before, &piece, &after);
+    bool written = write_parts(transaction, before, &piece, &after);
     slice_release(&piece);
     client->request_is_whole = written && is_last;
     transaction->request_is_sent = !written || is_last;
@@ -237,6 +238,7 @@ static bool receive_piece(struct transaction *transaction, int pieces, size_t li
     else
         rest = text_skip(rest, take_output(transaction, rest, limit, slice));
     channel_consume(channel, input.length - rest.length);
+    transaction->bytes_received += input.length - rest.length;
     return true;
 }
 

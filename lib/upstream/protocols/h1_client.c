@@ -1,5 +1,5 @@
 /* HTTP/1 as an upstream protocol: one request at a time on a pooled connection. */
-#include "upstream/stream_client.h"
+#include "upstream/protocols/stream_client.h"
 
 #include "loop/h1_body.h"
 
@@ -44,12 +44,9 @@ static enum h1_framing request_framing(const struct transaction *transaction) {
     const struct request *request = &transaction->request;
     if (transaction->is_answered && transaction->response.status == 101)
         return H1_UNTIL_CLOSE;
-    if (request->body_length == LENGTH_UNKNOWN)
+    if (request->body_length == LENGTH_UNKNOWN || transaction->expects_trailers)
         return H1_CHUNKED;
-    /* Some servers refuse a POST that doesn't state a length, even a length of zero. */
-    return request->body_length || request->method == METHOD_POST || transaction->states_length
-               ? H1_LENGTH
-               : H1_NO_BODY;
+    return transaction_states_length(transaction) ? H1_LENGTH : H1_NO_BODY;
 }
 
 /* Returns whether there is more to send at once. */
@@ -58,8 +55,10 @@ static bool send_batch(struct transaction *transaction, struct channel *channel)
     struct body *body = &transaction->request_body;
     enum h1_framing framing = request_framing(transaction);
     bool has_body = transaction->request.body_length || framing == H1_UNTIL_CLOSE;
-    if (transaction->head_is_sent && framing == H1_LENGTH && body->splice &&
-        body->splice(body, channel)) {
+    bool may_splice = transaction->head_is_sent && framing == H1_LENGTH && body->splice;
+    size_t spliced = may_splice ? body->splice(body, channel) : 0;
+    if (spliced) {
+        transaction->bytes_sent += spliced;
         idle_timeout_end(&transaction->receiving);
         return true;
     }
@@ -78,8 +77,12 @@ static bool send_batch(struct transaction *transaction, struct channel *channel)
         h1_write_request_head(&transaction->request,
                               (struct h1_delivery){framing, .close = closes(transaction)}, head);
     transaction->head_is_sent = true;
+    transaction->bytes_sent += head->length + batch.bytes;
+    batch.trailers = transaction->request.trailers.count ? &transaction->request.trailers : NULL;
+    batch.framing_bytes = 0;
     /* A failed write doesn't fail the attempt, since the server's answer may be there to read. */
     bool written = h1_batch_write(&batch, channel, head, framing == H1_CHUNKED);
+    transaction->bytes_sent += batch.framing_bytes;
     client->request_is_whole = written && batch.status == BODY_LAST;
     transaction->request_is_sent = !written || batch.status == BODY_LAST;
     if (head->failed)
@@ -117,6 +120,7 @@ static bool read_head(struct transaction *transaction) {
         struct text rest = input;
         enum h1_result result = h1_parse_head(&client->parser, &rest);
         channel_consume(channel, input.length - rest.length);
+        transaction->bytes_received += input.length - rest.length;
         if (result != H1_MORE)
             return result == H1_DONE || fail_to_read(transaction);
     }
@@ -158,6 +162,7 @@ static bool check_first_chunk(struct transaction *transaction, struct h1_parser 
     rest = line;
     bool is_valid = h1_parse_body(parser, &rest, 0, &data) != H1_INVALID;
     channel_consume(channel, line.length - rest.length);
+    transaction->bytes_received += line.length - rest.length;
     return is_valid || fail_to_read(transaction);
 }
 
@@ -176,6 +181,10 @@ static bool receive_head(struct transaction *transaction) {
     if (response->status == 101 ? !switch_protocols(transaction)
                                 : !check_first_chunk(transaction, parser))
         return false;
+    transaction->is_personal =
+        transaction->connection->client_number ||
+        fields_bind_connection(&transaction->request.fields, FIELD_AUTHORIZATION) ||
+        fields_bind_connection(&response->fields, FIELD_WWW_AUTHENTICATE);
     transaction->response_is_whole = parser->body_is_whole;
     transaction->response_has_arrived =
         parser->framing == H1_LENGTH && parser->remaining <= channel_of(transaction)->unread.length;
@@ -201,21 +210,11 @@ static size_t splice_body(struct transaction *transaction, struct channel *to) {
     return h1_body_splice(channel_of(transaction), &client->parser, to);
 }
 
-/* These schemes authenticate the connection, so the next request on it would be that user's. */
-static bool binds_connection(const struct fields *fields, enum field_id id) {
-    VECTOR_FOR_EACH (const struct field, field, fields)
-        if (field->id == id && (text_starts_with_caseless(field->value, TEXT("NTLM")) ||
-                                text_starts_with_caseless(field->value, TEXT("Negotiate"))))
-            return true;
-    return false;
-}
-
 static bool is_reusable(const struct transaction *transaction) {
     const struct h1_client *client = transaction->state;
     return transaction->response_is_whole && client->parser.keep_alive && !closes(transaction) &&
            client->request_is_whole && !transaction_is_sending(transaction) &&
-           !binds_connection(&transaction->request.fields, FIELD_AUTHORIZATION) &&
-           !binds_connection(&transaction->response.fields, FIELD_WWW_AUTHENTICATE);
+           (!transaction->is_personal || transaction->destination.client_number);
 }
 
 /* In seconds, from the Keep-Alive field. Without one it is longer than any that matters. */
@@ -243,10 +242,15 @@ static void return_to_pool(struct transaction *transaction) {
     edge_pool_options limits = *transaction->options.pool;
     limits.idle_timeout_ms = MIN(limits.idle_timeout_ms, longest);
     limits.idle_connections = longest ? limits.idle_connections : EDGE_OFF;
-    pool_return(transaction->connection, &limits);
+    if (transaction->is_personal)
+        pool_tie(transaction->connection, &transaction->destination, &limits);
+    else
+        pool_return(transaction->connection, &limits);
 }
 
 static void close_connection(struct transaction *transaction, bool may_reuse) {
+    const struct h1_client *client = transaction->state;
+    transaction->bytes_received += client->parser.body_input_bytes;
     if (may_reuse && is_reusable(transaction))
         return_to_pool(transaction);
     else if (transaction->connection)

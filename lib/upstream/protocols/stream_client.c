@@ -1,5 +1,5 @@
 /* Connecting, sending and failing, for HTTP/1 and the CGI-style protocols. */
-#include "upstream/stream_client.h"
+#include "upstream/protocols/stream_client.h"
 
 /* About 256 KiB, and then other connections get their turn. */
 enum {
