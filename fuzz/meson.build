@@ -7,6 +7,7 @@ targets = {
   'h1_parser': [],
   'htpasswd': [],
   'negotiation': [],
+  'preread': [],
   'proxy_protocol': [],
   'regex': [],
   'uri': [],

@@ -4,13 +4,6 @@
 
 #include "exchange/variables.h"
 
-static void explain_relay(const struct exchange *exchange) {
-    const struct site *site = exchange->site;
-    EXPLAIN(exchange, EDGE_STEP_SITE, site->scope.origin, "the relay %s%son %s",
-            site->name.length ? site->name.data : "", site->name.length ? " " : "",
-            exchange->session.binding->name.data);
-}
-
 static void explain_template(struct exchange *exchange, const char *what,
                              const struct template *template) {
     struct text value = template_expand(exchange, template, CONTEXT_PLAIN);
@@ -39,16 +32,12 @@ void relay_explain(const struct session *client, const edge_explain_options *opt
     struct exchange *exchange = &session.exchange;
     relay_session_begin(&session, client, NULL);
     exchange->explaining = options;
-    const struct site *first = exchange->site;
-    explain_relay(exchange);
     int status = relay_admit(&session);
     struct preread_facts hello = {name, TEXT_NONE, name.length ? TEXT("TLSv1.3") : TEXT_NONE};
     if (!status && client->binding->tls)
         status = relay_follow_name(&session, name);
     else if (!status && relay_of(&session)->settings->preread == EDGE_ON)
         status = relay_follow_hello(&session, &hello);
-    if (exchange->site != first)
-        explain_relay(exchange);
     if (!status && !relay_ask_host(&session))
         explain_target(exchange, relay_of(&session));
     relay_session_end(&session, 0);

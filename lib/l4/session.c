@@ -36,13 +36,18 @@ static int verdict_of(const struct exchange *exchange, enum step step) {
     return step == STEP_RESPOND && exchange->response.status ? exchange->response.status : 403;
 }
 
-static int run_rules(struct exchange *exchange, bool with_guards) {
+static int run_rules(struct exchange *exchange, bool is_new_relay) {
+    const struct site *site = exchange->site;
+    if (is_new_relay)
+        EXPLAIN(exchange, EDGE_STEP_SITE, site->scope.origin, "the relay %s%son %s",
+                site->name.length ? site->name.data : "", site->name.length ? " " : "",
+                exchange->session.binding->name.data);
     client_identify(exchange);
     /* A reload has changed what clients must prove since this one's handshake began. */
     if (exchange->misdirected)
         return 403;
     enum step step = phase_site_rules(exchange);
-    return verdict_of(exchange, step == STEP_NEXT && with_guards ? phase_guards(exchange) : step);
+    return verdict_of(exchange, step == STEP_NEXT && is_new_relay ? phase_guards(exchange) : step);
 }
 
 int relay_admit(struct relay_session *session) {

@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import socketserver
 import struct
 import threading
 
@@ -11,35 +10,6 @@ import pytest
 from harness import digest, generate, reply, wait_until
 from harness.dns import NameServer
 from harness.settings import TIMEOUT
-
-
-class TcpServer(socketserver.ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
-    block_on_close = False
-
-
-@pytest.fixture
-def backend(free_port):
-    """`backend(function)` serves TCP connections with it, or with `udp` answers each datagram."""
-    with contextlib.ExitStack() as stack:
-
-        def start(function, udp=False, port=None):
-            def handle(request, client, _server):
-                if udp:
-                    for answer in function(request[0], client):
-                        request[1].sendto(answer, client)
-                else:
-                    with contextlib.suppress(ConnectionError):
-                        function(request)
-
-            kind = socketserver.UDPServer if udp else TcpServer
-            server = stack.enter_context(kind(("127.0.0.1", port or free_port()), handle))
-            server.max_packet_size = 65535
-            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-            stack.callback(server.shutdown)
-            return "127.0.0.1:%d" % server.server_address[1]
-
-        yield start
 
 
 def config(servers, upstream="", server="", listen="127.0.0.1:@http_port@", workers=1):
@@ -151,20 +121,6 @@ def test_bad_relay_is_refused_once(edge, text, message):
 
 
 UDP = "127.0.0.1:@http_port@ udp"
-
-
-@pytest.fixture
-def datagrams(endpoint):
-    """`datagrams()` makes a client's socket."""
-    with contextlib.ExitStack() as stack:
-
-        def connect(host="127.0.0.1"):
-            client = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
-            client.settimeout(TIMEOUT)
-            client.connect((host, endpoint.http_port))
-            return client
-
-        yield connect
 
 
 def ask(client, question=b"?"):
