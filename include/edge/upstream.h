@@ -38,6 +38,18 @@ typedef struct edge_upstream_server_options {
     int64_t fail_timeout_ms; /* How long it then stays down. Default 10 s. */
     edge_switch backup;      /* It is used only when no other can be. */
     edge_switch down;        /* It is never used, but keeps its place among hashed servers. */
+    /* Its name in sticky cookies and routes. Default: the MD5 of its address and port, in hex. */
+    const char *route;
+    /*
+     * The servers are those of the SRV records for this service, such as "http" for "_http._tcp",
+     * at the name in `address`, which then has no port. Records of a lower priority give backups.
+     */
+    const char *service;
+    int64_t
+        max_connections; /* Requests and tunnels at once, over all workers. Default: no limit. */
+    /* After it has been out of service or has joined, its share grows from zero over this time. */
+    int64_t slow_start_ms;
+    edge_switch drain; /* It gets only the requests that edge_set_sticky() binds to it. */
 } edge_upstream_server_options;
 
 #define EDGE_UPSTREAM_SERVER(...) EDGE_OPTIONS(edge_upstream_server_options, __VA_ARGS__)
@@ -66,6 +78,8 @@ enum {
     EDGE_BALANCE_IP_HASH,           /* By the client's IPv4 /24, or its whole IPv6 address. */
     EDGE_BALANCE_HASH,              /* By `key`. */
     EDGE_BALANCE_CONSISTENT_HASH,   /* By `key`; adding or removing a server moves few keys. */
+    EDGE_BALANCE_RANDOM,            /* At random, in proportion to the weights. */
+    EDGE_BALANCE_RANDOM_TWO,        /* The less busy of two that are picked that way. */
 };
 
 typedef struct edge_balance_options {

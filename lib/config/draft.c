@@ -124,6 +124,8 @@ static const char *describe_kind(enum scope_kind kind) {
         return "the relays' scope";
     case SCOPE_UPSTREAM:
         return "an upstream";
+    case SCOPE_TABLE:
+        return "a table";
     case SCOPE_MAP:
         return "a map";
     case SCOPE_OTHER_METHODS:

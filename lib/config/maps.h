@@ -11,6 +11,10 @@ struct map_regex {
 
 struct map {
     const struct template *source;
+    /* A module's own way to look the source's value up, in place of keys and regexes. May be NULL.
+     */
+    struct text (*look_up)(struct exchange *exchange, const void *table, struct text subject);
+    const void *table;
     const struct template *fallback;
     struct host_names keys; /* From lower-case names to struct template. */
     VECTOR(struct map_regex) regexes;

@@ -16,6 +16,7 @@ struct services;
 struct site;
 struct snapshot;
 struct tunnel_watcher;
+struct upstream;
 struct variable;
 
 /* What a running server lends to its modules. */
@@ -48,7 +49,8 @@ struct module {
     /* Compiling. These report faults through the compiler. */
     void (*compile)(struct compiler *compiler, struct scope *scope);    /* Outer scopes first. */
     void (*compile_site)(struct compiler *compiler, struct site *site); /* After the site's TLS. */
-    void (*finish)(struct compiler *compiler);                          /* After all listeners. */
+    void (*compile_upstream)(struct compiler *compiler, struct upstream *upstream);
+    void (*finish)(struct compiler *compiler); /* After all listeners. */
 
     /* For edge_check(): reports what would keep the snapshot from starting. */
     void (*check)(const struct snapshot *snapshot, struct report *report);

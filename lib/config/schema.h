@@ -18,6 +18,7 @@ enum scope_kind {
     SCOPE_BRANCH = 1 << 7,      /* A condition in a location. */
     SCOPE_OTHER_METHODS = 1 << 8,
     SCOPE_RELAYS = 1 << 12, /* What all relays inherit from. */
+    SCOPE_TABLE = 1 << 13,  /* Holds the entries of a module's table, such as a geo's. */
     SCOPES_RELAY = SCOPE_RELAYS | SCOPE_RELAY,
     SCOPES_LOCATION = SCOPE_LOCATION | SCOPE_BRANCH | SCOPE_OTHER_METHODS,
     SCOPES_HTTP = SCOPE_SERVER | SCOPE_SITE | SCOPES_LOCATION,

@@ -100,6 +100,12 @@ static bool is_literal(int byte) {
     return byte != '$';
 }
 
+struct text compile_plain_value(struct compiler *compiler, struct text value) {
+    if (compiler->for_relays && text_starts_with(value, TEXT("unix:")))
+        (void)COMPILE_PUSH(compiler, &compiler->relay_sockets, value);
+    return value.data ? value : TEXT("");
+}
+
 const struct template *compile_template(struct compiler *compiler, struct text source,
                                         const edge_origin *origin) {
     struct template *template = COMPILE_NEW(compiler, struct template);
@@ -115,9 +121,7 @@ const struct template *compile_template(struct compiler *compiler, struct text s
         if (!COMPILE_PUSH(compiler, &template->parts, part))
             return NULL;
     }
-    struct text literal = template_literal(template);
-    if (compiler->for_relays && text_starts_with(literal, TEXT("unix:")))
-        (void)COMPILE_PUSH(compiler, &compiler->relay_sockets, literal);
+    compile_plain_value(compiler, template_literal(template));
     return template;
 }
 

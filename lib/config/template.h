@@ -57,6 +57,9 @@ MUST_USE const struct template *compile_template(struct compiler *compiler, stru
                                                  const edge_origin *origin);
 MUST_USE const struct pattern *compile_pattern(struct compiler *compiler, const char *source,
                                                bool caseless, const edge_origin *origin);
+/* For a variable's value that is no template. Relays reach only sockets that some value spells out.
+ */
+struct text compile_plain_value(struct compiler *compiler, struct text value);
 /* Defines a variable that requests can set. */
 MUST_USE struct slot *define_slot(struct compiler *compiler, struct text written,
                                   const edge_origin *origin);

@@ -13,6 +13,8 @@ static uint64_t hash_of(struct exchange *exchange, const struct upstream *upstre
 void exchange_begin_selection(struct exchange *exchange, struct selection *selection,
                               struct group *group) {
     selection_begin(selection, group, hash_of(exchange, group->upstream), exchange->task);
+    if (group->upstream->affinity)
+        group->upstream->affinity->bind(group->upstream->affinity, exchange, selection);
 }
 
 struct attempt *exchange_add_attempt(struct exchange *exchange, struct text server) {

@@ -39,6 +39,8 @@ static struct value look_up(struct exchange *exchange, const struct map *map) {
     struct value subject = template_evaluate(exchange, map->source);
     if (!subject.text.data)
         return subject;
+    if (map->look_up)
+        return (struct value){.text = map->look_up(exchange, map->table, subject.text)};
     subject.text.length -= map->has_host_names && text_ends_with(subject.text, TEXT("."));
     if (!map->keys.exact.count && !map->keys.wildcards.count)
         return search_regexes(exchange, map, subject);

@@ -1,6 +1,7 @@
 /* Drives c-ares with a backend's watches. */
 #include "io/posix/posix.h"
 
+#include "base/cursor.h"
 #include "io/dns.h"
 
 #include <ares.h>
@@ -9,7 +10,10 @@
 enum {
     MOST_SERVERS = 8,
     MOST_SOCKETS = 2 * MOST_SERVERS,
-    DNS_PORT = 53
+    DNS_PORT = 53,
+    CLASS_INTERNET = 1,
+    TYPE_SERVICE = 33,
+    HEADER_SIZE = 12
 };
 /* The second try waits twice as long as the first. */
 enum {
@@ -179,6 +183,76 @@ void dns_look_up(struct dns *dns, const char *name, struct dns_query *query) {
     query->family = ADDRESS_NONE;
     query->answer = (struct dns_answer){.ttl = UINT32_MAX};
     ask(query, dns->options.family);
+}
+
+static bool skip_name(struct text message, struct cursor *cursor) {
+    char *name;
+    long length;
+    struct text skipped;
+    if (cursor_at_end(cursor) ||
+        ares_expand_name((const unsigned char *)cursor->rest.data,
+                         (const unsigned char *)message.data, (int)message.length, &name,
+                         &length) != ARES_SUCCESS)
+        return false;
+    ares_free_string(name);
+    return cursor_take(cursor, (size_t)length, &skipped);
+}
+
+/* c-ares has checked the message and its one question, but leaves the TTLs out of SRV records. */
+static uint32_t smallest_ttl(struct text message) {
+    struct cursor header = cursor_of(text_skip(message, 6));
+    struct cursor cursor = cursor_of(text_skip(message, HEADER_SIZE));
+    uint64_t count;
+    uint64_t smallest = INT32_MAX;
+    struct text skipped;
+    if (!cursor_integer(&header, 2, &count) || !skip_name(message, &cursor) ||
+        !cursor_take(&cursor, 4, &skipped))
+        return 0;
+    for (uint64_t ttl; count > 0; count--) {
+        if (!skip_name(message, &cursor) || !cursor_take(&cursor, 4, &skipped) ||
+            !cursor_integer(&cursor, 4, &ttl) || !cursor_vector(&cursor, 2, &skipped))
+            return 0;
+        smallest = MIN(smallest, ttl);
+    }
+    return (uint32_t)smallest;
+}
+
+/* Keeps the records in order of priority. Of too many, those of the lowest priority are dropped. */
+static void add_service(struct dns_services *answer, const struct ares_srv_reply *reply) {
+    struct dns_service record = {
+        .port = reply->port, .priority = reply->priority, .weight = reply->weight};
+    struct buffer target = buffer_over(record.target, sizeof record.target - 1);
+    buffer_append(&target, text_of(reply->host));
+    size_t place = answer->count;
+    answer->count = MIN(answer->count + 1, MOST_DNS_SERVICES);
+    for (; place > 0 && answer->records[place - 1].priority > record.priority; place--)
+        if (place < MOST_DNS_SERVICES)
+            answer->records[place] = answer->records[place - 1];
+    if (place < MOST_DNS_SERVICES)
+        answer->records[place] = record;
+}
+
+static void on_services(void *user, int status, int timeouts, unsigned char *message, int length) {
+    (void)timeouts;
+    struct dns_service_query *query = user;
+    struct ares_srv_reply *replies = NULL;
+    if (status == ARES_EDESTRUCTION)
+        return;
+    if (status == ARES_SUCCESS)
+        status = ares_parse_srv_reply(message, length, &replies);
+    struct dns_services answer = {
+        .ttl = replies ? smallest_ttl(text_of_bytes(message, (size_t)length)) : 0,
+        .failure = ares_strerror(status ? status : ARES_ENODATA),
+        .is_unknown = status != ARES_SUCCESS && status != ARES_ENOTFOUND && status != ARES_ENODATA,
+    };
+    for (const struct ares_srv_reply *reply = replies; reply; reply = reply->next)
+        add_service(&answer, reply);
+    ares_free_data(replies);
+    query->answered(query, &answer);
+}
+
+void dns_look_up_service(struct dns *dns, const char *name, struct dns_service_query *query) {
+    ares_search(dns->channel, name, CLASS_INTERNET, TYPE_SERVICE, on_services, query);
 }
 
 uint64_t dns_process(struct dns *dns) {

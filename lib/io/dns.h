@@ -4,7 +4,8 @@
 #include "io/io.h"
 
 enum {
-    MOST_DNS_ADDRESSES = 32
+    MOST_DNS_ADDRESSES = 32,
+    MOST_DNS_SERVICES = 32
 };
 
 struct dns_answer {
@@ -29,6 +30,25 @@ struct dns_query {
     struct dns_answer answer;
 };
 
+/* An SRV record. */
+struct dns_service {
+    char target[256]; /* Empty if the record says that there is no such service. */
+    uint16_t port, priority, weight;
+};
+
+struct dns_services {
+    struct dns_service records[MOST_DNS_SERVICES]; /* The lowest `priority` comes first. */
+    size_t count;
+    uint32_t ttl;
+    const char *failure; /* Why there are no records. */
+    bool is_unknown;     /* No server has said whether there are any. */
+};
+
+struct dns_service_query {
+    /* It is called as a dns_query's is. */
+    void (*answered)(struct dns_service_query *query, const struct dns_services *answer);
+};
+
 struct dns_options {
     const char *const *servers; /* NULL for the system's servers. */
     int64_t timeout_ms;
@@ -51,5 +71,6 @@ void dns_free(struct dns *dns);
 
 /* `name` must last until the answer. */
 void dns_look_up(struct dns *dns, const char *name, struct dns_query *query);
+void dns_look_up_service(struct dns *dns, const char *name, struct dns_service_query *query);
 /* Acts on answers and timeouts. Returns how soon it must be called again, or NEVER. */
 uint64_t dns_process(struct dns *dns);

@@ -15,6 +15,11 @@ void dns_look_up(struct dns *dns, const char *name, struct dns_query *query) {
     query->answered(query, &(struct dns_answer){.failure = "this build has no resolver"});
 }
 
+void dns_look_up_service(struct dns *dns, const char *name, struct dns_service_query *query) {
+    (void)dns, (void)name;
+    query->answered(query, &(struct dns_services){.failure = "this build has no resolver"});
+}
+
 uint64_t dns_process(struct dns *dns) {
     (void)dns;
     return NEVER;

@@ -64,9 +64,12 @@ static void compile_routing(struct compiler *compiler, const edge_quic_routing_o
     relay->quic_routing = format;
 }
 
-/* An upstream that HTTP can use too has had its key compiled with HTTP's variables. */
-static void check_hash_key(struct compiler *compiler, const struct relay *relay) {
+/* An upstream that HTTP can use too has had its templates compiled with HTTP's variables. */
+static void check_templates(struct compiler *compiler, const struct relay *relay) {
     const struct upstream *upstream = relay->upstream;
+    if (upstream->affinity && !upstream->is_for_relays)
+        compile_error(compiler, relay->origin, "\"%s\" is sticky, so it must be `for_relays`",
+                      upstream->name.data);
     if (!upstream->hash_key || upstream->is_for_relays)
         return;
     VECTOR_FOR_EACH (const struct template_part, part, &upstream->hash_key->parts)
@@ -198,7 +201,7 @@ void compile_relay(struct compiler *compiler, struct site *site, const edge_list
     take_reply(compiler, scope, relay);
     compile_target(compiler, scope, relay);
     if (relay->upstream) {
-        check_hash_key(compiler, relay);
+        check_templates(compiler, relay);
         compile_tls(compiler, scope, relay);
     }
     if (scope->settings.access->require_client_cert == EDGE_ON)

@@ -4,6 +4,8 @@
 # the modules that the snapshot uses are stopped.
 module_table = [
   ['acme'],
+  ['geo'],
+  ['split_clients'],
   ['limits'],
   ['access'],
   ['auth_basic'],
@@ -28,6 +30,7 @@ module_table = [
   ['sub_filter'],
   ['ssi'],
   ['compress'],
+  ['sticky'],
   ['headers'],
   ['grpc', 'proxy'],
   ['trailers'],

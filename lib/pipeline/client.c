@@ -89,9 +89,12 @@ static bool is_trusted(const struct exchange *exchange, const struct address *ad
 }
 
 static bool parse_hop(struct text text, struct address *address) {
-    bool parsed = address_parse(text, address);
-    address_unmap(address);
-    return parsed;
+    struct address hop;
+    if (!address_parse(text, &hop))
+        return false;
+    address_unmap(&hop);
+    *address = hop;
+    return true;
 }
 
 static struct text take_last(struct text *list) {
@@ -102,10 +105,8 @@ static struct text take_last(struct text *list) {
     return text_trim(last);
 }
 
-/* Walks back from the nearest hop. False if one on the way isn't an address. */
-static bool walk_header(const struct exchange *exchange, struct address *client) {
-    const struct fields *fields = &exchange->request.fields;
-    struct text name = text_of(exchange->real_ip->header);
+bool client_walk_header(const struct fields *fields, struct text name,
+                        const struct network_list *skipped, struct address *client) {
     for (size_t i = fields->count; i-- > 0;) {
         if (!text_equal_caseless(fields->items[i].name, name))
             continue;
@@ -115,7 +116,7 @@ static bool walk_header(const struct exchange *exchange, struct address *client)
                 continue;
             if (!parse_hop(hop, client))
                 return false;
-            if (exchange->real_ip->recursive != EDGE_ON || !is_trusted(exchange, client))
+            if (!skipped || network_list_find(skipped, client) != LISTED_ALLOWED)
                 return true;
         }
     }
@@ -128,7 +129,10 @@ static void find_address(struct exchange *exchange) {
     exchange->real_ip = exchange_settings(exchange)->real_ip;
     exchange->sender_is_trusted = is_trusted(exchange, &client);
     if (exchange->sender_is_trusted && exchange->real_ip->use_header == EDGE_ON &&
-        walk_header(exchange, &client))
+        client_walk_header(
+            &exchange->request.fields, text_of(exchange->real_ip->header),
+            exchange->real_ip->recursive == EDGE_ON ? &exchange->scope->trusted_proxies : NULL,
+            &client))
         exchange->session.client = client;
 }
 

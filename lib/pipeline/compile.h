@@ -24,6 +24,10 @@ MUST_USE const struct scope *find_named_location(struct compiler *compiler, stru
 /* Splits "path?query" at its first "?"; `query` stays NULL without one. */
 MUST_USE bool compile_uri(struct compiler *compiler, struct text uri, const edge_origin *origin,
                           const struct template **path, const struct template **query);
+/* Defines a variable by a map with no entries, for the caller to give a `look_up`. May give NULL.
+ */
+MUST_USE struct map *compile_define_map(struct compiler *compiler, const char *name,
+                                        const char *source, const edge_origin *origin);
 /* A scope's guards run in the order that they were added. */
 void compile_add_guard(struct compiler *compiler, struct scope *scope, const struct guard *guard);
 /* The two halves of reading an address or a network such as 10.0.0.0/8. */

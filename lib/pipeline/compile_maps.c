@@ -93,18 +93,26 @@ static void add_entry(struct compiler *compiler, struct map *map,
     (void)COMPILE_PUSH(compiler, &map->regexes, (struct map_regex){pattern, value});
 }
 
-static void compile_map(struct compiler *compiler, const struct edge_scope *source) {
-    const edge_map_options *options = source->options;
-    struct slot *slot = define_slot(compiler, text_of(options->name), options->origin);
+struct map *compile_define_map(struct compiler *compiler, const char *name, const char *source,
+                               const edge_origin *origin) {
+    struct slot *slot = define_slot(compiler, text_of(name), origin);
     struct map *map = COMPILE_NEW(compiler, struct map);
-    if (!slot || !map || !host_names_init(compiler, &map->keys))
-        return;
+    if (!slot || !map)
+        return NULL;
     /* Included snippets often each define the same map, and nginx uses the last. */
     slot->map = map;
-    map->origin = options->origin;
+    map->origin = origin;
+    map->source = use_template(compiler, map, source, origin);
+    return map;
+}
+
+static void compile_map(struct compiler *compiler, const struct edge_scope *source) {
+    const edge_map_options *options = source->options;
+    struct map *map = compile_define_map(compiler, options->name, options->source, options->origin);
+    if (!map || !host_names_init(compiler, &map->keys))
+        return;
     map->has_host_names = options->host_names == EDGE_ON;
     map->is_volatile = options->is_volatile == EDGE_ON;
-    map->source = use_template(compiler, map, options->source, options->origin);
     map->fallback = use_template(compiler, map, options->fallback, options->origin);
     FOR_EACH_CALL (call, source, &map_entry_schema)
         add_entry(compiler, map, call->options);

@@ -56,6 +56,13 @@ MUST_USE bool exchange_find_site(struct exchange *exchange);
 void client_identify(struct exchange *exchange);
 /* Why the client's connection is not good enough for its site, if that is so. */
 enum refusal client_judge(const struct exchange *exchange);
+/*
+ * Walks back through the hops in a header such as X-Forwarded-For, to the first that is not among
+ * `skipped`, which may be NULL. False if a hop on the way isn't an address, and `client` is
+ * then the last one that was.
+ */
+bool client_walk_header(const struct fields *fields, struct text name,
+                        const struct network_list *skipped, struct address *client);
 /* Finds the client again, if the location trusts other proxies than its site does. */
 void client_follow_scope(struct exchange *exchange);
 

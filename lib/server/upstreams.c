@@ -54,10 +54,12 @@ static void read_options(const edge_upstream_server_options *given, struct chang
     change->address = options->address;
     struct arena copies;
     arena_init(&copies, memory, SIZE_MAX);
-    if (options_adopt(&upstream_server_schema, options, &copies, problem) && options->quic_id)
-        problem_set(problem, "a QUIC ID takes a reload");
+    if (options_adopt(&upstream_server_schema, options, &copies, problem) &&
+        (options->quic_id || options->route || options->service))
+        problem_set(problem, "a QUIC ID, a route or a service takes a reload");
     arena_release(&copies);
-    options->origin = NULL, options->address = options->quic_id = NULL;
+    options->origin = NULL,
+    options->address = options->quic_id = options->route = options->service = NULL;
     options_inherit(&upstream_server_schema, options, upstream_server_schema.defaults);
 }
 

@@ -29,13 +29,36 @@ static bool read_quic_id(const char *digits, struct upstream_server *server) {
            quic_lb_read_hex(text_of(digits), server->quic_id, server->quic_id_length);
 }
 
+/* A route goes into a cookie as it is. */
+static bool is_route(struct text route) {
+    for (size_t i = 0; i < route.length; i++)
+        if (route.data[i] <= ' ' || route.data[i] > '~' || strchr("\",;\\", route.data[i]))
+            return false;
+    return route.length > 0;
+}
+
+static bool check_service(const char *service, const struct place *place, struct problem *problem) {
+    struct address ip;
+    struct text name;
+    if (!FEATURE_DNS)
+        return problem_set(problem, "a service needs a libedge that is built with -Ddns=enabled");
+    if (place->has_port || place->socket_path.data || address_parse_ip(place->host, &ip))
+        return problem_set(problem, "a service needs a host's name without a port");
+    return (uri_parse_host(text_of(service), &name) && !strchr(service, ':')) ||
+           problem_set(problem, "\"%s\" is not a service such as http or _http._tcp", service);
+}
+
 static bool check_upstream_server(const void *given, struct problem *problem) {
     const edge_upstream_server_options *options = given;
     if (options->quic_id && !read_quic_id(options->quic_id, &(struct upstream_server){0}))
         return problem_set(problem, "a QUIC ID is up to %d pairs of hexadecimal digits, as in 0a01",
                            QUIC_LB_LONGEST_SERVER_ID);
+    if (options->route && !is_route(text_of(options->route)))
+        return problem_set(problem,
+                           "a route is visible ASCII, without quotes, commas or semicolons");
     struct place place;
-    return place_parse(text_of(options->address), false, &place, problem);
+    return place_parse(text_of(options->address), false, &place, problem) &&
+           (!options->service || check_service(options->service, &place, problem));
 }
 
 #define OPTIONS_TYPE edge_upstream_server_options
@@ -47,6 +70,11 @@ static const struct option upstream_server_options[] = {
     OPTION_MILLISECONDS(fail_timeout_ms, NUMBER),
     OPTION(backup, SWITCH),
     OPTION(down, SWITCH),
+    OPTION(route, STRING),
+    OPTION(service, STRING),
+    OPTION_RANGE(max_connections, NUMBER_OR_OFF, 1, INT32_MAX),
+    OPTION_MILLISECONDS(slow_start_ms, NUMBER_OR_OFF),
+    OPTION(drain, SWITCH),
 };
 const struct schema upstream_server_schema = {
     SCHEMA(edge_upstream_server_add, SCOPE_UPSTREAM, upstream_server_options),
@@ -55,9 +83,13 @@ const struct schema upstream_server_schema = {
 };
 #undef OPTIONS_TYPE
 
+static bool has_key(const edge_balance_options *balance) {
+    return balance->method == EDGE_BALANCE_HASH || balance->method == EDGE_BALANCE_CONSISTENT_HASH;
+}
+
 static bool check_balance(const void *given, struct problem *problem) {
     const edge_balance_options *options = given;
-    return (options->method >= EDGE_BALANCE_HASH) == (options->key != NULL) ||
+    return has_key(options) == (options->key != NULL) ||
            problem_set(problem, "`key` and a method that hashes it go together");
 }
 
@@ -65,7 +97,7 @@ static bool check_balance(const void *given, struct problem *problem) {
 static const struct option balance_options[] = {
     OPTION(key, STRING),
     OPTION(reserved, RESERVED),
-    OPTION_RANGE(method, NUMBER, EDGE_BALANCE_ROUND_ROBIN, EDGE_BALANCE_CONSISTENT_HASH),
+    OPTION_RANGE(method, NUMBER, EDGE_BALANCE_ROUND_ROBIN, EDGE_BALANCE_RANDOM_TWO),
 };
 const struct schema balance_schema = {
     SCHEMA(edge_set_balance, SCOPE_UPSTREAM, balance_options),
@@ -197,6 +229,16 @@ static struct upstream *new_upstream(struct compiler *compiler, struct text key,
     return added ? upstream : NULL;
 }
 
+/* A service with no dot in it is short for the usual prefix of a TCP service. */
+static const char *name_service(struct compiler *compiler, const char *service, struct text host) {
+    char storage[256];
+    struct buffer name = buffer_over(storage, sizeof storage);
+    bool is_short = !strchr(service, '.');
+    buffer_format(&name, "%s%s%s.%.*s", is_short && service[0] != '_' ? "_" : "", service,
+                  is_short ? "._tcp" : "", TEXT_ARGUMENTS(host));
+    return name.failed ? NULL : compile_keep(compiler, buffer_text(&name)).data;
+}
+
 static void add_server(struct compiler *compiler, struct upstream *upstream, struct text written,
                        const struct place *place, const edge_upstream_server_options *options) {
     struct upstream_server server = {
@@ -208,6 +250,12 @@ static void add_server(struct compiler *compiler, struct upstream *upstream, str
     options_inherit(&upstream_server_schema, &server.options, upstream_server_schema.defaults);
     if (options->quic_id)
         read_quic_id(options->quic_id, &server);
+    if (options->service &&
+        !(server.service_name = name_service(compiler, options->service, place->host)))
+        compile_error(compiler, options->origin, "the service's name is too long for DNS");
+    if (options->slow_start_ms > 0 &&
+        upstream->settings.balance->method > EDGE_BALANCE_LEAST_CONNECTIONS)
+        compile_error(compiler, options->origin, "a slow start needs round robin or least_conn");
     struct address ip;
     if (FEATURE_DNS && !place->socket_path.data && !address_parse_ip(place->host, &ip)) {
         (void)COMPILE_PUSH(compiler, &upstream->servers, server);
@@ -232,7 +280,7 @@ static void fill_upstream(struct compiler *compiler, const struct edge_scope *so
             add_server(compiler, upstream, text_of(server->address), &place, server);
     }
     const edge_balance_options *balance = upstream->settings.balance;
-    if (balance->method >= EDGE_BALANCE_HASH)
+    if (has_key(balance))
         upstream->hash_key = compile_template(
             compiler, text_of(balance->key),
             draft_origin_of(source, &balance_schema, offsetof(edge_balance_options, key)));
@@ -275,6 +323,9 @@ void compile_upstream(struct compiler *compiler, const struct edge_scope *source
     upstream->checks_only_connect = for_relays || settings.health_check->connect_only == EDGE_ON;
     compiler->for_relays = for_relays;
     fill_upstream(compiler, source, upstream);
+    FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
+        if (module->compile_upstream)
+            module->compile_upstream(compiler, upstream);
     compiler->for_relays = false;
 }
 

@@ -10,20 +10,20 @@ void group_drop_member(struct member *member) {
     block_release(&member->block);
 }
 
-static bool has_address(const struct endpoint *endpoints, size_t count,
-                        const struct member *member) {
-    for (size_t i = 0; i < count; i++)
-        if (address_equal(&endpoints[i].address, &member->endpoint.address))
+static bool is_among(const struct resolved *resolved, const struct member *member) {
+    for (size_t i = 0; i < resolved->count; i++)
+        if (address_equal(&resolved->items[i].endpoint.address, &member->endpoint.address))
             return true;
     return false;
 }
 
-static bool has_member(const struct group *group, const struct upstream_server *server,
-                       const struct endpoint *endpoint) {
+static struct member *find_member(const struct group *group, const struct upstream_server *server,
+                                  const struct address *address) {
     for (size_t i = 0; i < group->member_count; i++)
-        if (group->members[i]->server == server && has_address(endpoint, 1, group->members[i]))
-            return true;
-    return false;
+        if (group->members[i]->server == server &&
+            address_equal(&group->members[i]->endpoint.address, address))
+            return group->members[i];
+    return NULL;
 }
 
 /* Members are in the configuration's order and then by address, so all workers hash alike. */
@@ -35,8 +35,8 @@ static bool comes_after(const struct member *a, const struct member *b) {
     return text_compare(a->name, b->name) > 0;
 }
 
-bool group_add_member(struct group *group, const struct upstream_server *server,
-                      struct endpoint endpoint, struct added_server *added) {
+struct member *group_add_member(struct group *group, const struct upstream_server *server,
+                                struct endpoint endpoint, struct added_server *added) {
     struct member **members = memory_resize(memory_of(group), group->members,
                                             (group->member_count + 1) * sizeof *members);
     group->members = members ? members : group->members;
@@ -46,33 +46,38 @@ bool group_add_member(struct group *group, const struct upstream_server *server,
                                 : NULL;
     if (!member) {
         memory_free(memory_of(group), added);
-        return false;
+        return NULL;
     }
     member->added = added;
     size_t place = group->member_count++;
     for (; place > 0 && comes_after(members[place - 1], member); place--)
         members[place] = members[place - 1];
     members[place] = member;
-    return true;
+    return member;
 }
 
 bool group_set_endpoints(struct group *group, const struct upstream_server *server,
-                         const struct endpoint *endpoints, size_t count) {
+                         const struct resolved *resolved) {
     size_t before = group->member_count;
     group->member_count = 0;
     for (size_t i = 0; i < before; i++) {
         struct member *member = group->members[i];
-        if (member->server != server || has_address(endpoints, count, member))
+        if (member->server != server || is_among(resolved, member))
             group->members[group->member_count++] = member;
         else
             group_drop_member(member);
     }
-    size_t kept = group->member_count;
+    bool unchanged = group->member_count == before && group->ring;
     bool complete = true;
-    for (size_t i = 0; i < count; i++)
-        if (!has_member(group, server, &endpoints[i]))
-            complete = group_add_member(group, server, endpoints[i], NULL) && complete;
-    bool unchanged = kept == before && group->member_count == before && group->ring;
+    for (const struct resolved_endpoint *each = resolved->items;
+         each < resolved->items + resolved->count; each++) {
+        struct member *member = find_member(group, server, &each->endpoint.address);
+        unchanged = unchanged && member && member->rank.weight == each->rank.weight;
+        member = member ? member : group_add_member(group, server, each->endpoint, NULL);
+        if (member)
+            member->rank = each->rank;
+        complete = complete && member;
+    }
     if (!unchanged && group->overrides_version)
         return group_apply_overrides(group) && complete;
     return (unchanged || group_build_ring(group)) && complete;
@@ -83,6 +88,7 @@ bool group_open(struct groups *groups, struct group *group, const struct upstrea
     *group = (struct group){.services = &groups->services,
                             .upstream = upstream,
                             .turn = previous ? previous->turn : 0,
+                            .draws = previous ? previous->draws : (uint64_t)upstream->index << 48,
                             .refresh_at = NEVER,
                             .expires_at = NEVER};
     list_init(&group->waiters);
@@ -99,6 +105,8 @@ void group_close(struct group *group) {
         group_drop_member(group->members[i]);
     memory_free(memory_of(group), group->members);
     memory_free(memory_of(group), group->ring);
+    for (size_t i = 0; i < group->name_count; i++)
+        memory_free(memory_of(group), group->names[i].service);
     memory_free(memory_of(group), group->names);
 }
 

@@ -22,6 +22,7 @@ struct named_server {
     uint64_t refresh_at; /* NEVER while a query is out. */
     uint64_t expires_at; /* From then on requests wait for DNS; NEVER if they shouldn't. */
     bool is_failing;
+    struct service_lookup *service; /* Owned. NULL unless SRV records give the servers. */
 };
 
 /* A place on the ring, which requests go round in turn or land on by their hash. */
@@ -39,6 +40,7 @@ struct group {
     struct point *ring;
     size_t point_count;
     size_t turn;
+    uint64_t draws;             /* Its keyed hash gives the random numbers. */
     uint64_t overrides_version; /* The version that has been applied to the members. */
 
     struct resolver *resolver;
@@ -100,12 +102,31 @@ void group_close(struct group *group);
 /* Call this after resolvers_free(), since a resolver may hold their queries. */
 void dynamic_upstreams_free(struct groups *groups);
 
+enum {
+    MOST_NAMED_ENDPOINTS = 64
+};
+
+/* What DNS says of a named server. */
+struct resolved {
+    size_t count;
+    struct resolved_endpoint {
+        struct endpoint endpoint;
+        struct rank rank;
+    } items[MOST_NAMED_ENDPOINTS];
+};
+
+static inline void resolved_add(struct resolved *resolved, struct endpoint endpoint,
+                                struct rank rank) {
+    if (resolved->count < COUNT_OF(resolved->items))
+        resolved->items[resolved->count++] = (struct resolved_endpoint){endpoint, rank};
+}
+
 /* Makes these the addresses of a named server. Members whose address is among them stay. */
 MUST_USE bool group_set_endpoints(struct group *group, const struct upstream_server *server,
-                                  const struct endpoint *endpoints, size_t count);
+                                  const struct resolved *resolved);
 /* Takes over `added`, which is NULL for a configured server. The caller then rebuilds the ring. */
-MUST_USE bool group_add_member(struct group *group, const struct upstream_server *server,
-                               struct endpoint endpoint, struct added_server *added);
+MUST_USE struct member *group_add_member(struct group *group, const struct upstream_server *server,
+                                         struct endpoint endpoint, struct added_server *added);
 void group_drop_member(struct member *member);
 /* If memory runs out this does what it can, and is called again at the group's next use. */
 bool group_apply_overrides(struct group *group);
@@ -116,6 +137,16 @@ MUST_USE bool group_open_names(struct group *group, struct link *resolvers,
                                const struct group *previous);
 /* Applies new overrides, looks up names that are due, and returns whether to wait for DNS. */
 bool group_refresh(struct group *group);
+/* A bit for each enum address_family that the name's members have. */
+unsigned name_families(const struct named_server *name);
+/* Adds an answer's addresses, and the members at that port whose family got no answer. */
+void name_collect(const struct named_server *name, const struct dns_answer *answer, uint16_t port,
+                  struct rank rank, struct resolved *resolved);
+/* Ends a lookup. With a `failure`, the name is looked up again soon. `ttl` is in seconds. */
+void name_settle(struct named_server *name, const struct resolved *resolved, uint32_t ttl,
+                 const char *failure);
+MUST_USE struct service_lookup *service_lookup_new(struct named_server *name, struct dns *dns);
+void service_look_up(struct service_lookup *lookup);
 void resolvers_free(struct link *resolvers);
 
 void group_start_checks(struct group *group, const struct group *previous, struct block *lease);

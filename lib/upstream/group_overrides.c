@@ -21,7 +21,13 @@ static bool add_server(struct group *group, const struct server_override *entry)
                                              .host = buffer_text(&host),
                                              .endpoint = endpoint,
                                              .options = entry->options};
-    return group_add_member(group, &added->server, endpoint, added);
+    struct member *member = group_add_member(group, &added->server, endpoint, added);
+    /* The first worker to learn of the server begins its slow start. */
+    uint64_t never_began = 0;
+    if (member)
+        atomic_compare_exchange_strong(&member->health->recovers_at, &never_began,
+                                       member->loop->now);
+    return member != NULL;
 }
 
 static bool index_entries(const struct group *group, struct table *entries) {

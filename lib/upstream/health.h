@@ -8,9 +8,10 @@ struct health {
     _Atomic unsigned failures;
     _Atomic uint64_t failed_at; /* When the latest failure was. */
     _Atomic uint64_t down_until;
+    _Atomic uint64_t recovers_at; /* When its slow start begins, or zero. */
     _Atomic bool fails_checks;
     _Atomic unsigned contrary_checks; /* How many in a row have disagreed with `fails_checks`. */
-    _Atomic unsigned active;          /* Counted only for balancing by least connections. */
+    _Atomic unsigned active;          /* Counted only if balancing or a limit needs it. */
 
     struct health_table *table;
     size_t references;

@@ -15,6 +15,17 @@ struct added_server {
     char host[ADDRESS_TEXT_SIZE];
 };
 
+/* A member's standing in its group, which SRV records can set. */
+struct rank {
+    int64_t weight;
+    bool is_backup;
+};
+
+enum {
+    /* The `member_share()` of a server that is not in its slow start. */
+    FULL_SHARE = 1024
+};
+
 struct member {
     struct block block;
     struct loop *loop;
@@ -25,6 +36,13 @@ struct member {
     struct series_shard *shard;
     struct tls_ticket *ticket; /* The server's latest TLS session ticket. */
     struct probe *probe;       /* The health check under way. */
+    struct rank rank;
+    /* For a sticky upstream: the name that binds clients to it, and that name's hash. */
+    struct text route;
+    uint64_t route_id;
+    char route_storage[32];
+    unsigned reserved; /* Places in `health->active` that selections have taken for their uses. */
+    unsigned share_credit; /* In a slow start: the parts of a turn that it has saved up. */
     bool counts_active;
     bool is_checked;
     /* Copied from `server`, for the flows that outlive it. */
@@ -39,6 +57,11 @@ struct member {
     char name_storage[ENDPOINT_TEXT_SIZE];
 };
 
+/* Never zero, which stands for no route. */
+static inline uint64_t route_id_of(struct text route) {
+    return table_hash(route, 0) | 1;
+}
+
 /* The caller holds its one reference. */
 MUST_USE struct member *member_new(struct loop *loop, struct health_table *health_table,
                                    const struct upstream *upstream,
@@ -49,6 +72,19 @@ bool member_is_in_service(const struct member *member);
 /* Whether failed requests have marked the server down for its `fail_timeout`. */
 bool member_is_marked_down(const struct member *member);
 
+/* How much of its weight counts, from 1 to FULL_SHARE. */
+unsigned member_share(const struct member *member);
+bool member_is_full(const struct member *member);
+/*
+ * Takes a place under the member's limit, which the next member_begin_use() occupies. It fails if
+ * another worker has just taken the last.
+ */
+MUST_USE bool member_reserve(struct member *member);
+/* Gives the place back, unless it has been occupied. */
+void member_cancel_reservation(struct member *member);
+
+/* For when health checks let the server back in. */
+void member_note_recovery(struct member *member);
 void member_note_success(struct member *member);
 void member_note_failure(struct member *member);
 /* Brackets a request, a tunnel or a flow, and holds a reference meanwhile. */

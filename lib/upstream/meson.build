@@ -15,6 +15,7 @@ lib_sources += files(
   'probe.c',
   'ring.c',
   'selection.c',
+  'services.c',
   'shared_connection.c',
   'socket_budget.c',
   'tied.c',

@@ -77,7 +77,7 @@ static void find_earliest(struct group *group) {
     }
 }
 
-static unsigned known_families(const struct named_server *name) {
+unsigned name_families(const struct named_server *name) {
     const struct group *group = name->group;
     unsigned families = 0;
     for (size_t i = 0; i < group->member_count; i++)
@@ -87,40 +87,52 @@ static unsigned known_families(const struct named_server *name) {
 }
 
 /* If the lookup of an address family failed, its old addresses are the best known, and stay. */
-static bool adopt_answer(struct named_server *name, const struct dns_answer *answer) {
+void name_collect(const struct named_server *name, const struct dns_answer *answer, uint16_t port,
+                  struct rank rank, struct resolved *resolved) {
     const struct group *group = name->group;
-    struct endpoint endpoints[MOST_DNS_ADDRESSES];
-    size_t count = 0;
-    for (; count < answer->count; count++) {
-        endpoints[count] = (struct endpoint){.address = answer->addresses[count]};
-        endpoints[count].address.port = name->server->endpoint.address.port;
+    for (size_t i = 0; i < answer->count; i++) {
+        struct endpoint endpoint = {.address = answer->addresses[i]};
+        endpoint.address.port = port;
+        resolved_add(resolved, endpoint, rank);
     }
-    for (size_t i = 0; i < group->member_count && count < COUNT_OF(endpoints); i++) {
+    for (size_t i = 0; i < group->member_count; i++) {
         const struct member *member = group->members[i];
-        if (member->server == name->server &&
-            (answer->unknown_families & 1U << member->endpoint.address.family))
-            endpoints[count++] = member->endpoint;
+        const struct address *address = &member->endpoint.address;
+        if (member->server == name->server && (!port || address->port == port) &&
+            (answer->unknown_families & 1U << address->family))
+            resolved_add(resolved, member->endpoint, member->rank);
     }
-    return group_set_endpoints(name->group, name->server, endpoints, count) && answer->count;
 }
 
-static void on_answer(struct dns_query *query, const struct dns_answer *answer) {
-    struct named_server *name = CONTAINER_OF(query, struct named_server, query);
+void name_settle(struct named_server *name, const struct resolved *resolved, uint32_t ttl,
+                 const char *failure) {
     struct group *group = name->group;
     struct loop *loop = group->services->loop;
-    bool found = adopt_answer(name, answer);
+    bool found = group_set_endpoints(group, name->server, resolved) && !failure;
     if (!found && !name->is_failing && group->services->probes)
         log_write(&loop->log, EDGE_LOG_ERROR, "upstream %s: can't resolve its name: %s",
-                  name->server->written.data, answer->count ? "out of memory" : answer->failure);
+                  name->server->written.data, failure ? failure : "out of memory");
     name->is_failing = !found;
 
     uint64_t validity = (uint64_t)group->upstream->settings.resolver->valid_ms * MILLISECOND;
-    validity = validity ? validity : MAX(answer->ttl * SECOND, SHORTEST_VALIDITY);
+    validity = validity ? validity : MAX(ttl * SECOND, SHORTEST_VALIDITY);
     name->refresh_at = loop->now + (found ? validity - validity / 8 : RETRY_AFTER);
     name->expires_at = found ? loop->now + validity : NEVER;
     find_earliest(group);
     LIST_FOR_EACH (link, &group->waiters)
         loop_schedule(loop, CONTAINER_OF(link, struct selection, waiting)->task);
+}
+
+static struct rank rank_of(const struct upstream_server *server) {
+    return (struct rank){server->options.weight, server->options.backup == EDGE_ON};
+}
+
+static void on_answer(struct dns_query *query, const struct dns_answer *answer) {
+    struct named_server *name = CONTAINER_OF(query, struct named_server, query);
+    struct resolved resolved = {0};
+    name_collect(name, answer, name->server->endpoint.address.port, rank_of(name->server),
+                 &resolved);
+    name_settle(name, &resolved, answer->ttl, answer->count ? NULL : answer->failure);
 }
 
 bool group_refresh(struct group *group) {
@@ -137,8 +149,11 @@ bool group_refresh(struct group *group) {
         /* A name that keeps failing holds requests up only if there is nothing else to use. */
         if (group->member_count == 0)
             name->expires_at = now;
-        name->query.expected_families = known_families(name);
-        dns_look_up(group->resolver->dns, name->server->host.data, &name->query);
+        name->query.expected_families = name_families(name);
+        if (name->service)
+            service_look_up(name->service);
+        else
+            dns_look_up(group->resolver->dns, name->server->host.data, &name->query);
         wake(group->resolver);
     }
     find_earliest(group);
@@ -147,15 +162,19 @@ bool group_refresh(struct group *group) {
 
 /* The old addresses serve until the next lookup, so a reload doesn't depend on DNS. */
 static bool inherit_addresses(struct named_server *name, const struct group *previous) {
-    struct endpoint endpoints[MOST_DNS_ADDRESSES];
-    size_t count = 0;
-    for (size_t i = 0; i < previous->member_count && count < COUNT_OF(endpoints); i++)
-        if (text_equal(previous->members[i]->server->written, name->server->written))
-            endpoints[count++] = previous->members[i]->endpoint;
-    if (count == 0)
+    const struct upstream_server *server = name->server;
+    struct resolved resolved = {0};
+    for (size_t i = 0; i < previous->member_count; i++) {
+        const struct member *member = previous->members[i];
+        if (text_equal(member->server->written, server->written) &&
+            text_equal(text_of(member->server->service_name), text_of(server->service_name)))
+            resolved_add(&resolved, member->endpoint,
+                         name->service ? member->rank : rank_of(server));
+    }
+    if (resolved.count == 0)
         return true;
     name->expires_at = NEVER;
-    return group_set_endpoints(name->group, name->server, endpoints, count);
+    return group_set_endpoints(name->group, server, &resolved);
 }
 
 bool group_open_names(struct group *group, struct link *resolvers, const struct group *previous) {
@@ -174,9 +193,14 @@ bool group_open_names(struct group *group, struct link *resolvers, const struct 
         if (server->endpoint.address.family == ADDRESS_NONE)
             group->names[group->name_count++] = (struct named_server){
                 .query.answered = on_answer, .group = group, .server = server};
-    for (size_t i = 0; previous && i < group->name_count; i++)
-        if (!inherit_addresses(&group->names[i], previous))
+    for (struct named_server *name = group->names; name < group->names + group->name_count;
+         name++) {
+        if (name->server->service_name &&
+            !(name->service = service_lookup_new(name, group->resolver->dns)))
             return false;
+        if (previous && !inherit_addresses(name, previous))
+            return false;
+    }
     find_earliest(group);
     group_refresh(group);
     return true;

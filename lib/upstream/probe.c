@@ -51,7 +51,7 @@ static void conclude(struct probe *probe, const char *fault) {
         atomic_store(&health->contrary_checks, 0);
         atomic_store(&health->fails_checks, failed);
         if (!failed)
-            member_note_success(member);
+            member_note_recovery(member);
         log_write(&member->loop->log, failed ? EDGE_LOG_WARNING : EDGE_LOG_INFO, "upstream %s %s%s",
                   member->name.data,
                   failed ? "fails its health checks: " : "passes its health checks again",

@@ -28,7 +28,7 @@ static bool is_hashed(const struct group *group) {
 }
 
 static uint64_t wanted_points(const struct group *group, size_t index) {
-    uint64_t weight = (uint64_t)group->members[index]->server->options.weight;
+    uint64_t weight = (uint64_t)group->members[index]->rank.weight;
     return is_hashed(group) ? weight * HASHED_POINTS_PER_WEIGHT : weight;
 }
 

@@ -20,12 +20,19 @@ void selection_begin(struct selection *selection, struct group *group, uint64_t 
                      struct task *task) {
     selection->group = group;
     selection->hash = hash;
+    selection->route_id = 0;
     selection->task = task;
     selection->waiting = (struct link){0};
     selection->count = 0;
 }
 
+static void cancel_reservation(const struct selection *selection) {
+    if (selection->count && selection->chosen[selection->count - 1]->reserved)
+        member_cancel_reservation(selection->chosen[selection->count - 1]);
+}
+
 void selection_end(struct selection *selection) {
+    cancel_reservation(selection);
     link_remove(&selection->waiting);
     while (selection->count)
         block_release(&selection->chosen[--selection->count]->block);
@@ -41,9 +48,9 @@ bool selection_must_wait(struct selection *selection) {
 
 static bool is_eligible(const struct selection *selection, const struct member *member,
                         enum tier tier) {
-    bool backup = member->server->options.backup == EDGE_ON;
-    if (backup != (tier == TIER_BACKUP || tier == TIER_MARKED_DOWN_BACKUP) ||
-        !member_is_in_service(member) ||
+    if (member->rank.is_backup != (tier == TIER_BACKUP || tier == TIER_MARKED_DOWN_BACKUP) ||
+        !member_is_in_service(member) || member->server->options.drain == EDGE_ON ||
+        (member->counts_active && member_is_full(member)) ||
         (tier < TIER_MARKED_DOWN_PRIMARY && member_is_marked_down(member)))
         return false;
     for (size_t i = 0; i < selection->count; i++)
@@ -92,25 +99,39 @@ static struct member *best_at_point(const struct selection *selection, enum tier
     return best;
 }
 
+/* A member in its slow start takes only a part of its turns. */
+static bool passes_its_turn(struct member *member) {
+    if (member->server->options.slow_start_ms <= 0)
+        return false;
+    member->share_credit += member_share(member);
+    bool passes = member->share_credit < FULL_SHARE;
+    member->share_credit %= FULL_SHARE;
+    return passes;
+}
+
 static struct member *next_on_ring(struct selection *selection, enum tier tier) {
     struct group *group = selection->group;
     size_t start = start_of(selection);
+    struct member *passed = NULL;
     for (size_t i = 0; i < group->point_count; i++) {
         size_t index = (start + i) % group->point_count;
         struct member *member = group->members[group->ring[index].member];
         if (!is_eligible(selection, member, tier))
             continue;
+        if (passes_its_turn(member)) {
+            passed = member;
+            continue;
+        }
         if (!selection->hash)
             group->turn = index + 1;
         return is_consistent(selection) ? best_at_point(selection, tier, &group->ring[index])
                                         : member;
     }
-    return NULL;
+    return passed;
 }
 
 static uint64_t hashed_weight(const struct member *member) {
-    const edge_upstream_server_options *options = &member->server->options;
-    return options->backup == EDGE_ON ? 0 : (uint64_t)options->weight;
+    return member->rank.is_backup ? 0 : (uint64_t)member->rank.weight;
 }
 
 /* The primary servers stand in a row, each as wide as its weight, and the hash is a place in it. */
@@ -132,15 +153,37 @@ static struct member *next_by_hash(const struct selection *selection) {
     return NULL;
 }
 
-static struct member *next_in_tier(struct selection *selection, enum tier tier) {
-    bool is_hashed = tier == TIER_PRIMARY && selection->hash && !is_consistent(selection);
-    struct member *member = is_hashed ? next_by_hash(selection) : NULL;
-    return member ? member : next_on_ring(selection, tier);
+/* A member in its slow start counts the request in hand too, or an idle one would always win. */
+static double load_of(const struct member *member) {
+    unsigned share = member_share(member);
+    return (double)(atomic_load(&member->health->active) + (share < FULL_SHARE)) /
+           (double)(member->rank.weight * share);
 }
 
 static bool is_less_busy(const struct member *a, const struct member *b) {
-    return atomic_load(&a->health->active) * b->server->options.weight <
-           atomic_load(&b->health->active) * a->server->options.weight;
+    return load_of(a) < load_of(b);
+}
+
+/* `other` may be NULL. Gives NULL if it keeps drawing servers that can't be used. */
+static struct member *draw(const struct selection *selection, enum tier tier,
+                           const struct member *other) {
+    struct group *group = selection->group;
+    for (int i = 0; i <= MOST_REHASHES; i++) {
+        group->draws++;
+        uint64_t number = keyed_hash(text_of_bytes(&group->draws, sizeof group->draws),
+                                     group->services->loop->hash_secret);
+        struct member *member = group->members[group->ring[number % group->point_count].member];
+        if (member != other && is_eligible(selection, member, tier))
+            return member;
+    }
+    return NULL;
+}
+
+static struct member *next_at_random(const struct selection *selection, enum tier tier,
+                                     bool of_two) {
+    struct member *first = draw(selection, tier, NULL);
+    struct member *second = first && of_two ? draw(selection, tier, first) : NULL;
+    return second && is_less_busy(second, first) ? second : first;
 }
 
 /* Starting from whose turn it is, equally busy servers share by their weights. */
@@ -153,23 +196,52 @@ static struct member *least_busy(struct selection *selection, enum tier tier, st
     return best;
 }
 
-struct member *selection_next(struct selection *selection) {
-    if (selection->count == MOST_TRIES || selection->group->point_count == 0)
-        return NULL;
-    /* If all servers are marked down, one is still tried, since it may be back. */
-    enum tier last = selection->count ? TIER_BACKUP : TIER_MARKED_DOWN_BACKUP;
-    for (enum tier tier = TIER_PRIMARY; tier <= last; tier++) {
-        struct member *member = next_in_tier(selection, tier);
-        if (!member)
-            continue;
-        if (member->counts_active)
-            member = least_busy(selection, tier, member);
-        block_retain(&member->block);
-        shard_add(member->shard, SERVER_REQUESTS);
-        selection->chosen[selection->count++] = member;
-        return member;
+static struct member *next_in_tier(struct selection *selection, enum tier tier) {
+    int64_t method = selection->group->upstream->settings.balance->method;
+    struct member *member = NULL;
+    if (method >= EDGE_BALANCE_RANDOM)
+        member = next_at_random(selection, tier, method == EDGE_BALANCE_RANDOM_TWO);
+    else if (tier == TIER_PRIMARY && selection->hash && !is_consistent(selection))
+        member = next_by_hash(selection);
+    member = member ? member : next_on_ring(selection, tier);
+    return member && method == EDGE_BALANCE_LEAST_CONNECTIONS ? least_busy(selection, tier, member)
+                                                              : member;
+}
+
+static struct member *bound_member(const struct selection *selection) {
+    const struct group *group = selection->group;
+    for (size_t i = 0; i < group->member_count; i++) {
+        struct member *member = group->members[i];
+        if (member->route_id == selection->route_id && member_is_in_service(member) &&
+            !member_is_marked_down(member) && !member_is_full(member))
+            return member;
     }
     return NULL;
+}
+
+static struct member *best_member(struct selection *selection) {
+    struct member *member =
+        selection->route_id && !selection->count ? bound_member(selection) : NULL;
+    /* If all servers are marked down, one is still tried, since it may be back. */
+    enum tier last = selection->count ? TIER_BACKUP : TIER_MARKED_DOWN_BACKUP;
+    for (enum tier tier = TIER_PRIMARY; !member && tier <= last; tier++)
+        member = next_in_tier(selection, tier);
+    return member;
+}
+
+struct member *selection_next(struct selection *selection) {
+    cancel_reservation(selection);
+    if (selection->count == MOST_TRIES || selection->group->point_count == 0)
+        return NULL;
+    struct member *member = best_member(selection);
+    while (member && member->counts_active && !member_reserve(member))
+        member = best_member(selection);
+    if (!member)
+        return NULL;
+    block_retain(&member->block);
+    shard_add(member->shard, SERVER_REQUESTS);
+    selection->chosen[selection->count++] = member;
+    return member;
 }
 
 static struct member *member_at(const struct group *group, const struct address *address) {
@@ -179,9 +251,12 @@ static struct member *member_at(const struct group *group, const struct address 
             return group->members[i];
         }
     /* An address outside the group gets the first server's settings, including its TLS name. */
+    static const struct upstream_server plain = {
+        .host = TEXT_INIT(""), .options = {.weight = 1, .fail_timeout_ms = 10000}};
     const struct upstream *upstream = group->upstream;
     return member_new(group->services->loop, group->services->health_table, upstream,
-                      upstream->servers.items, (struct endpoint){.address = *address});
+                      upstream->servers.count ? upstream->servers.items : &plain,
+                      (struct endpoint){.address = *address});
 }
 
 struct member *selection_only(struct selection *selection, const struct address *address) {

@@ -12,6 +12,7 @@ enum {
 struct selection {
     struct group *group;
     uint64_t hash;
+    uint64_t route_id; /* If not zero, a member with this route comes first, even if it drains. */
     struct task *task;
     struct link waiting;
     size_t count;

@@ -6,12 +6,15 @@
 #include "config/topics.h"
 #include "proto/quic_lb/quic_lb.h"
 
+struct exchange;
 struct place;
+struct selection;
 
 struct upstream_server {
     struct text written;      /* The address as the configuration has it. */
     struct text host;         /* A C string: the name or IP address, or "localhost" for a socket. */
     struct endpoint endpoint; /* With ADDRESS_NONE, `host` is to be looked up for this port. */
+    const char *service_name; /* For SRV records, as in "_http._tcp.example.com"; or NULL. */
     edge_upstream_server_options options; /* With the defaults filled in. */
     uint8_t quic_id[QUIC_LB_LONGEST_SERVER_ID];
     size_t quic_id_length;
@@ -23,6 +26,12 @@ struct upstream_tls {
     uint64_t identity;           /* Equal for equal settings and files, in any snapshot. */
     const struct template *name; /* NULL for each server's host. */
     bool resumes;
+};
+
+/* A module's way to keep clients with their servers. It may set the selection's `route_id`. */
+struct affinity {
+    void (*bind)(const struct affinity *affinity, struct exchange *exchange,
+                 struct selection *selection);
 };
 
 /* The end of the identity of an upstream that is for relays. */
@@ -37,6 +46,7 @@ struct upstream {
     struct settings settings;
     VECTOR(struct upstream_server) servers;
     const struct template *hash_key;
+    const struct affinity *affinity; /* May be NULL. */
     bool is_for_relays;
     /* What health checks speak: a location's protocol, one over TCP if there is any; or NULL. */
     const struct upstream_protocol *check_protocol;

@@ -1,4 +1,4 @@
-/* Maps, and the rule that sets a variable. */
+/* Maps, geos and splits, and the rule that sets a variable. */
 #include "reader/directives/values.h"
 
 /* Reports an error and returns NULL if the word isn't "$name". */
@@ -62,6 +62,81 @@ static void apply_map(const struct use *use) {
             add_entry(use, map, line);
 }
 
+static bool is_pair(const struct use *use, const struct statement *line, const char *of_what) {
+    return (line->count == 1 && !line->has_block) ||
+           refuse(use, &line->name, "a line of \"%s\" is %s and a value, and then a \";\"",
+                  use->directive->name, of_what);
+}
+
+/* Room for a list of `each` strings for every line of the block. */
+static const char **list_for_lines(const struct use *use, size_t each) {
+    size_t count = 1;
+    FOR_EACH_STATEMENT (line, use->statement->children)
+        count += each;
+    return pool_allocate(&use->config->pool, count * sizeof(const char *));
+}
+
+/* Says whether the line is a setting, rather than an entry. A proxy is added at `*proxies`. */
+static bool read_geo_setting(const struct statement *line, edge_geo_options *options,
+                             const char ***proxies) {
+    bool has_value = line->count == 1 && !line->has_block;
+    if (is_flag(line, "proxy_recursive"))
+        options->recursive = EDGE_ON;
+    else if (is_flag(line, "volatile"))
+        options->is_volatile = EDGE_ON;
+    else if (has_value && equal(line->name.text, "default"))
+        options->fallback = line->arguments->text;
+    else if (has_value && equal(line->name.text, "proxy"))
+        *(*proxies)++ = line->arguments->text;
+    else
+        return is_flag(line, "ranges"); /* Each entry shows by itself whether it is a range. */
+    return true;
+}
+
+static void add_geo_entry(const struct use *use, edge_scope *geo, const struct statement *line) {
+    if (!is_pair(use, line, "a network"))
+        return;
+    bool removes = equal(line->name.text, "delete");
+    const struct word *addresses = removes ? line->arguments : &line->name;
+    edge_geo_entry_add(geo,
+                       EDGE_GEO_ENTRY(.origin = ORIGIN(addresses), .addresses = addresses->text,
+                                      .value = removes ? NULL : line->arguments->text));
+}
+
+static void apply_geo(const struct use *use) {
+    const struct word *words = use->arguments;
+    const char **proxies = list_for_lines(use, 1);
+    edge_geo_options options =
+        *EDGE_GEO(.origin = ORIGIN(words), .name = read_variable(use, &words[use->count - 1]),
+                  .source = use->count == 2 ? words[0].template : NULL, .proxies = proxies,
+                  .for_relays = in_stream(use));
+    const char **end = proxies;
+    FOR_EACH_STATEMENT (line, use->statement->children)
+        read_geo_setting(line, &options, &end);
+    edge_scope *geo = options.name ? edge_geo_add(use->config->server, &options) : NULL;
+    FOR_EACH_STATEMENT (line, use->statement->children)
+        if (!read_geo_setting(line, &options, &proxies))
+            add_geo_entry(use, geo, line);
+}
+
+static void apply_split(const struct use *use) {
+    const struct word *words = use->arguments;
+    const char *name = read_variable(use, &words[1]);
+    const char **shares = list_for_lines(use, 2);
+    size_t count = 0;
+    FOR_EACH_STATEMENT (line, use->statement->children) {
+        if (!is_pair(use, line, "a share"))
+            return;
+        shares[count++] = line->name.text;
+        shares[count++] = line->arguments->text;
+    }
+    if (name)
+        edge_split_add(use->config->server,
+                       EDGE_SPLIT(.origin = ORIGIN(words), .name = name,
+                                  .source = words[0].template, .shares = shares,
+                                  .for_relays = in_stream(use)));
+}
+
 static void apply_set(const struct use *use) {
     const struct word *words = use->arguments;
     const char *name = read_variable(use, words);
@@ -72,6 +147,8 @@ static void apply_set(const struct use *use) {
 
 static const struct directive rows[] = {
     {"map", IN_HTTP, TAKES(2), .has_block = true, .repeats = true, .apply = apply_map},
+    {"geo", IN_HTTP, TAKES(1, 2), .has_block = true, .repeats = true, .apply = apply_geo},
+    {"split_clients", IN_HTTP, TAKES(2), .has_block = true, .repeats = true, .apply = apply_split},
     {"set", IN_SERVER | IN_LOCATION, TAKES(2), .repeats = true, .apply = apply_set},
     /* No such warning is ever logged. */
     {"uninitialized_variable_warn", IN_HTTP_SCOPES, TAKES(1), .only = "off"},
