@@ -10,7 +10,8 @@ static void print_step(void *user, const edge_step *step) {
         [EDGE_STEP_SITE] = "site",         [EDGE_STEP_LOCATION] = "location",
         [EDGE_STEP_RULE] = "rule",         [EDGE_STEP_GUARD] = "guard",
         [EDGE_STEP_HANDLER] = "handler",   [EDGE_STEP_ERROR_PAGE] = "error",
-        [EDGE_STEP_RESPONSE] = "response", [EDGE_STEP_FILTER] = "filter",
+        [EDGE_STEP_RESPONSE] = "response", [EDGE_STEP_CACHE] = "cache",
+        [EDGE_STEP_FILTER] = "filter",
     };
     bool *is_guarded = user;
     bool is_known = step->kind < (int64_t)COUNT_OF(kinds);

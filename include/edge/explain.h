@@ -17,6 +17,7 @@ enum {
     EDGE_STEP_ERROR_PAGE, /* The request is sent on to one. */
     EDGE_STEP_RESPONSE,   /* The status, where the configuration and the files decide it. */
     EDGE_STEP_FILTER,     /* What else will be done with the request, or with its response. */
+    EDGE_STEP_CACHE,      /* Whether the request would be cached, under which key, and why not. */
 };
 
 typedef struct edge_step {

@@ -185,9 +185,6 @@ const struct variable request_variables[] = {
     {"sent_http_", response_field, .flags = VARIABLE_IS_FAMILY},
     {"server_name", .get = server_name},
     {"server_protocol", .get = server_protocol},
-    /* nginx leaves these two empty where nothing is cached, and nothing is cached here. */
-    {"slice_range", .get = variable_is_empty},
-    {"upstream_cache_status", .get = variable_is_empty},
     {"uri", variable_is_empty, .flags = VARIABLE_IS_PATH},
     {0},
 };

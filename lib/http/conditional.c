@@ -1,4 +1,4 @@
-/* Comparing validators, and parsing Range. */
+/* Comparing validators, parsing Range, and describing ranges. */
 #include "http/conditional.h"
 
 #include "base/cursor.h"
@@ -93,4 +93,30 @@ int ranges_evaluate(const struct fields *request, const struct validators *curre
         ranges->items[ranges->count++] = range;
     }
     return ranges->count ? 206 : 416;
+}
+
+void content_range_write(const struct byte_range *range, uint64_t size, struct buffer *out) {
+    buffer_append(out, range ? TEXT("bytes ") : TEXT("bytes *"));
+    if (range) {
+        buffer_append_number(out, range->start);
+        buffer_append_byte(out, '-');
+        buffer_append_number(out, range->end - 1);
+    }
+    buffer_append_byte(out, '/');
+    buffer_append_number(out, size);
+}
+
+void byteranges_write_lead(struct text boundary, struct text type, const struct byte_range *range,
+                           uint64_t size, struct buffer *out) {
+    buffer_append(out, TEXT("\r\n--"));
+    buffer_append(out, boundary);
+    if (range && type.length) {
+        buffer_append(out, TEXT("\r\nContent-Type: "));
+        buffer_append(out, type);
+    }
+    if (range) {
+        buffer_append(out, TEXT("\r\nContent-Range: "));
+        content_range_write(range, size, out);
+    }
+    buffer_append(out, range ? TEXT("\r\n\r\n") : TEXT("--\r\n"));
 }

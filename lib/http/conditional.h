@@ -1,6 +1,7 @@
 /* Conditional requests and byte ranges (RFC 9110, sections 13 and 14). */
 #pragma once
 
+#include "base/buffer.h"
 #include "http/field.h"
 
 /* Which dates in If-Modified-Since count as the resource's own. */
@@ -37,3 +38,9 @@ struct byte_ranges {
 /* Returns 206 and the ranges, which add up to at most `size`, or 416, or 200 for the whole. */
 int ranges_evaluate(const struct fields *request, const struct validators *current, uint64_t size,
                     struct byte_ranges *ranges);
+
+/* The value of Content-Range. A NULL range gives the form for a 416 response. */
+void content_range_write(const struct byte_range *range, uint64_t size, struct buffer *out);
+/* What precedes a range in multipart/byteranges. A NULL range gives the closing delimiter. */
+void byteranges_write_lead(struct text boundary, struct text type, const struct byte_range *range,
+                           uint64_t size, struct buffer *out);

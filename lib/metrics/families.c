@@ -29,6 +29,7 @@ const char *const series_label_names[SERIES_KINDS][2] = {
     [SERIES_CLIENT_TABLE] = {"table"},
     [SERIES_LOG] = {"path"},
     [SERIES_CERTIFICATE] = {"name"},
+    [SERIES_CACHE] = {"cache"},
 };
 
 static const struct dimension version = {"version", {PROJECT_VERSION}};
@@ -42,8 +43,10 @@ static const struct dimension connection_refusal = {
     "reason", {"worker_full", "address_full", "proxy_protocol"}};
 static const struct dimension request_refusal = {
     "reason", {"rate", "concurrency", "password_rate", "password_queue", "upstream_sockets"}};
-static const struct dimension spool_storage = {"storage", {"memory", "disk"}};
+static const struct dimension storage = {"storage", {"memory", "disk"}};
 static const struct dimension spool_refusal = {"reason", {"budget", "share", "disk"}};
+static const struct dimension cache_status = {
+    "status", {"hit", "miss", "expired", "stale", "updating", "revalidated", "bypass"}};
 
 #define OF(series) .has_series = true, .kind = SERIES_##series
 
@@ -82,9 +85,9 @@ const struct family metric_families[] = {
     {"edge_compression_refusals_total", EDGE_METRIC_COUNTER,
      "Responses sent uncompressed for want of an encoder.", .first = COUNTER_COMPRESSION_REFUSALS},
     {"edge_spool_bytes", EDGE_METRIC_GAUGE, "What buffered bodies hold of the budget.",
-     .first = COUNTER_SPOOL_MEMORY, .inner = &spool_storage},
+     .first = COUNTER_SPOOL_MEMORY, .inner = &storage},
     {"edge_spool_limit_bytes", EDGE_METRIC_GAUGE, "The budget for buffered bodies.",
-     .first = COUNTER_SPOOL_MEMORY_LIMIT, .inner = &spool_storage},
+     .first = COUNTER_SPOOL_MEMORY_LIMIT, .inner = &storage},
     {"edge_spool_files", EDGE_METRIC_GAUGE, "Open temporary files.", .first = COUNTER_SPOOL_FILES},
     {"edge_spool_limit_files", EDGE_METRIC_GAUGE, "Temporary files that may be open.",
      .first = COUNTER_SPOOL_FILE_LIMIT},
@@ -141,5 +144,21 @@ const struct family metric_families[] = {
     {"edge_acme_certificate_expiry_seconds", EDGE_METRIC_GAUGE,
      "When an automatic certificate expires, in Unix time; zero with none.",
      .first = CERTIFICATE_EXPIRY, OF(CERTIFICATE)},
+    {"edge_cache_requests_total", EDGE_METRIC_COUNTER, "Requests that a cache has looked at.",
+     .first = CACHE_REQUESTS, .inner = &cache_status, OF(CACHE)},
+    {"edge_cache_entries", EDGE_METRIC_GAUGE, "Responses in a cache.", .first = CACHE_ENTRIES,
+     OF(CACHE)},
+    {"edge_cache_bytes", EDGE_METRIC_GAUGE, "What a cache's responses take.", .first = CACHE_BYTES,
+     .inner = &storage, OF(CACHE)},
+    {"edge_cache_limit_bytes", EDGE_METRIC_GAUGE,
+     "What they may take; zero for no limit or no disk.", .first = CACHE_LIMIT_BYTES,
+     .inner = &storage, OF(CACHE)},
+    {"edge_cache_evictions_total", EDGE_METRIC_COUNTER, "Responses removed to make room.",
+     .first = CACHE_EVICTIONS, OF(CACHE)},
+    {"edge_cache_purges_total", EDGE_METRIC_COUNTER, "Purges by a request or by the host.",
+     .first = CACHE_PURGES, OF(CACHE)},
+    {"edge_cache_disk_errors_total", EDGE_METRIC_COUNTER,
+     "Files that were damaged, or couldn't be read or written.", .first = CACHE_DISK_ERRORS,
+     OF(CACHE)},
 };
 const size_t metric_family_count = COUNT_OF(metric_families);

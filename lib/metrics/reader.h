@@ -8,7 +8,7 @@
 /* A label with fixed values, which stand for consecutive counters. */
 struct dimension {
     const char *name;
-    const char *values[6]; /* Up to a NULL. */
+    const char *values[8]; /* Up to a NULL. */
 };
 
 struct family {

@@ -18,6 +18,7 @@ enum series_kind {
     SERIES_CLIENT_TABLE,
     SERIES_LOG,
     SERIES_CERTIFICATE,
+    SERIES_CACHE,
     SERIES_KINDS,
 };
 
@@ -57,6 +58,15 @@ enum {
     LOG_DROPS = 0,
 
     CERTIFICATE_EXPIRY = 0,
+
+    CACHE_REQUESTS = 0, /* One for each of seven outcomes. */
+    CACHE_EVICTIONS = 7,
+    CACHE_PURGES,
+    CACHE_DISK_ERRORS,
+    CACHE_COUNTS,
+    CACHE_ENTRIES = CACHE_COUNTS,
+    CACHE_BYTES, /* In memory, and then on disk. */
+    CACHE_LIMIT_BYTES = CACHE_BYTES + 2,
 };
 
 /* Adds values that are kept elsewhere to a series. It runs on any thread, under the lock. */

@@ -25,6 +25,7 @@ module_table = [
   ['metrics'],
   ['empty_gif'],
   ['host'],
+  ['cache'],
   ['gunzip', 'compress'],
   ['addition'],
   ['sub_filter'],

@@ -6,6 +6,7 @@ reader_sources = files(
   'directives/acme.c',
   'directives/apply.c',
   'directives/blocks.c',
+  'directives/cache.c',
   'directives/cgi.c',
   'directives/compression.c',
   'directives/conditions.c',

@@ -1,5 +1,5 @@
 # Loaded into edge-cli ahead of the sanitizers' runtime, so they can't use it.
-foreach name : ['no_proc', 'stalled_disk']
+foreach name : ['full_disk', 'no_proc', 'stalled_disk']
   shared_module(
     name,
     name + '.c',

@@ -12,6 +12,7 @@ lib_sources += files(
   'file_open.c',
   'file_read.c',
   'folder.c',
+  'named_file.c',
   'native_address.c',
   'socket_open.c',
   'socket_transfer.c',

@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "files/open_file.h"
+#include "modules/cache/exported.h"
 #include "modules/compress/exported.h"
 #include "modules/headers/exported.h"
 
@@ -63,13 +64,31 @@ static bool announce(struct exchange *exchange, enum coding coding) {
                                                    TEXT("Content-Encoding"), coding_name(coding));
 }
 
+/* No file has this device, so the response cache's bodies can't be taken for files. */
+static bool find_key_of_stored(const struct exchange *exchange, struct cache_key *key) {
+#if HAS_MODULE_CACHE
+    uint64_t identity[2];
+    if (!cache_identify_body(exchange, identity))
+        return false;
+    *key = (struct cache_key){UINT64_MAX - 1, identity[0], exchange->response.body_length,
+                              .changed = identity[1]};
+    return true;
+#else
+    (void)exchange, (void)key;
+    return false;
+#endif
+}
+
 static bool find_cache_key(const struct exchange *exchange, enum coding coding, int level,
                            struct cache_key *key) {
-    if (!exchange->served.file || compression_of(exchange)->options->cache_bytes == EDGE_OFF)
+    const struct file_status *file = exchange->served.file ? &exchange->served.file->status : NULL;
+    if (compression_of(exchange)->options->cache_bytes == EDGE_OFF ||
+        (!file && !find_key_of_stored(exchange, key)))
         return false;
-    const struct file_status *file = &exchange->served.file->status;
-    *key = (struct cache_key){file->device,  file->inode, file->size,
-                              file->changed, coding,      (uint32_t)level};
+    if (file)
+        *key = (struct cache_key){file->device, file->inode, file->size, .changed = file->changed};
+    key->coding = coding;
+    key->level = (uint32_t)level;
     return true;
 }
 
@@ -77,8 +96,8 @@ static struct cache_entry *begin_entry(const struct exchange *exchange,
                                        const struct cache_key *key) {
     const struct loop *loop = exchange_loop(exchange);
     const struct open_file *file = exchange->served.file;
-    uint64_t age_of_bytes = file->content ? loop->now - file->opened_at : 0;
-    if (loop->io->backend->wall_time(loop->io) < key->changed + SETTLING_TIME + age_of_bytes)
+    uint64_t age_of_bytes = file && file->content ? loop->now - file->opened_at : 0;
+    if (file && loop_wall_time(loop) < key->changed + SETTLING_TIME + age_of_bytes)
         return NULL;
     return cache_entry_begin(
         &worker_of(exchange)->cache, key,

@@ -52,22 +52,10 @@ static bool add_validators(const struct file_reply *reply) {
             respond_field(reply->exchange, FIELD_ETAG, TEXT("ETag"), reply->validators.etag));
 }
 
-/* A NULL range gives the form for a 416 response. */
-static void write_content_range(const struct byte_range *range, uint64_t size, struct buffer *out) {
-    buffer_append(out, range ? TEXT("bytes ") : TEXT("bytes *"));
-    if (range) {
-        buffer_append_number(out, range->start);
-        buffer_append_byte(out, '-');
-        buffer_append_number(out, range->end - 1);
-    }
-    buffer_append_byte(out, '/');
-    buffer_append_number(out, size);
-}
-
 static bool add_content_range(const struct file_reply *reply, const struct byte_range *range) {
     struct composition value;
     composition_begin(&value, reply->exchange, 0);
-    write_content_range(range, reply->file->status.size, &value.text);
+    content_range_write(range, reply->file->status.size, &value.text);
     struct text text = composition_end(&value);
     return text.data &&
            respond_field(reply->exchange, FIELD_CONTENT_RANGE, TEXT("Content-Range"), text);
@@ -106,15 +94,7 @@ static struct text part_lead(const struct file_reply *reply, struct text boundar
                              const struct byte_range *range) {
     struct composition lead;
     composition_begin(&lead, reply->exchange, 0);
-    buffer_append(&lead.text, TEXT("\r\n--"));
-    buffer_append(&lead.text, boundary);
-    if (range) {
-        buffer_append(&lead.text, TEXT("\r\nContent-Type: "));
-        buffer_append(&lead.text, reply->type);
-        buffer_append(&lead.text, TEXT("\r\nContent-Range: "));
-        write_content_range(range, reply->file->status.size, &lead.text);
-    }
-    buffer_append(&lead.text, range ? TEXT("\r\n\r\n") : TEXT("--\r\n"));
+    byteranges_write_lead(boundary, reply->type, range, reply->file->status.size, &lead.text);
     return composition_end(&lead);
 }
 

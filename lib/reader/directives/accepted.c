@@ -4,7 +4,6 @@
 #define NO_EFFECT .effect = EFFECT_NONE
 #define TUNES(parser) NO_EFFECT, CHECKS(parser)
 #define LACKS(what) .effect = EFFECT_MISSING, .warning = (what)
-#define NO_CACHE LACKS("nothing is cached")
 #define NO_STAPLING LACKS("no OCSP response is stapled")
 
 static const struct directive rows[] = {
@@ -75,28 +74,6 @@ static const struct directive rows[] = {
     {"ssl_dhparam", IN_SITES, TAKES(1), NO_EFFECT},
     {"zone", IN_UPSTREAM, TAKES(1, 2), NO_EFFECT},
 
-    {"*_cache_path", IN_HTTP, TAKES(2, MANY), NO_CACHE, .repeats = true, .families = FOR_GATEWAYS},
-    {"*_cache", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_key", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_lock", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_lock_age", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_lock_timeout", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_min_uses", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_revalidate", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"*_cache_background_update", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"proxy_cache_convert_head", IN_HTTP_SCOPES, TAKES(1), NO_CACHE},
-    {"*_cache_max_range_offset", IN_HTTP_SCOPES, TAKES(1), NO_CACHE, .families = FOR_GATEWAYS},
-    {"slice", IN_HTTP_SCOPES, TAKES(1), NO_CACHE},
-    {"*_cache_valid", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true,
-     .families = FOR_GATEWAYS},
-    {"*_cache_bypass", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true,
-     .families = FOR_GATEWAYS},
-    {"*_cache_methods", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true,
-     .families = FOR_GATEWAYS},
-    {"*_cache_use_stale", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true,
-     .families = FOR_GATEWAYS},
-    {"*_no_cache", IN_HTTP_SCOPES, TAKES(1, MANY), NO_CACHE, .repeats = true,
-     .families = FOR_GATEWAYS},
     {"load_module", IN_MAIN, TAKES(1), LACKS("no module is loaded"), .repeats = true},
     {"keepalive_time", IN_HTTP_SCOPES, TAKES(1), LACKS("no connection is closed for its age")},
     {"keepalive_disable", IN_HTTP_SCOPES, TAKES(1, 2), LACKS("every browser gets keep-alive"),
@@ -115,8 +92,6 @@ static const struct directive rows[] = {
     {"http2_push", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed"), .repeats = true},
     {"http2_push_preload", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed")},
     {"source_charset", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is converted")},
-    {"*_force_ranges", IN_HTTP_SCOPES, TAKES(1), LACKS("ranges are left to the upstream"),
-     .families = FOR_GATEWAYS},
     {"ssl_early_data", IN_SITES, TAKES(1), LACKS("early data is never accepted")},
     {"ssl_stapling", IN_SITES, TAKES(1), NO_STAPLING},
     {"ssl_stapling_verify", IN_SITES, TAKES(1), NO_STAPLING},

@@ -16,6 +16,7 @@ static void configure(const struct use *use, const edge_proxy_options *options) 
     for (const struct family *family = families; family < families + FAMILY_COUNT; family++)
         if (!use->directive->family || use->directive->family == family)
             family->configure(use->scope, options);
+    tell_cache_of_gateway(use, options);
 }
 
 SETTER(proxy, configure, use)

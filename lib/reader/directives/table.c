@@ -9,6 +9,7 @@
     X(access)             \
     X(acme)               \
     X(blocks)             \
+    X(cache)              \
     X(cgi)                \
     X(compression)        \
     X(conditions)         \

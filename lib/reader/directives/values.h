@@ -49,3 +49,6 @@ const char *find_parameter(const struct word *word, const char *const *parameter
 bool take_number(const struct use *use, const struct word *word, const char *prefix,
                  value_parser *parse, int64_t *field);
 bool take_flag(const struct word *word, const char *name, edge_switch *field);
+
+/* Buffering and ignored headers bear on the cache too, which has its own copy of them. */
+void tell_cache_of_gateway(const struct use *use, const edge_proxy_options *options);

@@ -31,7 +31,7 @@ def test_reference_has_every_applied_directive_with_its_contexts(edge):
     text = "\n".join(reference_sections().values())
     rows = re.findall(r"(?m)^\| `(\w+)[^`]*` \| ([a-z, ]+) \|", text)
     documented = [(name, at.replace("any", "http, server, location")) for name, at in rows]
-    for section in ("FastCGI, uWSGI and SCGI", "gRPC"):
+    for section in ("Caching", "FastCGI, uWSGI and SCGI", "gRPC"):
         shared = reference_sections()[section].split("\n\n")[-1]
         documented += [(name, "http, server, location") for name in names_in(shared)]
     applied = [(name, at) for name, effect, at in listed(edge) if effect == "applied"]
@@ -123,7 +123,7 @@ def test_tuning_is_listed_once_and_absent_features_warn(edge):
     done = edge.run(
         "-t",
         config=f"""daemon off; events {{ use epoll; }}
-        http {{ tcp_nopush on; proxy_http_version 1.1; proxy_cache a; ssl_stapling on;
+        http {{ tcp_nopush on; proxy_http_version 1.1; rewrite_log on; ssl_stapling on;
             ssl_protocols TLSv1.1 TLSv1.2;
             server {{ {LISTEN[:-1]} reuseport; tcp_nopush off; server_name a
                       internal; }} }}""",
@@ -132,7 +132,7 @@ def test_tuning_is_listed_once_and_absent_features_warn(edge):
     notes = re.findall(r'note: "(.*)" has no effect', done.stderr)
     assert notes == ["daemon", "use", "tcp_nopush", "listen reuseport"]
     warnings = re.findall(r'warning: "?([\w.]+)', done.stderr)
-    assert warnings == ["proxy_cache", "ssl_stapling", "TLSv1.1", "internal"]
+    assert warnings == ["rewrite_log", "ssl_stapling", "TLSv1.1", "internal"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,57 @@
+/* The cache's configuration, compiled. */
+#pragma once
+
+#include "config/compiler.h"
+#include "modules/cache/rules/freshness.h"
+
+/* The positions of the EDGE_CACHE_* bits. */
+enum {
+    HANDLER_KINDS = 5
+};
+
+struct declared_cache {
+    const edge_cache_options *options; /* With the defaults. */
+    const char *folder;                /* NULL for a cache in memory alone. */
+    struct store *store;               /* Set once the snapshot is prepared. */
+};
+
+/* The module's part of a snapshot. */
+struct declared_caches {
+    VECTOR(struct declared_cache *) all;
+    struct table by_name;
+    struct table sites; /* Those that use a cache, by their first names. */
+    bool has_namesakes; /* Two of them have the same. */
+};
+
+struct conditions {
+    const struct template **items;
+    uint32_t count, capacity;
+};
+
+/* A scope's settings for one kind of handler. */
+struct caching {
+    const edge_caching_options *options;
+    const struct declared_cache *cache; /* NULL if it is off, or is chosen by `cache_name`. */
+    const struct template *cache_name;
+    const struct template *key; /* NULL for the default. */
+    struct conditions bypass, no_store, purge;
+    struct storage_rules rules;
+};
+
+struct cache_settings {
+    const struct caching *of[HANDLER_KINDS]; /* NULL until a call is made for that kind. */
+};
+
+/* The data of the action that runs before a location's handler. */
+struct cached_location {
+    size_t kind;
+    uint64_t identity;                  /* Of the site, the location and its upstream. */
+    const struct template *destination; /* NULL unless the upstream depends on variables. */
+    bool serves_files;                  /* The handler passes only some requests on. */
+};
+
+extern const struct schema cache_schema, caching_schema, cache_lifetime_schema;
+
+void cache_compile(struct compiler *compiler, struct scope *scope);
+/* How many files each cache may keep open. */
+size_t cache_open_files(void);

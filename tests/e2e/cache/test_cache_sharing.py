@@ -1,0 +1,247 @@
+"""Requests that share a fill, and purges."""
+
+import contextlib
+import signal
+import socket
+import threading
+
+import pytest
+from caching import FRESH, Origin, metric, seen, stored_files, until_status, wait_for_files
+
+from harness import CLOSE, digest, generate, script, wait_until
+from harness.metrics import scrape
+from harness.ports import is_listening
+
+one_version = pytest.mark.versions("http1")
+either_storage = pytest.mark.parametrize("path", ["off", "@folder@/store"])
+LOCK = "proxy_cache_lock on; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;"
+WORKERS = "worker_processes 4; events { worker_connections 4096; }"
+HEAD = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=100\r\n"
+
+
+def wait_for_active(client, count):
+    """The scrape is one more."""
+
+    def active():
+        return scrape(client)("edge_requests_active", state="serving")
+
+    wait_until(lambda: active() == count + 1, f"{count} requests under way")
+
+
+def open_all(server, count, headers=lambda number: {}):
+    return [server.client("http1").open("GET", "/", headers(number)) for number in range(count)]
+
+
+@one_version
+@either_storage
+def test_a_thousand_misses_make_one_upstream_request(cached, client, endpoint, path):
+    origin = Origin(body="the one response")
+    origin.gate.clear()
+    backend = cached(origin, LOCK, path=path, http=WORKERS)
+    with contextlib.ExitStack() as stack:
+        address = ("127.0.0.1", endpoint.http_port)
+        sockets = [stack.enter_context(socket.create_connection(address, 20)) for _ in range(1000)]
+        for each in sockets:
+            each.sendall(b"GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+        wait_for_active(client, 1000)
+        origin.gate.set()
+        responses = [b"".join(iter(lambda: each.recv(4096), b"")) for each in sockets]
+    assert all(response.endswith(b"\r\n\r\nthe one response") for response in responses)
+    assert len(backend.requests) == 1
+    assert [metric(client, "requests_total", status=name) for name in ("miss", "hit")] == [1, 999]
+
+
+@either_storage
+def test_waiters_are_fed_as_the_fill_arrives_though_its_client_has_left(cached, client, path):
+    start, more = threading.Event(), threading.Event()
+    chunked = HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
+    handler = script(start, chunked, more, b"1\r\nb\r\n0\r\n\r\n")
+    backend = cached(handler, LOCK, path=path, http=WORKERS)
+    scraper = backend.server.client("http1")
+    host = {"Host": "a.test"}
+    first = client.open("GET", "/", host)
+    wait_until(lambda: backend.requests, "the fill")
+    waiters = [backend.server.client(client.version).open("GET", "/", host) for _ in range(3)]
+    for each in waiters:
+        each.connection.pump(0.01, each)
+    first.cancel()
+    start.set()
+    waiters.append(backend.server.client(client.version).open("GET", "/", host))
+    assert [each.read(1) for each in waiters] == [b"a"] * 4
+    more.set()
+    assert [seen(each.response()) for each in waiters] == ["HIT b"] * 4
+    assert "collapsed" in waiters[0].head().headers["cache-status"]
+    assert len(backend.requests) == metric(scraper, "entries") == 1
+
+
+@one_version
+@either_storage
+def test_a_slow_first_client_holds_up_neither_the_fill_nor_the_others(cached, client, path):
+    size = 24 << 20
+    backend = cached(lambda r: r.respond(200, generate(size), FRESH), LOCK, path=path)
+    slow = backend.server.client("http1").open("GET", "/")
+    slow.head()
+    assert digest(client.open("GET", "/")) == digest(slow) == digest(generate(size))
+    assert len(backend.requests) == 1
+
+
+@one_version
+@pytest.mark.parametrize("path, zone", [("off", "memory=1m"), ("@folder@/store", "max_size=1m")])
+def test_a_body_that_outgrows_the_cache_still_reaches_its_readers(cached, client, folder, path, zone):
+    size, start = 5 << 20, threading.Event()
+
+    def body():
+        yield b""
+        start.wait()
+        yield from generate(size)
+
+    backend = cached(lambda r: r.respond(200, body(), FRESH), LOCK, path=path, zone=zone, http=WORKERS)
+    streams, digests = open_all(backend.server, 3), []
+    for stream in streams:
+        stream.head()
+    start.set()
+    threads = [threading.Thread(target=lambda s=s: digests.append(digest(s))) for s in streams]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert digests == [digest(generate(size))] * 3 and len(backend.requests) == 1
+    assert metric(client, "entries") == 0
+    wait_until(lambda: not list(folder.glob("store/*/*/*.edge")), "the unfinished file to go")
+
+
+@one_version
+def test_a_response_that_cannot_be_stored_releases_the_waiters_at_its_head(cached, client):
+    start, end = threading.Event(), threading.Event()
+    head = b"HTTP/1.1 200 OK\r\nCache-Control: private\r\nContent-Length: 1\r\n\r\n"
+    backend = cached(script(start, head, end, b"a"), LOCK)
+    streams = open_all(backend.server, 5)
+    wait_for_active(client, 5)
+    wait_until(lambda: backend.requests, "the fill")
+    assert len(backend.requests) == 1
+    start.set()
+    wait_until(lambda: len(backend.requests) == 5, "a request for each waiter")
+    end.set()
+    assert [seen(stream.response()) for stream in streams] == ["MISS a"] * 5
+
+
+@one_version
+def test_waiters_for_other_variants_share_a_fill_of_their_own(cached, client):
+    start = threading.Event()
+    vary = FRESH | {"Vary": "X-A"}
+    backend = cached(script(start, lambda r: r.respond(200, r.headers["x-a"], vary)), LOCK)
+    streams = open_all(backend.server, 9, lambda number: {"X-A": number % 3})
+    wait_for_active(client, 9)
+    start.set()
+    assert [stream.response().text for stream in streams] == ["0", "1", "2"] * 3
+    assert len(backend.requests) == 3
+
+
+@one_version
+def test_a_fill_that_is_cut_is_cut_for_every_reader(cached, client):
+    cut = threading.Event()
+    backend = cached(script(HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n", cut, CLOSE), LOCK)
+    streams = open_all(backend.server, 3)
+    assert [stream.read(1) for stream in streams] == [b"a"] * 3
+    cut.set()
+    assert all(stream.response().aborted for stream in streams)
+    assert metric(client, "entries") == 0
+
+
+@one_version
+@pytest.mark.parametrize("limit, later", [("timeout", "MISS 3"), ("age", "HIT 2")])
+def test_a_stuck_fill_is_waited_for_only_so_long(cached, client, limit, later):
+    origin = Origin()
+
+    def handler(request):
+        return request.stall() if request is backend.requests[0] else origin(request)
+
+    next(origin._numbers)
+    backend = cached(handler, f"proxy_cache_lock on; proxy_cache_lock_{limit} 100ms;")
+    stuck = backend.server.client("http1").open("GET", "/")
+    wait_until(lambda: backend.requests, "the first fill")
+    assert [seen(client.get("/")) for _ in "ab"] == ["MISS 2", later]
+    stuck.cancel()
+
+
+@one_version
+def test_a_graceful_stop_lets_readers_on_other_workers_finish(cached, client):
+    more = threading.Event()
+    backend = cached(script(HEAD + b"Content-Length: 2\r\n\r\na", more, b"b"), LOCK, http=WORKERS)
+    first = client.open("GET", "/")
+    assert first.read(1) == b"a"
+    streams = open_all(backend.server, 2)
+    assert [stream.read(1) for stream in streams] == [b"a"] * 2
+    first.cancel()
+    backend.server.signal(signal.SIGQUIT)
+    port = backend.server.endpoint.http_port
+    wait_until(lambda: not is_listening("tcp", port), "the stop to begin")
+    more.set()
+    assert [stream.response().text for stream in streams] == ["b"] * 2
+    assert backend.server.process.wait(10) == 0
+
+
+TARGETS = ["/a", "/a?x", "/ab", "/dir/1", "/dir/2", "/z"]
+
+
+def tag_by_target(request):
+    tags = {"/a": ("Surrogate-Key", "red  blue"), "/z": ("Cache-Tag", "green,blue")}
+    request.respond(200, "", [*FRESH.items(), tags.get(request.target, ("Cache-Tag", "re"))])
+
+
+def purged(client, status="MISS"):
+    return [target for target in TARGETS if client.get(target).headers["x-cache"] == status]
+
+
+@either_storage
+@pytest.mark.parametrize("key", ["", "proxy_cache_key $uri$is_args$args;"])
+def test_a_purge_takes_a_url_a_prefix_or_tags(cached, client, path, key):
+    cached(tag_by_target, key, path=path)
+    assert purged(client) == TARGETS
+    for target, headers, expected in [
+        ("/a", {}, ["/a"]),
+        ("/dir/*", {}, ["/dir/1", "/dir/2"]),
+        ("/", {"Surrogate-Key": "red"}, ["/a"]),
+        ("/", {"Cache-Tag": "none, blue"}, ["/a", "/z"]),
+        ("/*", {}, TARGETS),
+    ]:
+        assert client.request("PURGE", target, headers).status == 204
+        assert purged(client) == expected
+        client.request("PURGE", target, headers | {"Soft-Purge": "1"})
+        assert purged(client, "EXPIRED") == expected
+
+
+@one_version
+def test_a_purge_is_behind_the_locations_guards(cached, client):
+    cached(directives="limit_except GET { deny all; }")
+    client.get("/")
+    assert client.request("PURGE", "/").status == 403
+    assert seen(client.get("/")) == "HIT 1"
+
+
+@one_version
+@either_storage
+@pytest.mark.parametrize(
+    "method, target, headers",
+    [("PURGE", "/a", {}), ("PURGE", "/*", {}), ("PURGE", "/", {"Cache-Tag": "t"}), ("PUT", "/a", {})],
+)
+def test_a_fill_under_way_cannot_undo_a_purge(cached, client, path, method, target, headers):
+    origin = Origin(FRESH | {"Cache-Tag": "t"})
+    origin.gate.clear()
+    backend = cached(lambda r: origin(r) if r.method == "GET" else r.respond(204), LOCK, path=path)
+    early = backend.server.client("http1").open("GET", "/a")
+    wait_until(lambda: backend.requests, "the fill")
+    assert client.request(method, target, headers).status == 204
+    late = backend.server.client("http1").open("GET", "/a")
+    wait_for_active(client, 2)
+    origin.gate.set()
+    assert [seen(early.response()), seen(late.response())] == ["MISS 1", "MISS 2"]
+    assert until_status(client, "/a", "HIT").text == "2"
+
+
+@one_version
+def test_purged_files_go_though_nobody_asks_for_them(cached, client, folder):
+    cached(tag_by_target, zone="memory=1k")
+    purged(client)
+    wait_for_files(folder, len(TARGETS))
+    client.request("PURGE", "/", {"Cache-Tag": "re"})
+    wait_for_files(folder, 2)
+    assert purged(client, "HIT") == ["/a", "/z"] and stored_files(folder)
