@@ -9,8 +9,10 @@
 #include <pwd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#if defined(__SANITIZE_ADDRESS__) && defined(__linux__)
+#ifdef __linux__
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #endif
 
 /* The kernel's own number for "nobody", for a container that has no list of users. */
@@ -28,7 +30,7 @@ static bool find_group(struct config *config, struct user *user) {
 }
 
 bool user_find(struct config *config, struct user *user) {
-    *user = (struct user){config->user, geteuid(), getegid()};
+    *user = (struct user){config->user, geteuid(), getegid(), config->binds_transparently};
     if (!config->user && (user->id != 0 || config->stays_root))
         return true;
     user->name = config->user ? config->user : "nobody";
@@ -59,6 +61,10 @@ bool user_check_unchanged(struct config *config, const struct user *running) {
     struct user wanted;
     if (!user_find(config, &wanted))
         return false;
+    if (wanted.binds_transparently && !running->binds_transparently && user_needs_parent(running))
+        return config_error(config, config->user_position,
+                            "the first transparent bind takes a restart, since the serving process "
+                            "has given up the privilege for it");
     if ((wanted.id == running->id && wanted.group == running->group) ||
         (!config->user && geteuid() != 0))
         return true;
@@ -82,9 +88,24 @@ static void leave_terminal(void) {
     close(terminal);
 }
 
+/* Changes the user, and keeps only the privilege to connect from a foreign address. */
+static int become_with_raw_sockets(uid_t id) {
+#ifdef __linux__
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = CAP_TO_MASK(CAP_NET_RAW), .permitted = CAP_TO_MASK(CAP_NET_RAW)}};
+    if (prctl(PR_SET_KEEPCAPS, 1) != 0 || setuid(id) != 0)
+        return -1;
+    return (int)syscall(SYS_capset, &header, kept);
+#else
+    return setuid(id);
+#endif
+}
+
 int user_become(const struct user *user) {
     leave_terminal();
-    if (setgid(user->group) != 0 || setuid(user->id) != 0)
+    if (setgid(user->group) != 0 ||
+        (user->binds_transparently && user->id ? become_with_raw_sockets : setuid)(user->id) != 0)
         return errno;
 #if defined(__SANITIZE_ADDRESS__) && defined(__linux__)
     /* The leak check traces its own process, which a change of user forbids. */

@@ -9,6 +9,7 @@ struct user {
     const char *name; /* In the config's pool. */
     uid_t id;
     gid_t group;
+    bool binds_transparently; /* It keeps CAP_NET_RAW when root is given up. */
 };
 
 /* Finds the config's user. The default is "nobody" for root, and otherwise the current user. */

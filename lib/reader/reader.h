@@ -58,7 +58,8 @@ struct config {
     struct position user_position;
     bool started_as_root; /* The caller sets this, even if the process has since given up root. */
     bool stays_root;      /* Keep root if the config names no user. */
-    const char *pid_path; /* May be NULL. */
+    bool binds_transparently; /* The serving process has to keep the privilege for that. */
+    const char *pid_path;     /* May be NULL. */
     struct position pid_position;
     int64_t descriptor_limit; /* Zero means as many as the system allows. */
 };

@@ -68,6 +68,7 @@ static void apply_bind(const struct use *use) {
     const struct word *words = use->arguments;
     if (use->count == 2 && !equal(words[1].text, "transparent"))
         refuse_value(use, &words[1], "\"transparent\"");
+    use->config->binds_transparently |= use->count == 2;
     configure(use, EDGE_PROXY(.origin = ORIGIN(words),
                               .bind = equal(words->text, "off") ? "" : words->template,
                               .bind_transparent = use->count == 2 ? EDGE_ON : EDGE_OFF));
