@@ -1,8 +1,10 @@
 """What relays share with HTTP: variables, rules, guards and logs. Most tests run on nginx too."""
 
+import os
 import re
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -183,6 +185,20 @@ def test_proxy_bind_sets_the_source_and_off_undoes_it(either, raw, backend, endp
     assert answer(raw, source="127.0.0.5", port=endpoint.https_port) == "127.0.0.1"
 
 
+def test_transparent_bind_works_just_when_the_process_starts_with_the_privilege(edge, raw, backend):
+    net_raw = 1 << 13
+    status = Path("/proc/self/status").read_text()
+    is_able = int(re.search(r"CapEff:\s*(\w+)", status)[1], 16) & net_raw
+    names = backend(lambda connection: connection.sendall(connection.getpeername()[0].encode()))
+    server = edge(
+        f"""{"user nobody;" if is_able and os.geteuid() == 0 else ""} stream {{
+        server {{ {LISTEN} proxy_bind $remote_addr transparent; proxy_pass {names}; }} }}"""
+    )
+    assert answer(raw, source="127.0.0.5") == ("127.0.0.5" if is_able else "")
+    kept = re.search(r"CapPrm:\s*(\w+)", Path(f"/proc/{server.serving_pid}/status").read_text())
+    assert int(kept[1], 16) == net_raw if is_able else "not permitted" in server.stderr
+
+
 @pytest.mark.parametrize("direction", ["upload", "download"])
 def test_rate_holds_bytes_back_and_is_no_idleness(edge, raw, backend, direction):
     edge(
@@ -340,6 +356,20 @@ def test_limit_conn_counts_flows(either, backend, datagrams, logged):
     flow = ask(first)
     datagrams().send(b"refused")
     assert logged(1) == ["503"] and ask(first) == flow
+
+
+def test_sessions_that_a_stop_cuts_are_logged(edge, raw, backend, datagrams, logged):
+    udp = backend(names_flow, udp=True)
+    backend(echo, port=int(udp.split(":")[1]))
+    server = edge(
+        f"""worker_shutdown_timeout 50ms; stream {{ {log("$protocol $bytes_received")}
+        server {{ {LISTEN} {UDP} ssl_preread on; proxy_pass {udp}; }} }}"""
+    )
+    raw().send("abc").read_until(b"abc")
+    unfinished = raw().send(b"\x16")
+    ask(datagrams())
+    server.stop()
+    assert unfinished.read_to_close() == b"" and sorted(logged(3)) == ["TCP 1", "TCP 3", "UDP 1"]
 
 
 def test_first_datagrams_wait_for_a_name_and_keep_their_order(edge, backend, datagrams, free_port):

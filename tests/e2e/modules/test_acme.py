@@ -50,6 +50,15 @@ def test_a_certificate_is_obtained_stored_and_served(edge, endpoint, pebble):
     assert authority.store.stat().st_mode == authority.store.parent.stat().st_mode == 0o40700
 
 
+def test_a_relay_gets_its_certificate_by_way_of_any_http_site(edge, endpoint, pebble):
+    authority = pebble()
+    config = """server { listen 127.0.0.1:@http_port@; return 404; }
+        stream { @acme@ acme_retry_interval 100ms;
+        server { listen 127.0.0.1:@https_port@ ssl; server_name a.test; acme on; return a; } }"""
+    start(edge, authority, config=config).wait_for_log(OBTAINED)
+    assert served_certificate(endpoint) == authority.stored()
+
+
 def test_a_renewal_under_load_fails_no_request(edge, endpoint, pebble):
     authority = pebble(certificateValidityPeriod=14)
     server = start(edge, authority, config="worker_processes 2; keepalive_requests 1000000;" + SITE)
