@@ -20,6 +20,9 @@ endif
 if features['http3'] and features['http2']
   targets += {'http3': [rig, test_certificates]}
 endif
+if 'cache' in built_modules
+  targets += {'cache_fields': [], 'cache_files': []}
+endif
 if 'sub_filter' in built_modules
   targets += {'replacer': []}
 endif

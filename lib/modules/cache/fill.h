@@ -22,9 +22,9 @@ enum fill_outcome {
     FILL_STORED,    /* Its `object` is the response, which its reader follows. */
     FILL_REFRESHED, /* Its `object` is the stale response, with a new head. */
     FILL_USE_STALE,
-    FILL_UNSTORED,     /* The subrequest's response is the client's to pull. */
-    FILL_DECLINED,     /* The handler has no upstream for this request. */
-    FILL_CONTRADICTED, /* A 304 was about some other response. */
+    FILL_UNSTORED, /* The subrequest's response is the client's to pull. */
+    FILL_DECLINED, /* The handler has no upstream for this request. */
+    FILL_RETRY,    /* A 304 could not be used, and the stale response has been removed. */
     FILL_ABORTED,
 };
 

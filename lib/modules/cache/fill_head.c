@@ -133,6 +133,11 @@ static void give_to_client(struct fill *fill) {
     fill->client->object = object_retain(fill->object);
 }
 
+static enum fill_outcome give_up_stale(struct fill *fill) {
+    store_remove(fill->store, &fill->claim.stale->id);
+    return FILL_RETRY;
+}
+
 static enum fill_outcome refresh(struct fill *fill, const struct head *answer) {
     struct arena *arena = &fill->subrequest.exchange->arena;
     const struct cache_object *stale = fill->claim.stale;
@@ -141,11 +146,11 @@ static enum fill_outcome refresh(struct fill *fill, const struct head *answer) {
     struct freshness freshness;
     if (!validation_merge(&shown, &answer->shown, &head.shown, arena) ||
         !validation_merge(&stale->record.fields, &answer->sent, &head.sent, arena))
-        return FILL_USE_STALE;
+        return give_up_stale(fill);
     const char *objection = judge(fill, &head, &freshness);
     fill->object = make_object(fill, &head, &freshness, stale->content);
     if (!fill->object)
-        return FILL_USE_STALE;
+        return give_up_stale(fill);
     bool is_same_variant = fill->object->id.variant == stale->id.variant;
     fill->object->id = stale->id;
     if (fill->client)
@@ -234,10 +239,8 @@ static enum fill_outcome decide(struct fill *fill) {
         return refresh(fill, &head);
     if (!stale || head.status != 304 || !fill->is_conditional)
         return store_or_pass(fill, &head);
-    if (validation_confirms(&stale->record.fields, &head.sent))
-        return refresh(fill, &head);
-    store_remove(fill->store, &stale->id);
-    return FILL_CONTRADICTED;
+    return validation_confirms(&stale->record.fields, &head.sent) ? refresh(fill, &head)
+                                                                  : give_up_stale(fill);
 }
 
 void fill_take_head(struct fill *fill) {

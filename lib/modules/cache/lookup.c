@@ -93,7 +93,7 @@ static enum step await_fill(struct cache_request *self) {
     case FILL_DECLINED:
         fill_leave(self);
         return cache_pass(self, STATUS_NONE, NULL);
-    case FILL_CONTRADICTED:
+    case FILL_RETRY:
         self->exchange->outcome.attempts.count = fill->relay.earlier_attempts;
         fill_leave(self);
         return look_up(self);

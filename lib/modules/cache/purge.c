@@ -7,7 +7,8 @@
 #include "modules/cache/store/disk.h"
 
 enum {
-    LONGEST_URL = 16 << 10
+    LONGEST_URL = 16 << 10,
+    LONGEST_INVALIDATED_PREFIX = 200
 };
 
 /* Splits "scheme://authority/target". The target is empty if the URL ends with its authority. */
@@ -136,27 +137,31 @@ static struct text resolve(struct exchange *exchange, struct text reference) {
     return arena_join(&exchange->arena, path, reference);
 }
 
-/* The exchange may be ending, so nothing is taken from its arena. */
-static void invalidate_key(const struct cache_request *self, struct text key) {
-    char storage[LONGEST_URL];
-    struct buffer slices = buffer_over(storage, sizeof storage);
+/* Slices have keys of their own. A prefix that is cut short only covers more of them. */
+static void invalidate_with_slices(const struct cache_request *self, struct text key) {
+    char storage[LONGEST_INVALIDATED_PREFIX];
+    struct buffer prefix = buffer_over(storage, sizeof storage);
     store_invalidate(self->store, key);
     if (self->caching->options->slice_bytes <= 0)
         return;
-    buffer_append(&slices, key);
-    buffer_append_byte(&slices, '\n');
-    store_purge(self->store, &(struct purge){PURGE_KEY_PREFIX,
-                                             slices.failed ? key : buffer_text(&slices), false});
+    buffer_append(&prefix, text_head(key, sizeof storage));
+    buffer_append_byte(&prefix, '\n');
+    store_purge(self->store, &(struct purge){PURGE_KEY_PREFIX, buffer_text(&prefix), false});
 }
 
+/* Any client can leave before its answer, and that must not let it fill the log of purges. */
 void invalidate(struct cache_request *self, const struct fields *response) {
     static const struct text names[] = {TEXT_INIT("Location"), TEXT_INIT("Content-Location")};
     self->invalidates = false;
-    invalidate_key(self, self->query.key);
-    for (size_t i = 0; response && i < COUNT_OF(names); i++) {
+    if (!response) {
+        store_invalidate(self->store, self->query.key);
+        return;
+    }
+    invalidate_with_slices(self, self->query.key);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct text target = resolve(self->exchange, fields_find(response, names[i]));
         struct text key = target.data ? key_for_target(self, target) : TEXT_NONE;
         if (key.data)
-            invalidate_key(self, key);
+            invalidate_with_slices(self, key);
     }
 }

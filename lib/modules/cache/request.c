@@ -19,7 +19,8 @@ static void release(void *state) {
     store_job_end(self);
     reader_close(&self->reader);
     /* A host's last callback may read variables after what these point into has gone. */
-    self->exchange->upstream = NULL;
+    if (!self->was_passed || self->slicer)
+        self->exchange->upstream = NULL;
     if (self->fill || self->slicer)
         self->exchange->outcome.attempts.count = 0;
     fill_leave(self);

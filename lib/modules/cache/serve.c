@@ -112,8 +112,9 @@ enum step cache_filter(struct exchange *exchange, const void *data) {
     if (!self || self->scope != exchange->scope || exchange->is_tunnel)
         return STEP_NEXT;
     /* After an error of our own, such as a timeout, the upstream may have made the change. */
-    if (self->invalidates && (exchange->response.status < 400 || exchange->is_built_in_page))
-        invalidate(self, &exchange->response.fields);
+    int status = exchange->response.status;
+    if (self->invalidates && (status < 400 || (exchange->is_built_in_page && status >= 500)))
+        invalidate(self, status < 400 ? &exchange->response.fields : NULL);
     self->invalidates = false;
     bool forces_ranges =
         self->caching->options->force_ranges == EDGE_ON && !exchange->served.file &&

@@ -103,7 +103,8 @@ def test_sites_and_upstreams_share_entries_only_by_a_written_key(edge, upstream,
     def get(host, target, **headers):
         return seen(client.get(target, {"Host": host} | headers))
 
-    assert [get(host, "/") for host in ("a.test", "b.test", "a.test")] == ["MISS 1", "MISS 2", "HIT 1"]
+    hosts = ("a.test", "b.test", "a.test")
+    assert [get(host, "/") for host in hosts] == ["MISS 1", "MISS 2", "HIT 1"]
     hosts = ("made-up.test", "a.test:1", "a.test", "b.test")
     assert [get(host, "/shared") for host in hosts] == ["MISS 3", "MISS 4", "MISS 5", "HIT 5"]
     parts = ("/shared?a=xy&b=z", "/shared?a=x&b=yz")

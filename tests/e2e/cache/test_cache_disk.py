@@ -52,7 +52,8 @@ def test_entries_outlive_reloads_and_restarts(edge, cached, folder, user):
     assert fetch(backend.server, *targets) == ["MISS"] * 3
     wait_for_files(folder, 3)
     assert backend.server.reload(config("add_header X-New 1;", "max_size=9m", http=user))
-    assert backend.server.client("http1").get("/a/0", HOST).headers["cache-status"].startswith("edge; hit")
+    hit = backend.server.client("http1").get("/a/0", HOST)
+    assert hit.headers["x-new"] == "1" and hit.headers["cache-status"].startswith("edge; hit")
     assert fetch(restart(edge, backend, http=user), *targets) == ["HIT"] * 3
     assert len(backend.requests) == 3
 
@@ -105,9 +106,12 @@ def test_two_hundred_kills_in_mid_fill_give_no_wrong_or_cut_hit(edge, upstream, 
         body, length = body_of(request.target), stop_at.pop(request.target, None)
         if length is None:
             return by_target(request)
-        framing = b"Content-Length: %d\r\n\r\n" if length % 2 else b"Transfer-Encoding: chunked\r\n\r\n%x\r\n"
-        request.send(b"HTTP/1.1 200 OK\r\nCache-Control: max-age=1000\r\n" + framing % len(body))
-        request.send(body[:length] + (b"\r\n0\r\n\r\n" if length == len(body) and not length % 2 else b""))
+        request.send(b"HTTP/1.1 200 OK\r\nCache-Control: max-age=1000\r\n")
+        if length % 2:
+            request.send(b"Content-Length: %d\r\n\r\n" % len(body) + body[:length])
+        else:
+            request.send(b"Transfer-Encoding: chunked\r\n\r\n%x\r\n" % len(body) + body[:length])
+            request.send(b"\r\n0\r\n\r\n" if length == len(body) else b"")
         reached.set()
         request.stall()
 

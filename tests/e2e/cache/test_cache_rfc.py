@@ -153,7 +153,8 @@ def test_ranges_are_answered_from_a_whole_response(cached, client, size):
     assert (beyond.status, beyond.headers["content-range"]) == (416, f"bytes */{size}")
     several = client.get("/", {"Range": "bytes=50-59,1-2"})
     boundary = several.headers["content-type"].split("=")[1].encode()
-    parts = [part.split(b"\r\n\r\n", 1)[1] for part in several.body.split(b"\r\n--" + boundary)[1:3]]
+    parts = several.body.split(b"\r\n--" + boundary)[1:3]
+    parts = [part.split(b"\r\n\r\n", 1)[1] for part in parts]
     assert (several.status, parts) == (206, [body[50:60], body[1:3]])
 
 
@@ -235,7 +236,8 @@ def test_an_unsafe_request_that_succeeds_invalidates(cached, client, key):
 
 def test_a_cut_response_is_not_stored(cached, client):
     head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=100\r\n"
-    for framed in (b"Content-Length: 9\r\n\r\nhalf", b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"):
+    chunked = b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
+    for framed in (b"Content-Length: 9\r\n\r\nhalf", chunked):
         backend = cached(script(head + framed, CLOSE))
         for count in (1, 2):
             with pytest.raises(Aborted):
@@ -288,14 +290,16 @@ def test_a_requests_directives_count_only_where_they_are_asked_for(cached, clien
     backend = cached(Origin(FRESH | {"Age": "100"}))
     assert twice(client, "/", {"Cache-Control": "no-cache"}) == ["MISS 1", "HIT 1"]
     backend.server.stop()
-    backend = cached(Origin(FRESH | {"Age": "100"}), "proxy_cache_request_directives on;", path="off")
+    directives = "proxy_cache_request_directives on;"
+    backend = cached(Origin(FRESH | {"Age": "100"}), directives, path="off")
     client = backend.server.client("http1")
 
     def ask(directive):
         return client.get("/", {"Cache-Control": directive})
 
     assert ask("only-if-cached").status == 504 and not backend.requests
-    asked = ["max-age=500", "only-if-cached", "no-cache", "max-age=50", "min-fresh=950", "min-fresh=9"]
+    asked = ["max-age=500", "only-if-cached", "no-cache", "max-age=50", "min-fresh=950"]
+    asked += ["min-fresh=9"]
     expected = ["MISS 1", "HIT 1", "EXPIRED 2", "EXPIRED 3", "EXPIRED 4", "HIT 4"]
     assert [seen(ask(directive)) for directive in asked] == expected
 

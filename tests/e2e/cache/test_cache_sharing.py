@@ -17,6 +17,7 @@ either_storage = pytest.mark.parametrize("path", ["off", "@folder@/store"])
 LOCK = "proxy_cache_lock on; proxy_cache_lock_timeout 1m; proxy_cache_lock_age 1m;"
 WORKERS = "worker_processes 4; events { worker_connections 4096; }"
 HEAD = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=100\r\n"
+FIRST_CHUNK = HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
 
 
 def wait_for_active(client, count):
@@ -54,8 +55,7 @@ def test_a_thousand_misses_make_one_upstream_request(cached, client, endpoint, p
 @either_storage
 def test_waiters_are_fed_as_the_fill_arrives_though_its_client_has_left(cached, client, path):
     start, more = threading.Event(), threading.Event()
-    chunked = HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n"
-    handler = script(start, chunked, more, b"1\r\nb\r\n0\r\n\r\n")
+    handler = script(start, FIRST_CHUNK, more, b"1\r\nb\r\n0\r\n\r\n")
     backend = cached(handler, LOCK, path=path, http=WORKERS)
     scraper = backend.server.client("http1")
     host = {"Host": "a.test"}
@@ -87,7 +87,7 @@ def test_a_slow_first_client_holds_up_neither_the_fill_nor_the_others(cached, cl
 
 @one_version
 @pytest.mark.parametrize("path, zone", [("off", "memory=1m"), ("@folder@/store", "max_size=1m")])
-def test_a_body_that_outgrows_the_cache_still_reaches_its_readers(cached, client, folder, path, zone):
+def test_a_body_that_outgrows_the_cache_reaches_its_readers(cached, client, folder, path, zone):
     size, start = 5 << 20, threading.Event()
 
     def body():
@@ -95,7 +95,8 @@ def test_a_body_that_outgrows_the_cache_still_reaches_its_readers(cached, client
         start.wait()
         yield from generate(size)
 
-    backend = cached(lambda r: r.respond(200, body(), FRESH), LOCK, path=path, zone=zone, http=WORKERS)
+    options = {"path": path, "zone": zone, "http": WORKERS}
+    backend = cached(lambda request: request.respond(200, body(), FRESH), LOCK, **options)
     streams, digests = open_all(backend.server, 3), []
     for stream in streams:
         stream.head()
@@ -138,7 +139,7 @@ def test_waiters_for_other_variants_share_a_fill_of_their_own(cached, client):
 @one_version
 def test_a_fill_that_is_cut_is_cut_for_every_reader(cached, client):
     cut = threading.Event()
-    backend = cached(script(HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n", cut, CLOSE), LOCK)
+    backend = cached(script(FIRST_CHUNK, cut, CLOSE), LOCK)
     streams = open_all(backend.server, 3)
     assert [stream.read(1) for stream in streams] == [b"a"] * 3
     cut.set()
@@ -221,7 +222,12 @@ def test_a_purge_is_behind_the_locations_guards(cached, client):
 @either_storage
 @pytest.mark.parametrize(
     "method, target, headers",
-    [("PURGE", "/a", {}), ("PURGE", "/*", {}), ("PURGE", "/", {"Cache-Tag": "t"}), ("PUT", "/a", {})],
+    [
+        ("PURGE", "/a", {}),
+        ("PURGE", "/*", {}),
+        ("PURGE", "/", {"Cache-Tag": "t"}),
+        ("PUT", "/a", {}),
+    ],
 )
 def test_a_fill_under_way_cannot_undo_a_purge(cached, client, path, method, target, headers):
     origin = Origin(FRESH | {"Cache-Tag": "t"})
