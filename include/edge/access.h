@@ -52,6 +52,11 @@ typedef struct edge_users_options {
     const edge_origin *origin;
     const char *file; /* In htpasswd's format. docs/access.md lists the kinds of hash. */
     const void *reserved;
+    /*
+     * `file` is a template, whose variables can't lead out of the directory before them. Each file
+     * is then read when a request first needs it. Default off.
+     */
+    edge_switch file_is_template;
 } edge_users_options;
 
 #define EDGE_USERS(...) EDGE_OPTIONS(edge_users_options, __VA_ARGS__)

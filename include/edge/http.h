@@ -86,7 +86,8 @@ typedef struct edge_responses_options {
      */
     const char *expires;
     const char *server_header; /* Default "edge". Empty for none. */
-    const char *charset;       /* Added to a Content-Type that has none. Default "", for none. */
+    /* A template, added to a Content-Type that has no charset. Default "", for none. */
+    const char *charset;
     /* The types that get it, which may start or end with "*". Default: HTML, XML, text, scripts. */
     const char *const *charset_types;
     edge_switch expires_from_modified; /* A time counts from Last-Modified. Default off. */
@@ -95,6 +96,12 @@ typedef struct edge_responses_options {
     /* Off: on HTTP/1.1 a body of unknown length ends with its connection. Default on. */
     edge_switch chunked;
     int64_t header_inheritance; /* An EDGE_INHERIT_* value, for edge_header_add(). */
+    /*
+     * Templates in place of `bytes_per_second` and `unpaced_bytes`, which come to sizes such as
+     * "512", "50k" or "1m". Zero or nothing is no limit. A rule that sets $limit_rate wins.
+     */
+    const char *rate;
+    const char *unpaced;
 } edge_responses_options;
 
 #define EDGE_RESPONSES(...) EDGE_OPTIONS(edge_responses_options, __VA_ARGS__)

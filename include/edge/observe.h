@@ -38,6 +38,12 @@ typedef struct edge_access_log_options {
     const char *condition; /* A template. A request for which it is "" or "0" is left out. */
     const void *reserved;
     edge_switch enabled; /* EDGE_OFF, with no other field, turns all of the scope's logs off. */
+    /*
+     * `path` is a template, whose variables can't lead out of the directory before them. Such files
+     * are opened as lines come, with the rights of the server's user. If the scope's root has
+     * variables too, a request whose root doesn't exist gets no line. Default off.
+     */
+    edge_switch path_is_template;
 } edge_access_log_options;
 
 #define EDGE_ACCESS_LOG(...) EDGE_OPTIONS(edge_access_log_options, __VA_ARGS__)

@@ -32,6 +32,25 @@ typedef struct edge_spool_options {
 /* For the server's own scope. */
 EDGE_API int edge_set_spool(edge_scope *scope, const edge_spool_options *options);
 
+enum {
+    EDGE_BODY_FILE_KEPT = 1, /* The file stays, for the application to move or remove. */
+    EDGE_BODY_FILE_REMOVED,  /* It is removed when the request ends. */
+};
+
+typedef struct edge_body_file_options {
+    size_t size;
+    const edge_origin *origin;
+    int64_t mode; /* An EDGE_BODY_FILE_* value. Default EDGE_OFF. */
+} edge_body_file_options;
+
+#define EDGE_BODY_FILE(...) EDGE_OPTIONS(edge_body_file_options, __VA_ARGS__)
+
+/*
+ * Saves each body that a gateway would collect in a named file, in the gateway's folder for
+ * requests. $request_body_file is then its path. A body that never arrives whole leaves no file.
+ */
+EDGE_API int edge_set_body_file(edge_scope *scope, const edge_body_file_options *options);
+
 #ifdef __cplusplus
 }
 #endif

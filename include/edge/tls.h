@@ -66,6 +66,17 @@ typedef struct edge_tls_options {
     /* For a relay: the ALPN names to offer, best first. Default: the client's offer is ignored. */
     const char *const *protocols;
     const void *reserved_for_relays;
+    /* For TLS 1.3, best first, such as "TLS_AES_256_GCM_SHA384". Default: all three. */
+    const char *suites;
+    const void *reserved;
+    /*
+     * The certificates and keys are templates, which may use $ssl_server_name and the connection's
+     * addresses. Variables can't lead out of the directory before them. A value that starts with
+     * "data:" is the PEM itself. Files are read during handshakes, by the server's user.
+     */
+    edge_switch files_are_templates;
+    int64_t file_cache_entries; /* How many sets of such files stay loaded. Default 1,000. */
+    int64_t file_cache_ms;      /* How long a change to them may go unseen. Default 1 s. */
 } edge_tls_options;
 
 #define EDGE_TLS(...) EDGE_OPTIONS(edge_tls_options, __VA_ARGS__)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <edge/common.h>
+#include <edge/proxy.h>
 
 #include <stdbool.h>
 
@@ -57,7 +57,8 @@ struct handler {
     const char *name; /* For messages, such as "proxy_pass". */
     const edge_origin *origin;
     const char *destination; /* For a gateway, its URL or address as a template. May be NULL. */
-    bool is_gateway;         /* Its responses are an upstream's. */
+    const edge_proxy_options *gateway_options; /* NULL unless it may pass requests upstream. */
+    bool is_gateway;                           /* Its responses are an upstream's. */
     bool opens_sessions; /* It takes WebTransport requests, for which other handlers give 405. */
 };
 

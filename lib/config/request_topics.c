@@ -12,7 +12,7 @@ static bool check_responses(const void *given, struct problem *problem) {
     struct text expires = text_of(options->expires);
     struct expiry expiry;
     if (!check_module(MODULE_HEADERS, expires.data || text_of(options->charset).length, problem) ||
-        !check_module(MODULE_LIMIT_RATE, options->bytes_per_second > 0, problem))
+        !check_module(MODULE_LIMIT_RATE, options->bytes_per_second > 0 || options->rate, problem))
         return false;
     if (expires.data && !text_contains(expires, '$') &&
         !expiry_parse(expires, options->expires_from_modified == EDGE_ON, &expiry))
@@ -22,7 +22,7 @@ static bool check_responses(const void *given, struct problem *problem) {
     if (!field_value_is_valid(text_of(options->server_header)))
         return problem_set(problem, "the value of Server has a line break or a control character");
     struct text charset = text_of(options->charset);
-    return charset.length == 0 || field_name_is_valid(charset) ||
+    return charset.length == 0 || text_contains(charset, '$') || field_name_is_valid(charset) ||
            problem_set(problem, "\"%s\" is not a charset such as utf-8", charset.data);
 }
 
@@ -32,6 +32,8 @@ static const struct option responses_options[] = {
     OPTION(server_header, STRING),
     OPTION(charset, STRING),
     OPTION(charset_types, LIST),
+    OPTION(rate, STRING),
+    OPTION(unpaced, STRING),
     OPTION(expires_from_modified, SWITCH),
     OPTION_RANGE(bytes_per_second, NUMBER_OR_OFF, 1, INT64_C(1) << 40),
     OPTION_RANGE(unpaced_bytes, NUMBER_OR_OFF, 1, INT64_MAX),

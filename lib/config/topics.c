@@ -137,6 +137,11 @@ static const struct option tls_options[] = {
     OPTION(session_cache, STRING),
     OPTION(protocols, LIST),
     OPTION(reserved_for_relays, RESERVED),
+    OPTION(suites, STRING),
+    OPTION(reserved, RESERVED),
+    OPTION(files_are_templates, SWITCH),
+    OPTION_RANGE(file_cache_entries, NUMBER_OR_OFF, 1, 1000000),
+    OPTION_MILLISECONDS(file_cache_ms, NUMBER),
     OPTION_RANGE(session_cache_bytes, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(verify_depth, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(versions, NUMBER, 1, EDGE_TLS_1_2 | EDGE_TLS_1_3),
@@ -149,8 +154,9 @@ static const struct option tls_options[] = {
 };
 const struct schema tls_schema = {
     SCHEMA(edge_set_tls, SCOPE_SERVER | SCOPE_SITE | SCOPES_RELAY, tls_options),
-    .defaults = EDGE_TLS(.session_tickets = EDGE_ON, .session_timeout_ms = 300000,
-                         .reject_handshake = EDGE_OFF),
+    .defaults =
+        EDGE_TLS(.session_tickets = EDGE_ON, .session_timeout_ms = 300000,
+                 .file_cache_entries = 1000, .file_cache_ms = 1000, .reject_handshake = EDGE_OFF),
 };
 #undef OPTIONS_TYPE
 

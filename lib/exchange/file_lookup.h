@@ -19,6 +19,12 @@ enum step lookup_step(struct exchange *exchange, lookup_result result);
 
 /* The directory of the scope's root or alias, which must exist; absent on failure. */
 MUST_USE struct text exchange_document_root(struct exchange *exchange);
+/*
+ * The path of a file that a template names, with the base directory before it if it is relative.
+ * Absent if a variable would lead it out of the directory that the template spells out.
+ */
+MUST_USE struct text exchange_expand_file_name(struct exchange *exchange,
+                                               const struct template *template);
 /* Where a path is under the scope's root, which it can't leave. 404 if the scope has no root. */
 MUST_USE lookup_result file_map(struct exchange *exchange, struct text path, struct text *mapped);
 

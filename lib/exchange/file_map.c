@@ -24,6 +24,24 @@ static bool root_strays(const struct template *template, struct text directory, 
     return text_contains(own, '\0') || uri_has_parent_segment(text_skip(own, fixed.length));
 }
 
+/* A whole path may come from a map or a rule of the configuration's, but not from the client. */
+static bool may_be_absolute(const struct template *template) {
+    const struct template_part *first = template->parts.items;
+    return first && (first->kind == PART_LITERAL ||
+                     (first->slot && (first->slot->map || first->slot->is_assigned)));
+}
+
+struct text exchange_expand_file_name(struct exchange *exchange, const struct template *template) {
+    struct text name = template_expand(exchange, template, CONTEXT_PLAIN);
+    bool is_absolute = text_starts_with(name, TEXT("/"));
+    if (!name.length || name.length > LONGEST_FILE_PATH || text_contains(name, '\0') ||
+        uri_has_parent_segment(text_skip(name, template_directory(template).length)) ||
+        (is_absolute && !may_be_absolute(template)))
+        return TEXT_NONE;
+    struct text base = exchange->session.lease->snapshot->base_directory;
+    return arena_join(&exchange->arena, is_absolute ? TEXT("") : base, name);
+}
+
 lookup_result file_map(struct exchange *exchange, struct text path, struct text *mapped) {
     const struct document_root *root = exchange->scope->files->root;
     if (!root)

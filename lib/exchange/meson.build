@@ -1,5 +1,6 @@
 lib_sources += files(
   'balancing.c',
+  'connection_variables.c',
   'exchange.c',
   'expand.c',
   'file_lookup.c',
@@ -13,6 +14,7 @@ lib_sources += files(
   'services.c',
   'session_variables.c',
   'slots.c',
+  'tls_variables.c',
   'variables.c',
 )
 if features['http3']

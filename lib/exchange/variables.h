@@ -77,7 +77,8 @@ void template_write_for_session(const struct session *session, const struct temp
 /* The `get` of a variable that never has a value. */
 struct text variable_is_empty(struct exchange *exchange, struct text member);
 
-extern const struct variable request_variables[], session_variables[], outcome_variables[];
+extern const struct variable request_variables[], session_variables[], outcome_variables[],
+    connection_variables[], tls_variables[];
 /* For variables: a field by the name that a variable gives it, and a time as in "1.250". */
 struct text field_text(struct exchange *exchange, const struct fields *fields, struct text name);
 void write_seconds(uint64_t nanoseconds, struct buffer *out);

@@ -60,6 +60,8 @@ static void unhook_from_connection(struct stream *stream, struct detachment *det
     struct session *session = &exchange->session;
     if (session->relayed) {
         detachment->relayed = *session->relayed;
+        /* If memory is out, the variables about the extensions are empty from here on. */
+        detachment->relayed.extensions = arena_copy(&exchange->arena, session->relayed->extensions);
         session->relayed = &detachment->relayed;
     }
     session->tls = NULL;

@@ -21,3 +21,5 @@ void http_take_over(struct tcp_connection *connection);
 /* Lets a server's workers pass datagrams to each other. Free it after they have all ended. */
 MUST_USE struct quic_router *quic_router_new(const struct memory *memory, struct io *io);
 void quic_router_free(struct quic_router *router);
+/* The `keeps_offer` of an acceptor whose sessions' `user` is a worker's listener. */
+bool listener_keeps_offer(void *user);

@@ -102,8 +102,9 @@ static struct quic_slot *slot_new(const struct memory *memory, struct worker *wo
     }
     slot->worker = worker;
     slot->receiving = receiving;
-    slot->acceptor =
-        (struct tls_acceptor){.select = select_tls, .resumption = worker->shared->resumption};
+    slot->acceptor = (struct tls_acceptor){.select = select_tls,
+                                           .keeps_offer = listener_keeps_offer,
+                                           .resumption = worker->shared->resumption};
     slot->collecting.run = collect;
     list_init(&slot->handshakes);
     list_init(&slot->listeners);

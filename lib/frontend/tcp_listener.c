@@ -25,6 +25,11 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
+bool listener_keeps_offer(void *user) {
+    const struct worker_listener *listener = user;
+    return listener->lease->snapshot->variable_flags & VARIABLE_OF_HELLO;
+}
+
 static void close_unopened(struct connection *connection) {
     struct tcp_connection *tcp = tcp_connection_from(connection);
     proxy_header_release(tcp);

@@ -9,6 +9,9 @@
 
 /* Returns a descriptor. */
 MUST_USE int temp_file_open(const char *folder);
+/* Makes a file that does have a name. `path` holds the folder, and the name is appended to it. */
+MUST_USE int temp_file_open_named(struct buffer *path);
+void temp_file_remove(const char *path);
 /* Writes all of the slices, which are in memory, or fails. */
 MUST_USE int temp_file_write(int file, const struct slice *slices, size_t count, uint64_t offset);
 /* Frees the blocks under a range, and says whether the file system could. */

@@ -15,6 +15,7 @@ module_table = [
   ['secure_link'],
   ['logs'],
   ['mirror'],
+  ['request_body'],
   ['websocket', 'host'],
   ['static'],
   ['autoindex', 'static'],
@@ -25,6 +26,7 @@ module_table = [
   ['metrics'],
   ['empty_gif'],
   ['host'],
+  ['certificate_files'],
   ['cache'],
   ['gunzip', 'compress'],
   ['addition'],
@@ -53,6 +55,7 @@ unwanted = get_option('without_modules') + (features['acme'] ? [] : ['acme'])
 unwanted += features['http2'] ? [] : ['grpc']
 unwanted += features['http3'] ? [] : ['webtransport_pass']
 unwanted += features['gzip'] ? [] : ['gunzip']
+unwanted += features['tls'] ? [] : ['certificate_files']
 
 built_modules = []
 module_rows = []

@@ -177,6 +177,8 @@ static bool become_independent(struct exchange *own) {
     if (own->session.relayed) {
         whole->relayed = *own->session.relayed;
         own->session.relayed = &whole->relayed;
+        if (!own_text(own, &whole->relayed.extensions))
+            return false;
     }
     if (own->chosen_upstream) {
         whole->chosen_upstream = *own->chosen_upstream;

@@ -8,8 +8,13 @@
 
 #include <stdatomic.h>
 
-static const struct variable *const core_variables[] = {request_variables, session_variables,
-                                                        outcome_variables, gateway_variables, NULL};
+static const struct variable *const core_variables[] = {request_variables,
+                                                        session_variables,
+                                                        outcome_variables,
+                                                        connection_variables,
+                                                        tls_variables,
+                                                        gateway_variables,
+                                                        NULL};
 
 static const edge_listen_options *find_udp_listener(const struct edge_scope *source) {
     FOR_EACH_CALL (call, source, &listen_schema)

@@ -136,6 +136,7 @@ static bool read_policy(struct compiler *compiler, const struct edge_scope *sour
     files->options = (struct tls_server_options){
         .versions = compile_tls_versions(settings->versions),
         .ciphers = settings->ciphers,
+        .suites = settings->suites,
         .client_cipher_order = settings->client_cipher_order == EDGE_ON,
         .groups = text_equal(text_of(settings->groups), TEXT("auto")) ? NULL : settings->groups,
         .named_protocols = settings->protocols,
@@ -190,9 +191,7 @@ static const struct tls_context *load_context(struct compiler *compiler,
     return context;
 }
 
-static const struct tls_context *load_own_context(struct compiler *compiler,
-                                                  const struct edge_scope *source,
-                                                  const struct site *site) {
+edge_tls_options site_tls_settings(const struct site *site) {
     const edge_tls_options *inherited = site->scope.parent->settings.tls;
     edge_tls_options settings = *site->scope.settings.tls;
     if (settings.certificate != inherited->certificate &&
@@ -201,6 +200,32 @@ static const struct tls_context *load_own_context(struct compiler *compiler,
     if (settings.key != inherited->key && settings.other_keys == inherited->other_keys)
         settings.other_keys = NULL;
     if (site->awaits_certificate) {
+        settings.certificate = settings.key = NULL;
+        settings.other_certificates = settings.other_keys = NULL;
+    }
+    return settings;
+}
+
+static bool any_has_variables(const char *const *names) {
+    while (names && *names && !strchr(*names, '$'))
+        names++;
+    return names && *names;
+}
+
+bool site_names_certificates(const struct site *site) {
+    edge_tls_options settings = site_tls_settings(site);
+    return settings.files_are_templates == EDGE_ON && settings.reject_handshake != EDGE_ON &&
+           (any_has_variables(EDGE_LIST(settings.certificate, settings.key)) ||
+            any_has_variables(settings.other_certificates) ||
+            any_has_variables(settings.other_keys));
+}
+
+static const struct tls_context *load_own_context(struct compiler *compiler,
+                                                  const struct edge_scope *source,
+                                                  const struct site *site) {
+    edge_tls_options settings = site_tls_settings(site);
+    if (settings.reject_handshake == EDGE_ON && settings.files_are_templates == EDGE_ON &&
+        any_has_variables(EDGE_LIST(settings.certificate, settings.key))) {
         settings.certificate = settings.key = NULL;
         settings.other_certificates = settings.other_keys = NULL;
     }
@@ -242,6 +267,12 @@ void compile_site_tls(struct compiler *compiler, const struct edge_scope *source
         site->verifies_clients &&
         (error_pages_find(&site->scope.error_pages, REFUSAL_BAD_CERTIFICATE) ||
          error_pages_find(&site->scope.error_pages, REFUSAL_NO_CERTIFICATE));
+    if (site_names_certificates(site)) {
+        struct problem problem;
+        if (!check_module(MODULE_CERTIFICATE_FILES, true, &problem))
+            compile_problem(compiler, ORIGIN_OF(source, certificate), &problem);
+        return;
+    }
     if (site->awaits_certificate || site->judges_clients_late ||
         settings != site->scope.parent->settings.tls) {
         site->tls = load_own_context(compiler, source, site);

@@ -22,6 +22,11 @@ bool site_has_own_certificate(const struct edge_scope *source);
 MUST_USE bool compile_tls_policy(struct compiler *compiler, const struct edge_scope *source,
                                  struct site *site, struct tls_server_options *policy);
 
+/* Without what the site doesn't inherit, such as a second certificate beside its own first. */
+edge_tls_options site_tls_settings(const struct site *site);
+/* Whether the site's certificate or key has variables, and so is chosen for each handshake. */
+bool site_names_certificates(const struct site *site);
+
 /* The rest is for this folder. */
 
 void compile_site_tls(struct compiler *compiler, const struct edge_scope *source,

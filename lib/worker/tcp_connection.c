@@ -8,9 +8,15 @@ static const struct address *sender_of(const struct tcp_connection *connection) 
 }
 
 bool tcp_connection_set_relayed(struct tcp_connection *connection, const struct relayed *relayed) {
+    size_t length = relayed->extensions.length;
     if (!connection->has_notes)
         return false;
+    char *copy = length ? memory_alloc(connection->channel.loop->memory, length) : NULL;
+    if (length && !copy)
+        return false;
     connection->notes->relayed = *relayed;
+    connection->notes->relayed.extensions.data =
+        copy ? memcpy(copy, relayed->extensions.data, length) : NULL;
     connection->is_relayed = true;
     return true;
 }
@@ -33,6 +39,8 @@ void tcp_connection_free(struct tcp_connection *connection, enum ending ending) 
     worker_remove_connection(&connection->connection);
     if (connection->is_counted)
         admission_uncount(connection->connection.listener, sender_of(connection));
+    if (connection->is_relayed)
+        memory_free(loop->memory, (void *)connection->notes->relayed.extensions.data);
     memory_free(loop->memory, connection);
 }
 

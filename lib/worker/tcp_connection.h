@@ -5,7 +5,7 @@
 
 /* What a connection holds only if its listener takes PROXY headers, or a variable needs it. */
 struct connection_notes {
-    struct relayed relayed;
+    struct relayed relayed; /* Its extensions are the connection's own copy. */
     uint32_t opened_at_ms;
 };
 

@@ -1,4 +1,4 @@
-/* Recognises a socket that the host gave us, and sets it up like our own. */
+/* Reading and setting the options of a socket that is open already, such as one from the host. */
 #include "io/posix/posix.h"
 
 #include "io/socket_tuning.h"
@@ -68,4 +68,22 @@ int socket_tune(int listener, const struct socket_tuning *tuning) {
         first_error = first_error ? first_error : error;
     }
     return first_error;
+}
+
+bool socket_tcp_fact(int socket, enum tcp_fact fact, uint32_t *value) {
+#ifdef __linux__
+    struct tcp_info info = {0};
+    socklen_t length = sizeof info;
+    bool is_known = getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &length) == 0;
+    const uint32_t facts[] = {[TCP_FACT_ROUND_TRIP] = info.tcpi_rtt,
+                              [TCP_FACT_ROUND_TRIP_VARIANCE] = info.tcpi_rttvar,
+                              [TCP_FACT_CONGESTION_WINDOW] = info.tcpi_snd_cwnd,
+                              [TCP_FACT_RECEIVE_SPACE] = info.tcpi_rcv_space};
+    *value = facts[fact];
+    return is_known;
+#else
+    (void)socket, (void)fact;
+    *value = 0;
+    return false;
+#endif
 }

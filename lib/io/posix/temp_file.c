@@ -14,15 +14,25 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+int temp_file_open_named(struct buffer *path) {
+    buffer_append(path, TEXT("/edge-XXXXXX"));
+    if (!buffer_string(path))
+        return -ENAMETOOLONG;
+    int file = mkostemp(path->data, O_CLOEXEC);
+    return file < 0 ? -errno : file;
+}
+
+void temp_file_remove(const char *path) {
+    (void)unlink(path);
+}
+
 static int open_and_unlink(const char *folder) {
     char storage[PATH_MAX];
     struct buffer name = buffer_over(storage, sizeof storage);
-    buffer_format(&name, "%s/edge-XXXXXX", folder);
-    if (!buffer_string(&name))
-        return -ENAMETOOLONG;
-    int file = mkostemp(storage, O_CLOEXEC);
+    buffer_append(&name, text_of(folder));
+    int file = temp_file_open_named(&name);
     if (file < 0)
-        return -errno;
+        return file;
     return unlink(storage) == 0 ? file : posix_close_failed(file);
 }
 

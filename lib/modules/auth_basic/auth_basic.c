@@ -102,12 +102,29 @@ static bool asks_for_password(const struct exchange *exchange) {
 static void release_login(void *login) {
     user_file_release(login);
     passwords_release(login);
+    user_file_drop(((struct login *)login)->named_file);
+}
+
+/* A name is expanded once for each check, however often that check has to wait. */
+static int choose_named_file(struct login *login, const struct template *name) {
+    struct user_file *file;
+    if (login->is_waiting)
+        return 0;
+    int status = user_file_find_named(login->exchange, name, &file);
+    if (status)
+        return status;
+    if (login->proven_to == login->named_file && file != login->named_file)
+        login->proven_to = NULL;
+    user_file_drop(login->named_file);
+    login->named_file = file;
+    return 0;
 }
 
 static int check(struct exchange *exchange) {
     struct user_file *users = settings_of(exchange)->users;
     struct login *login = exchange_state(exchange, MODULE_AUTH_BASIC);
-    if (login && login->proven_to == users)
+    const struct template *name = settings_of(exchange)->users_name;
+    if (login && !name && login->proven_to == users)
         return GUARD_APPROVES;
     /*
      * With satisfy_any, inherited IP rules would shut out those who rely on the password, so the
@@ -121,7 +138,12 @@ static int check(struct exchange *exchange) {
     if (!login)
         return 503;
     login->exchange = exchange;
-    int verdict = judge(login, users);
+    int verdict = name ? choose_named_file(login, name) : 0;
+    if (verdict)
+        return verdict;
+    users = name ? login->named_file : users;
+    verdict = login->proven_to == users ? GUARD_APPROVES : judge(login, users);
+    login->is_waiting = verdict == GUARD_WAITS;
     if (verdict != GUARD_WAITS)
         login->verdict = GUARD_NO_OBJECTION;
     if (verdict == GUARD_APPROVES)

@@ -18,6 +18,7 @@ extern const struct guard password_guard;
 struct user_file {
     const char *path; /* NULL for a file in memory or a pipe, which can't be read again. */
     const edge_origin *origin;
+    bool is_named; /* By a request's variables, so it lasts only while it is held or cached. */
 
     struct mutex lock; /* Guards this group. Only the running reader sets `users` and `error`. */
     struct htpasswd *users;
@@ -38,11 +39,20 @@ struct user_file {
 struct user_files {
     VECTOR(struct user_file *) all;
     struct table by_path;
+    struct named_files *named; /* NULL unless some scope's file has variables. */
 };
 
 /* Scopes that name the same file share it. */
 MUST_USE struct user_file *compile_user_file(struct compiler *compiler, const char *path,
                                              const edge_origin *origin);
+
+void compile_named_user_files(struct compiler *compiler);
+/* Returns zero and holds the file that the template comes to, or returns a status. */
+MUST_USE int user_file_find_named(struct exchange *exchange, const struct template *name,
+                                  struct user_file **file);
+/* These two do nothing unless the file `is_named`. The second accepts NULL. */
+void user_file_hold(struct user_file *file);
+void user_file_drop(struct user_file *file);
 
 /* Warns of each file that the process can no longer read, once root is given up. */
 void user_files_check_access(const struct snapshot *snapshot, struct report *report);
@@ -57,6 +67,7 @@ struct auth_settings {
     const edge_users_options *options;
     const struct template *realm; /* NULL if Basic auth is off. */
     struct user_file *users;
+    const struct template *users_name; /* Takes the place of `users`, if it isn't NULL. */
 };
 
 /* The module's state for a server, which spans its workers and its reloads. */
@@ -89,6 +100,8 @@ struct credentials {
 struct login {
     struct exchange *exchange;
     const struct user_file *proven_to;
+    struct user_file *named_file; /* Held. May be NULL. */
+    bool is_waiting;
     int verdict;                  /* A finished check's result, until the guard acts on it. */
     struct text checked_hash;     /* The hash that the check used. */
     struct file_wait *file_wait;  /* Made when the request first waits for a user file. */

@@ -2,7 +2,8 @@
 #include "modules/auth_basic/auth_basic.h"
 
 #define OPTIONS_TYPE edge_users_options
-static const struct option users_options[] = {OPTION(file, STRING), OPTION(reserved, RESERVED)};
+static const struct option users_options[] = {OPTION(file, STRING), OPTION(reserved, RESERVED),
+                                              OPTION(file_is_template, SWITCH)};
 const struct schema users_schema = {
     SCHEMA(edge_set_users, SCOPES_HTTP, users_options),
     .module = MODULE_AUTH_BASIC,

@@ -1,6 +1,7 @@
 lib_sources += files(
   'auth_basic.c',
   'module.c',
+  'named_user_files.c',
   'password_hash.c',
   'password_queue.c',
   'passwords.c',

@@ -56,6 +56,18 @@ static void open_worker(void *state, void *server, struct services *services) {
     list_init(&worker->checks);
 }
 
+static void compile_users(struct compiler *compiler, const struct scope *scope,
+                          struct auth_settings *own) {
+    const char *file = own->options->file;
+    const edge_origin *origin =
+        draft_origin_of(scope->source, &users_schema, offsetof(edge_users_options, file));
+    bool varies = own->options->file_is_template == EDGE_ON && strchr(file, '$');
+    own->users = varies ? NULL : compile_user_file(compiler, file, origin);
+    own->users_name = varies ? compile_template(compiler, text_of(file), origin) : NULL;
+    if (varies)
+        compile_named_user_files(compiler);
+}
+
 static void compile_own(struct compiler *compiler, struct scope *scope) {
     struct auth_settings *own = compile_own_settings(compiler, scope, MODULE_AUTH_BASIC);
     if (!own)
@@ -73,9 +85,7 @@ static void compile_own(struct compiler *compiler, struct scope *scope) {
     if (!own->options || !own->realm || !scope->parent)
         return;
     if (own->options->file)
-        own->users = compile_user_file(
-            compiler, own->options->file,
-            draft_origin_of(scope->source, &users_schema, offsetof(edge_users_options, file)));
+        compile_users(compiler, scope, own);
     else
         compile_error(compiler, origin, "Basic auth is on here, and needs a user file");
 }

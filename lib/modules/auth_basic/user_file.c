@@ -47,6 +47,7 @@ static void check_file(struct job *job) {
 
 static void finish_check(struct job *job) {
     struct file_check *check = CONTAINER_OF(job, struct file_check, job);
+    user_file_drop(check->file);
     block_release(&check->lease->block);
     memory_free(job->loop->memory, check);
 }
@@ -64,10 +65,12 @@ static void start_check(struct login *login, struct user_file *file) {
     check->began_at = loop->now;
     file->is_being_read =
         offload_submit(auth_worker_of(login)->server->file_readers, loop, &check->job, SIZE_MAX);
-    if (file->is_being_read)
-        block_retain(&check->lease->block);
-    else
+    if (!file->is_being_read) {
         memory_free(loop->memory, check);
+        return;
+    }
+    block_retain(&check->lease->block);
+    user_file_hold(file);
 }
 
 static void stop_waiting(struct file_wait *wait) {

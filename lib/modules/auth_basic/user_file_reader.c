@@ -73,7 +73,9 @@ static int read_users(const struct reader *reader, struct version *version) {
     version->was_read = !error;
     version->contents_hash = table_hash(buffer_text(&contents), 0);
     if (!error && version->contents_hash != file->contents_hash) {
-        version->users = htpasswd_parse(reader->memory, buffer_text(&contents), file->users);
+        bool is_first = file->is_named && !file->contents_hash;
+        version->users =
+            htpasswd_parse(reader->memory, buffer_text(&contents), is_first ? NULL : file->users);
         error = version->users ? 0 : -ENOMEM;
     }
     compile_forget_file(&contents);

@@ -202,8 +202,10 @@ static void attach_php(struct compiler *compiler, struct scope *scope) {
     gateway_compile_settings(compiler, scope, &cgi_gateway_schemas[CGI_FASTCGI],
                              settings->gateway[CGI_FASTCGI], &site->pass.target);
     site->files = scope->fallback->action;
-    site->handler = (struct handler){
-        {php_handle, php_handle, site}, "php_fastcgi", .origin = site->pass.origin};
+    site->handler = (struct handler){{php_handle, php_handle, site},
+                                     "php_fastcgi",
+                                     .origin = site->pass.origin,
+                                     .gateway_options = settings->gateway[CGI_FASTCGI]};
     scope->fallback = &site->handler;
 }
 
@@ -213,12 +215,18 @@ static void compile(struct compiler *compiler, struct scope *scope) {
     for (enum cgi_protocol each = 0; each < CGI_PROTOCOLS; each++) {
         FOR_EACH_CALL (call, scope->source, &cgi_pass_schemas[each]) {
             struct cgi_pass *pass = compile_pass(compiler, scope, each, call->options);
-            compile_set_handler(compiler, scope,
-                                (struct handler){{cgi_handle, cgi_explain, pass},
-                                                 protocols[each].directive,
-                                                 .origin = options_origin(call->options),
-                                                 .destination = pass ? pass->written : NULL,
-                                                 .is_gateway = true});
+            compile_set_handler(
+                compiler, scope,
+                (struct handler){
+                    {cgi_handle, cgi_explain, pass},
+                    protocols[each].directive,
+                    .origin = options_origin(call->options),
+                    .destination = pass ? pass->written : NULL,
+                    .gateway_options =
+                        pass ? ((const struct cgi_settings *)scope->module_settings[MODULE_CGI])
+                                   ->gateway[each]
+                             : NULL,
+                    .is_gateway = true});
         }
     }
     FOR_EACH_CALL (call, scope->source, &php_schema) {

@@ -39,3 +39,6 @@ action_function compress_filter;
  */
 MUST_USE struct body *encoded_body_new(struct exchange *exchange, struct encoder *encoder,
                                        struct cache_entry *entry);
+
+/* For $gzip_ratio. */
+void compress_write_ratio(const struct exchange *exchange, struct buffer *out);

@@ -1,6 +1,8 @@
 /* A body that compresses its source, and flushes whenever the source pauses. */
 #include "modules/compress/compress.h"
 
+#include "files/open_file.h"
+
 /* What one response may compress before others get a turn: about 0.4 ms at the default level. */
 #define INPUT_PER_TURN (128 * KIB)
 /* What a call to the codec costs, in bytes of input, so that tiny slices use up a turn too. */
@@ -26,6 +28,7 @@ struct encoded_body {
     enum codec_action action;
     bool holds_input; /* The codec has taken input since its last flush. */
     size_t spent;     /* How much of INPUT_PER_TURN is used. */
+    uint64_t bytes_in;
     struct slice input;
     struct slice output; /* Output beyond what the last pull asked for. */
 };
@@ -57,6 +60,7 @@ static bool pull_source(struct encoded_body *self) {
                                          : CODEC_FINISH;
     self->holds_input = status == BODY_MORE;
     self->spent += self->input.length + COST_OF_A_CALL;
+    self->bytes_in += self->input.length;
     return true;
 }
 
@@ -137,5 +141,26 @@ struct body *encoded_body_new(struct exchange *exchange, struct encoder *encoder
         return NULL;
     }
     *self = initial;
+    if (exchange->session.lease->snapshot->variable_flags & VARIABLE_OF_CODING) {
+        struct encoded_body **noted =
+            exchange_new_state(exchange, MODULE_COMPRESS, sizeof(struct encoded_body *), NULL);
+        if (noted)
+            *noted = self;
+    }
     return arena_on_release(&exchange->arena, release_encoded_body, self) ? &self->body : NULL;
+}
+
+/* A file that was served from the cache of compressed copies has met no encoder. */
+void compress_write_ratio(const struct exchange *exchange, struct buffer *out) {
+    struct encoded_body *const *noted = exchange_state(exchange, MODULE_COMPRESS);
+    uint64_t sent = exchange->outcome.body_bytes_sent;
+    uint64_t original = noted ? (*noted)->bytes_in : 0;
+    if (!noted && exchange->served.file && exchange->response.body_length == LENGTH_UNKNOWN &&
+        fields_count(&exchange->response.fields, FIELD_CONTENT_ENCODING))
+        original = exchange->served.file->status.size;
+    if (!original || !sent || !exchange->outcome.is_complete)
+        return;
+    uint64_t hundredths = (original * 100 + sent / 2) / sent;
+    buffer_append_number(out, hundredths / 100);
+    buffer_format(out, ".%02u", (unsigned)(hundredths % 100));
 }

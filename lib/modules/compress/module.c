@@ -67,7 +67,14 @@ static void close_worker(void *state) {
     compressed_cache_release(&worker->cache);
 }
 
+static const struct variable variables[] = {
+    {"gzip_ratio", .write = compress_write_ratio,
+     .flags = VARIABLE_IS_LATE | VARIABLE_OF_CODING | VARIABLE_IS_NOT_RESERVED},
+    {0},
+};
+
 const struct module compress_module = {
+    .variables = variables,
     .settings_size = sizeof(struct compression_settings),
     .snapshot_size = sizeof(size_t), /* The largest cache size that any scope asks for. */
     .worker_size = sizeof(struct compress_worker),

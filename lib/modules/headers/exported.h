@@ -6,6 +6,7 @@
 
 struct header_settings {
     struct header_rules rules;
+    const struct template *charset; /* NULL for none. */
     const struct template *expires; /* NULL if it is off. */
     bool forbids_compression;       /* A rule adds Content-Encoding, or "no-transform". */
 };

@@ -5,11 +5,17 @@
 #include "exchange/variables.h"
 
 static enum step charset_filter(struct exchange *exchange, const void *data) {
-    (void)data;
     const edge_responses_options *settings = exchange_settings(exchange)->responses;
-    return respond_add_charset(exchange, text_of(settings->charset), settings->charset_types)
-               ? STEP_NEXT
-               : STEP_ABORT;
+    struct text charset = template_expand(exchange, data, CONTEXT_HEADER);
+    if (!charset.length || text_equal(charset, TEXT("off")))
+        return STEP_NEXT;
+    /* Anything but a token could add a parameter to the header. */
+    if (!field_name_is_valid(charset)) {
+        exchange_log(exchange, EDGE_LOG_ERROR, "\"%.*s\" is not a charset",
+                     TEXT_ARGUMENTS(charset));
+        return STEP_NEXT;
+    }
+    return respond_add_charset(exchange, charset, settings->charset_types) ? STEP_NEXT : STEP_ABORT;
 }
 
 /* A response may have only one of each of these, so the scope's header replaces the original. */
@@ -82,10 +88,14 @@ static void compile_rules(struct compiler *compiler, const struct scope *scope,
         own->forbids_compression |= forbids_compression(rule);
 }
 
-static void compile_expires(struct compiler *compiler, const struct edge_scope *source,
-                            struct header_settings *own) {
+static void compile_templates(struct compiler *compiler, const struct edge_scope *source,
+                              struct header_settings *own) {
     FOR_EACH_CALL (call, source, &responses_schema) {
         const edge_responses_options *options = call->options;
+        struct text charset = text_of(options->charset);
+        if (charset.data)
+            own->charset =
+                charset.length ? compile_template(compiler, charset, options->origin) : NULL;
         struct text expires = text_of(options->expires);
         if (text_equal(expires, TEXT("off")))
             own->expires = NULL;
@@ -103,11 +113,12 @@ static void compile(struct compiler *compiler, struct scope *scope) {
         if (!own)
             return;
         compile_rules(compiler, scope, own);
-        compile_expires(compiler, scope->source, own);
+        compile_templates(compiler, scope->source, own);
     }
     const struct header_settings *settings = scope->module_settings[MODULE_HEADERS];
-    if (options->charset[0])
-        compile_add_action(compiler, scope, FILTERS, (struct action){.run = charset_filter});
+    if (settings->charset)
+        compile_add_action(compiler, scope, FILTERS,
+                           (struct action){charset_filter, .data = settings->charset});
     if (settings->expires)
         compile_add_action(compiler, scope, FILTERS,
                            (struct action){expires_filter, .data = settings->expires});

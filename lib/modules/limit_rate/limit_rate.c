@@ -1,12 +1,26 @@
 /* Limiting the rate of a response's body. */
 #include "config/compiler.h"
 
-#include "exchange/exchange.h"
+#include "base/cursor.h"
+#include "exchange/variables.h"
 #include "loop/idle_timeout.h"
 
 /* This is often enough to look steady, and seldom enough to write in large pieces. */
 enum {
     STEPS_PER_SECOND = 10
+};
+
+#define HIGHEST_RATE (INT64_C(1) << 40)
+
+/* Each is NULL if the scope has a number instead. */
+struct rate_settings {
+    const struct template *rate;
+    const struct template *unpaced;
+};
+
+/* The module's state for a snapshot. */
+struct rate_variable {
+    const struct slot *slot; /* NULL unless a rule sets $limit_rate. */
 };
 
 struct paced_body {
@@ -46,11 +60,47 @@ static void release(void *object) {
     idle_timeout_release(&((struct paced_body *)object)->pause);
 }
 
+/* Gives EDGE_OFF for nothing, for zero, and for a text that is no size. */
+static int64_t read_size(const struct exchange *exchange, struct text text) {
+    struct cursor cursor = cursor_of(text);
+    uint64_t count = 0;
+    bool has_digits = cursor_number(&cursor, &count);
+    size_t power =
+        cursor.rest.length == 1 ? 1 + text_find(TEXT("kmg"), ascii_lower(*cursor.rest.data)) : 0;
+    if (text.length && (!has_digits || cursor.rest.length > 1 || power > 3)) {
+        exchange_log(exchange, EDGE_LOG_ERROR, "limit_rate: \"%.*s\" is not a size such as 50k",
+                     TEXT_ARGUMENTS(text));
+        return EDGE_OFF;
+    }
+    return count ? (int64_t)(MIN(count, (uint64_t)HIGHEST_RATE >> 10 * power) << 10 * power)
+                 : EDGE_OFF;
+}
+
+static int64_t size_of(struct exchange *exchange, const struct template *template, int64_t fixed) {
+    return template ? read_size(exchange, template_expand(exchange, template, CONTEXT_PLAIN))
+                    : fixed;
+}
+
+static const struct rate_settings *settings_of(const struct exchange *exchange) {
+    return exchange_module_settings(exchange, MODULE_LIMIT_RATE);
+}
+
+/* What an upstream or a rule has chosen in the scope's place, or zero. */
+static int64_t chosen_rate(const struct exchange *exchange) {
+    if (exchange->bytes_per_second || !exchange->slots)
+        return exchange->bytes_per_second;
+    const struct rate_variable *variable =
+        exchange->session.lease->snapshot->modules[MODULE_LIMIT_RATE];
+    struct text text = variable->slot ? variable_get(exchange, variable->slot).text : TEXT_NONE;
+    return text.data ? read_size(exchange, text) : 0;
+}
+
 static bool pace_body(struct exchange *exchange, uint64_t bytes_per_second) {
     struct paced_body *self = arena_alloc(&exchange->arena, sizeof *self);
     if (!self)
         return false;
-    int64_t unpaced = exchange_settings(exchange)->responses->unpaced_bytes;
+    int64_t unpaced = size_of(exchange, settings_of(exchange)->unpaced,
+                              exchange_settings(exchange)->responses->unpaced_bytes);
     /* As in nginx, the first second's worth goes at once. */
     *self = (struct paced_body){.body.pull = pull,
                                 .source = exchange->response_body,
@@ -62,18 +112,59 @@ static bool pace_body(struct exchange *exchange, uint64_t bytes_per_second) {
 }
 
 static enum step filter(struct exchange *exchange, const void *data) {
-    (void)data;
-    int64_t rate = exchange->bytes_per_second
-                       ? exchange->bytes_per_second
-                       : exchange_settings(exchange)->responses->bytes_per_second;
+    int64_t rate = chosen_rate(exchange);
+    if (!rate)
+        rate = size_of(exchange, data, exchange_settings(exchange)->responses->bytes_per_second);
     if (rate == EDGE_OFF || !exchange->response_body || exchange->is_tunnel)
         return STEP_NEXT;
     return pace_body(exchange, (uint64_t)rate) ? STEP_NEXT : STEP_ABORT;
 }
 
-/* Every scope needs the filter, since an upstream may set a rate and redirect to any location. */
-static void compile(struct compiler *compiler, struct scope *scope) {
-    compile_add_action(compiler, scope, FILTERS, (struct action){.run = filter});
+static void choose(struct compiler *compiler, const char *source, int64_t fixed,
+                   const edge_origin *origin, const struct template **template) {
+    if (source || fixed)
+        *template = source ? compile_template(compiler, text_of(source), origin) : NULL;
 }
 
-const struct module limit_rate_module = {.compile = compile};
+static void compile_own(struct compiler *compiler, struct scope *scope) {
+    struct rate_settings *own = compile_own_settings(compiler, scope, MODULE_LIMIT_RATE);
+    if (!own)
+        return;
+    FOR_EACH_CALL (call, scope->source, &responses_schema) {
+        const edge_responses_options *options = call->options;
+        choose(compiler, options->rate, options->bytes_per_second, options->origin, &own->rate);
+        choose(compiler, options->unpaced, options->unpaced_bytes, options->origin, &own->unpaced);
+    }
+}
+
+/* Every scope needs the filter, since an upstream may set a rate and redirect to any location. */
+static void compile(struct compiler *compiler, struct scope *scope) {
+    if (scope_has_call(scope->source, &responses_schema))
+        compile_own(compiler, scope);
+    const struct rate_settings *settings = scope->module_settings[MODULE_LIMIT_RATE];
+    compile_add_action(compiler, scope, FILTERS, (struct action){filter, .data = settings->rate});
+}
+
+static void finish(struct compiler *compiler) {
+    struct rate_variable *variable = compiler->snapshot->modules[MODULE_LIMIT_RATE];
+    variable->slot = snapshot_find_slot(compiler->snapshot, false, TEXT("limit_rate"));
+}
+
+/* The scope's template is not used here, since it may name this variable. */
+static void write_rate(const struct exchange *exchange, struct buffer *out) {
+    int64_t rate = chosen_rate(exchange);
+    if (!rate && !settings_of(exchange)->rate)
+        rate = exchange_settings(exchange)->responses->bytes_per_second;
+    buffer_append_number(out, (uint64_t)MAX(rate, 0));
+}
+
+static const struct variable variables[] = {
+    {"limit_rate", .write = write_rate, .flags = VARIABLE_IS_NOT_RESERVED},
+    {0},
+};
+
+const struct module limit_rate_module = {.variables = variables,
+                                         .settings_size = sizeof(struct rate_settings),
+                                         .snapshot_size = sizeof(struct rate_variable),
+                                         .compile = compile,
+                                         .finish = finish};

@@ -17,6 +17,8 @@ struct limiter {
     struct charge *charges;
     struct timer delay;
     bool is_delayed;
+    const char *rate_status; /* For the variables. Each is NULL until a limit has applied. */
+    const char *concurrency_status;
 };
 
 static void release_limiter(void *state) {
@@ -71,9 +73,11 @@ static bool prepare_charge(struct limiter *limiter, const struct limit *limit,
     return *charge != NULL;
 }
 
-static void log_refusal(const struct limiter *limiter, const struct limit *limit, int64_t level,
+static void log_refusal(struct limiter *limiter, const struct limit *limit, int64_t level,
                         bool dry_run) {
     bool is_rate = limit->zone->interval != 0;
+    *(is_rate ? &limiter->rate_status : &limiter->concurrency_status) =
+        dry_run ? "REJECTED_DRY_RUN" : "REJECTED";
     counter_add(&exchange_loop(limiter->exchange)->counters,
                 is_rate ? COUNTER_REFUSED_RATE : COUNTER_REFUSED_CONCURRENCY, 1);
     exchange_log(limiter->exchange, (int)level, "over the %s limit of the zone \"%s\"%s",
@@ -103,7 +107,10 @@ static void end_delay(struct timer *timer) {
 
 static int delay_by(struct limiter *limiter, uint64_t delay) {
     struct loop *loop = exchange_loop(limiter->exchange);
-    if (!delay || exchange_settings(limiter->exchange)->access->rate_dry_run == EDGE_ON)
+    bool dry_run = exchange_settings(limiter->exchange)->access->rate_dry_run == EDGE_ON;
+    if (delay)
+        limiter->rate_status = dry_run ? "DELAYED_DRY_RUN" : "DELAYED";
+    if (!delay || dry_run)
         return GUARD_NO_OBJECTION;
     limiter->is_delayed = true;
     limiter->delay.expire = end_delay;
@@ -132,6 +139,7 @@ static int check_rate(struct exchange *exchange) {
         if (!limit_table_take_turn(limit->zone->table, charge->key, pace_of(limit), now, &wait))
             return refuse_rate(limiter, limit, wait, kept);
         limiter->charges = charge;
+        limiter->rate_status = limiter->rate_status ? limiter->rate_status : "PASSED";
         wait -= MIN(wait, limit->undelayed * limit->zone->interval);
         delay = MAX(delay, wait);
     }
@@ -155,9 +163,26 @@ static int check_concurrency(struct exchange *exchange) {
             return dry_run ? GUARD_NO_OBJECTION : (int)settings->concurrency_status;
         }
         limiter->charges = charge;
+        limiter->concurrency_status = "PASSED";
     }
     return GUARD_NO_OBJECTION;
 }
+
+static void write_rate_status(const struct exchange *exchange, struct buffer *out) {
+    const struct limiter *limiter = exchange_state(exchange, MODULE_LIMITS);
+    buffer_append(out, text_of(limiter ? limiter->rate_status : NULL));
+}
+
+static void write_concurrency_status(const struct exchange *exchange, struct buffer *out) {
+    const struct limiter *limiter = exchange_state(exchange, MODULE_LIMITS);
+    buffer_append(out, text_of(limiter ? limiter->concurrency_status : NULL));
+}
+
+const struct variable limit_variables[] = {
+    {"limit_conn_status", .write = write_concurrency_status, .flags = VARIABLE_IS_NOT_RESERVED},
+    {"limit_req_status", .write = write_rate_status, .flags = VARIABLE_IS_NOT_RESERVED},
+    {0},
+};
 
 static void explain_each(const struct exchange *exchange, const struct schema *schema,
                          const char *what) {

@@ -49,3 +49,5 @@ extern const struct guard rate_guard, concurrency_guard;
 /* The module's functions; config/module.h describes them. */
 bool limits_watch_tunnel(struct exchange *exchange, struct tunnel_watcher **watchers);
 void limits_compile(struct compiler *compiler, struct scope *scope);
+
+extern const struct variable limit_variables[];

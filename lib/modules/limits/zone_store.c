@@ -94,6 +94,7 @@ static bool prepare(void *state, struct snapshot *snapshot, struct report *repor
 
 const struct module limits_module = {
     .serves_relays = true,
+    .variables = limit_variables,
     .settings_size = sizeof(struct limit_settings),
     .snapshot_size = sizeof(struct zones),
     .server_size = sizeof(struct zone_store),

@@ -2,6 +2,7 @@
 #include "modules/logs/access_log.h"
 
 #include "base/escape.h"
+#include "exchange/file_lookup.h"
 #include "exchange/variables.h"
 
 /* Hundreds of lines share one lock and one wake of the writer. */
@@ -81,6 +82,26 @@ static void write_line(struct exchange *exchange, const struct log_format *forma
     buffer_append_byte(out, '\n');
 }
 
+/* Writes the start of an entry for named_files_add(). */
+static void write_destination(struct exchange *exchange, const struct template *name,
+                              struct buffer *out) {
+    struct text path = exchange_expand_file_name(exchange, name);
+    const struct file_settings *files = exchange->scope->files;
+    bool checks_root = files && files->root && !files->root->is_in_memory &&
+                       !files->root->replaces_path &&
+                       !template_literal(files->root->directory).data;
+    struct text root = checks_root ? exchange_document_root(exchange) : TEXT("");
+    if (!path.data)
+        exchange_log(exchange, EDGE_LOG_ERROR,
+                     "the access log \"%.*s\" would be outside its folder",
+                     TEXT_ARGUMENTS(name->source));
+    out->failed = out->failed || !path.data || !root.data || text_contains(root, '\0');
+    buffer_append(out, path);
+    buffer_append_byte(out, '\0');
+    buffer_append(out, root);
+    buffer_append_byte(out, '\0');
+}
+
 static void add_line(struct exchange *exchange, const struct access_log *log, struct text *saved) {
     struct log_batch *batch = exchange->session.services->modules[MODULE_LOGS];
     struct buffer *lines = &batch->lines;
@@ -91,14 +112,16 @@ static void add_line(struct exchange *exchange, const struct access_log *log, st
         timer_set(&batch->loop->timers, &batch->timer,
                   loop_after_ms(batch->loop, LONGEST_DELAY_MS));
     }
-    struct line_header header = {log->target->file, 0};
+    struct line_header header = {log->path ? NULL : log->target->file, 0};
     size_t start = lines->length;
     buffer_append(lines, (struct text){(const char *)&header, sizeof header});
+    if (log->path)
+        write_destination(exchange, log->path, lines);
     write_line(exchange, log->format, saved, lines);
     if (lines->failed) {
         lines->failed = false;
         lines->length = start;
-        log_file_count_drop(header.file);
+        log_writer_count_drop(batch->writer, header.file);
         return;
     }
     header.length = lines->length - start - sizeof header;
@@ -130,7 +153,7 @@ static void save_line(struct exchange *exchange, const struct access_log *log, s
     struct text verdict =
         log->condition ? template_expand(exchange, log->condition, CONTEXT_PLAIN) : TEXT("1");
     bool wanted = text_is_true(verdict);
-    out->failed = out->failed || !verdict.data;
+    out->failed = out->failed || !verdict.data || log->path;
     save_value(wanted ? TEXT("1") : TEXT(""), out);
     for (size_t i = 0; wanted && i < log->format->line->parts.count; i++) {
         const struct template_part *part = &log->format->line->parts.items[i];
@@ -180,7 +203,7 @@ static void write_saved(struct tunnel_watcher *watcher, struct services *service
     memory_free(services->loop->memory, saved);
 }
 
-/* Fails if a map or a condition turns out to depend on how the tunnel ends. */
+/* Fails if a map or a condition turns out to depend on how the tunnel ends, or a path varies. */
 static bool save_lines(struct exchange *exchange, const struct access_logs *logs,
                        struct buffer *out) {
     buffer_clear(out);

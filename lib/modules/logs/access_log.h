@@ -16,6 +16,7 @@ struct access_log {
     const struct log_target *target;
     const struct log_format *format;
     const struct template *condition; /* May be NULL. */
+    const struct template *path;      /* Takes the place of `target`, if it isn't NULL. */
 };
 
 /* The module's settings for a scope. */
@@ -28,6 +29,7 @@ struct access_logs {
 struct log_targets {
     VECTOR(struct log_target *) all;
     struct table by_path;
+    bool has_named_files;
     struct table formats[2]; /* By name: HTTP's, and the relays'. */
 };
 

@@ -36,7 +36,7 @@ const struct schema log_format_schema = {
 #define OPTIONS_TYPE edge_access_log_options
 static const struct option log_options[] = {
     OPTION(path, STRING),       OPTION(format, STRING),  OPTION(condition, STRING),
-    OPTION(reserved, RESERVED), OPTION(enabled, SWITCH),
+    OPTION(reserved, RESERVED), OPTION(enabled, SWITCH), OPTION(path_is_template, SWITCH),
 };
 const struct schema access_log_schema = {
     SCHEMA(edge_access_log_add, SCOPES_HTTP | SCOPES_RELAY, log_options),

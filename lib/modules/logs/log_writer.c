@@ -48,6 +48,13 @@ void log_writer_reopen(void *state) {
         wakeup_signal(&writer->wakeup);
 }
 
+void log_writer_count_drop(struct log_writer *writer, struct log_file *file) {
+    if (file)
+        log_file_count_drop(file);
+    else
+        atomic_fetch_add(&writer->named_drops, 1);
+}
+
 void log_writer_submit(struct log_writer *writer, struct text batch) {
     mutex_lock(&writer->lock);
     bool was_empty = writer->queue.length == 0;
@@ -58,7 +65,7 @@ void log_writer_submit(struct log_writer *writer, struct text batch) {
 
     for (struct log_file *file; refused && batch.length;) {
         next_line(&batch, &file);
-        log_file_count_drop(file);
+        log_writer_count_drop(writer, file);
     }
     if (was_empty)
         wakeup_signal(&writer->wakeup);
@@ -131,10 +138,16 @@ static void distribute_lines(struct log_writer *writer) {
     for (struct text batch = buffer_text(&writer->taken); batch.length;) {
         struct log_file *file;
         struct text line = next_line(&batch, &file);
+        if (!file) {
+            named_files_add(&writer->named, line, writer->context->memory, writer->context->log);
+            continue;
+        }
         log_file_add(file, line);
         if (!link_is_listed(&file->waiting))
             list_append(&writer->waiting, &file->waiting);
     }
+    named_files_close(&writer->named);
+    writer->may_have_drops |= atomic_load(&writer->named_drops) != 0;
     buffer_clear(&writer->taken);
     if (writer->taken.capacity > LARGEST_KEPT_QUEUE)
         buffer_release(&writer->taken);
@@ -155,6 +168,11 @@ static void report_drops(struct log_writer *writer) {
         return;
     LIST_FOR_EACH (link, &writer->files)
         log_file_report(&file_at(link)->file);
+    uint64_t named_drops = atomic_exchange(&writer->named_drops, 0);
+    if (named_drops)
+        log_write(writer->context->log, EDGE_LOG_ERROR,
+                  "access logs with variables in their paths: lines dropped: %ju",
+                  (uintmax_t)named_drops);
     writer->may_have_drops = false;
     writer->next_report = system_now(NULL) + REPORT_INTERVAL;
 }

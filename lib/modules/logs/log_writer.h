@@ -6,7 +6,7 @@
 
 #include "config/snapshot.h"
 #include "io/thread.h"
-#include "modules/logs/log_file.h"
+#include "modules/logs/named_files.h"
 
 /* A log file as a snapshot names it. There is one target for each distinct path. */
 struct log_target {
@@ -17,7 +17,7 @@ struct log_target {
 
 /* A batch is a run of these, unaligned, each followed by its line. */
 struct line_header {
-    struct log_file *file;
+    struct log_file *file; /* If NULL, the line is an entry for named_files_add(). */
     size_t length;
 };
 
@@ -30,6 +30,7 @@ struct log_writer {
     struct wakeup wakeup;
     _Atomic bool must_stop;
     _Atomic bool has_replacements;
+    _Atomic uint64_t named_drops; /* Lines for files with variables, since the last report. */
 
     struct mutex lock; /* Guards this group, and is never held over a write. */
     struct buffer queue;
@@ -40,6 +41,7 @@ struct log_writer {
     /* Only the writer's thread uses these. */
     struct link files;
     struct buffer taken;
+    struct named_files named;
     struct link waiting;
     uint64_t next_report;
     bool may_have_drops;
@@ -51,6 +53,8 @@ MUST_USE int log_writer_start(struct log_writer *writer);
 MUST_USE int log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
                                struct log_target *target);
 
+/* `file` is NULL for a path with variables. Any thread may call this. */
+void log_writer_count_drop(struct log_writer *writer, struct log_file *file);
 /* Copies the batch, or counts its lines as dropped. It never waits for a file. */
 void log_writer_submit(struct log_writer *writer, struct text batch);
 

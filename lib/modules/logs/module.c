@@ -114,12 +114,18 @@ static void compile_own(struct compiler *compiler, struct scope *scope) {
         return;
     FOR_EACH_CALL (call, source, &access_log_schema) {
         const edge_access_log_options *options = call->options;
-        struct access_log log = {find_target(compiler, options), find_format(compiler, options),
-                                 NULL};
+        struct access_log log = {.format = find_format(compiler, options)};
+        if (options->path_is_template == EDGE_ON && text_contains(text_of(options->path), '$'))
+            log.path = compile_template(compiler, text_of(options->path), options->origin);
+        else
+            log.target = find_target(compiler, options);
+        if (log.path && !targets_of(compiler->snapshot)->has_named_files)
+            compiler->snapshot->held_descriptors += MOST_OPEN_NAMED_FILES;
+        targets_of(compiler->snapshot)->has_named_files |= log.path != NULL;
         if (options->condition)
             log.condition =
                 compile_template(compiler, text_of(options->condition), options->origin);
-        if (log.target && log.format)
+        if ((log.target || log.path) && log.format)
             (void)COMPILE_PUSH(compiler, own, log);
     }
 }
@@ -183,11 +189,12 @@ static void read_drops(void *file, uint64_t *values) {
 
 static bool prepare(void *state, struct snapshot *snapshot, struct report *report) {
     struct log_writer *writer = state;
+    bool has_logs = targets_of(snapshot)->all.count || targets_of(snapshot)->has_named_files;
+    int error = writer->is_started || !has_logs ? 0 : log_writer_start(writer);
+    if (error)
+        return report_failure(report, "start the thread that writes logs", error);
     for (size_t i = 0; i < targets_of(snapshot)->all.count; i++) {
         struct log_target *target = targets_of(snapshot)->all.items[i];
-        int error = writer->is_started ? 0 : log_writer_start(writer);
-        if (error)
-            return report_failure(report, "start the thread that writes logs", error);
         error = log_writer_attach(writer, snapshot, target);
         if (error)
             return refuse(target, error, report);

@@ -147,4 +147,36 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                                              .origin = options_origin(call->options)});
 }
 
-const struct module metrics_module = {.compile = compile};
+static struct text connections(struct exchange *exchange, struct text state) {
+    uint64_t counts[COUNTER_KINDS];
+    metrics_sum(exchange_loop(exchange)->counters.metrics, counts);
+    uint64_t open = counts[COUNTER_OPEN_TCP] + counts[COUNTER_OPEN_QUIC];
+    uint64_t busy = counts[COUNTER_READING] + counts[COUNTER_SERVING];
+    uint64_t count = text_equal(state, TEXT("reading"))   ? counts[COUNTER_READING]
+                     : text_equal(state, TEXT("writing")) ? counts[COUNTER_SERVING]
+                     : text_equal(state, TEXT("waiting")) ? open - MIN(open, busy)
+                                                          : open;
+    char digits[LONGEST_NUMBER];
+    return arena_copy(&exchange->arena, number_text(digits, count));
+}
+
+/* An explained request belongs to no running server, and so has no counts. */
+#define CONNECTIONS(state)                                                                  \
+    static struct text state##_connections(struct exchange *exchange, struct text member) { \
+        (void)member;                                                                       \
+        return exchange->explaining ? TEXT("0") : connections(exchange, TEXT(#state));      \
+    }
+CONNECTIONS(active)
+CONNECTIONS(reading)
+CONNECTIONS(waiting)
+CONNECTIONS(writing)
+
+static const struct variable variables[] = {
+    {"connections_active", active_connections, .flags = VARIABLE_IS_NOT_RESERVED},
+    {"connections_reading", reading_connections, .flags = VARIABLE_IS_NOT_RESERVED},
+    {"connections_waiting", waiting_connections, .flags = VARIABLE_IS_NOT_RESERVED},
+    {"connections_writing", writing_connections, .flags = VARIABLE_IS_NOT_RESERVED},
+    {0},
+};
+
+const struct module metrics_module = {.variables = variables, .compile = compile};

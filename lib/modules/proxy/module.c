@@ -126,6 +126,7 @@ struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *s
         compile_fixed_url(compiler, scope, pass);
     handler.action.data = own->pass = pass;
     handler.is_gateway = true;
+    handler.gateway_options = own->options;
     handler.destination = url;
     compile_set_handler(compiler, scope, handler);
     return pass->target.upstream ? pass : NULL;

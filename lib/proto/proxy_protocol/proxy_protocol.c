@@ -82,6 +82,15 @@ static bool skip_extensions(struct cursor *block) {
     return true;
 }
 
+struct text proxy_protocol_find(struct text extensions, unsigned type) {
+    struct cursor cursor = cursor_of(extensions);
+    struct text value;
+    for (int own; (own = cursor_next(&cursor)) != CURSOR_END && cursor_vector(&cursor, 2, &value);)
+        if ((unsigned)own == type)
+            return value;
+    return TEXT_NONE;
+}
+
 static bool read_v2_block(struct cursor block, unsigned family, unsigned transport,
                           struct relayed *relayed) {
     struct text paths;
@@ -92,10 +101,12 @@ static bool read_v2_block(struct cursor block, unsigned family, unsigned transpo
     if (family == V2_UNIX)
         return cursor_take(&block, V2_UNIX_BYTES, &paths) && skip_extensions(&block);
     enum address_family ours = family == V2_INET ? ADDRESS_IPV4 : ADDRESS_IPV6;
-    return read_v2_ip(&block, ours, &relayed->source) &&
-           read_v2_ip(&block, ours, &relayed->destination) &&
-           read_v2_port(&block, &relayed->source) && read_v2_port(&block, &relayed->destination) &&
-           skip_extensions(&block);
+    if (!read_v2_ip(&block, ours, &relayed->source) ||
+        !read_v2_ip(&block, ours, &relayed->destination) ||
+        !read_v2_port(&block, &relayed->source) || !read_v2_port(&block, &relayed->destination))
+        return false;
+    relayed->extensions = block.rest;
+    return skip_extensions(&block);
 }
 
 static enum proxy_protocol_status read_v2(struct text *bytes, struct relayed *relayed) {

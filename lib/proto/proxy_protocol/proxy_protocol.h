@@ -7,6 +7,7 @@
 struct relayed {
     struct address source;
     struct address destination;
+    struct text extensions; /* A version 2 header's TLVs, in the bytes that it was read from. */
 };
 
 enum {
@@ -22,6 +23,9 @@ enum proxy_protocol_status {
 /* `bytes` is all that has arrived. After a whole header, `bytes` is left as what follows it. */
 MUST_USE enum proxy_protocol_status proxy_protocol_read(struct text *bytes,
                                                         struct relayed *relayed);
+
+/* The value of the first TLV of a type, or absent. */
+struct text proxy_protocol_find(struct text extensions, unsigned type);
 
 /* Writes at most 107 bytes. Unless both are IP addresses, the header names neither. */
 void proxy_protocol_write_v1(const struct relayed *relayed, struct buffer *out);

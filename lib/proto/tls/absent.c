@@ -160,6 +160,20 @@ struct text tls_client_certificate(const struct tls_session *session) {
     return TEXT_NONE;
 }
 
+bool tls_note_server_name(struct tls_session *session, struct text name) {
+    (void)session, (void)name;
+    return false;
+}
+
+void tls_write_offer(const struct tls_session *session, enum tls_offer offer, struct buffer *out) {
+    (void)session, (void)offer, (void)out;
+}
+
+bool tls_write_session_id(const struct tls_session *session, struct buffer *out) {
+    (void)session, (void)out;
+    return false;
+}
+
 bool tls_client_passes(const struct tls_session *session) {
     (void)session;
     return false;

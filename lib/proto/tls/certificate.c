@@ -7,6 +7,7 @@
 #include "base/base64.h"
 #include "proto/tls/der.h"
 #include "proto/tls/digest.h"
+#include "proto/tls/x509/x509.h"
 
 enum {
     MOST_ATTRIBUTES = 64,
@@ -77,7 +78,8 @@ static void write_escaped(struct text value, struct buffer *out) {
     }
 }
 
-static void write_attribute(const struct attribute *attribute, struct buffer *out) {
+/* Writes "CN=" or the like, and returns the name if the type has one. */
+static const char *write_type(const struct attribute *attribute, struct buffer *out) {
     const char *name = NULL;
     for (size_t i = 0; i < COUNT_OF(attribute_names); i++)
         if (text_equal(attribute->type, attribute_names[i].type))
@@ -87,6 +89,11 @@ static void write_attribute(const struct attribute *attribute, struct buffer *ou
     else
         write_dotted(attribute->type, out);
     buffer_append_byte(out, '=');
+    return name;
+}
+
+static void write_attribute(const struct attribute *attribute, struct buffer *out) {
+    const char *name = write_type(attribute, out);
     int tag = attribute->value.tag;
     if (name && (tag == DER_UTF8_STRING || tag == DER_PRINTABLE_STRING ||
                  tag == DER_TELETEX_STRING || tag == DER_IA5_STRING)) {
@@ -133,6 +140,31 @@ static bool write_name(struct text der, size_t index, struct buffer *out) {
     return true;
 }
 
+static void write_legacy_value(struct text value, struct buffer *out) {
+    for (size_t i = 0; i < value.length; i++) {
+        unsigned char byte = (unsigned char)value.data[i];
+        if (byte < ' ' || byte > '~')
+            buffer_format(out, "\\x%02X", byte);
+        else
+            buffer_format(out, "%s%c", byte == '/' || byte == '+' ? "\\" : "", byte);
+    }
+}
+
+static bool write_legacy_name(struct text der, size_t index, struct buffer *out) {
+    struct der_element name;
+    struct attribute attributes[MOST_ATTRIBUTES];
+    size_t count = 0;
+    if (!der_certificate_field(der, index, &name) ||
+        !read_name(cursor_of(name.contents), attributes, &count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_byte(out, attributes[i].joins_previous ? '+' : '/');
+        write_type(&attributes[i], out);
+        write_legacy_value(attributes[i].value.contents, out);
+    }
+    return true;
+}
+
 static bool write_serial(struct text der, struct buffer *out) {
     struct der_element serial;
     if (!der_certificate_field(der, DER_SERIAL, &serial))
@@ -166,10 +198,33 @@ static void write_escaped_pem(struct text der, struct buffer *out) {
     buffer_append(out, TEXT("-----END%20CERTIFICATE-----%0A"));
 }
 
+static void write_pem(struct text der, char line_break, struct buffer *out) {
+    buffer_format(out, "-----BEGIN CERTIFICATE-----%c", line_break);
+    for (; der.length; der = text_skip(der, PEM_LINE_BYTES)) {
+        base64_encode(text_head(der, PEM_LINE_BYTES), out);
+        buffer_append_byte(out, line_break);
+    }
+    buffer_format(out, "-----END CERTIFICATE-----%s", line_break == '\n' ? "\n" : "");
+}
+
+bool certificate_validity(struct text der, int64_t *start, int64_t *end) {
+    struct x509 certificate;
+    if (!x509_read(der, &certificate))
+        return false;
+    *start = certificate.not_before;
+    *end = certificate.not_after;
+    return true;
+}
+
 void certificate_write(struct text der, enum certificate_part part, struct buffer *out) {
     bool written = true;
     if (part == CERTIFICATE_ESCAPED_PEM)
         write_escaped_pem(der, out);
+    else if (part == CERTIFICATE_PEM || part == CERTIFICATE_ONE_LINE_PEM)
+        write_pem(der, part == CERTIFICATE_PEM ? '\n' : '\t', out);
+    else if (part == CERTIFICATE_LEGACY_SUBJECT || part == CERTIFICATE_LEGACY_ISSUER)
+        written = write_legacy_name(
+            der, part == CERTIFICATE_LEGACY_ISSUER ? DER_ISSUER : DER_SUBJECT, out);
     else if (part == CERTIFICATE_FINGERPRINT)
         written = write_fingerprint(der, out);
     else if (part == CERTIFICATE_SERIAL)

@@ -210,8 +210,40 @@ bool suite_needs_rsa(const struct suite *suite) {
 #define TLS13_AES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384"
 #define TLS13_CHACHA "TLS_CHACHA20_POLY1305_SHA256"
 
+static const struct suite modern_suites[MODERN_SUITE_COUNT] = {
+    {0x1301, "TLS_AES_128_GCM_SHA256", GCM_128},
+    {0x1302, "TLS_AES_256_GCM_SHA384", GCM_256},
+    {0x1303, TLS13_CHACHA, CHACHA},
+};
+
+bool ciphers_select_modern(struct cipher_list *list, const char *names, struct problem *problem) {
+    bool is_taken[MODERN_SUITE_COUNT] = {0};
+    for (struct text rest = text_of(names); rest.length;) {
+        struct text name = text_trim(text_split(&rest, ':'));
+        for (size_t i = 0; i < MODERN_SUITE_COUNT; i++) {
+            if (is_taken[i] || !text_equal(name, text_of(modern_suites[i].name)))
+                continue;
+            is_taken[i] = true;
+            list->modern[list->modern_count++] = &modern_suites[i];
+        }
+    }
+    return !names || list->modern_count ||
+           problem_set(problem, "\"%s\" has none of " TLS13_AES ":" TLS13_CHACHA, names);
+}
+
+const char *suite_name(unsigned code) {
+    for (size_t i = 0; i < SUITE_COUNT + MODERN_SUITE_COUNT; i++) {
+        const struct suite *suite = i < SUITE_COUNT ? &suites[i] : &modern_suites[i - SUITE_COUNT];
+        if (suite->code == code)
+            return suite->name;
+    }
+    return NULL;
+}
+
 void ciphers_write(const struct cipher_list *list, unsigned versions, struct buffer *names) {
-    if (versions & TLS_VERSION_1_3)
+    for (size_t i = 0; (versions & TLS_VERSION_1_3) && i < list->modern_count; i++)
+        buffer_format(names, "%s%s", i ? ":" : "", list->modern[i]->name);
+    if ((versions & TLS_VERSION_1_3) && !list->modern_count)
         buffer_append(names, provider_has_fast_aes() ? TEXT(TLS13_AES ":" TLS13_CHACHA)
                                                      : TEXT(TLS13_CHACHA ":" TLS13_AES));
     for (size_t i = 0; (versions & TLS_VERSION_1_2) && i < list->count; i++)

@@ -196,6 +196,7 @@ static bool configure_server(struct tls_context *context, const struct tls_serve
     context->client_cipher_order = options->client_cipher_order;
     return select_algorithms(context, options->versions, options->ciphers,
                              options->groups ? options->groups : server_groups, problem) &&
+           ciphers_select_modern(&context->ciphers, options->suites, problem) &&
            configure_client_certificates(context, options, problem) &&
            keep_protocols(context, options->named_protocols, problem) &&
            configure_resumption(context, options, problem) &&

@@ -6,6 +6,7 @@ if features['tls']
     'credential.c',
     'groups.c',
     'negotiation.c',
+    'offer.c',
     'peer_certificates.c',
     'protocols.c',
     'resumption.c',

@@ -67,6 +67,9 @@ void provider_receive(struct tls_session *session, struct text input, struct buf
 void provider_send(struct tls_session *session, struct text plain);
 void provider_close(struct tls_session *session);
 
+/* The ID that the server gave an established TLS 1.2 session, which may be empty. */
+struct text provider_session_id(const struct tls_session *session);
+
 /* A copy of what would let this client resume, or NULL. */
 MUST_USE struct provider_ticket *provider_copy_ticket(const struct tls_session *session);
 /* The ticket is not changed, since threads share it. If it is of no use, the handshake is full. */

@@ -50,7 +50,10 @@ static struct text choose_named_protocol(struct tls_session *session, struct tex
 enum alert server_begin(struct tls_session *session, struct text message, struct hello *hello) {
     if (!hello_parse(message, hello))
         return refuse(session, ALERT_DECODE_ERROR, "the client's hello is malformed");
-    if (!session_set_name(session, hello->server_name))
+    bool keeps_offer =
+        session->acceptor->keeps_offer && session->acceptor->keeps_offer(session->user);
+    if (!session_set_name(session, hello->server_name) ||
+        (keeps_offer && !session_keep_offer(session, hello)))
         return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
 
     unsigned protocols = select_context(session, hello->server_name);
@@ -154,6 +157,10 @@ void tls_hold_hello(struct tls_session *session) {
 struct text tls_held_hello(const struct tls_session *session) {
     return session->hold == HOLD_UNDER_WAY && session->status == TLS_OPEN ? whole_hello(session)
                                                                           : TEXT_NONE;
+}
+
+bool tls_note_server_name(struct tls_session *session, struct text name) {
+    return session_set_name(session, name);
 }
 
 void tls_set_waiter(struct tls_session *session, struct tls_waiter *waiter) {

@@ -21,13 +21,14 @@ void tls_session_free(struct tls_session *session) {
     struct tls_context *context = session->context;
     hello_reader_release(&session->reader);
     memory_free(session->memory, session->name);
+    memory_free(session->memory, session->offer);
     memory_free(session->memory, (char *)session->certificate.data);
     provider_session_free(session);
     tls_context_free(context);
 }
 
 bool session_set_name(struct tls_session *session, struct text name) {
-    if (name.length == 0)
+    if (name.length == 0 || session->name)
         return true;
     session->name = memory_zalloc(session->memory, name.length + 1);
     if (session->name)

@@ -24,6 +24,11 @@ enum hold {
     HOLD_REFUSED
 };
 
+struct kept_offer {
+    struct text lists[2]; /* By enum tls_offer. They point into `codes`. */
+    char codes[];
+};
+
 struct tls_session {
     /* These two are set for the length of a call. */
     struct buffer *wire;
@@ -59,12 +64,14 @@ struct tls_session {
     void *user;
     struct hello_reader reader;
     struct tls_waiter *waiter;
-    struct text certificate; /* A copy of the client's leaf. */
+    struct kept_offer *offer; /* NULL unless the acceptor asked for it. */
+    struct text certificate;  /* A copy of the client's leaf. */
 };
 
 MUST_USE struct tls_session *session_new(const struct memory *memory,
                                          const struct tls_context *context, uint64_t wall_time);
 MUST_USE bool session_set_name(struct tls_session *session, struct text name);
+MUST_USE bool session_keep_offer(struct tls_session *session, const struct hello *hello);
 /* Keeps the first reason that it is given. */
 void session_fail(struct tls_session *session, const char *reason);
 

@@ -56,6 +56,7 @@ struct tls_server_options {
     struct text passwords; /* For encrypted keys, one on each line. */
     unsigned versions;     /* A set of enum tls_version; empty for all that have a cipher. */
     const char *ciphers;   /* For TLS 1.2, in OpenSSL's syntax; NULL for the default. */
+    const char *suites;    /* For TLS 1.3: names joined by colons, best first; NULL for all. */
     const char *groups;    /* Names joined by colons, best first; NULL for the default. */
     bool client_cipher_order;
     /* For ALPN where the acceptor offers no protocol: names, best first. May be NULL. */
@@ -124,6 +125,8 @@ struct tls_acceptor {
      * negotiated, so all of the context's policy applies. A NULL result refuses the handshake.
      */
     const struct tls_context *(*select)(void *user, struct text server_name, unsigned *protocols);
+    /* Optional: whether a handshake is to keep what its client offers, for tls_write_offer(). */
+    bool (*keeps_offer)(void *user);
     struct tls_resumption
         *resumption; /* NULL: only contexts with shared keys let clients resume. */
 };
@@ -155,6 +158,8 @@ struct text tls_held_hello(const struct tls_session *session);
 void tls_settle_hello(struct tls_session *session, bool is_welcome,
                       const struct tls_context *context);
 bool tls_hello_is_settled(const struct tls_session *session);
+/* Has tls_describe() give the hello's server name before the hello is answered. */
+MUST_USE bool tls_note_server_name(struct tls_session *session, struct text name);
 
 /* What a held hello is waiting for. `end` is called when the hello is settled or freed. */
 struct tls_waiter {
@@ -236,3 +241,13 @@ struct tls_details {
 };
 
 void tls_describe(const struct tls_session *session, struct tls_details *details);
+
+enum tls_offer {
+    TLS_OFFERED_CIPHERS,
+    TLS_OFFERED_GROUPS
+};
+
+/* Appends names joined by colons, and "0x00ff" or the like for those that we don't know. */
+void tls_write_offer(const struct tls_session *session, enum tls_offer offer, struct buffer *out);
+/* Appends a TLS 1.2 session's ID in hexadecimal. False if the session has none. */
+bool tls_write_session_id(const struct tls_session *session, struct buffer *out);

@@ -8,7 +8,6 @@ enum {
 };
 
 SCOPE_SETTER(access)
-SCOPE_SETTER(users)
 SCOPE_SETTER(real_ip)
 SETTER(server, edge_server_configure, use->config->server)
 
@@ -37,6 +36,12 @@ static void apply_auth_basic(const struct use *use) {
     const struct word *word = use->arguments;
     edge_basic_auth(use->scope, EDGE_BASIC_AUTH(.origin = ORIGIN(word), .realm = word->template,
                                                 .enabled = unless_off(word)));
+}
+
+static void apply_user_file(const struct use *use) {
+    const struct word *word = use->arguments;
+    edge_set_users(use->scope, EDGE_USERS(.origin = ORIGIN(word), .file = word->template,
+                                          .file_is_template = EDGE_ON));
 }
 
 static void apply_auth_request(const struct use *use) {
@@ -154,7 +159,7 @@ static const struct directive rows[] = {
     {"require_client_cert", IN_HTTP_SCOPES, TAKES(1),
      FIELD(access, require_client_cert, parse_switch)},
     {"auth_basic", IN_HTTP_SCOPES, TAKES(1), .apply = apply_auth_basic},
-    {"auth_basic_user_file", IN_HTTP_SCOPES, TAKES(1), FIELD(users, file, parse_file_name)},
+    {"auth_basic_user_file", IN_HTTP_SCOPES, TAKES(1), .apply = apply_user_file},
     {"auth_request", IN_HTTP_SCOPES, TAKES(1), .apply = apply_auth_request},
     {"auth_request_set", IN_HTTP_SCOPES, TAKES(2), .repeats = true,
      .apply = apply_auth_request_set},

@@ -11,6 +11,14 @@ SCOPE_SETTER(timeouts)
 SCOPE_SETTER(http)
 SCOPE_SETTER(responses)
 SCOPE_SETTER(trailers)
+SCOPE_SETTER(body_file)
+
+static bool parse_body_file(const struct use *use, const struct word *word, union value *value) {
+    return parse_keyword(
+        use, word,
+        KEYWORDS({"on", EDGE_BODY_FILE_KEPT}, {"clean", EDGE_BODY_FILE_REMOVED}, {"off", EDGE_OFF}),
+        &value->number);
+}
 
 static void apply_header_buffers(const struct use *use) {
     union value count;
@@ -78,7 +86,19 @@ static void apply_expires(const struct use *use) {
 
 static bool parse_charset(const struct use *use, const struct word *word, union value *value) {
     value->string = "";
-    return equal(word->text, "off") || parse_file_name(use, word, value);
+    return equal(word->text, "off") || parse_template(use, word, value);
+}
+
+static void apply_rate(const struct use *use) {
+    const struct word *word = use->arguments;
+    bool is_rate = equal(use->directive->name, "limit_rate");
+    edge_responses_options options = *EDGE_RESPONSES(.origin = ORIGIN(word));
+    union value size;
+    if (strchr(word->template, '$'))
+        *(is_rate ? &options.rate : &options.unpaced) = word->template;
+    else if (parse_size_or_off(use, word, &size))
+        *(is_rate ? &options.bytes_per_second : &options.unpaced_bytes) = size.number;
+    edge_set_responses(use->scope, &options);
 }
 
 static void apply_charset_types(const struct use *use) {
@@ -101,6 +121,7 @@ static bool parse_tokens(const struct use *use, const struct word *word, union v
 static const struct directive rows[] = {
     {"client_max_body_size", IN_HTTP_SCOPES, TAKES(1),
      FIELD(limits, body_bytes, parse_size_or_off)},
+    {"client_body_in_file_only", IN_HTTP_SCOPES, TAKES(1), FIELD(body_file, mode, parse_body_file)},
     {"large_client_header_buffers", IN_SITES, TAKES(2), .apply = apply_header_buffers},
     {"client_header_buffer_size", IN_SITES, TAKES(1), FIELD(limits, head_extra_bytes, parse_size)},
     {"max_headers", IN_SITES, TAKES(1), FIELD(limits, head_fields, parse_count)},
@@ -131,9 +152,8 @@ static const struct directive rows[] = {
     {"charset_types", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,
      .apply = apply_charset_types},
     {"server_tokens", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, server_header, parse_tokens)},
-    {"limit_rate", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, bytes_per_second, parse_size_or_off)},
-    {"limit_rate_after", IN_HTTP_SCOPES, TAKES(1),
-     FIELD(responses, unpaced_bytes, parse_size_or_off)},
+    {"limit_rate", IN_HTTP_SCOPES, TAKES(1), .apply = apply_rate},
+    {"limit_rate_after", IN_HTTP_SCOPES, TAKES(1), .apply = apply_rate},
     {"chunked_transfer_encoding", IN_HTTP_SCOPES, TAKES(1),
      FIELD(responses, chunked, parse_switch)},
     {"http2", IN_SITES, TAKES(1), FIELD(http, http2, parse_switch)},

@@ -6,8 +6,6 @@ static const char *read_variable(const struct use *use, const struct word *word)
     const char *name = after_prefix(word->text, "$");
     if (!name || !name[0])
         refuse_value(use, word, "a variable such as $name");
-    else if (equal(name, "limit_rate"))
-        refuse(use, word, "setting $limit_rate is not supported; use the limit_rate directive");
     else
         return name;
     return NULL;

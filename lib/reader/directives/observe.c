@@ -35,11 +35,11 @@ static void apply_access_log(const struct use *use) {
         read_log_parameter(use, &use->arguments[i], &condition);
     if (after_prefix(path->text, "syslog:"))
         refuse_unsupported(use, path);
-    else if (parse_file_name(use, path, &file))
+    else if (parse_template(use, path, &file))
         edge_access_log_add(
             use->scope, EDGE_ACCESS_LOG(.origin = ORIGIN(path),
                                         .path = log_path_of(&use->config->pool, NULL, file.string),
-                                        .condition = condition,
+                                        .condition = condition, .path_is_template = EDGE_ON,
                                         .format = use->count > 1   ? path[1].text
                                                   : in_stream(use) ? NULL
                                                                    : "combined"));

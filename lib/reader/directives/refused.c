@@ -3,7 +3,6 @@
 
 const char *const unsupported_names[] = {
     "charset_map",
-    "client_body_in_file_only",
     "debug_connection",
     "fastcgi_send_lowat",
     "fastcgi_store",
@@ -16,7 +15,6 @@ const char *const unsupported_names[] = {
     "proxy_store_access",
     "scgi_store",
     "scgi_store_access",
-    "ssl_conf_command",
     "ssl_engine",
     "ssl_ocsp",
     "uwsgi_ssl_conf_command",

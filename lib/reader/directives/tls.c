@@ -48,10 +48,11 @@ static bool parse_more_versions(const struct use *use, const struct word *first,
 /* A block's first certificate and key are the main pair. Later ones pair up in their order. */
 static void apply_certificate(const struct use *use) {
     union value name;
-    if (!parse_file_name(use, use->arguments, &name))
+    if (!parse_template(use, use->arguments, &name))
         return;
     const char *others[] = {name.string, NULL};
-    edge_tls_options options = *EDGE_TLS(.origin = ORIGIN(use->arguments));
+    edge_tls_options options =
+        *EDGE_TLS(.origin = ORIGIN(use->arguments), .files_are_templates = EDGE_ON);
     if (equal(use->directive->name, "ssl_certificate")) {
         options.certificate = use->block->has_certificate ? NULL : name.string;
         options.other_certificates = use->block->has_certificate ? others : NULL;
@@ -113,7 +114,95 @@ static void apply_session_cache(const struct use *use) {
     edge_set_tls(use->scope, &options);
 }
 
+static void apply_certificate_cache(const struct use *use) {
+    enum {
+        NGINX_VALID_MS = 60000
+    };
+    edge_tls_options options = *EDGE_TLS(.origin = ORIGIN(use->arguments));
+    int64_t inactive_ms;
+    if (use->count == 1 && equal(use->arguments->text, "off"))
+        options.file_cache_entries = EDGE_OFF;
+    options.file_cache_ms = NGINX_VALID_MS;
+    for (size_t i = 0; i < use->count && options.file_cache_entries != EDGE_OFF; i++) {
+        const struct word *word = &use->arguments[i];
+        if (!take_number(use, word, "max=", parse_count, &options.file_cache_entries) &&
+            !take_number(use, word, "valid=", parse_time, &options.file_cache_ms) &&
+            !take_number(use, word, "inactive=", parse_time, &inactive_ms))
+            refuse_value(use, word, "off, or max=N, valid=TIME and inactive=TIME");
+    }
+    edge_set_tls(use->scope, &options);
+}
+
+static void apply_openssl_option(const struct use *use, const struct word *option) {
+    bool is_off = option->text[0] == '-';
+    const char *name = option->text + (is_off || option->text[0] == '+');
+    edge_tls_options options = *EDGE_TLS(.origin = ORIGIN(option));
+    /* The last two are never allowed here, so turning them off changes nothing. */
+    bool is_idle = equal_ignoring_case(name, "KTLS") ||
+                   equal_ignoring_case(name, "PrioritizeChaCha") ||
+                   (!is_off && equal_ignoring_case(name, "NoRenegotiation")) ||
+                   (is_off && (equal_ignoring_case(name, "Compression") ||
+                               equal_ignoring_case(name, "UnsafeLegacyRenegotiation")));
+    if (equal_ignoring_case(name, "ServerPreference"))
+        options.client_cipher_order = is_off ? EDGE_ON : EDGE_OFF;
+    else if (equal_ignoring_case(name, "SessionTicket"))
+        options.session_tickets = is_off ? EDGE_OFF : EDGE_ON;
+    else if (is_idle)
+        note_no_effect(use, option->text, option);
+    else
+        refuse_unsupported(use, option);
+    edge_set_tls(use->scope, &options);
+}
+
+static void apply_openssl_options(const struct use *use, const struct word *list) {
+    for (const char *rest = list->text; *(rest += strspn(rest, ", "));) {
+        const char *text = pool_copy(&use->config->pool, rest, strcspn(rest, ", "));
+        apply_openssl_option(use, &(struct word){text, text, list->position});
+        rest += strlen(text);
+    }
+}
+
+/* Narrows the versions that the block has so far. A bound that leaves both changes nothing. */
+static int64_t bound_versions(const struct use *use, const struct word *word, bool is_lowest) {
+    int64_t bound = 0;
+    if (!parse_keyword(use, word,
+                       KEYWORDS({"TLSv1.3", EDGE_TLS_1_3}, {"TLSv1.2", EDGE_TLS_1_2}, {"None", 0},
+                                {"TLSv1.1", -1}, {"TLSv1", -1}),
+                       &bound))
+        return 0;
+    if (bound < 0 && !is_lowest)
+        return refuse(use, word, "the oldest version is TLSv1.2");
+    if (bound != (is_lowest ? EDGE_TLS_1_3 : EDGE_TLS_1_2))
+        return 0;
+    if (use->block->tls_versions && !(use->block->tls_versions & bound))
+        return refuse(use, word, "this leaves none of the versions in \"ssl_protocols\"");
+    return bound;
+}
+
+static void apply_conf_command(const struct use *use) {
+    const char *name = use->arguments[0].text;
+    const struct word *value = &use->arguments[1];
+    edge_tls_options options = *EDGE_TLS(.origin = ORIGIN(value));
+    if (equal_ignoring_case(name, "Options"))
+        apply_openssl_options(use, value);
+    else if (equal_ignoring_case(name, "Ciphersuites"))
+        options.suites = value->text;
+    else if (equal_ignoring_case(name, "CipherString"))
+        options.ciphers = value->text;
+    else if (equal_ignoring_case(name, "Groups") || equal_ignoring_case(name, "Curves"))
+        options.groups = value->text;
+    else if (equal_ignoring_case(name, "MinProtocol") || equal_ignoring_case(name, "MaxProtocol"))
+        options.versions = bound_versions(use, value, equal_ignoring_case(name, "MinProtocol"));
+    else
+        refuse_unsupported(use, use->arguments);
+    edge_set_tls(use->scope, &options);
+}
+
 static const struct directive rows[] = {
+    {"ssl_conf_command", IN_SITES | IN_STREAM_SCOPES, TAKES(2), .repeats = true,
+     .apply = apply_conf_command},
+    {"ssl_certificate_cache", IN_SITES | IN_STREAM_SCOPES, TAKES(1, 3),
+     .apply = apply_certificate_cache},
     {"ssl", IN_SERVER, TAKES(1), CHECKS(parse_switch)}, /* apply_server() looks ahead for it. */
     {"ssl_prefer_server_ciphers", IN_SITES, TAKES(1),
      FIELD(tls, client_cipher_order, parse_opposite)},

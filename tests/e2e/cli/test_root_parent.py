@@ -178,7 +178,7 @@ def test_the_reload_command_prints_why_it_failed(start, free_port, folder, user,
     assert re.search(message, server.stderr) and "the reload failed" in server.stderr
     assert scrape(server.client("http1"))("edge_reloads_total", result="failure") == 1
     assert not (folder / "new.sock").exists()
-    server.write_config(config % "slice 1m; return 200 new;")
+    server.write_config(config % "ssl_stapling on; return 200 new;")
     done = server.command("reload")
     assert done.returncode == 0 and "warning: " in done.stderr
     assert server.client("http1").get("/").text == "new"

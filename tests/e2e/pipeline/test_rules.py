@@ -70,7 +70,7 @@ CHAIN = "".join(f"map $m{i + 1} $m{i} {{}}" for i in range(40)) + "map $uri $m40
         ("map $uri a {}", "", "such as $name"),
         ("map $uri $host {}", "", "built-in variable"),
         ("", "set $uri 1;", "built-in variable"),
-        ("", "set $limit_rate 1k;", "not supported"),
+        ("", "set $msec 1;", "built-in variable"),
         ("", "if $a {}", "stands in ( )"),
         ("", "if ($uri=/a) {}", "blanks and all"),
         ("", "if ($uri == /a) {}", "!~*"),

@@ -109,7 +109,7 @@ def test_no_directive_is_both_known_and_refused(edge):
         ("sub_filter '' a;", "''", "a text to look for"),
         ("valid_referers a*b;", "a*b", "is not a name"),
         ("listen 127.0.0.1:1 setfib=1;", "setfib", "not supported"),
-        ("ssl_certificate $host.pem;", "$host", "not supported"),
+        ("ssl_client_certificate $host.pem;", "$host", "not supported"),
     ],
 )
 def test_wrong_or_unsupported_argument_is_pointed_at(edge, directive, culprit, message):

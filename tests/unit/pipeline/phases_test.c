@@ -11,8 +11,8 @@ static enum step answer(struct exchange *exchange, const void *data) {
 
 /* The lists are filled in backwards, so that only the pipeline can put them in order. */
 static void trace_every_list(struct compiler *compiler, struct scope *scope) {
-    static const char *const words[ACTION_LISTS] = {"arrival",  "guard",  "admission", "before",
-                                                    "response", "filter", "log"};
+    static const char *const words[ACTION_LISTS] = {"arrival", "guard",    "refusal", "admission",
+                                                    "before",  "response", "filter",  "log"};
     for (int list = ACTION_LISTS - 1; list >= 0; list--)
         tracer_add(compiler, scope, (enum action_list)list, words[list]);
     if (scope_matches(scope, "/traced"))

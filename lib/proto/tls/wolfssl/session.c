@@ -24,6 +24,13 @@ bool provider_random(struct tls_session *session, void *bytes, size_t count) {
     return random && wc_RNG_GenerateBlock(random, bytes, (word32)count) == 0;
 }
 
+struct text provider_session_id(const struct tls_session *session) {
+    unsigned length = 0;
+    WOLFSSL_SESSION *own = wolfSSL_get_session(library_of(session));
+    const unsigned char *id = own ? wolfSSL_SESSION_get_id(own, &length) : NULL;
+    return text_of_bytes(id, id ? length : 0);
+}
+
 static bool open_library(struct tls_session *session, struct provider_context *provided) {
     WOLFSSL *library = wolf_of(session)->library = wolfSSL_new((WOLFSSL_CTX *)provided);
     if (!library)

@@ -11,10 +11,10 @@ static void headers_are_written_as_specified(void **state) {
     (void)state;
     char storage[107];
     struct buffer out = buffer_over(storage, sizeof storage);
-    proxy_protocol_write_v1(&(struct relayed){four, four}, &out);
+    proxy_protocol_write_v1(&(struct relayed){.source = four, .destination = four}, &out);
     assert_text(buffer_text(&out), "PROXY TCP4 192.0.2.1 192.0.2.1 65535 65535\r\n");
     buffer_clear(&out);
-    proxy_protocol_write_v2(&(struct relayed){four, four}, &out);
+    proxy_protocol_write_v2(&(struct relayed){.source = four, .destination = four}, &out);
     assert_true(text_equal(buffer_text(&out),
                            TEXT(V2 "\x21\x11\0\x0c\xc0\0\2\1\xc0\0\2\1\xff\xff\xff\xff")));
 }
@@ -27,13 +27,17 @@ static void assert_reads_back(struct text header_and_more, const struct relayed 
     }
     assert_int_equal(proxy_protocol_read(&header_and_more, &read), PROXY_PROTOCOL_WHOLE);
     assert_text(header_and_more, "!");
-    assert_memory_equal(&read, expected, sizeof read);
+    assert_true(address_equal(&read.source, &expected->source));
+    assert_true(address_equal(&read.destination, &expected->destination));
+    assert_int_equal(read.extensions.length, 0);
 }
 
 static void what_is_written_reads_back_once_it_is_whole(void **state) {
     (void)state;
-    const struct relayed pairs[] = {
-        {four, four}, {six, six}, {four, six}, {{.family = ADDRESS_UNIX}, four}};
+    const struct relayed pairs[] = {{.source = four, .destination = four},
+                                    {.source = six, .destination = six},
+                                    {.source = four, .destination = six},
+                                    {.source.family = ADDRESS_UNIX, .destination = four}};
     for (size_t i = 0; i < 2 * COUNT_OF(pairs); i++) {
         const struct relayed *pair = &pairs[i / 2];
         char storage[108];

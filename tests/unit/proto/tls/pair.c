@@ -17,7 +17,8 @@ int pair_setup(void **state) {
     assert_non_null(pair);
     MAKE_IDENTITY(&pair->authority, .common_name = "root", .authority = true);
     MAKE_IDENTITY(&pair->site, .host = "site.test", .issuer = &pair->authority);
-    pair->acceptor = (struct tls_acceptor){select_site, tls_resumption_new(&memory_system)};
+    pair->acceptor =
+        (struct tls_acceptor){select_site, .resumption = tls_resumption_new(&memory_system)};
     pair->now = SECOND;
     pair->wall_time = system_wall_time(NULL);
     pair->piece_size = SIZE_MAX;

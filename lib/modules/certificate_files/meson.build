@@ -1,0 +1,1 @@
+lib_sources += files('cache.c', 'handshake.c', 'module.c')

@@ -1,0 +1,1 @@
+lib_sources += files('body_file.c', 'request_body.c')
