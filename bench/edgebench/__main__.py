@@ -1,4 +1,4 @@
-"""Measures edge-cli beside nginx and HAProxy. Exits with 1 if a row is behind or can't be run."""
+"""Measures edge-cli beside its peers. Exits with 1 if a row is behind or can't be run."""
 
 import argparse
 import fnmatch
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from . import budgets, content, fairness, footprint, measure, overheads, report, webtransport
 from .budgets import BUDGETS, Budget
+from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
 from .footprint import FOOTPRINTS, Footprint
 from .machine import SOURCE, BenchError, Machine, describe, prepare
@@ -41,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
-    known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, SHARING]
+    known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, *CACHE_BUDGETS, SHARING]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {
@@ -73,6 +74,9 @@ def measure_rows(
     """Prints the tables, and says whether every row is good."""
     results, growths, ratios, sizes, relays, errors = [], {}, {}, {}, {}, []
     spent, standings = {}, {}
+    # Varnish is a peer only on the rows of the cache.
+    has_cache = any(isinstance(row, Row) and can_serve("varnish", row) for row in rows)
+    peers = [*names, "varnish"] if has_cache and "nginx" in names else names
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
@@ -89,14 +93,14 @@ def measure_rows(
             elif isinstance(row, Footprint):
                 able = [name for name in names if can_serve(name, row.row)]
                 sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
-            elif len(able := [name for name in names if can_serve(name, row)]) < 2:
+            elif len(able := [name for name in peers if can_serve(name, row)]) < 2:
                 raise BenchError("only one of the servers can do this row")
             else:
                 results.append(measure.compare(machine, able, row, schedule))
         except (BenchError, OSError) as error:
             errors.append(f"{row.name} was not measured: {error}")
-    sections = [*errors, "\n".join(describe(machine, names))]
-    sections += [report.comparisons(results, names)] if results else []
+    sections = [*errors, "\n".join(describe(machine, peers))]
+    sections += [report.comparisons(results, peers)] if results else []
     sections += [report.scalings(growths)] if growths else []
     sections += [overheads.table(ratios)] if ratios else []
     sections += [fairness.table(standings, names)] if standings else []

@@ -1,7 +1,9 @@
 """Each server's config for a row. Paths are relative to the run's folder."""
 
+from pathlib import Path
+
 from .content import HELLO, MANY_FILES
-from .rows import Row, Setup
+from .rows import SMALL_CACHE, Row, Setup
 
 CIPHER = "TLS_AES_128_GCM_SHA256"
 GROUP = "X25519"
@@ -48,6 +50,15 @@ def upstream_block(row: Row, port: int, extra: str = "") -> str:
     return f"upstream backend {{ {members} {pool} }}" if row.setup.upstream else ""
 
 
+def cache_path(row: Row, port: int, is_edge: bool) -> str:
+    """The zone has room for a million entries, with some to spare."""
+    if not row.setup.cache_memory:
+        return ""
+    path = f"cache-{port}" if row.setup.cache_folder else "off"
+    own = f"memory={row.setup.cache_memory}" if is_edge else "levels=2 use_temp_path=off"
+    return f"proxy_cache_path {path} keys_zone=main:160m inactive=1h {own};"
+
+
 def edge(row: Row, port: int, upstream_port: int) -> str:
     if row.setup.relay:
         blocks = upstream_block(row, upstream_port), server_block(row, port, row.setup.edge)
@@ -60,6 +71,7 @@ http {{
     ssl_ecdh_curve {GROUP};
     ssl_prefer_server_ciphers on;
     {KEEP_ALIVE}
+    {cache_path(row, port, is_edge=True)}
     {upstream_block(row, upstream_port)}
     {server_block(row, port, row.setup.edge)}
 }}
@@ -108,6 +120,7 @@ http {{
     http2_chunk_size 16k;
     http3_stream_buffer_size 1m;
     quic_gso on;
+    {cache_path(row, port, is_edge=False)}
     {upstream_block(row, upstream_port, KEEP_ALIVE)}
     {server}
 }}
@@ -146,3 +159,17 @@ frontend front
 backend backend
     server one 127.0.0.1:{upstream_port} {secure_upstream}
 """
+
+
+def varnish(_row: Row, _port: int, upstream_port: int) -> str:
+    return f"""vcl 4.1;
+backend default {{ .host = "127.0.0.1"; .port = "{upstream_port}"; }}
+sub vcl_backend_response {{ set beresp.ttl = 1h; }}
+"""
+
+
+def varnish_options(row: Row, port: int, folder: Path) -> list[str]:
+    """Where edge-cli has to use its disk, Varnish gets a file that holds everything."""
+    storage = f"file,{folder}/varnish-{port}.bin,1g" if row.setup is SMALL_CACHE else "malloc,1g"
+    options = ["-F", "-j", "none", "-T", "none", "-n", f"{folder}/varnish-{port}"]
+    return [*options, "-a", f"127.0.0.1:{port}", "-s", storage, "-p", "thread_pools=1", "-f"]

@@ -75,6 +75,7 @@ def run_wrk(machine: Machine, server: Server, row: Row, seconds: float) -> Sampl
     options = ["-t1", f"-c{row.connections}", f"-d{int(seconds) + GRACE_SECONDS}"]
     options += [*header_options(row), "-s", str(Path(__file__).with_name("count.lua"))]
     options += [server.url(row), "--", str(counter), row.path, str(row.choices), str(row.clients)]
+    options += [row.order]
     options += [str(machine.folder / f"site{row.upload}")] if row.upload else []
     command = pinned(machine.load_core, "wrk", *options)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:

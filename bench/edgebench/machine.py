@@ -15,7 +15,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Machine:
     folder: Path
-    # By name: edge, other (a second build), nginx, haproxy, h2load, curl.
+    # By name: edge, other (a second build), nginx, haproxy, varnish, h2load, curl.
     programs: dict[str, Path]
     server_core: int
     load_core: int
@@ -34,6 +34,7 @@ def prepare(folder: Path, builds: dict[str, Path]) -> Machine:
     programs = {name: build.resolve() / "cli/edge-cli" for name, build in builds.items()}
     programs |= {name: peers("bench") / name for name in ("nginx", "haproxy", "h2load")}
     (folder / "ngx_stream_module.so").symlink_to(peers("bench") / "ngx_stream_module.so")
+    programs["varnish"] = Path("/usr/sbin/varnishd")
     programs["curl"] = peers("test") / "curl"
     # Counted from the end, since the first core takes most interrupts.
     server, load, upstream = cores[-1], cores[-2], cores[max(0, len(cores) - 3)]
@@ -53,7 +54,7 @@ def describe(machine: Machine, servers: list[str]) -> list[str]:
     for name in servers:
         command = [
             str(machine.programs[name]),
-            "-v" if name in ("nginx", "haproxy") else "--version",
+            {"nginx": "-v", "haproxy": "-v", "varnish": "-V"}.get(name, "--version"),
         ]
         version = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
         found.append(f"{name}: {version.splitlines()[0].split(' - ')[0]}")

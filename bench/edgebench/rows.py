@@ -29,6 +29,10 @@ class Setup:
     identity: str = ""
     # Without it every handshake is a full one.
     resumes: bool = True
+    # With a cache, named "main", how much memory edge-cli's has. Varnish then runs too.
+    cache_memory: str = ""
+    # Whether that cache has a folder.
+    cache_folder: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Row:
     # With `choices`, each request puts a random number below it in place of %d. HTTP/1 only.
     path: str = "/"
     choices: int = 0
+    # How those numbers are drawn. With "counted" they go up, and never come again.
+    order: Literal["uniform", "skewed", "counted"] = "uniform"
     # How many addresses the requests name in X-Real-IP, at random. HTTP/1 only.
     clients: int = 0
     headers: tuple[str, ...] = ()
@@ -131,6 +137,17 @@ def gzip_row(name: str, setup: Setup, target: float = 1.0) -> Row:
     return Row(name, "http1", setup, "/text.html", headers=accept, coding="gzip", target=target)
 
 
+CACHE = replace(
+    PROXY,
+    shared=f"proxy_cache main; proxy_cache_valid 1h; {PROXY.shared}",
+    haproxy=None,
+    cache_memory="256m",
+)
+# A tenth of the files that a trace asks for.
+SMALL_CACHE = replace(CACHE, cache_memory=f"{4 * MANY_FILES // 10}k")
+CACHE_MISS = Row("cache-miss", "http1", CACHE, "/1k.bin?%d", 1, "counted", body=FILES["/1k.bin"])
+CACHE_TRACE = Row("cache-trace", "http1", SMALL_CACHE, "/many/%d.bin", MANY_FILES, "skewed")
+
 CLOSE = ("Connection: close",)
 ECDSA = replace(FIXED, resumes=False)
 RSA = replace(ECDSA, identity="rsa-")
@@ -163,6 +180,14 @@ ROWS = [
     gzip_row("gzip-static-cached", GZIP_CACHED),
     gzip_row("gzip-static-uncached", GZIP_UNCACHED),
     gzip_row("gzip-proxy", GZIP_PROXY, target=1.5),
+    Row("cache-hit-1k", "http1", CACHE, "/1k.bin", target=1.25),
+    Row("cache-hit-10k", "http1", CACHE, "/10k.bin", target=1.25),
+    Row("cache-hit-1m", "http1", CACHE, "/1m.bin", connections=16),
+    Row("cache-tls-hit-1k", "https", CACHE, "/1k.bin", target=1.25),
+    Row("cache-tls-hit-10k", "https", CACHE, "/10k.bin", target=1.25),
+    Row("cache-tls-hit-1m", "https", CACHE, "/1m.bin", connections=16),
+    CACHE_MISS,
+    CACHE_TRACE,
     Row("tls-fixed", "https", FIXED, target=1.3),
     Row("tls-file-10k", "https", STATIC, "/10k.bin", target=1.3),
     Row("tls-file-1m", "https", STATIC, "/1m.bin", connections=16, target=1.3),

@@ -1,6 +1,7 @@
 """Starts a server for one row, on one core, and reads its CPU time."""
 
 import contextlib
+import re
 import socket
 import subprocess
 import time
@@ -35,6 +36,8 @@ class Server:
 
 
 def can_serve(name: str, row: Row) -> bool:
+    if name == "varnish":
+        return bool(row.setup.cache_memory) and row.protocol == "http1"
     return name != "haproxy" or row.setup.haproxy is not None
 
 
@@ -67,10 +70,21 @@ def start(
     write, options = {
         "nginx": (configs.nginx, ["-e", "stderr", "-p", str(machine.folder), "-c"]),
         "haproxy": (configs.haproxy, ["-db", "-f"]),
+        "varnish": (configs.varnish, configs.varnish_options(row, port, machine.folder)),
     }.get(name, (configs.edge, ["-c"]))
     config.write_text(write(row, port, upstream_port))
     command = pinned(core, machine.programs[name], *options, config)
     return running(machine, name, row, command, port)
+
+
+def varnish_child(log: Path) -> int:
+    """The process that serves. Its parent only manages."""
+    deadline = time.monotonic() + START_SECONDS
+    while not (found := re.search(r"Child \((\d+)\) said Child starts", log.read_text())):
+        if time.monotonic() > deadline:
+            raise BenchError(f"varnish did not start: {log.read_text().strip()}")
+        time.sleep(0.01)
+    return int(found[1])
 
 
 @contextlib.contextmanager
@@ -86,7 +100,7 @@ def running(
             if process.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"{name} did not start: {log.read_text().strip()}")
             time.sleep(0.01)
-        yield Server(name, process.pid, port, log)
+        yield Server(name, varnish_child(log) if name == "varnish" else process.pid, port, log)
     finally:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
