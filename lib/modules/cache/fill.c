@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "modules/cache/rules/validation.h"
+#include "modules/request_body/exported.h"
 #include "pipeline/phases.h"
 
 #include <stdatomic.h>
@@ -77,6 +78,7 @@ static void end_body(struct fill *fill, bool is_whole) {
 static bool append(struct fill *fill, struct text bytes) {
     struct content *content = fill->object->content;
     uint64_t length = content->length + bytes.length;
+    atomic_store(&fill->claim.advanced_at, fill->services->loop->now);
     if (fill->stage == FILL_STORES && length > fill->reserved_body) {
         fill->reserved_body = length;
         if (!store_reserve(fill->store, &fill->claim, object_overhead(fill->object), length))
@@ -135,6 +137,7 @@ static void await_head(struct fill *fill) {
     if (step == STEP_WAIT)
         return;
     subrequest->phase = PHASE_RESPONDING;
+    atomic_store(&fill->claim.advanced_at, fill->services->loop->now);
     if (step == STEP_RESPOND && !is_declined)
         fill_take_head(fill);
     else
@@ -228,6 +231,10 @@ static bool copy_texts(struct fill *fill, const struct cache_request *request) {
         struct text posted = arena_copy(arena, request->posted);
         if (!posted.data || !(subrequest->request_body = text_body_new(arena, posted)))
             return false;
+#if HAS_MODULE_REQUEST_BODY
+        if (!request_body_set(subrequest, posted))
+            return false;
+#endif
     }
     if (fill->is_slice) {
         struct cache_request *state = cache_request_new(subrequest);

@@ -124,7 +124,8 @@ static const char *judge(const struct fill *fill, const struct head *head,
 
 /* These are reasons that say nothing about other requests for the same response. */
 static bool is_withheld(const struct fill *fill) {
-    return !fill->plan.may_store ||
+    const struct upstream_response *upstream = fill->subrequest.exchange->upstream;
+    return !fill->plan.may_store || (upstream && upstream->is_personal) ||
            condition_holding(fill->subrequest.exchange, &fill->caching->no_store, true);
 }
 

@@ -112,7 +112,9 @@ bool key_build(struct cache_request *self) {
     struct text suffix = self->slice_range.data ? self->slice_range : self->posted;
     struct composition variant;
     composition_begin(&variant, exchange, exchange->request.target.length);
-    buffer_append_byte(&variant.text, self->slice_range.data ? 'S' : self->posted.data ? 'P' : 'G');
+    buffer_append(&variant.text, self->slice_range.data ? TEXT("S")
+                                 : self->posted.data    ? TEXT("P")
+                                                        : TEXT("G"));
     if (suffix.data)
         buffer_append_integer(&variant.text, sizeof(uint32_t), suffix.length);
     if (self->posted.data)

@@ -12,8 +12,9 @@ enum {
 
 /* Beyond this, asking the upstream for the client's range costs less than reading up to it. */
 #define LARGEST_SKIPPED_BODY (1 * MIB)
-/* A client that got a 304 or a head may be back before the body is in, and should get a hit. */
-#define FOLLOWED_WITHOUT_LOCK SECOND
+/* A fill that has had no byte for this long, or for the lock's age if that is more, isn't joined.
+ */
+#define LEAST_PATIENCE SECOND
 
 static enum step look_up(struct cache_request *self);
 static enum step consider(struct cache_request *self, struct finding finding);
@@ -129,19 +130,20 @@ static enum step wait_for_fill(struct cache_request *self, uint64_t until) {
 static struct sharing sharing_for(struct cache_request *self, const struct fill_plan *plan) {
     const edge_caching_options *options = self->caching->options;
     uint64_t now = exchange_loop(self->exchange)->now;
+    uint64_t patience = (uint64_t)MAX(options->lock_age_ms, 0) * MILLISECOND;
     bool locks = self->caching->options->lock == EDGE_ON && plan->may_share && plan->may_store;
     bool waits = locks && options->lock_timeout_ms > 0 &&
                  (self->object || !store_was_unstorable(self->store, &self->query));
     return (struct sharing){
         .follower = plan->may_share ? &self->reader.follower : NULL,
-        .follows_since = locks ? 0 : now - MIN(now, FOLLOWED_WITHOUT_LOCK),
+        .follows_since = now - MIN(now, MAX(locks ? patience : 0, LEAST_PATIENCE)),
         .waiter = waits ? &self->waiter : NULL,
         .waited_variant = self->waited_variant,
         .has_waited = self->has_waited_in_vain,
         .checks_generation = plan->may_share && self->lookups < MOST_LOOKUPS,
         .yields = plan->may_send_stale,
         .now = now,
-        .patience = (uint64_t)MAX(options->lock_age_ms, 0) * MILLISECOND,
+        .patience = patience,
     };
 }
 
@@ -161,6 +163,22 @@ static enum step start_fill(struct cache_request *self, struct fill *fill) {
     return await_fill(self);
 }
 
+/* A range far ahead of a fill that has run for long would be a long wait, so it goes upstream. */
+static enum step join(struct cache_request *self, const struct claiming *claiming) {
+    struct content *content = claiming->object->content;
+    uint64_t timeout = (uint64_t)MAX(self->caching->options->lock_timeout_ms, 0) * MILLISECOND;
+    object_release(self->object);
+    self->object = claiming->object;
+    if (asks_for_range(self) && exchange_loop(self->exchange)->now > claiming->began_at + timeout &&
+        first_range_start(&self->exchange->request.fields) >
+            content_length_so_far(content) + LARGEST_SKIPPED_BODY) {
+        content_unfollow(content, &self->reader.follower);
+        return pass_after_all(self);
+    }
+    self->report.is_collapsed = true;
+    return serve_as(self, STATUS_HIT, true);
+}
+
 static enum step claim(struct cache_request *self, const struct fill_plan *plan) {
     struct fill *fill = fill_new(self, plan);
     if (!fill)
@@ -171,15 +189,12 @@ static enum step claim(struct cache_request *self, const struct fill_plan *plan)
         return start_fill(self, fill);
     fill_discard(fill);
     if (claiming.kind == CLAIM_WAITING)
-        return wait_for_fill(self, claiming.until);
+        return wait_for_fill(self, claiming.began_at + sharing.patience);
     if (claiming.kind == CLAIM_YIELDED)
         return serve_stale(self, STATUS_UPDATING);
     if (claiming.kind == CLAIM_OUTDATED)
         return look_up(self);
-    object_release(self->object);
-    self->object = claiming.object;
-    self->report.is_collapsed = true;
-    return serve_as(self, STATUS_HIT, true);
+    return join(self, &claiming);
 }
 
 static bool is_beyond_range_offset(const struct cache_request *self) {

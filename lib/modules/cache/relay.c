@@ -2,6 +2,7 @@
 #include "modules/cache/relay.h"
 
 #include "exchange/respond.h"
+#include "modules/sticky/exported.h"
 #include "pipeline/subrequest.h"
 
 /* Age, Cache-Status, Server, and a few of the scope's own. */
@@ -66,7 +67,11 @@ void relay_init(struct relay_to_client *relay, struct exchange *client,
 
 bool relay_head(const struct relay_to_client *relay) {
     struct exchange *client = relay->client;
-    const struct exchange *subrequest = relay->subrequest;
+    struct exchange *subrequest = relay->subrequest;
+#if HAS_MODULE_STICKY
+    if (sticky_note_server(subrequest) != STEP_NEXT)
+        return false;
+#endif
     relay_attempts(relay);
     client->response = subrequest->response;
     client->response.fields = (struct fields){0};

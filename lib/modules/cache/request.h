@@ -128,8 +128,8 @@ void invalidate(struct cache_request *self, const struct fields *response);
 
 /* slice.c */
 
-enum step slice_begin(struct cache_request *self);
-void slice_end(struct cache_request *self);
+enum step slice_begin(struct cache_request *request);
+void slice_end(struct cache_request *request);
 
 static inline int64_t wall_milliseconds(const struct exchange *exchange) {
     return (int64_t)(loop_wall_time(exchange_loop(exchange)) / MILLISECOND);

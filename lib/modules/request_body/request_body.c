@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "io/file.h"
+#include "modules/request_body/exported.h"
 #include "pipeline/phases.h"
 #include "spool/budget.h"
 
@@ -136,6 +137,16 @@ static enum step read_ahead(struct exchange *exchange, const void *data) {
         self->file ? body_file_fill(self->file, exchange) : fill_memory(self, exchange);
     self->is_done = step != STEP_WAIT;
     return step;
+}
+
+bool request_body_set(struct exchange *exchange, struct text body) {
+    struct read_ahead *self = exchange_new_state(exchange, MODULE_REQUEST_BODY, sizeof *self, NULL);
+    if (!self)
+        return false;
+    self->bytes = buffer_over((char *)body.data, body.length);
+    self->bytes.length = body.length;
+    self->is_whole = self->is_done = true;
+    return true;
 }
 
 static const struct read_ahead *state_of(const struct exchange *exchange) {

@@ -4,6 +4,7 @@
 #include "config/compiler.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "modules/sticky/exported.h"
 #include "upstream/selection.h"
 
 enum {
@@ -134,8 +135,7 @@ static void learn(struct exchange *exchange, const struct sticky_request *reques
                             expiry_of(sticky, exchange));
 }
 
-static enum step note_server(struct exchange *exchange, const void *data) {
-    (void)data;
+enum step sticky_note_server(struct exchange *exchange) {
     const struct sticky_request *request = exchange_state(exchange, MODULE_STICKY);
     if (!request || !request->selection->count || !exchange->is_upstreams)
         return STEP_NEXT;
@@ -145,6 +145,11 @@ static enum step note_server(struct exchange *exchange, const void *data) {
                                                                     : respond_error(exchange, 500);
     learn(exchange, request, member->route_id);
     return STEP_NEXT;
+}
+
+static enum step note_server(struct exchange *exchange, const void *data) {
+    (void)data;
+    return sticky_note_server(exchange);
 }
 
 /* A condition gets its handler later, from its location. */

@@ -113,13 +113,39 @@ def test_sites_and_upstreams_share_entries_only_by_a_written_key(edge, upstream,
     assert chosen == ["MISS 8", "MISS other"]
 
 
-def test_each_body_of_a_cached_post_has_its_own_entry(cached, client):
-    backend = cached(directives="proxy_cache_methods GET POST;")
+@pytest.mark.parametrize("key", ["", 'proxy_cache_key "$request_uri|$request_body";'])
+def test_each_body_of_a_cached_post_has_its_own_entry(cached, client, key):
+    backend = cached(directives="proxy_cache_methods GET POST;" + key)
     bodies = ["a", "b", "a", "", "x" * 40000]
     expected = ["MISS 1", "MISS 2", "HIT 1", "MISS 3", "BYPASS 4"]
     assert [seen(client.post("/", body=body)) for body in bodies] == expected
     assert [request.body for request in backend.requests] == [b"a", b"b", b"", b"x" * 40000]
     assert seen(client.get("/")) == "MISS 5"
+
+
+@one_version
+def test_a_fill_has_the_request_body_variable(cached, client):
+    backend = cached(directives='proxy_cache_methods POST; proxy_set_body "<$request_body>";')
+    assert [seen(client.post("/", body="a")) for _ in "ab"] == ["MISS 1", "HIT 1"]
+    assert backend.last.body == b"<a>"
+
+
+@one_version
+def test_a_sticky_cookie_goes_to_the_client_that_chose_the_server(edge, upstream, client):
+    backend = upstream(Origin())
+    group = f"upstream app {{ server {backend.address} route=a; sticky cookie srv; }}"
+    edge(config(http=group), backend="http://app")
+    miss, hit = client.get("/"), client.get("/")
+    assert miss.headers["set-cookie"] == "srv=a"
+    assert seen(hit) == "HIT 1" and "set-cookie" not in hit.headers
+
+
+@one_version
+def test_a_response_on_a_connection_that_has_logged_in_is_not_stored(cached, client):
+    backend = cached()
+    client.get("/login", {"Authorization": "NTLM TlRMTVNTUAAD"})
+    assert seen(client.get("/")) == "MISS 2" and backend.connections == 1
+    assert seen(backend.server.client("http1").get("/")) == "MISS 3"
 
 
 @one_version
@@ -256,6 +282,20 @@ def test_a_hit_still_meets_the_guards_and_an_auth_request_can_be_cached(edge, up
     assert [seen(client.get("/", {"Authorization": "ok"})) for _ in "ab"] == ["MISS 1", "HIT 1"]
     assert len(judge.requests) == 1
     assert client.get("/", {"Authorization": "no"}).status == client.get("/").status == 403
+
+
+@one_version
+def test_filters_see_a_hit_and_its_includes_can_be_hits(cached, client):
+    pages = {"/page": 'a <!--#include virtual="/part" --> old', "/part": "b"}
+    html = FRESH | {"Content-Type": "text/html"}
+    backend = cached(
+        lambda request: request.respond(200, pages[request.target], html),
+        "ssi on; sub_filter old $http_x_word; gzip on;",
+    )
+    for word in "xyz":
+        response = client.get("/page", {"Accept-Encoding": "gzip", "X-Word": word})
+        assert gzip.decompress(response.body).decode() == f"a b {word}"
+    assert len(backend.requests) == 2
 
 
 def test_a_hit_is_compressed_once_and_a_new_version_afresh(cached, client):

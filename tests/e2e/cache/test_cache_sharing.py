@@ -8,7 +8,7 @@ import threading
 import pytest
 from caching import FRESH, Origin, metric, seen, stored_files, until_status, wait_for_files
 
-from harness import CLOSE, digest, generate, script, wait_until
+from harness import CLOSE, STALL, digest, generate, script, wait_until
 from harness.metrics import scrape
 from harness.ports import is_listening
 
@@ -161,6 +161,29 @@ def test_a_stuck_fill_is_waited_for_only_so_long(cached, client, limit, later):
     wait_until(lambda: backend.requests, "the first fill")
     assert [seen(client.get("/")) for _ in "ab"] == ["MISS 2", later]
     stuck.cancel()
+
+
+@one_version
+def test_a_fill_whose_body_has_stalled_is_not_joined(cached, client):
+    backend = cached(script(FIRST_CHUNK, STALL), "proxy_cache_lock on; proxy_cache_lock_age 1ms;")
+    stuck = backend.server.client("http1").open("GET", "/")
+    assert stuck.read(1) == b"a"
+    backend.handler = Origin()
+    wait_until(lambda: client.head("/").headers["x-cache"] == "MISS", "the fill to be passed over")
+    assert seen(client.get("/")) == "HIT 1"
+    stuck.cancel()
+
+
+@one_version
+def test_a_range_far_ahead_of_an_old_fill_goes_upstream(cached, client):
+    head = HEAD + b"Content-Length: 9000000\r\n\r\nab"
+    backend = cached(script(head, STALL), LOCK.replace("timeout 1m", "timeout 0"))
+    first = backend.server.client("http1").open("GET", "/")
+    assert first.read(1) == b"a"
+    backend.handler = Origin({"Content-Range": "bytes 8000000-8000000/9000000"}, 206, "z")
+    assert seen(client.get("/", {"Range": "bytes=1-1"})) == "HIT b"
+    assert seen(client.get("/", {"Range": "bytes=8000000-8000000"})) == "MISS z"
+    first.cancel()
 
 
 @one_version

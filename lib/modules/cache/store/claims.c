@@ -23,7 +23,7 @@ static struct claim *find_arriving(struct store *store, struct query *query, uin
     LIST_FOR_EACH (link, claims_for(store, query->id.key)) {
         struct claim *claim = claim_at(link);
         const struct cache_object *object = claim->object;
-        if (object && claim->began_at >= since && is_relevant(claim, query) &&
+        if (object && atomic_load(&claim->advanced_at) >= since && is_relevant(claim, query) &&
             object_answers(store, object, query) &&
             purge_log_judge(&store->purges, &object->record, claim->id.stamp) == PURGE_MISSES &&
             freshness_left(&object->record.freshness, query->now) > 0)
@@ -57,14 +57,14 @@ static struct claiming claim_locked(struct store *store, struct query *query,
                               : NULL;
     if (other) {
         content_follow(other->object->content, sharing->follower);
-        return (struct claiming){CLAIM_JOINED, .object = object_retain(other->object)};
+        return (struct claiming){CLAIM_JOINED, object_retain(other->object), other->began_at};
     }
     other = find_newest(store, query);
     if (other && sharing->yields)
         return (struct claiming){.kind = CLAIM_YIELDED};
     if (other && may_wait_for(other, query, sharing)) {
         list_append(&other->waiters, &sharing->waiter->link);
-        return (struct claiming){CLAIM_WAITING, .until = other->began_at + sharing->patience};
+        return (struct claiming){CLAIM_WAITING, .began_at = other->began_at};
     }
     claim->id = (struct entry_id){query->id.key, query->id.variant, ++store->stamp};
     claim->began_at = sharing->now;

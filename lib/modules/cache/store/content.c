@@ -169,6 +169,13 @@ bool content_has_followers(struct content *content) {
     return has_any;
 }
 
+uint64_t content_length_so_far(struct content *content) {
+    mutex_lock(&content->lock);
+    uint64_t length = content->length;
+    mutex_unlock(&content->lock);
+    return length;
+}
+
 void content_follow(struct content *content, struct follower *follower) {
     mutex_lock(&content->lock);
     follower->position = 0;

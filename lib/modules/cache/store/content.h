@@ -74,6 +74,7 @@ static inline uint64_t content_bytes_in_memory(const struct content *content) {
 
 /* For readers. */
 
+uint64_t content_length_so_far(struct content *content);
 void content_follow(struct content *content, struct follower *follower);
 void content_unfollow(struct content *content, struct follower *follower);
 

@@ -38,8 +38,9 @@ struct claim {
     struct link link;
     struct entry_id id;
     uint64_t began_at;
-    int64_t now;                /* For store_publish(), as in a query. */
-    struct cache_object *stale; /* What it is to replace or refresh. May be NULL. */
+    _Atomic uint64_t advanced_at; /* When some of the response last came. The fill sets it. */
+    int64_t now;                  /* For store_publish(), as in a query. */
+    struct cache_object *stale;   /* What it is to replace or refresh. May be NULL. */
     struct link waiters;
     struct cache_object *object; /* Once its head has come, and for as long as it can be stored. */
     uint64_t memory_bytes, disk_bytes; /* What it has reserved. */
@@ -61,7 +62,7 @@ void store_free(struct store *store);
 void store_set_limits(struct store *store, const struct store_limits *limits);
 bool store_has_disk(const struct store *store);
 /* A sampler for SERIES_CACHE. */
-void store_sample(void *store, uint64_t *values);
+void store_sample(void *source, uint64_t *values);
 /* `value` is a CACHE_* index of that series. */
 void store_count(struct store *store, unsigned value);
 
@@ -103,7 +104,7 @@ void store_remove(struct store *store, const struct entry_id *id);
 /* What a request that found nothing fresh may do about others that want the same. */
 struct sharing {
     struct follower *follower; /* If not NULL, it may follow a response that is arriving... */
-    uint64_t follows_since;    /* ...if that response's claim was made no earlier than this. */
+    uint64_t follows_since;    /* ...if some of that response has come since this. */
     struct waiter *waiter;     /* If not NULL, it may wait for a response's head... */
     uint64_t waited_variant;   /* ...unless it has waited for this variant in vain. */
     bool has_waited;
@@ -116,12 +117,12 @@ struct claiming {
     enum {
         CLAIM_MADE,
         CLAIM_JOINED,  /* The follower follows `object`, which is the caller's reference. */
-        CLAIM_WAITING, /* The waiter is woken at the head. Ask again by `until` in any case. */
+        CLAIM_WAITING, /* The waiter is woken at the head. Ask again once patience ends. */
         CLAIM_YIELDED,
         CLAIM_OUTDATED, /* Something has been stored since store_find(). */
     } kind;
     struct cache_object *object;
-    uint64_t until;
+    uint64_t began_at; /* Of the claim that it has joined, or waits for. */
 };
 
 struct claiming store_claim(struct store *store, struct query *query, const struct sharing *sharing,
