@@ -8,7 +8,9 @@
 
 void relay_session_begin(struct relay_session *session, const struct session *client,
                          struct task *task) {
-    memset(session, 0, offsetof(struct relay_session, storage));
+    /* The exchange is set up below, and the storage needs no clearing. */
+    memset(&session->hello, 0,
+           offsetof(struct relay_session, storage) - offsetof(struct relay_session, hello));
     exchange_begin(&session->exchange, client, task, session->storage, sizeof session->storage);
     session->exchange.host = TEXT("");
 }
@@ -95,9 +97,9 @@ int relay_ask_host(struct relay_session *session) {
 }
 
 struct throttle relay_throttle(struct relay_session *session, const struct template *rate) {
-    struct text text = rate ? template_expand(&session->exchange, rate, CONTEXT_PLAIN) : TEXT("");
+    struct text text = rate ? template_expand(&session->exchange, rate, CONTEXT_PLAIN) : TEXT_NONE;
     struct throttle throttle = {0};
-    if (relay_parse_rate(text, &throttle.rate))
+    if (!text.length || relay_parse_rate(text, &throttle.rate))
         return throttle;
     exchange_log(&session->exchange, EDGE_LOG_ERROR, "\"%.*s\" is not a rate such as 500 or 64k",
                  TEXT_ARGUMENTS(text));

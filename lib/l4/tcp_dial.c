@@ -41,8 +41,10 @@ static int connect_within_budget(struct tcp_session *tcp) {
 static void aim_at(struct tcp_session *tcp, struct member *member) {
     struct exchange *exchange = &tcp->session.exchange;
     const struct upstream_tls *tls = relay_of(&tcp->session)->tls;
+    const struct connect_options *options = &tcp->session.connect;
+    bool has_options = options->source.family != ADDRESS_NONE || options->keepalive;
     tcp->destination =
-        (struct destination){.member = member, .tls = tls, .connect = &tcp->session.connect};
+        (struct destination){.member = member, .tls = tls, .connect = has_options ? options : NULL};
     struct text name =
         tls && tls->name ? template_expand(exchange, tls->name, CONTEXT_PLAIN) : TEXT_NONE;
     if (!uri_parse_host(name, &tcp->destination.tls_name))

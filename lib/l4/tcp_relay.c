@@ -233,10 +233,11 @@ void tcp_session_start(struct tcp_connection *client, unsigned passes) {
         tcp_connection_free(client, ENDING_ABRUPT);
         return;
     }
-    *tcp = (struct tcp_session){.client = client,
-                                .passes = passes,
-                                .preread = tls_preread_of(loop->memory),
-                                .preread_bytes = buffer_growing(NULL, 0, loop->memory, 0)};
+    memset(tcp, 0, offsetof(struct tcp_session, session));
+    tcp->client = client;
+    tcp->passes = passes;
+    tcp->preread = tls_preread_of(loop->memory);
+    tcp->preread_bytes = buffer_growing(NULL, 0, loop->memory, 0);
     struct session session = tcp_connection_session(client);
     relay_session_begin(&tcp->session, &session, &client->channel.task);
     client->state = tcp;

@@ -15,7 +15,6 @@ enum tcp_stage {
 
 /* A connection until a server has taken it. It outlasts that only if a log or a limit needs it. */
 struct tcp_session {
-    struct relay_session session;
     struct tcp_connection *client;
     enum tcp_stage stage;
     unsigned passes; /* How often relays have passed the connection on. */
@@ -27,6 +26,7 @@ struct tcp_session {
     struct upstream_connection *upstream; /* The connection that is being made, or NULL. */
     bool owes_proxy_header;
     struct tunnel_meter meter;
+    struct relay_session session; /* It is last, since it clears itself. */
 };
 
 enum {

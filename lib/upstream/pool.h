@@ -57,9 +57,15 @@ struct upstream_connection {
     bool reused;
     bool may_get_stray_body; /* The last response was a HEAD's, a 204 or a 304. */
     socket_holder holder;
-    uint64_t route; /* From pools_route(). */
-    uint64_t opened_at;
-    uint64_t client_number; /* Zero unless the connection is tied to a client. */
+    union {
+        struct {
+            uint64_t route; /* From pools_route(). */
+            uint64_t opened_at;
+            uint64_t client_number; /* Zero unless the connection is tied to a client. */
+        };
+        /* A tunnel never returns its connection to a pool, so it keeps its own state here. */
+        char tunnel_state[3 * sizeof(uint64_t)];
+    };
 };
 
 void pools_init(struct pools *pools, struct loop *loop);

@@ -3,6 +3,8 @@
 
 #include "worker/eviction.h"
 
+#include <assert.h>
+
 enum {
     MOVES_PER_TURN = 4
 };
@@ -29,6 +31,9 @@ struct tunnel {
     bool ends_together : 1;
     struct watch watch[]; /* Allocated only if the tunnel `is_watched`. */
 };
+
+static_assert(sizeof(struct tunnel) <= sizeof((struct upstream_connection *)NULL)->tunnel_state,
+              "a tunnel that nothing watches needs no allocation");
 
 enum flow {
     FLOW_NONE,
@@ -57,14 +62,15 @@ static size_t copy_once(struct channel *from, struct channel *to, struct directi
     return bytes.length;
 }
 
+/* `throttle` may be NULL. */
 static enum flow relay(struct channel *from, struct channel *to, struct direction *direction,
-                       struct tunnel_gauge *gauge) {
+                       uint64_t *total, struct throttle *throttle) {
     enum flow flow = channel_flush(to) ? FLOW_SOME : FLOW_NONE;
     for (int moves = 0; moves < MOVES_PER_TURN; moves++) {
         direction->is_over = direction->is_over || to->write_error;
         if (direction->is_over || channel_is_blocked(to))
             return flow;
-        uint64_t most = throttle_allowance(&gauge->throttle, from->loop->now);
+        uint64_t most = throttle ? throttle_allowance(throttle, from->loop->now) : UINT64_MAX;
         /* A wait for the rate is no silence of the peers', so it counts as traffic. */
         if (most == 0)
             return FLOW_PAUSED;
@@ -75,8 +81,9 @@ static enum flow relay(struct channel *from, struct channel *to, struct directio
             return flow;
         direction->is_busy = count >= BUSY_READ;
         direction->has_flowed = true;
-        gauge->bytes += count;
-        throttle_spend(&gauge->throttle, from->loop->now, count);
+        *total += count;
+        if (throttle)
+            throttle_spend(throttle, from->loop->now, count);
         flow = FLOW_SOME;
     }
     return FLOW_MORE;
@@ -102,11 +109,13 @@ static void end_tunnel(struct tcp_connection *client, enum ending ending) {
     if (tunnel->is_watched)
         tunnel_end_watchers(tunnel->watch->watchers, client, tunnel->watch->bytes_sent,
                             ending == ENDING_CLEAN);
+    struct upstream_connection *upstream = tunnel->upstream;
+    if (tunnel->is_watched)
+        memory_free(client->channel.loop->memory, tunnel);
     if (ending == ENDING_RESET)
-        pool_reset(tunnel->upstream);
+        pool_reset(upstream);
     else
-        pool_discard(tunnel->upstream);
-    memory_free(client->channel.loop->memory, tunnel);
+        pool_discard(upstream);
     tcp_connection_free(client, ending);
 }
 
@@ -135,15 +144,19 @@ static void run(struct task *task) {
     /* The kernel reports room only once there is plenty, so try one more write at the deadline. */
     if (tcp_connection_is_overdue(client))
         near->writable = far->writable = true;
-    struct tunnel_gauge sent = {0};
-    struct tunnel_gauge received = {0};
-    struct tunnel_meter *meter = tunnel->is_metered ? meter_of(tunnel) : NULL;
-    enum flow up = relay(near, far, &tunnel->up, meter ? &meter->up : &received);
-    enum flow down = relay(far, near, &tunnel->down, meter ? &meter->down : &sent);
-    if (meter)
+    enum flow up;
+    enum flow down;
+    if (tunnel->is_metered) {
+        struct tunnel_meter *meter = meter_of(tunnel);
+        up = relay(near, far, &tunnel->up, &meter->up.bytes, &meter->up.throttle);
+        down = relay(far, near, &tunnel->down, &meter->down.bytes, &meter->down.throttle);
         update_meter(tunnel, up, down);
-    else if (tunnel->is_watched)
-        tunnel->watch->bytes_sent += sent.bytes;
+    } else {
+        uint64_t uncounted = 0;
+        up = relay(near, far, &tunnel->up, &uncounted, NULL);
+        down = relay(far, near, &tunnel->down,
+                     tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted, NULL);
+    }
     if (up != FLOW_NONE || down != FLOW_NONE)
         tcp_connection_set_deadline(client, loop_after_ms(near->loop, tunnel->idle_ms));
 
@@ -188,8 +201,9 @@ bool connection_is_tunnel(const struct connection *connection) {
 bool tunnel_start(struct tcp_connection *client, struct upstream_connection *upstream,
                   int64_t idle_ms, struct tunnel_watcher *watchers) {
     struct loop *loop = client->channel.loop;
-    struct tunnel *tunnel =
-        memory_alloc(loop->memory, sizeof *tunnel + (watchers ? sizeof(struct watch) : 0));
+    struct tunnel *tunnel = watchers
+                                ? memory_alloc(loop->memory, sizeof *tunnel + sizeof(struct watch))
+                                : (void *)upstream->tunnel_state;
     if (!tunnel)
         return false;
     *tunnel =

@@ -74,7 +74,7 @@ static bool open_tunnel(struct fixture *fixture, struct peer ends[2]) {
     return text_ends_with(buffer_text(&ends[1].received), HELLO) && peer_has(&ends[0], "answer");
 }
 
-static void idle_tunnel_holds_only_its_two_ends_and_itself(void **state) {
+static void idle_tunnel_holds_only_its_two_ends(void **state) {
     (void)state;
     struct budget budget = {.until_failure = SIZE_MAX};
     struct fixture fixture;
@@ -84,7 +84,7 @@ static void idle_tunnel_holds_only_its_two_ends_and_itself(void **state) {
     assert_true(fixture_start(&fixture) && open_tunnel(&fixture, ends));
     size_t with_one = budget.live;
     assert_true(open_tunnel(&fixture, ends + 2));
-    assert_int_equal(budget.live - with_one, 3);
+    assert_int_equal(budget.live - with_one, 2);
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         peer_close(&ends[i]);
     fixture_end(&fixture);
@@ -115,7 +115,7 @@ static void each_failed_allocation_is_survived_without_a_leak(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rate_allows_a_second_at_once_and_waiting_is_no_idleness),
-        cmocka_unit_test(idle_tunnel_holds_only_its_two_ends_and_itself),
+        cmocka_unit_test(idle_tunnel_holds_only_its_two_ends),
         cmocka_unit_test(each_failed_allocation_is_survived_without_a_leak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
