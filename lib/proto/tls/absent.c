@@ -1,7 +1,7 @@
 /* tls.h for a build without TLS. No context can be made, so no session ever exists. */
 #include "proto/tls/block_cipher.h"
 #include "proto/tls/digest.h"
-#include "proto/tls/hello.h"
+#include "proto/tls/tls.h"
 
 #include "edge_features.h"
 
@@ -254,9 +254,4 @@ void tls_set_waiter(struct tls_session *session, struct tls_waiter *waiter) {
 struct tls_waiter *tls_waiter_of(const struct tls_session *session) {
     (void)session;
     return NULL;
-}
-
-bool hello_parse(struct text message, struct hello *hello) {
-    (void)message, (void)hello;
-    return false;
 }

@@ -93,6 +93,20 @@ def test_tls_is_ended_and_names_choose_the_relay(either, secure, backend, ca):
         secure("mail.test", protocols=["smtp"])
 
 
+def test_certificate_is_chosen_by_a_variable(either, secure, ca, folder):
+    for name in ("a.test", "b.test"):
+        issued = ca.issue(name)
+        (folder / f"{name}.pem").write_bytes(issued.cert.read_bytes() + issued.key.read_bytes())
+    either(
+        f"""map $ssl_server_name $file {{ default a.test; b.test b.test; }}
+        server {{ listen {HERE} ssl; return "$file $ssl_curves";
+            ssl_certificate @folder@/$file.pem; ssl_certificate_key @folder@/$file.pem; }}"""
+    )
+    for name in ("a.test", "b.test"):
+        file, curves = read_all(secure(name)).decode().split()
+        assert file == name and "X25519" in curves
+
+
 def is_turned_away(connect):
     try:
         return read_all(connect()) == b""

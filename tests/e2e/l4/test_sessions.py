@@ -38,6 +38,22 @@ def test_variables_maps_and_set(either, raw, endpoint):
     assert answer(raw, source="127.0.0.9") == expected
 
 
+def test_every_variable_of_nginxs_stream_modules_is_known(either, raw):
+    names = """binary_remote_addr bytes_received bytes_sent connection hostname limit_conn_status
+        msec nginx_version pid protocol proxy_protocol_addr proxy_protocol_port
+        proxy_protocol_server_addr proxy_protocol_server_port proxy_protocol_tlv_alpn
+        realip_remote_addr realip_remote_port remote_addr remote_port server_addr server_name
+        server_port session_time ssl_alpn_protocol ssl_cipher ssl_ciphers ssl_client_cert
+        ssl_client_escaped_cert ssl_client_fingerprint ssl_client_i_dn ssl_client_raw_cert
+        ssl_client_s_dn ssl_client_serial ssl_client_v_end ssl_client_v_remain ssl_client_v_start
+        ssl_client_verify ssl_curve ssl_curves ssl_preread_alpn_protocols ssl_preread_protocol
+        ssl_preread_server_name ssl_protocol ssl_server_name ssl_session_id ssl_session_reused
+        status time_iso8601 time_local upstream_addr upstream_bytes_received upstream_bytes_sent
+        upstream_connect_time upstream_first_byte_time upstream_session_time""".split()
+    either(f'server {{ {LISTEN} return "{" ".join("$" + name for name in names)} end"; }}')
+    assert raw().read_to_close().endswith(b" end")
+
+
 def test_http_and_stream_have_names_of_their_own_and_inherit_nothing(edge, raw, endpoint, folder):
     server = edge(
         f"""map $uri $name {{ default web; }} log_format test $uri; deny 127.0.0.9;
@@ -68,7 +84,7 @@ def test_address_rules_are_inherited_and_a_refusal_is_logged(either, raw, logged
 
 def test_limit_conn_lasts_as_long_as_the_tunnel(either, raw, backend, logged):
     either(
-        f"""{log("$status")} limit_conn_zone $binary_remote_addr zone=a:1m;
+        f"""{log("$status $limit_conn_status")} limit_conn_zone $binary_remote_addr zone=a:1m;
         server {{ {LISTEN} limit_conn a 1; proxy_pass {backend(echo)}; }}"""
     )
     first = raw().send("a")
@@ -76,7 +92,7 @@ def test_limit_conn_lasts_as_long_as_the_tunnel(either, raw, backend, logged):
     assert raw().read_to_close() == b""
     raw(source="127.0.0.2").send("b").read_until(b"b")
     first.socket.close()
-    assert logged(2) == ["503", "200"]
+    assert logged(2) == ["503 REJECTED", "200 PASSED"]
     raw().send("c").read_until(b"c")
 
 
