@@ -229,7 +229,7 @@ static bool copy_texts(struct fill *fill, const struct cache_request *request) {
     fill->url = arena_copy(arena, request->url);
     if (request->posted.data) {
         struct text posted = arena_copy(arena, request->posted);
-        if (!posted.data || !(subrequest->request_body = text_body_new(arena, posted)))
+        if (!posted.data || !(subrequest->request_body = text_body_new(arena, posted, NULL)))
             return false;
 #if HAS_MODULE_REQUEST_BODY
         if (!request_body_set(subrequest, posted))

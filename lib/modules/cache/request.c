@@ -157,21 +157,43 @@ enum step cache_pass(struct cache_request *self, enum cache_status status, const
     return STEP_NEXT;
 }
 
+struct text_body {
+    struct body body;
+    struct text text;
+    struct body *rest;
+};
+
 static enum body_status pull_text(struct body *body, struct demand demand, struct slice *slice) {
     struct text_body *self = CONTAINER_OF(body, struct text_body, body);
-    *slice = slice_borrow(text_head(self->rest, demand.limit));
-    self->rest = text_skip(self->rest, slice->length);
-    return self->rest.length ? BODY_MORE : BODY_LAST;
+    if (!self->text.length && self->rest)
+        return body_pull(self->rest, demand, slice);
+    *slice = slice_borrow(text_head(self->text, demand.limit));
+    self->text = text_skip(self->text, slice->length);
+    return self->text.length || self->rest ? BODY_MORE : BODY_LAST;
 }
 
-struct body *text_body_new(struct arena *arena, struct text text) {
+struct body *text_body_new(struct arena *arena, struct text text, struct body *rest) {
     struct text_body *self = ARENA_NEW(arena, struct text_body);
     if (self)
-        *self = (struct text_body){{.pull = pull_text}, text};
+        *self = (struct text_body){{.pull = pull_text}, text, rest};
     return self ? &self->body : NULL;
 }
 
-/* The handler may yet have to read the body, so it is put back. */
+/* The handler may yet have to read what the cache has taken of the body. */
+static bool put_back(struct exchange *exchange, struct text taken, bool is_all) {
+    struct body *again =
+        taken.data ? text_body_new(&exchange->arena, taken, is_all ? NULL : exchange->request_body)
+                   : NULL;
+    if (again)
+        exchange->request_body = again;
+    exchange->request_bytes = 0;
+    return again != NULL;
+}
+
+static enum step refuse_body(struct exchange *exchange) {
+    return respond_error(exchange, exchange->request_failure ? exchange->request_failure : 400);
+}
+
 static enum step collect_body(struct cache_request *self) {
     struct exchange *exchange = self->exchange;
     size_t length = (size_t)exchange_body_length(exchange);
@@ -185,17 +207,12 @@ static enum step collect_body(struct cache_request *self) {
         }
         slice_release(&slice);
         if (!fits)
-            return respond_error(exchange,
-                                 exchange->request_failure ? exchange->request_failure : 400);
+            return refuse_body(exchange);
         if (status == BODY_WAIT)
             return STEP_WAIT;
     }
-    struct body *again = text_body_new(&exchange->arena, self->posted);
-    if (!again)
-        return respond_error(exchange, 503);
-    exchange->request_body = again;
-    exchange->request_bytes = 0;
-    return lookup_begin(self);
+    return put_back(exchange, self->posted, true) ? lookup_begin(self)
+                                                  : respond_error(exchange, 503);
 }
 
 static enum step begin_post(struct cache_request *self) {
@@ -236,6 +253,30 @@ static enum step dispatch(struct cache_request *self) {
     return self->store ? lookup_begin(self) : cache_pass(self, STATUS_NONE, NULL);
 }
 
+/* On HTTP/2 and HTTP/3, a request with no body may end in a frame after its head. */
+static enum step await_end(struct cache_request *self) {
+    struct exchange *exchange = self->exchange;
+    struct slice slice;
+    enum body_status status = exchange_pull_request(exchange, 1, &slice);
+    if (status == BODY_WAIT || status == BODY_FAILED) {
+        slice_release(&slice);
+        return status == BODY_WAIT ? STEP_WAIT : refuse_body(exchange);
+    }
+    struct text taken = slice.length ? arena_copy(&exchange->arena, slice_text(&slice)) : TEXT("");
+    if (!slice.length)
+        exchange->request.body_length = 0;
+    slice_release(&slice);
+    return put_back(exchange, taken, status == BODY_LAST) ? dispatch(self)
+                                                          : respond_error(exchange, 503);
+}
+
+static bool may_have_no_body(const struct exchange *exchange) {
+    const struct request *request = &exchange->request;
+    return exchange_body_length(exchange) == LENGTH_UNKNOWN && request->version >= HTTP_2 &&
+           (request->method == METHOD_GET || request->method == METHOD_HEAD) &&
+           !exchange->request_bytes;
+}
+
 static enum step begin(struct exchange *exchange, const struct cached_location *location) {
     if (request_is_upgrade(exchange))
         return STEP_NEXT;
@@ -253,7 +294,8 @@ static enum step begin(struct exchange *exchange, const struct cached_location *
     self->location = location;
     self->caching = caching;
     self->store = cache ? cache->store : NULL;
-    return dispatch(self);
+    self->resume = await_end;
+    return self->store && may_have_no_body(exchange) ? await_end(self) : dispatch(self);
 }
 
 enum step cache_handle(struct exchange *exchange, const void *data) {

@@ -135,10 +135,5 @@ static inline int64_t wall_milliseconds(const struct exchange *exchange) {
     return (int64_t)(loop_wall_time(exchange_loop(exchange)) / MILLISECOND);
 }
 
-/* A request's body from memory. */
-struct text_body {
-    struct body body;
-    struct text rest;
-};
-
-MUST_USE struct body *text_body_new(struct arena *arena, struct text text);
+/* A request's body that starts with `text`, and goes on with `rest` unless that is NULL. */
+MUST_USE struct body *text_body_new(struct arena *arena, struct text text, struct body *rest);

@@ -5,6 +5,7 @@
 #include "exchange/respond.h"
 #include "modules/cache/exported.h"
 #include "modules/cache/fill.h"
+#include "modules/headers/exported.h"
 
 enum {
     LONGEST_REPORT = 100
@@ -38,6 +39,11 @@ static bool add_age(struct cache_request *self) {
     int64_t age = MIN(freshness_age(freshness, now) / 1000, MOST_SECONDS);
     self->report.has_ttl = true;
     self->report.ttl = freshness->lifetime / 1000 - age;
+    /* The scope's own lifetime starts now, and the response's age would use it up. */
+    if (headers_state_lifetime(self->scope, &self->exchange->response.fields)) {
+        fields_remove(&self->exchange->response.fields, FIELD_DATE);
+        return true;
+    }
     char digits[LONGEST_NUMBER];
     struct text value = arena_copy(&self->exchange->arena, number_text(digits, (uint64_t)age));
     return value.data && respond_field(self->exchange, FIELD_OTHER, TEXT("Age"), value);

@@ -83,9 +83,11 @@ static void compile_rules(struct compiler *compiler, const struct scope *scope,
             header_rules_add(compiler, &list.own, options);
     }
     header_rules_inherit(compiler, &list);
-    own->forbids_compression = false;
-    VECTOR_FOR_EACH (const struct header_rule, rule, &own->rules)
+    own->forbids_compression = own->adds_cache_control = false;
+    VECTOR_FOR_EACH (const struct header_rule, rule, &own->rules) {
         own->forbids_compression |= forbids_compression(rule);
+        own->adds_cache_control |= rule->id == FIELD_CACHE_CONTROL;
+    }
 }
 
 static void compile_templates(struct compiler *compiler, const struct edge_scope *source,

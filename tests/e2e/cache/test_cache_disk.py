@@ -196,6 +196,16 @@ def test_an_unknown_format_is_discarded_and_foreign_files_stay(edge, cached, fol
     assert all(each.read_text() == "not ours" for each in foreign)
 
 
+def test_deleting_the_folder_empties_the_cache_and_it_goes_on(edge, cached, client, folder):
+    backend = cached(by_target)
+    fetch(backend.server, f"/a/{SMALL}")
+    wait_for_files(folder, 1)
+    (folder / "store").rename(folder / "deleted")
+    until_status(client, f"/a/{SMALL}", "MISS", HOST)
+    wait_for_files(folder, 1)
+    assert fetch(restart(edge, backend), f"/a/{SMALL}") == ["HIT"]
+
+
 def used_bytes(folder):
     total = 0
     for path in folder.glob("store/edge-cache/*/*.edge"):

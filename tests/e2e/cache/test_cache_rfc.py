@@ -118,6 +118,35 @@ def test_one_request_cannot_decide_anothers_response(cached, client):
     assert seen(client.get("/", {"X-A": "1", "Host": "localhost:1"})) == "MISS 5"
 
 
+@pytest.mark.versions("h2", "h3")
+def test_a_get_whose_stream_ends_late_is_cached_unless_a_body_comes(cached, client):
+    backend = cached()
+    for body, expected in [("", "MISS 1"), ("", "HIT 1"), ("a", "BYPASS 2"), ("abc", "BYPASS 3")]:
+        stream = client.open("GET", "/", has_body=True)
+        client.get("/metrics")
+        stream.send([body] if body else [])
+        stream.finish()
+        assert seen(stream.response()) == expected
+    assert [request.body for request in backend.requests] == [b"", b"a", b"abc"]
+
+
+@one_version
+@pytest.mark.parametrize(
+    "directives, has_age",
+    [
+        ("expires 1m;", False),
+        ("proxy_hide_header Cache-Control; add_header Cache-Control max-age=60;", False),
+        ("add_header Cache-Control immutable;", True),
+    ],
+)
+def test_a_locations_own_lifetime_is_not_used_up_by_age(cached, client, directives, has_age):
+    sent = date(-100)
+    backend = cached(Origin(FRESH | {"Date": sent}), directives)
+    hit = [client.get("/") for _ in "ab"][1]
+    assert ("age" in hit.headers, hit.headers["date"] == sent) == (has_age, has_age)
+    assert len(backend.requests) == 1
+
+
 def test_conditions_are_answered_from_the_store(cached, client):
     backend = cached(Origin(FRESH | ETAG | {"Last-Modified": MODIFIED, "Content-Type": "a/b"}))
     first = client.get("/", {"If-None-Match": '"a"'})

@@ -262,6 +262,33 @@ void disk_flush(struct store *store) {
     mutex_unlock(&store->disk.lock);
 }
 
+static void lock_again(struct disk *disk) {
+    struct path path = path_in(disk->root, "lock");
+    struct path parent = path_in(disk->root, "");
+    parent.text[strlen(disk->root) - strlen(OWN_FOLDER)] = '\0';
+    disk_prepare(parent.text, NULL);
+    /* This fails if the old lock is still there, since that is ours. */
+    int lock_file = named_file_lock(path.text);
+    if (lock_file < 0)
+        return;
+    file_close(disk->lock_file);
+    disk->lock_file = lock_file;
+}
+
+void disk_follow_deletion(struct store *store) {
+    struct disk *disk = &store->disk;
+    struct file_status status;
+    mutex_lock(&disk->lock);
+    if (!disk->lacks_state && !disk->has_stray_file &&
+        file_inspect(path_in(disk->root, "state").text, &status) == -ENOENT) {
+        store_purge(store, &(struct purge){PURGE_KEY_PREFIX, TEXT(""), false});
+        log_write(store->log, EDGE_LOG_INFO, "\"%s\" has been emptied, and so is its cache",
+                  disk->root);
+        lock_again(disk);
+    }
+    mutex_unlock(&disk->lock);
+}
+
 static bool evict_bytes(struct store *store, uint64_t bytes) {
     mutex_lock(&store->lock);
     uint64_t before = store->entries.weight;

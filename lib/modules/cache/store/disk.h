@@ -22,6 +22,8 @@ void disk_close(struct store *store);
 
 /* Removes the files of removed entries, and saves the purges. */
 void disk_flush(struct store *store);
+/* If somebody has deleted the state file, empties the store too, and sets the folder up again. */
+void disk_follow_deletion(struct store *store);
 /* Evicts until the file system has its `min_free` and these bytes, and says whether it then has. */
 bool disk_make_room(struct store *store, uint64_t bytes);
 

@@ -22,6 +22,7 @@ struct manager {
     size_t unloaded;
     size_t folder; /* The one that is being listed. */
     uint64_t next_pass;
+    uint64_t next_look; /* At whether the folder is still there. */
     uint64_t purged_at; /* When the oldest purge that awaits a sweep was noticed, or zero. */
 
     /* A pass goes through the whole index, a few buckets at a time. */
@@ -202,10 +203,11 @@ static bool wait_for_work(struct manager *self) {
         uint64_t due = MIN(self->next_pass, sweep_time(self, now));
         if (now >= due)
             begin_pass(self, now);
-        else if (disk->doomed || disk->is_unsaved)
+        else if (disk->doomed || disk->is_unsaved || now >= self->next_look)
             break;
         else
-            condition_wait_for(&disk->has_work, &self->store->lock, due - now);
+            condition_wait_for(&disk->has_work, &self->store->lock,
+                               MIN(due, self->next_look) - now);
     }
     bool goes_on = !disk->is_closing;
     mutex_unlock(&self->store->lock);
@@ -215,6 +217,10 @@ static bool wait_for_work(struct manager *self) {
 void disk_manage(void *store) {
     struct manager self = {.store = store, .unloaded = FOLDERS};
     while (wait_for_work(&self)) {
+        if (system_now(NULL) >= self.next_look) {
+            self.next_look = system_now(NULL) + SECOND;
+            disk_follow_deletion(store);
+        }
         disk_flush(store);
         if (self.is_passing && !self.bucket)
             disk_make_room(store, 0);
