@@ -118,6 +118,7 @@ struct exchange {
     const edge_real_ip_options *real_ip; /* The settings that the client's address was found by. */
     struct text user;                    /* The name that a guard has verified, if any. */
     struct text client_certificate;      /* In DER, if the site has accepted one. */
+    bool is_relay_session;               /* It is the first member of a struct relay_session. */
     bool sender_is_trusted;
     bool misdirected; /* The site verifies clients, and the handshake was another site's. */
 

@@ -12,6 +12,7 @@ void relay_session_begin(struct relay_session *session, const struct session *cl
     memset(&session->hello, 0,
            offsetof(struct relay_session, storage) - offsetof(struct relay_session, hello));
     exchange_begin(&session->exchange, client, task, session->storage, sizeof session->storage);
+    session->exchange.is_relay_session = true;
     session->exchange.host = TEXT("");
 }
 

@@ -3,8 +3,11 @@
 
 #include "exchange/variables.h"
 
+/* A certificate's file name is worked out on an exchange of its own, which has no relayed bytes. */
 static const struct relay_session *session_of(const struct exchange *exchange) {
-    return CONTAINER_OF(exchange, struct relay_session, exchange);
+    static const struct relay_session empty;
+    return exchange->is_relay_session ? CONTAINER_OF(exchange, struct relay_session, exchange)
+                                      : &empty;
 }
 
 static void protocol(const struct exchange *exchange, struct buffer *out) {

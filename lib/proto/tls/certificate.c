@@ -5,6 +5,7 @@
 #include "proto/tls/certificate.h"
 
 #include "base/base64.h"
+#include "edge_features.h"
 #include "proto/tls/der.h"
 #include "proto/tls/digest.h"
 #include "proto/tls/x509/x509.h"
@@ -209,7 +210,7 @@ static void write_pem(struct text der, char line_break, struct buffer *out) {
 
 bool certificate_validity(struct text der, int64_t *start, int64_t *end) {
     struct x509 certificate;
-    if (!x509_read(der, &certificate))
+    if (!FEATURE_TLS || !x509_read(der, &certificate))
         return false;
     *start = certificate.not_before;
     *end = certificate.not_after;

@@ -100,7 +100,8 @@ def test_certificate_is_chosen_by_a_variable(either, secure, ca, folder):
     either(
         f"""map $ssl_server_name $file {{ default a.test; b.test b.test; }}
         server {{ listen {HERE} ssl; return "$file $ssl_curves";
-            ssl_certificate @folder@/$file.pem; ssl_certificate_key @folder@/$file.pem; }}"""
+            ssl_certificate @folder@/$file$ssl_preread_protocol.pem;
+            ssl_certificate_key @folder@/$file.pem; }}"""
     )
     for name in ("a.test", "b.test"):
         file, curves = read_all(secure(name)).decode().split()
