@@ -236,6 +236,11 @@ bool detached_subrequest_begin(struct detached_subrequest *self, struct exchange
     return true;
 }
 
+void detached_subrequest_reattach(struct detached_subrequest *self) {
+    self->exchange->session.services->detached_count -= link_is_listed(&self->link);
+    link_remove(&self->link);
+}
+
 void detached_subrequest_end(struct detached_subrequest *self) {
     struct exchange *own = self->exchange;
     if (!own)
@@ -244,9 +249,8 @@ void detached_subrequest_end(struct detached_subrequest *self) {
     if (self->origin)
         self->origin->subrequest = NULL;
     self->origin = NULL;
+    detached_subrequest_reattach(self);
     self->exchange = NULL;
-    link_remove(&self->link);
-    own->session.services->detached_count--;
     subrequest_free(own);
     task_cancel(&self->task);
 }

@@ -67,6 +67,11 @@ struct detached_subrequest {
  */
 MUST_USE bool detached_subrequest_begin(struct detached_subrequest *self, struct exchange *parent,
                                         const struct subrequest_options *options);
+/*
+ * For an owner that will end the subrequest by the time that its parent ends. It then no longer
+ * counts against the worker's limit, and a stop doesn't cancel it.
+ */
+void detached_subrequest_reattach(struct detached_subrequest *self);
 /* At any point. It does nothing if the subrequest has ended already, or never began. */
 void detached_subrequest_end(struct detached_subrequest *self);
 

@@ -27,7 +27,9 @@ void fill_discard(struct fill *fill) {
 void fill_settle(struct fill *fill) {
     if (fill->stage != FILL_IS_OVER)
         return;
-    if (!fill->client)
+    if (fill->client)
+        detached_subrequest_reattach(&fill->subrequest);
+    else
         detached_subrequest_end(&fill->subrequest);
     if (fill->file.is_busy)
         return;
@@ -153,10 +155,12 @@ static void await_head(struct fill *fill) {
         return;
     }
     store_withdraw(fill->store, &fill->claim, fill->services->loop);
-    if (fill->outcome == FILL_UNSTORED && fill->client)
-        fill->stage = FILL_IS_HANDED_OVER;
-    else
+    if (fill->outcome != FILL_UNSTORED || !fill->client) {
         end(fill);
+        return;
+    }
+    fill->stage = FILL_IS_HANDED_OVER;
+    detached_subrequest_reattach(&fill->subrequest);
 }
 
 static void run(struct detached_subrequest *subrequest) {

@@ -3,6 +3,7 @@
 import gzip
 import re
 import threading
+import time
 
 import pytest
 from caching import BRIEFLY, FRESH, Origin, config, metric, seen, serve_ranges, until_status
@@ -87,6 +88,60 @@ def test_the_directives_do_what_they_do_in_nginx(edge, upstream):
     theirs = list(transcript(edge.nginx(SHARED_WITH_NGINX, backend=backend.url, name="theirs")))
     assert ours == theirs
     assert {row[3] for row in ours} == {"MISS", "HIT", "BYPASS", None}
+
+
+AGEING = """
+    proxy_cache_path @folder@/@name@ keys_zone=main:1m;
+    server {
+        listen 127.0.0.1:@http_port@;
+        add_header X-Cache $upstream_cache_status always;
+        proxy_cache main;
+        proxy_cache_valid 200 206 1s;
+        location / { proxy_pass @backend@; }
+        location /revalidated { proxy_pass @backend@; proxy_cache_revalidate on; }
+        location /stale { proxy_pass @backend@; proxy_cache_use_stale http_503; }
+        location /background {
+            proxy_pass @backend@;
+            proxy_cache_use_stale updating;
+            proxy_cache_background_update on;
+        }
+        location /sliced {
+            proxy_pass @backend@;
+            slice 4;
+            proxy_cache_key $uri$slice_range;
+            proxy_cache_valid 206 1h;
+            proxy_set_header Range $slice_range;
+        }
+    }"""
+
+
+def test_stale_responses_and_slices_fare_as_in_nginx(edge, upstream):
+    ranges = serve_ranges(lambda: b"0123456789", lambda: {"ETag": '"a"'})
+
+    def handler(request):
+        if "x-status" in request.headers:
+            return as_asked(request)
+        return request.respond(304) if "if-none-match" in request.headers else ranges(request)
+
+    backend = upstream(handler)
+    servers = [edge(AGEING, backend=backend.url, name="ours")]
+    servers += [edge.nginx(AGEING, backend=backend.url, name="theirs")]
+    failing = {"X-Status": "503"}
+    steps = [("/", {}), ("/failing", failing), ("/revalidated", {}), ("/stale", failing)]
+    steps += [("/background", {}), ("/sliced", {"Range": "bytes=1-8"}), ("/sliced", {})]
+
+    def transcript(server, steps):
+        for target, headers in steps:
+            response = server.client("http1").get(target, headers)
+            yield response.status, seen(response), response.headers.get("content-range")
+
+    fills = [(target, {}) for target, _ in steps[:-1]]
+    assert list(transcript(servers[0], fills)) == list(transcript(servers[1], fills))
+    # nginx counts whole seconds, and its entries last until the one after their lifetime.
+    time.sleep(2.05)
+    ours, theirs = (list(transcript(server, steps)) for server in servers)
+    assert ours == theirs
+    assert {row[1].split()[0] for row in ours} == {"EXPIRED", "REVALIDATED", "STALE", "HIT"}
 
 
 @one_version

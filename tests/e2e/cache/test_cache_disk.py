@@ -311,6 +311,16 @@ def test_a_second_server_leaves_the_folder_alone(edge, cached, folder):
     assert stored_files(folder) == files
 
 
+@pytest.mark.parametrize("path, zone", [("off", "memory=2m"), ("@folder@/store", "max_size=2m")])
+def test_a_large_response_takes_the_place_of_hot_ones_only_when_asked_for_twice(cached, path, zone):
+    backend = cached(by_target, path=path, zone=zone)
+    hot = [f"/hot{number}/50000" for number in range(30)]
+    fetch(backend.server, *hot, *hot, *(f"/scan{number}/50000" for number in range(20)))
+    fetch(backend.server, *(f"/scan{number}/{LARGE}" for number in range(3)))
+    assert fetch(backend.server, *hot) == ["HIT"] * 30
+    assert fetch(backend.server, *[f"/large/{LARGE}"] * 3) == ["MISS", "MISS", "HIT"]
+
+
 def test_a_scan_does_not_flush_the_hot_entries(cached, client):
     backend = cached(by_target, path="off", zone="memory=200k")
     hot = [f"/hot{number}/{SMALL}" for number in range(10)]

@@ -56,6 +56,7 @@ static struct claiming claim_locked(struct store *store, struct query *query,
                               ? find_arriving(store, query, sharing->follows_since)
                               : NULL;
     if (other) {
+        other->is_in_demand = true;
         content_follow(other->object->content, sharing->follower);
         return (struct claiming){CLAIM_JOINED, object_retain(other->object), other->began_at};
     }
@@ -97,6 +98,27 @@ static void set_reservation(struct store *store, struct claim *claim, uint64_t m
     claim->disk_bytes = disk;
 }
 
+/*
+ * Large responses, or many at once, could empty the main queue before the policy had any say. So
+ * they may take only a tenth of the cache from it, unless they have been asked for before.
+ */
+static bool is_admitted(struct store *store, struct claim *claim, uint64_t reserved) {
+    bool has_disk = store->disk.is_open;
+    struct s3fifo *policy = has_disk ? &store->entries : &store->objects;
+    uint64_t limit = has_disk ? store->limits.disk_bytes : store->limits.memory_bytes;
+    uint64_t in_main =
+        (policy->weight - policy->small_weight) * (has_disk ? BLOCK_BYTES : MEMORY_UNIT);
+    uint64_t hash =
+        hash_of_id(&(struct entry_id){claim->id.key, claim->id.variant & VARIANT_BEFORE_VARY, 0});
+    claim->is_in_demand = claim->is_in_demand || claim->stale || !list_is_empty(&claim->waiters) ||
+                          s3fifo_remembers(policy, hash);
+    if (claim->is_in_demand || in_main + reserved <= limit ||
+        in_main + reserved - limit <= limit / 10)
+        return true;
+    s3fifo_remember(policy, hash);
+    return false;
+}
+
 /* One response may take half of a cache that has only memory, so that it can't empty it. */
 static bool reserve_locked(struct store *store, struct claim *claim, size_t overhead,
                            uint64_t body_bytes) {
@@ -106,9 +128,11 @@ static bool reserve_locked(struct store *store, struct claim *claim, size_t over
     uint64_t blocks = has_disk ? blocks_of(overhead + body_bytes) : 0;
     uint64_t most_memory =
         has_disk ? MAX(limits->memory_bytes, LEAST_UNWRITTEN_BYTES) : limits->memory_bytes;
-    if (blocks == UINT32_MAX || memory > most_memory / 2 ||
-        store->reserved_memory - claim->memory_bytes + memory > most_memory ||
-        store->reserved_disk - claim->disk_bytes + blocks * BLOCK_BYTES > limits->disk_bytes)
+    uint64_t all_memory = store->reserved_memory - claim->memory_bytes + memory;
+    uint64_t all_disk = store->reserved_disk - claim->disk_bytes + blocks * BLOCK_BYTES;
+    if (blocks == UINT32_MAX || memory > most_memory / 2 || all_memory > most_memory ||
+        all_disk > limits->disk_bytes ||
+        !is_admitted(store, claim, has_disk ? all_disk : all_memory))
         return false;
     set_reservation(store, claim, memory, blocks * BLOCK_BYTES);
     store_trim(store);

@@ -20,6 +20,10 @@ static uint32_t fingerprint_of(uint64_t hash) {
     return (uint32_t)(hash >> 32) | 1;
 }
 
+static uint32_t *ghost_of(const struct s3fifo *policy, uint64_t hash) {
+    return &policy->ghosts[hash & (policy->ghost_capacity - 1)];
+}
+
 /* There are about as many ghosts as items. Without memory for more, the policy only does worse. */
 static void make_room_for_ghosts(struct s3fifo *policy) {
     size_t capacity = MAX(policy->ghost_capacity, FEWEST_GHOSTS);
@@ -38,15 +42,18 @@ static void make_room_for_ghosts(struct s3fifo *policy) {
 void s3fifo_remember(struct s3fifo *policy, uint64_t hash) {
     make_room_for_ghosts(policy);
     if (policy->ghosts)
-        policy->ghosts[hash & (policy->ghost_capacity - 1)] = fingerprint_of(hash);
+        *ghost_of(policy, hash) = fingerprint_of(hash);
+}
+
+bool s3fifo_remembers(const struct s3fifo *policy, uint64_t hash) {
+    return policy->ghosts && *ghost_of(policy, hash) == fingerprint_of(hash);
 }
 
 static bool take_ghost(struct s3fifo *policy, uint64_t hash) {
-    uint32_t *ghost = policy->ghosts ? &policy->ghosts[hash & (policy->ghost_capacity - 1)] : NULL;
-    if (!ghost || *ghost != fingerprint_of(hash))
-        return false;
-    *ghost = 0;
-    return true;
+    bool is_remembered = s3fifo_remembers(policy, hash);
+    if (is_remembered)
+        *ghost_of(policy, hash) = 0;
+    return is_remembered;
 }
 
 void s3fifo_add(struct s3fifo *policy, struct s3fifo_item *item, uint64_t hash, uint32_t weight) {

@@ -39,6 +39,7 @@ void s3fifo_remove(struct s3fifo *policy, struct s3fifo_item *item);
 struct s3fifo_item *s3fifo_choose(struct s3fifo *policy);
 /* Remembers an item that is being evicted or replaced. */
 void s3fifo_remember(struct s3fifo *policy, uint64_t hash);
+bool s3fifo_remembers(const struct s3fifo *policy, uint64_t hash);
 
 enum {
     S3FIFO_MOST_USES = 3

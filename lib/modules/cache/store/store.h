@@ -45,6 +45,7 @@ struct claim {
     struct cache_object *object; /* Once its head has come, and for as long as it can be stored. */
     uint64_t memory_bytes, disk_bytes; /* What it has reserved. */
     bool is_shared;                    /* Other requests may wait for it. */
+    bool is_in_demand;                 /* More than one request has asked for its response. */
     bool is_void;                      /* Its key has been invalidated. */
 };
 
