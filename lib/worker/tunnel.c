@@ -62,7 +62,6 @@ static size_t copy_once(struct channel *from, struct channel *to, struct directi
     return bytes.length;
 }
 
-/* `throttle` may be NULL. */
 static enum flow relay(struct channel *from, struct channel *to, struct direction *direction,
                        uint64_t *total, struct throttle *throttle) {
     enum flow flow = channel_flush(to) ? FLOW_SOME : FLOW_NONE;
@@ -70,7 +69,7 @@ static enum flow relay(struct channel *from, struct channel *to, struct directio
         direction->is_over = direction->is_over || to->write_error;
         if (direction->is_over || channel_is_blocked(to))
             return flow;
-        uint64_t most = throttle ? throttle_allowance(throttle, from->loop->now) : UINT64_MAX;
+        uint64_t most = throttle_allowance(throttle, from->loop->now);
         /* A wait for the rate is no silence of the peers', so it counts as traffic. */
         if (most == 0)
             return FLOW_PAUSED;
@@ -82,8 +81,7 @@ static enum flow relay(struct channel *from, struct channel *to, struct directio
         direction->is_busy = count >= BUSY_READ;
         direction->has_flowed = true;
         *total += count;
-        if (throttle)
-            throttle_spend(throttle, from->loop->now, count);
+        throttle_spend(throttle, from->loop->now, count);
         flow = FLOW_SOME;
     }
     return FLOW_MORE;
@@ -153,9 +151,10 @@ static void run(struct task *task) {
         update_meter(tunnel, up, down);
     } else {
         uint64_t uncounted = 0;
-        up = relay(near, far, &tunnel->up, &uncounted, NULL);
+        struct throttle unlimited = {0};
+        up = relay(near, far, &tunnel->up, &uncounted, &unlimited);
         down = relay(far, near, &tunnel->down,
-                     tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted, NULL);
+                     tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted, &unlimited);
     }
     if (up != FLOW_NONE || down != FLOW_NONE)
         tcp_connection_set_deadline(client, loop_after_ms(near->loop, tunnel->idle_ms));
