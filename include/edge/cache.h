@@ -20,8 +20,10 @@ typedef struct edge_cache_options {
     const char *name;
     /* A folder, which is made if only its last part is missing. Default: memory alone. */
     const char *path;
-    int64_t entries;        /* Default: 1,000,000. */
-    int64_t memory_bytes;   /* For the responses that are held in memory. Default: 64 MiB. */
+    int64_t entries; /* Default: 1,000,000. */
+    /* For responses in memory. Default: 64 MiB, or an eighth of the server's limit if that is less.
+     */
+    int64_t memory_bytes;
     int64_t disk_bytes;     /* Default: no limit. */
     int64_t min_free_bytes; /* To be left free on the folder's file system. Default: none. */
     int64_t inactive_ms;    /* An entry that goes unused this long is removed. Default: 10 min. */

@@ -33,7 +33,7 @@ const struct schema cache_schema = {
     SCHEMA(edge_cache_add, SCOPE_SERVER, cache_options),
     .module = MODULE_CACHE,
     .check = check_cache,
-    .defaults = EDGE_CACHE(.entries = 1000000, .memory_bytes = 64 * MIB, .inactive_ms = 600000),
+    .defaults = EDGE_CACHE(.entries = 1000000, .inactive_ms = 600000),
 };
 #undef OPTIONS_TYPE
 
@@ -100,6 +100,23 @@ SERVER_CALL(edge_cache_add, edge_cache_options, cache_schema)
 SCOPE_CALL(edge_set_caching, edge_caching_options, caching_schema)
 SCOPE_CALL(edge_cache_lifetime_add, edge_cache_lifetime_options, cache_lifetime_schema)
 
+#if HAS_MODULE_CACHE
+/* Workers take the server's lock, so a count keeps the runtime while this waits for the disk. */
+static int purge_running(edge_server *server, const edge_purge_options *options) {
+    bool may_wait = !server_is_called_by_a_worker(server);
+    atomic_fetch_add(&server->wakes_under_way, 1);
+    mutex_lock(&server->state);
+    const struct runtime *runtime = server->runtime;
+    struct snapshot *snapshot =
+        runtime && runtime->snapshot ? snapshot_retain(runtime->snapshot) : NULL;
+    mutex_unlock(&server->state);
+    int status = snapshot ? purge_caches(snapshot, options, may_wait) : EDGE_ERROR_STATE;
+    snapshot_release(snapshot);
+    atomic_fetch_sub(&server->wakes_under_way, 1);
+    return status;
+}
+#endif
+
 int edge_cache_purge(edge_server *server, const edge_purge_options *options) {
     edge_purge_options own;
     struct problem problem;
@@ -107,13 +124,7 @@ int edge_cache_purge(edge_server *server, const edge_purge_options *options) {
         !!own.url + !!own.prefix + !!own.tag != 1)
         return EDGE_ERROR_INVALID;
 #if HAS_MODULE_CACHE
-    bool may_wait = !server_is_called_by_a_worker(server);
-    mutex_lock(&server->state);
-    const struct runtime *runtime = server->runtime;
-    int status = runtime && runtime->snapshot ? purge_caches(runtime->snapshot, &own, may_wait)
-                                              : EDGE_ERROR_STATE;
-    mutex_unlock(&server->state);
-    return status;
+    return purge_running(server, &own);
 #else
     return EDGE_ERROR_INVALID;
 #endif

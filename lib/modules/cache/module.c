@@ -1,10 +1,17 @@
 /* The module's life cycle, which carries each cache's store from one snapshot to the next. */
 #include "modules/cache/request.h"
 
+#include "base/quota.h"
 #include "io/error.h"
 #include "modules/cache/store/disk.h"
 
 #include <stdatomic.h>
+
+#define USUAL_MEMORY (64 * MIB)
+/* By default a cache gets one part in this many of a limit on the server's memory. */
+enum {
+    QUOTA_PARTS = 8
+};
 
 struct kept_store {
     struct kept_store *next;
@@ -23,11 +30,16 @@ static const struct declared_caches *caches_of(const struct snapshot *snapshot) 
     return snapshot->modules[MODULE_CACHE];
 }
 
-static struct store_limits limits_of(const struct declared_cache *cache) {
+static struct store_limits limits_of(const struct cache_server *server,
+                                     const struct declared_cache *cache) {
     const edge_cache_options *options = cache->options;
+    size_t share = quota_limit(server->context->memory) / QUOTA_PARTS;
+    uint64_t usual = MIN(share, USUAL_MEMORY);
+    uint64_t memory = options->memory_bytes ? (uint64_t)options->memory_bytes : usual;
     return (struct store_limits){
         .entries = (size_t)options->entries,
-        .memory_bytes = (uint64_t)options->memory_bytes,
+        .memory_bytes = memory,
+        .unwritten_bytes = MAX(memory, usual),
         .disk_bytes = options->disk_bytes ? (uint64_t)options->disk_bytes : UINT64_MAX,
         .min_free_bytes = (uint64_t)options->min_free_bytes,
         .inactive_seconds = (uint32_t)((options->inactive_ms + 999) / 1000),
@@ -72,7 +84,7 @@ static struct kept_store *add_store(struct cache_server *server, const struct de
         memory_free(context->memory, kept);
         return NULL;
     }
-    struct store_limits limits = limits_of(cache);
+    struct store_limits limits = limits_of(server, cache);
     store_set_limits(kept->store, &limits);
     memcpy(kept->identity, identity, strlen(identity) + 1);
     kept->has_folder = cache->folder != NULL;
@@ -139,7 +151,7 @@ static void review(const struct snapshot *snapshot, struct report *report) {
 
 static void commit(void *state, struct snapshot *snapshot) {
     VECTOR_FOR_EACH (struct declared_cache *const, each, &caches_of(snapshot)->all) {
-        struct store_limits limits = limits_of(*each);
+        struct store_limits limits = limits_of(state, *each);
         store_set_limits((*each)->store, &limits);
     }
     free_unused(state);

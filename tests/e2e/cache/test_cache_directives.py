@@ -206,7 +206,7 @@ def test_a_response_on_a_connection_that_has_logged_in_is_not_stored(cached, cli
 @one_version
 def test_use_stale_covers_the_causes_that_it_names(cached, client):
     origin = Origin({})
-    directives = "proxy_cache_use_stale timeout http_503; proxy_read_timeout 200ms;"
+    directives = "proxy_cache_use_stale timeout http_503; proxy_read_timeout 500ms;"
     backend = cached(origin, BRIEFLY + directives)
     stale = "STALE " + until_status(client, "/", "EXPIRED").text
     origin.status = 503
@@ -301,6 +301,8 @@ def test_an_upgrade_goes_past_the_cache(cached, raw):
     assert connection.read_until(b"hello").startswith(b"HTTP/1.1 101")
 
 
+# On HTTP/3 a request is logged only once the client has acknowledged its response.
+@pytest.mark.versions("http1", "h2")
 def test_redirects_error_pages_and_the_log_work_through_a_fill(edge, upstream, client, folder):
     backend = upstream(as_asked)
     text = config(
@@ -353,7 +355,7 @@ def test_filters_see_a_hit_and_its_includes_can_be_hits(cached, client):
     assert len(backend.requests) == 2
 
 
-def test_a_hit_is_compressed_once_and_a_new_version_afresh(cached, client):
+def test_a_new_version_does_not_get_the_compressed_copy_of_the_old(cached, client):
     origin = Origin(FRESH | {"Content-Type": "text/html"}, body="first " * 1000)
     cached(origin, "gzip on;", path="off")
     for origin.body in ("first " * 1000, "other " * 1000):

@@ -123,11 +123,13 @@ def test_two_hundred_kills_in_mid_fill_give_no_wrong_or_cut_hit(edge, upstream, 
         size = chance.choice([SMALL, LARGE]) + number % 2
         target = f"/{number}/{size}"
         # A third of the kills come as the whole body is being written and renamed.
-        stop_at[target] = chance.choice([size, chance.randrange(size), chance.randrange(size)])
+        stop_at[target] = size if number % 3 == 0 else chance.randrange(size)
         reached.clear()
         with socket.create_connection(("127.0.0.1", endpoint.http_port)) as connection:
             connection.sendall(b"GET %s HTTP/1.1\r\nHost: a.test\r\n\r\n" % target.encode())
             assert reached.wait(10)
+            if number == 0:
+                wait_for_files(folder, 1)
             time.sleep(chance.random() / 500)
             server.kill()
     assert set(statuses) == {"HIT", "MISS"}
@@ -299,6 +301,29 @@ def test_a_stalled_disk_does_not_block_the_worker(edge, upstream, folder, write,
     assert fetch(server, f"/hot/{SMALL}") == ["HIT"]
     gate.unlink()
     assert stalled.response().body == body_of(target)
+
+
+def test_entries_are_served_and_invalidated_while_the_index_loads(edge, cached, folder):
+    backend = cached(lambda r: by_target(r) if r.method == "GET" else r.respond(204))
+    targets = [f"/{number}/{SMALL}" for number in range(8)]
+    fetch(backend.server, *targets)
+    volume = wait_for_files(folder, len(targets))[0].name.split("-")[0]
+    backend.server.stop()
+    # Names are all that loading reads, so links to one file make an index that takes a while.
+    filler = folder / "filler"
+    filler.touch()
+    for number in range(30_000):
+        key = (number % 255 + 1) << 56 | number
+        subfolder = folder / f"store/edge-cache/{key >> 56:02x}"
+        if number < 255:
+            subfolder.mkdir(exist_ok=True)
+        os.link(filler, f"{subfolder}/{volume}-{key:x}-0-1-1.edge")
+    text = config().replace("main:1m", "main:10m")
+    server = edge(text, backend=backend.url)
+    client = server.client("http1")
+    assert [client.put(target, HOST).status for target in targets[:4]] == [204] * 4
+    assert fetch(server, *targets) == ["MISS"] * 4 + ["HIT"] * 4
+    wait_until(lambda: metric(client, "entries") == 30_008, "the whole index")
 
 
 def test_a_second_server_leaves_the_folder_alone(edge, cached, folder):

@@ -3,9 +3,6 @@
 
 #include <stdatomic.h>
 
-/* With a disk, fills may hold this much on their way to it, however small the memory tier is. */
-#define LEAST_UNWRITTEN_BYTES (64 * MIB)
-
 static struct link *claims_for(struct store *store, uint64_t key) {
     return &store->claims[key % CLAIM_LISTS];
 }
@@ -126,8 +123,7 @@ static bool reserve_locked(struct store *store, struct claim *claim, size_t over
     bool has_disk = store->disk.is_open;
     uint64_t memory = overhead + (has_disk ? MIN(body_bytes, FILL_WINDOW) : body_bytes);
     uint64_t blocks = has_disk ? blocks_of(overhead + body_bytes) : 0;
-    uint64_t most_memory =
-        has_disk ? MAX(limits->memory_bytes, LEAST_UNWRITTEN_BYTES) : limits->memory_bytes;
+    uint64_t most_memory = has_disk ? limits->unwritten_bytes : limits->memory_bytes;
     uint64_t all_memory = store->reserved_memory - claim->memory_bytes + memory;
     uint64_t all_disk = store->reserved_disk - claim->disk_bytes + blocks * BLOCK_BYTES;
     if (blocks == UINT32_MAX || memory > most_memory / 2 || all_memory > most_memory ||

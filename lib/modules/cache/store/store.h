@@ -10,6 +10,7 @@
 struct store_limits {
     size_t entries;
     uint64_t memory_bytes;
+    uint64_t unwritten_bytes; /* What fills may hold in memory on their way to the disk. */
     uint64_t disk_bytes;
     uint64_t min_free_bytes;
     uint32_t inactive_seconds;

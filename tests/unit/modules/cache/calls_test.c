@@ -1,6 +1,8 @@
 /* The C API: a cache in front of a host's handler, and purging by a call. */
 #include "../../server/fixture.h"
 
+#include "modules/compress/compress.h"
+
 #include <stdio.h>
 
 static struct fixture fixture;
@@ -42,8 +44,9 @@ static int tear_down(void **state) {
 }
 
 static bool gets(const char *target, const char *expected) {
-    char request[100];
-    snprintf(request, sizeof request, "GET %s HTTP/1.1\r\nHost: A.test:8080\r\n\r\n", target);
+    char request[200];
+    snprintf(request, sizeof request,
+             "GET %s HTTP/1.1\r\nHost: A.test:8080\r\nAccept-Encoding: gzip\r\n\r\n", target);
     struct peer client = peer_connect(&fixture);
     peer_send(&client, request);
     bool has = peer_has(&client, expected);
@@ -112,6 +115,19 @@ static void a_flood_of_purges_spares_what_it_does_not_name(void **state) {
     assert_true(gets("/page", "answer 1"));
 }
 
+#if HAS_MODULE_COMPRESS && FEATURE_GZIP
+static void hits_share_one_compressed_copy(void **state) {
+    (void)state;
+    edge_set_compression(edge_server_scope(fixture.server),
+                         EDGE_COMPRESSION(.gzip = EDGE_ON, .gzip_min_bytes = 1));
+    assert_true(fixture_start(&fixture));
+    for (int i = 0; i < 3; i++)
+        assert_true(gets("/page", "Content-Encoding: gzip"));
+    const struct compress_worker *worker = fixture.worker->services.modules[MODULE_COMPRESS];
+    assert_int_equal(worker->cache.by_key.count, 1);
+}
+#endif
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -120,6 +136,9 @@ int main(void) {
         TEST(a_call_purges_by_url_prefix_or_tag),
         TEST(a_purge_that_names_nothing_or_too_much_is_refused),
         TEST(a_flood_of_purges_spares_what_it_does_not_name),
+#if HAS_MODULE_COMPRESS && FEATURE_GZIP
+        TEST(hits_share_one_compressed_copy),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
