@@ -39,6 +39,7 @@
 #include "tls.h"
 #include "trailers.h"
 #include "upstream.h"
+#include "visitors.h"
 #include "websocket.h"
 #include "webtransport.h"
 

@@ -119,6 +119,35 @@ typedef struct edge_file_cache_options {
 
 EDGE_API int edge_set_file_cache(edge_scope *scope, const edge_file_cache_options *options);
 
+enum {
+    EDGE_STORE_PROXY,
+    EDGE_STORE_FASTCGI,
+    EDGE_STORE_UWSGI,
+    EDGE_STORE_SCGI
+};
+
+typedef struct edge_store_options {
+    size_t size;
+    const edge_origin *origin;
+    /*
+     * With `enabled`: a template for the file, whose variables can't lead out of the directory
+     * before them. Default: the request's own file under the scope's root.
+     */
+    const char *path;
+    const void *reserved;
+    int64_t gateway;     /* The EDGE_STORE_* value of the gateway that this call is about. */
+    edge_switch enabled; /* Default off. */
+    int64_t mode;        /* The file's permissions. Default 0600. */
+} edge_store_options;
+
+#define EDGE_STORE(...) EDGE_OPTIONS(edge_store_options, __VA_ARGS__)
+
+/*
+ * Saves each uncompressed 200 that a gateway passes on whole, with its Last-Modified as the file's
+ * time. Nothing limits or removes these files.
+ */
+EDGE_API int edge_set_store(edge_scope *scope, const edge_store_options *options);
+
 #ifdef __cplusplus
 }
 #endif

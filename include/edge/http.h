@@ -28,6 +28,16 @@ typedef struct edge_limits_options {
 
 EDGE_API int edge_set_limits(edge_scope *scope, const edge_limits_options *options);
 
+/* The browsers whose connections can be closed after each response, as they once needed. */
+enum {
+    EDGE_BROWSER_MSIE6 = 1 << 0, /* Only after a POST. */
+    EDGE_BROWSER_SAFARI = 1 << 1 /* Only on macOS. */
+};
+
+enum {
+    EDGE_LINGER_ALWAYS = 2
+};
+
 typedef struct edge_timeouts_options {
     size_t size;
     const edge_origin *origin;
@@ -35,6 +45,19 @@ typedef struct edge_timeouts_options {
     int64_t head_ms;      /* For a whole head, and a handshake before it. Default 30 s. */
     int64_t body_ms;      /* With no byte of the request's body. Default 60 s. */
     int64_t send_ms;      /* With no byte of the response taken. Default 60 s. */
+    /* A connection that is older than this ends after its response. Default EDGE_OFF. */
+    int64_t connection_ms;
+    /*
+     * The rest are for HTTP/1. Before closing, what the client still sends is read and dropped,
+     * so that it gets its response: if it may be sending, with EDGE_ON, the default; or with
+     * EDGE_LINGER_ALWAYS or EDGE_OFF.
+     */
+    int64_t linger;
+    int64_t linger_ms;      /* How long that may last. Default 30 s. */
+    int64_t linger_idle_ms; /* With no byte. Default 5 s. */
+    edge_switch
+        reset_stalled; /* A client that stops reading, or gets 444, is reset. Default off. */
+    int64_t keepalive_excluded; /* EDGE_BROWSER_* values, or-ed. Default EDGE_OFF. */
 } edge_timeouts_options;
 
 #define EDGE_TIMEOUTS(...) EDGE_OPTIONS(edge_timeouts_options, __VA_ARGS__)

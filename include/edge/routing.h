@@ -195,6 +195,7 @@ typedef struct edge_routing_options {
     edge_switch intercept_errors; /* Error pages replace upstreams' responses too. Default off. */
     /* An upstream's X-Accel-Redirect names a path or an "@name" to serve instead. Default off. */
     edge_switch upstream_redirects;
+    edge_switch log_rewrites; /* Each rewrite's outcome is logged, at EDGE_LOG_INFO. Default off. */
 } edge_routing_options;
 
 #define EDGE_ROUTING(...) EDGE_OPTIONS(edge_routing_options, __VA_ARGS__)

@@ -99,3 +99,10 @@ bool utf8_is_valid(struct text bytes) {
     struct utf8_check check = {0};
     return utf8_feed(&check, bytes) && !check.missing;
 }
+
+struct text text_after(struct text text, struct text part) {
+    for (; text.data && text.length >= part.length; text = text_skip(text, 1))
+        if (text_starts_with(text, part))
+            return text_skip(text, part.length);
+    return TEXT_NONE;
+}

@@ -90,6 +90,8 @@ static inline bool text_contains(struct text text, char byte) {
 
 /* The index of the last `byte`, or the text's length when there is none. */
 size_t text_find_last(struct text text, char byte);
+/* What follows the first `part`, or absent if there is none. It suits only a short `part`. */
+struct text text_after(struct text text, struct text part);
 bool text_equal_caseless(struct text a, struct text b);
 bool text_starts_with_caseless(struct text text, struct text prefix);
 bool text_ends_with_caseless(struct text text, struct text suffix);

@@ -86,11 +86,18 @@ static const struct option timeouts_options[] = {
     OPTION_MILLISECONDS(head_ms, NUMBER),
     OPTION_MILLISECONDS(body_ms, NUMBER),
     OPTION_MILLISECONDS(send_ms, NUMBER),
+    OPTION_MILLISECONDS(connection_ms, NUMBER_OR_OFF),
+    OPTION_RANGE(linger, NUMBER_OR_OFF, EDGE_ON, EDGE_LINGER_ALWAYS),
+    OPTION_MILLISECONDS(linger_ms, NUMBER),
+    OPTION_MILLISECONDS(linger_idle_ms, NUMBER),
+    OPTION(reset_stalled, SWITCH),
+    OPTION_RANGE(keepalive_excluded, NUMBER_OR_OFF, 1, EDGE_BROWSER_MSIE6 | EDGE_BROWSER_SAFARI),
 };
 const struct schema timeouts_schema = {
     SCHEMA(edge_set_timeouts, SCOPES_HTTP, timeouts_options),
-    .defaults =
-        EDGE_TIMEOUTS(.keepalive_ms = 75000, .head_ms = 30000, .body_ms = 60000, .send_ms = 60000),
+    .defaults = EDGE_TIMEOUTS(.keepalive_ms = 75000, .head_ms = 30000, .body_ms = 60000,
+                              .send_ms = 60000, .connection_ms = EDGE_OFF, .linger_ms = 30000,
+                              .linger_idle_ms = 5000, .keepalive_excluded = EDGE_OFF),
 };
 #undef OPTIONS_TYPE
 

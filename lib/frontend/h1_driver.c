@@ -7,10 +7,7 @@
 
 enum {
     /* A few pipelined requests or 64 KiB writes, and then other connections get their turn. */
-    STEPS_PER_TURN = 12,
-    /* Lingering is long enough for a client that reads only after sending all of a refused body. */
-    LINGER_IDLE_MS = 5000,
-    LINGER_TOTAL_MS = 30000
+    STEPS_PER_TURN = 12
 };
 
 static struct h1_request *request_new(struct tcp_connection *connection) {
@@ -163,8 +160,9 @@ static enum h1_progress linger(struct h1_request *request) {
         return status == CHANNEL_WAIT && !tcp_connection_is_overdue(connection) ? H1_WAIT
                                                                                 : H1_CLOSE;
     channel_consume(channel, bytes.length);
-    tcp_connection_set_deadline(
-        connection, MIN(request->linger_end, loop_after_ms(channel->loop, LINGER_IDLE_MS)));
+    int64_t idle_ms = exchange_settings(&request->exchange)->timeouts->linger_idle_ms;
+    tcp_connection_set_deadline(connection,
+                                MIN(request->linger_end, loop_after_ms(channel->loop, idle_ms)));
     return tcp_connection_is_overdue(connection) ? H1_CLOSE : H1_AGAIN;
 }
 
@@ -178,13 +176,17 @@ static enum h1_progress end_request(struct h1_request *request) {
         request_free(connection);
         return H1_AGAIN;
     }
-    if (!request->rejected && request->parser.body_is_whole && !channel->unread.length &&
-        !channel->readable)
+    const edge_timeouts_options *timeouts = exchange_settings(&request->exchange)->timeouts;
+    bool may_be_sending = request->rejected || !request->parser.body_is_whole ||
+                          channel->unread.length || channel->readable;
+    if (timeouts->linger == EDGE_OFF || (timeouts->linger != EDGE_LINGER_ALWAYS && !may_be_sending))
         return H1_CLOSE;
     channel_end_writing(channel);
     request->stage = H1_LINGERING;
-    request->linger_end = loop_after_ms(channel->loop, LINGER_TOTAL_MS);
-    tcp_connection_set_deadline(connection, loop_after_ms(channel->loop, LINGER_IDLE_MS));
+    request->linger_end = loop_after_ms(channel->loop, timeouts->linger_ms);
+    tcp_connection_set_deadline(
+        connection,
+        MIN(request->linger_end, loop_after_ms(channel->loop, timeouts->linger_idle_ms)));
     return H1_AGAIN;
 }
 
@@ -211,10 +213,12 @@ static void close_with(struct tcp_connection *connection, bool clean) {
     /* A zero that was sent ahead of a chunk's size could pass for the last chunk. */
     bool would_look_whole = request && request->head_is_sent &&
                             (request->framing == H1_UNTIL_CLOSE || request->departure.bytes_ahead);
+    bool is_reset =
+        would_look_whole ||
+        (request && exchange_settings(&request->exchange)->timeouts->reset_stalled == EDGE_ON &&
+         (request->sending.expired || request->exchange.outcome.unsent_status == STATUS_HANG_UP));
     request_free(connection);
-    tcp_connection_free(connection, clean              ? ENDING_CLEAN
-                                    : would_look_whole ? ENDING_RESET
-                                                       : ENDING_ABRUPT);
+    tcp_connection_free(connection, clean ? ENDING_CLEAN : is_reset ? ENDING_RESET : ENDING_ABRUPT);
 }
 
 static void run(struct task *task) {

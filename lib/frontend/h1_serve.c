@@ -1,6 +1,7 @@
 /* One HTTP/1 exchange, from its whole head to the last byte of its response. */
 #include "frontend/h1_driver.h"
 
+#include "frontend/keepalive.h"
 #include "pipeline/pipeline.h"
 
 /* Reading this much of a body that nobody wants costs less than a new connection. */
@@ -98,6 +99,8 @@ static bool may_keep_alive(struct h1_request *request) {
            !was_malformed(&request->exchange) && settings->timeouts->keepalive_ms != EDGE_OFF &&
            (most_requests == EDGE_OFF || request->connection->requests < most_requests) &&
            !tcp_connection_is_draining(request->connection) &&
+           !connection_is_too_old(&request->exchange) &&
+           !browser_mishandles_keepalive(&request->exchange) &&
            (exchange_is_producing(&request->exchange) || can_skip_body(request));
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/inbox.h"
 #include "exchange/exchange.h"
+#include "frontend/keepalive.h"
 #include "http/field_section.h"
 #include "worker/eviction.h"
 
@@ -109,6 +110,7 @@ static inline bool stream_is_last(const struct stream *stream, uint64_t requests
     const struct settings *settings = exchange_settings(&stream->exchange);
     int64_t most = settings->limits->requests_per_connection;
     return settings->timeouts->keepalive_ms == EDGE_OFF ||
+           connection_is_too_old(&stream->exchange) ||
            (most != EDGE_OFF && requests >= (uint64_t)most);
 }
 

@@ -106,6 +106,13 @@ struct text fields_get(const struct fields *fields, enum field_id id) {
     return TEXT_NONE;
 }
 
+struct text fields_get_named(const struct fields *fields, struct text name) {
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (text_equal_caseless(field->name, name))
+            return field->value;
+    return TEXT_NONE;
+}
+
 size_t fields_count(const struct fields *fields, enum field_id id) {
     size_t count = 0;
     VECTOR_FOR_EACH (const struct field, field, fields)

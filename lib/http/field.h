@@ -85,6 +85,8 @@ static inline bool field_name_is_among(struct text name, const char *const *name
 MUST_USE bool fields_add(struct fields *fields, struct arena *arena, struct field field);
 /* The first such field's value, or absent. */
 struct text fields_get(const struct fields *fields, enum field_id id);
+/* The same for a field that has no ID. It ignores case. */
+struct text fields_get_named(const struct fields *fields, struct text name);
 size_t fields_count(const struct fields *fields, enum field_id id);
 /* Whether any such field's comma-separated list has the token, in any case. */
 bool fields_have_token(const struct fields *fields, enum field_id id, struct text token);

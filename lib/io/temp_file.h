@@ -1,6 +1,6 @@
 /*
- * Temporary files, which have no name and so vanish when they are closed. Every call may wait for
- * the disk. Errors are negated errno values.
+ * Temporary files, most of which have no name and so vanish when they are closed. Every call may
+ * wait for the disk. Errors are negated errno values.
  */
 #pragma once
 
@@ -12,6 +12,14 @@ MUST_USE int temp_file_open(const char *folder);
 /* Makes a file that does have a name. `path` holds the folder, and the name is appended to it. */
 MUST_USE int temp_file_open_named(struct buffer *path);
 void temp_file_remove(const char *path);
+/*
+ * Makes a hidden file in the folder of `path`, and writes its name. Missing folders are made, open
+ * to those whom `mode` lets read.
+ */
+MUST_USE int temp_file_open_beside(const char *path, unsigned mode, struct buffer *name);
+/* Renames such a file to `path`, with that mode. `modified` is in seconds since 1970, or zero. */
+MUST_USE int temp_file_publish(int file, const char *name, const char *path, unsigned mode,
+                               int64_t modified);
 /* Writes all of the slices, which are in memory, or fails. */
 MUST_USE int temp_file_write(int file, const struct slice *slices, size_t count, uint64_t offset);
 /* Frees the blocks under a range, and says whether the file system could. */

@@ -3,10 +3,9 @@
 
 #define OPTIONS_TYPE edge_routing_options
 static const struct option routing_options[] = {
-    OPTION(merge_slashes, SWITCH),
-    OPTION(recursive_error_pages, SWITCH),
-    OPTION(intercept_errors, SWITCH),
-    OPTION(upstream_redirects, SWITCH),
+    OPTION(merge_slashes, SWITCH),    OPTION(recursive_error_pages, SWITCH),
+    OPTION(intercept_errors, SWITCH), OPTION(upstream_redirects, SWITCH),
+    OPTION(log_rewrites, SWITCH),
 };
 const struct schema routing_schema = {
     SCHEMA(edge_set_routing, SCOPES_HTTP, routing_options),

@@ -44,6 +44,8 @@ bool compile_scope(struct compiler *compiler, const struct edge_scope *source,
         return false;
     compile_rules(compiler, scope);
     compile_error_pages(compiler, scope);
+    if (scope->settings.timeouts->connection_ms != EDGE_OFF)
+        compiler->snapshot->variable_flags |= VARIABLE_OF_OPENING;
     compile_trusted_proxies(compiler, scope);
     compile_files(compiler, scope);
     FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)

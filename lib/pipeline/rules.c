@@ -54,6 +54,13 @@ static enum step run_rewrite(struct exchange *exchange, const struct rule *rule,
                              struct rules_run *run) {
     const struct rewrite *rewrite = &rule->rewrite;
     enum regex_result result = pattern_match(exchange, rewrite->pattern, exchange->path);
+    bool is_logged = exchange_settings(exchange)->routing->log_rewrites == EDGE_ON;
+    if (is_logged)
+        exchange_log(exchange, EDGE_LOG_INFO, "the rewrite at %s:%lld %s \"%.*s\"",
+                     rule->origin && rule->origin->file ? rule->origin->file : "",
+                     rule->origin ? (long long)rule->origin->line : 0,
+                     result == REGEX_MATCH ? "matches" : "does not match",
+                     TEXT_ARGUMENTS(exchange->path.text));
     if (result == REGEX_NO_MATCH) {
         exchange->group_count = 0;
         return STEP_NEXT;
@@ -68,6 +75,9 @@ static enum step run_rewrite(struct exchange *exchange, const struct rule *rule,
     EXPLAIN(exchange, EDGE_STEP_RULE, rule->origin, "rewrite to %.*s%s%.*s",
             TEXT_ARGUMENTS(exchange->path.text), exchange->query.length ? "?" : "",
             TEXT_ARGUMENTS(exchange->query));
+    if (is_logged)
+        exchange_log(exchange, EDGE_LOG_INFO, "rewritten to \"%.*s\", with the query \"%.*s\"",
+                     TEXT_ARGUMENTS(exchange->path.text), TEXT_ARGUMENTS(exchange->query));
     run->changed = true;
     run->then = rewrite->then;
     return STEP_NEXT;

@@ -26,6 +26,34 @@ void temp_file_remove(const char *path) {
     (void)unlink(path);
 }
 
+/* Whatever goes wrong here shows when a file is made in the folder. */
+static void make_folders(char *path, unsigned file_mode) {
+    mode_t mode = (mode_t)(file_mode | (file_mode & 0444) >> 2);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        (void)mkdir(path, mode);
+        *slash = '/';
+    }
+}
+
+int temp_file_open_beside(const char *path, unsigned mode, struct buffer *name) {
+    const char *slash = strrchr(path, '/');
+    buffer_format(name, "%.*s.edge-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+    if (!buffer_string(name))
+        return -ENAMETOOLONG;
+    make_folders(name->data, mode);
+    int file = mkostemp(name->data, O_CLOEXEC);
+    return file < 0 ? -errno : file;
+}
+
+int temp_file_publish(int file, const char *name, const char *path, unsigned mode,
+                      int64_t modified) {
+    const struct timespec times[] = {{.tv_sec = (time_t)modified}, {.tv_sec = (time_t)modified}};
+    bool is_done = fchmod(file, (mode_t)mode) == 0 && (!modified || futimens(file, times) == 0) &&
+                   rename(name, path) == 0;
+    return is_done ? 0 : -errno;
+}
+
 static int open_and_unlink(const char *folder) {
     char storage[PATH_MAX];
     struct buffer name = buffer_over(storage, sizeof storage);

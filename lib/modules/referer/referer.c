@@ -57,18 +57,15 @@ static bool is_valid_url(struct exchange *exchange, const struct referers *refer
 }
 
 static bool is_valid(struct exchange *exchange, const struct referers *referers) {
-    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields) {
-        if (!text_equal_caseless(field->name, TEXT("Referer")))
-            continue;
-        struct text scheme = text_starts_with_caseless(field->value, TEXT("https"))
-                                 ? TEXT("https://")
-                                 : TEXT("http://");
-        struct text url = text_skip(field->value, scheme.length);
-        return text_starts_with_caseless(field->value, scheme) && url.length >= SHORTEST_HOST
-                   ? is_valid_url(exchange, referers, url)
-                   : referers->allows_blocked;
-    }
-    return referers->allows_none;
+    struct text referer = fields_get_named(&exchange->request.fields, TEXT("Referer"));
+    if (!referer.data)
+        return referers->allows_none;
+    struct text scheme =
+        text_starts_with_caseless(referer, TEXT("https")) ? TEXT("https://") : TEXT("http://");
+    struct text url = text_skip(referer, scheme.length);
+    return text_starts_with_caseless(referer, scheme) && url.length >= SHORTEST_HOST
+               ? is_valid_url(exchange, referers, url)
+               : referers->allows_blocked;
 }
 
 static struct text invalid_referer(struct exchange *exchange, struct text member) {

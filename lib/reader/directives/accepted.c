@@ -4,6 +4,7 @@
 #define NO_EFFECT .effect = EFFECT_NONE
 #define TUNES(parser) NO_EFFECT, CHECKS(parser)
 #define LACKS(what) .effect = EFFECT_MISSING, .warning = (what)
+#define ONLY_OFF .effect = EFFECT_REFUSED, .only = "off"
 #define NO_STAPLING LACKS("no OCSP response is stapled")
 
 static const struct directive rows[] = {
@@ -73,25 +74,27 @@ static const struct directive rows[] = {
     {"env", IN_MAIN, TAKES(1), NO_EFFECT, .repeats = true},
     {"ssl_dhparam", IN_SITES, TAKES(1), NO_EFFECT},
     {"zone", IN_UPSTREAM, TAKES(1, 2), NO_EFFECT},
+    {"*_send_lowat", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off),
+     .families = FOR_PROXY | FOR_FASTCGI},
+    {"http2_pool_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
+    {"http2_streams_index_size", IN_SITES, TAKES(1), TUNES(parse_count)},
+    {"ssl_certificate_compression", IN_SITES | IN_STREAM_SCOPES, TAKES(1), TUNES(parse_switch)},
+    /* nginx caches only certificates whose paths have variables, which an upstream's can't here. */
+    {"*_ssl_certificate_cache", IN_HTTP_SCOPES, TAKES(1, 3), NO_EFFECT,
+     .families = FOR_TLS_GATEWAYS},
+    /* Without a charset_map, nginx takes no source_charset that would change a response. */
+    {"source_charset", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
+    /* nginx itself has ignored these since 1.25.1. */
+    {"http2_push", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT, .repeats = true},
+    {"http2_push_preload", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_switch)},
+    {"http2_max_concurrent_pushes", IN_SITES, TAKES(1), TUNES(parse_count_or_off)},
+
+    {"http3_hq", IN_SITES, TAKES(1), ONLY_OFF},
+    {"log_subrequest", IN_HTTP_SCOPES, TAKES(1), ONLY_OFF},
+    {"override_charset", IN_HTTP_SCOPES, TAKES(1), ONLY_OFF},
+    {"ssl_ocsp", IN_SITES | IN_STREAM_SCOPES, TAKES(1), ONLY_OFF},
 
     {"load_module", IN_MAIN, TAKES(1), LACKS("no module is loaded"), .repeats = true},
-    {"keepalive_time", IN_HTTP_SCOPES, TAKES(1), LACKS("no connection is closed for its age")},
-    {"keepalive_disable", IN_HTTP_SCOPES, TAKES(1, 2), LACKS("every browser gets keep-alive"),
-     .harmless_value = "none"},
-    {"lingering_close", IN_HTTP_SCOPES, TAKES(1),
-     LACKS("a close lingers just when the client may still be sending"), .harmless_value = "on"},
-    {"lingering_time", IN_HTTP_SCOPES, TAKES(1), LACKS("a close lingers for 30s at most"),
-     .harmless_value = "30s"},
-    {"lingering_timeout", IN_HTTP_SCOPES, TAKES(1), LACKS("a close lingers through 5s of silence"),
-     .harmless_value = "5s"},
-    {"reset_timedout_connection", IN_HTTP_SCOPES, TAKES(1),
-     LACKS("a connection that times out is closed, not reset")},
-    {"rewrite_log", IN_HTTP_SCOPES, TAKES(1),
-     LACKS("rewrites are not logged; try edge-cli explain")},
-    {"msie_padding", IN_HTTP_SCOPES, TAKES(1), LACKS("error pages are not padded")},
-    {"http2_push", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed"), .repeats = true},
-    {"http2_push_preload", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is pushed")},
-    {"source_charset", IN_HTTP_SCOPES, TAKES(1), LACKS("nothing is converted")},
     {"ssl_early_data", IN_SITES, TAKES(1), LACKS("early data is never accepted")},
     {"ssl_stapling", IN_SITES, TAKES(1), NO_STAPLING},
     {"ssl_stapling_verify", IN_SITES, TAKES(1), NO_STAPLING},

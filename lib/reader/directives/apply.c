@@ -141,9 +141,7 @@ void apply_statement(struct block *block, const struct statement *statement) {
         return;
     if (use.directive->effect == EFFECT_NONE)
         note_no_effect(&use, "", name);
-    const char *harmless_value =
-        use.directive->harmless_value ? use.directive->harmless_value : "off";
-    if (use.directive->effect == EFFECT_MISSING && !equal(use.arguments->text, harmless_value))
+    if (use.directive->effect == EFFECT_MISSING && !equal(use.arguments->text, "off"))
         warn(&use, name, "\"%s\" is ignored: %s", name->text, use.directive->warning);
     if (use.directive->apply)
         use.directive->apply(&use);

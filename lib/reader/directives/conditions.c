@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-#define RULES "break", "return", "rewrite", "set", "uninitialized_variable_warn"
+#define RULES "break", "return", "rewrite", "rewrite_log", "set", "uninitialized_variable_warn"
 
 static const char *const in_site_condition[] = {RULES, NULL};
 static const char *const in_condition[] = {

@@ -78,6 +78,7 @@ enum effect {
     EFFECT_APPLIED,
     EFFECT_NONE,    /* The directive only tunes nginx's internals. */
     EFFECT_MISSING, /* The feature is absent, which is safe but deserves a warning. */
+    EFFECT_REFUSED, /* The feature is absent, so `only` names the one argument that is taken. */
 };
 
 /* The calls behind one prefix of the gateway's directives. Those that it lacks are NULL. */
@@ -117,9 +118,8 @@ struct directive {
     /* Failed library calls need no handling: edge_check() reports them. May be NULL. */
     void (*apply)(const struct use *use);
     struct field field;
-    const char *only;           /* The one argument that is supported, if there is such a limit. */
-    const char *warning;        /* What won't happen, for EFFECT_MISSING. */
-    const char *harmless_value; /* The argument that needs no warning, if it isn't "off". */
+    const char *only;    /* The one argument that is supported, if there is such a limit. */
+    const char *warning; /* What won't happen, for EFFECT_MISSING. */
     /* A row named "*_name" stands for one directive in each of these families. */
     unsigned families;
     const struct family *family; /* Set in the table's copies of such a row. */

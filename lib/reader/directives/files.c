@@ -144,7 +144,34 @@ static void apply_file_cache(const struct use *use) {
         edge_set_file_cache(use->scope, &options);
 }
 
+/* The gateways' families come in the order of the EDGE_STORE_* values. */
+static edge_store_options store_options_for(const struct use *use, const edge_origin *origin) {
+    return *EDGE_STORE(.origin = origin, .gateway = use->directive->family - families);
+}
+
+static void apply_store(const struct use *use) {
+    const struct word *word = use->arguments;
+    edge_store_options options = store_options_for(use, ORIGIN(word));
+    options.enabled = equal(word->text, "off") ? EDGE_OFF : EDGE_ON;
+    options.path = find_parameter(word, EDGE_LIST("on", "off")) ? NULL : word->template;
+    edge_set_store(use->scope, &options);
+}
+
+static void apply_store_access(const struct use *use) {
+    edge_store_options options = store_options_for(use, ORIGIN(use->arguments));
+    if (!parse_keyword_bits(use,
+                            KEYWORDS({"user:r", 0400}, {"user:rw", 0600}, {"group:r", 0040},
+                                     {"group:rw", 0060}, {"all:r", 0004}, {"all:rw", 0006}),
+                            &options.mode))
+        return;
+    options.mode |= 0600;
+    edge_set_store(use->scope, &options);
+}
+
 static const struct directive rows[] = {
+    {"*_store", IN_HTTP_SCOPES, TAKES(1), .apply = apply_store, .families = FOR_PROXY | FOR_CGI},
+    {"*_store_access", IN_HTTP_SCOPES, TAKES(1, 3), .apply = apply_store_access,
+     .families = FOR_PROXY | FOR_CGI},
     {"root", IN_HTTP_SCOPES, TAKES(1), FIELD(files, root, parse_directory)},
     {"alias", IN_LOCATION, TAKES(1), FIELD(files, alias, parse_directory)},
     {"index", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true,

@@ -48,6 +48,22 @@ static bool parse_requests(const struct use *use, const struct word *word, union
     return equal(word->text, "0") || parse_count(use, word, value);
 }
 
+static bool parse_excluded_browsers(const struct use *use, const struct word *word,
+                                    union value *value) {
+    (void)word;
+    bool is_valid = parse_keyword_bits(
+        use, KEYWORDS({"none", 0}, {"msie6", EDGE_BROWSER_MSIE6}, {"safari", EDGE_BROWSER_SAFARI}),
+        &value->number);
+    value->number = value->number ? value->number : EDGE_OFF;
+    return is_valid;
+}
+
+static bool parse_lingering(const struct use *use, const struct word *word, union value *value) {
+    return parse_keyword(
+        use, word, KEYWORDS({"on", EDGE_ON}, {"always", EDGE_LINGER_ALWAYS}, {"off", EDGE_OFF}),
+        &value->number);
+}
+
 static bool parse_always(const struct use *use, edge_switch *successful_only) {
     *successful_only = EDGE_ON;
     return use->count == 2 ||
@@ -129,6 +145,14 @@ static const struct directive rows[] = {
      FIELD(limits, requests_per_connection, parse_requests)},
     {"keepalive_timeout", IN_HTTP_SCOPES, TAKES(1, 2),
      FIELD(timeouts, keepalive_ms, parse_keepalive)},
+    {"keepalive_time", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, connection_ms, parse_time)},
+    {"keepalive_disable", IN_HTTP_SCOPES, TAKES(1, 2),
+     FIELD(timeouts, keepalive_excluded, parse_excluded_browsers)},
+    {"lingering_close", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, linger, parse_lingering)},
+    {"lingering_time", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, linger_ms, parse_time)},
+    {"lingering_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, linger_idle_ms, parse_time)},
+    {"reset_timedout_connection", IN_HTTP_SCOPES, TAKES(1),
+     FIELD(timeouts, reset_stalled, parse_switch)},
     {"client_header_timeout", IN_SITES, TAKES(1), FIELD(timeouts, head_ms, parse_time)},
     {"client_body_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, body_ms, parse_time)},
     {"send_timeout", IN_HTTP_SCOPES, TAKES(1), FIELD(timeouts, send_ms, parse_time)},

@@ -157,6 +157,7 @@ static const struct directive rows[] = {
     {"location", IN_SERVER | IN_LOCATION, TAKES(1, 2), .has_block = true, .repeats = true,
      .apply = apply_location},
     {"merge_slashes", IN_SITES, TAKES(1), FIELD(routing, merge_slashes, parse_switch)},
+    {"rewrite_log", IN_HTTP_SCOPES, TAKES(1), FIELD(routing, log_rewrites, parse_switch)},
     {"internal", IN_LOCATION, TAKES(0)}, /* apply_location() looks ahead for it. */
     {"rewrite", IN_SERVER | IN_LOCATION, TAKES(2, 3), .repeats = true, .apply = apply_rewrite},
     {"return", IN_SERVER | IN_LOCATION, TAKES(1, 2), .repeats = true, .apply = apply_return},

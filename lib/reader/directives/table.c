@@ -180,7 +180,7 @@ const char *describe_contexts(struct pool *pool, unsigned contexts) {
 }
 
 const char *config_list_directives(struct config *config) {
-    static const char *const effects[] = {"applied", "no effect", "warning"};
+    static const char *const effects[] = {"applied", "no effect", "warning", "not supported"};
     struct pool *pool = &config->pool;
     struct builder text = {0};
     for (size_t i = 0; i < config->table->count; i++) {

@@ -91,8 +91,6 @@ def test_no_directive_is_both_known_and_refused(edge):
         ("fastcgi_split_path_info ^(.+)$;", "^", "needs two groups"),
         ("uwsgi_param a b always;", "always", "if_not_empty"),
         ("uwsgi_modifier1 256;", "256", "from 1 to 255"),
-        ("fastcgi_store on;", "fastcgi", "not supported"),
-        ("proxy_store on;", "proxy", "not supported"),
         ("error_log /none/error.log;", "/none", "can't write the log"),
         ("expires soon;", "soon", "not an expiry"),
         ("expires modified max;", "max", "not an expiry"),
@@ -132,16 +130,14 @@ def test_tuning_is_listed_once_and_absent_features_warn(edge):
     notes = re.findall(r'note: "(.*)" has no effect', done.stderr)
     assert notes == ["daemon", "use", "tcp_nopush", "listen reuseport"]
     warnings = re.findall(r'warning: "?([\w.]+)', done.stderr)
-    assert warnings == ["rewrite_log", "ssl_stapling", "TLSv1.1", "internal"]
+    assert warnings == ["ssl_stapling", "TLSv1.1", "internal"]
 
 
 @pytest.mark.parametrize(
     "directive, as_it_is, other",
     [
-        ("keepalive_disable", "none", "safari"),
-        ("lingering_close", "on", "off"),
-        ("lingering_time", "30s", "5m"),
-        ("reset_timedout_connection", "off", "on"),
+        ("ssl_early_data", "off", "on"),
+        ("ssl_stapling", "off", "on"),
     ],
 )
 def test_what_a_peer_would_notice_is_never_a_mere_note(edge, directive, as_it_is, other):
