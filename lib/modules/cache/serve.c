@@ -19,6 +19,13 @@ static void stop_reading(struct producer *producer) {
         self->fill->tells_of_attempts = false;
 }
 
+/* Trailers aren't stored, so only the fill's own client gets them. */
+static void take_trailers(struct producer *producer) {
+    const struct cache_request *self = CONTAINER_OF(producer, struct cache_request, producer);
+    if (self->fill && !self->exchange->trailers)
+        self->exchange->trailers = self->fill->subrequest.exchange->trailers;
+}
+
 enum step serve_content(struct cache_request *self) {
     struct exchange *exchange = self->exchange;
     const struct content *content = self->object->content;
@@ -27,8 +34,14 @@ enum step serve_content(struct cache_request *self) {
     exchange->response_body = exchange->response.body_length ? &self->reader.source.body : NULL;
     self->producer.cancel = stop_reading;
     exchange->producer = &self->producer;
-    return self->slice_range.data ? STEP_RESPOND
-                                  : answer_conditions(exchange, &self->reader.source);
+    enum step step =
+        self->slice_range.data ? STEP_RESPOND : answer_conditions(exchange, &self->reader.source);
+    if (self->report.is_stored && exchange->response_body == &self->reader.source.body &&
+        exchange->request.method != METHOD_HEAD) {
+        self->producer.advance = take_trailers;
+        take_trailers(&self->producer);
+    }
+    return step;
 }
 
 static bool add_age(struct cache_request *self) {

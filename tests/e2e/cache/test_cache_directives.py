@@ -276,14 +276,16 @@ def test_a_response_that_is_not_stored_still_answers_conditions_and_ranges(cache
     assert client.get("/b", {"If-None-Match": '"a"'}).status == 304
 
 
-def test_a_response_that_is_not_stored_streams_with_its_trailers(cached, client):
+@pytest.mark.parametrize("control, later", [(b"private", "2"), (b"max-age=100", None)])
+def test_a_response_streams_to_its_first_client_with_its_trailers(cached, client, control, later):
     more = threading.Event()
-    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    head = b"HTTP/1.1 200 OK\r\nCache-Control: %s\r\nTransfer-Encoding: chunked\r\n\r\n" % control
     cached(script(head + b"1\r\na\r\n", more, b"1\r\nb\r\n0\r\nX-Sum: 2\r\n\r\n"))
     stream = client.open("GET", "/", {"TE": "trailers"})
     assert stream.read(1) == b"a"
     more.set()
     assert stream.response().trailers["x-sum"] == "2"
+    assert client.get("/", {"TE": "trailers"}).trailers.get("x-sum") == later
 
 
 def test_a_client_that_leaves_a_stream_closes_its_upstream_connection(cached, client):

@@ -10,7 +10,7 @@ import time
 import pytest
 from caching import FRESH, Origin, config, metric, seen, stored_files, until_status, wait_for_files
 
-from harness import BUILD, wait_until
+from harness import BUILD, script, wait_until
 from harness.bodies import BLOCK
 from harness.config import DEFAULT_USER
 
@@ -66,6 +66,23 @@ def test_a_cache_in_memory_outlives_a_reload_and_takes_its_new_limits(cached, cl
     assert fetch(backend.server, *targets) == ["HIT"] * 20
     assert backend.server.reload(config(path="off", zone="memory=20k"))
     assert 0 < metric(client, "bytes", storage="memory") <= 20 << 10
+
+
+def test_fills_go_on_through_a_reload_that_retires_their_workers(cached):
+    more = threading.Event()
+    head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=100\r\nContent-Length: 2\r\n\r\n"
+    lock = "proxy_cache_lock on; proxy_cache_lock_age 1m;"
+    backend = cached(script(head + b"a", more, b"b"), lock, http="worker_processes 4;")
+    server, readers = backend.server, []
+    for number in range(8):
+        first, second = (server.client("http1").open("GET", f"/{number}") for _ in range(2))
+        assert first.read(1) == second.read(1) == b"a"
+        (first if first.head().headers["x-cache"] == "MISS" else second).cancel()
+        readers.append(second if first.ended else first)
+    assert server.reload(config(lock, http="worker_processes 1;"))
+    more.set()
+    assert [reader.response().text for reader in readers] == ["b"] * 8
+    assert len(backend.requests) == 8
 
 
 @pytest.mark.parametrize("body", ["small", "x" * LARGE], ids=["small", "large"])

@@ -18,8 +18,8 @@ def body_of(number, version):
     return ((b"%d %d " % (number, version) + BLOCK) * 15)[: SIZES[number % len(SIZES)]]
 
 
-def configure(workers, size):
-    return config(DIRECTIVES, f"max_size={size} memory=300k", http=f"worker_processes {workers};")
+def configure(size):
+    return config(DIRECTIVES, f"max_size={size} memory=300k", http="worker_processes 4;")
 
 
 def test_no_client_gets_a_wrong_or_a_purged_body_while_everything_changes(edge, upstream):
@@ -35,7 +35,7 @@ def test_no_client_gets_a_wrong_or_a_purged_body_while_everything_changes(edge, 
         body = body_of(number, version)
         request.respond(200, [body[:1000], body[1000:]] if version % 2 else body, headers)
 
-    server = edge(configure(4, "3m"), backend=upstream(origin).url)
+    server = edge(configure("3m"), backend=upstream(origin).url)
 
     def ask(method, number, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", server.endpoint.http_port, 20)
@@ -66,7 +66,7 @@ def test_no_client_gets_a_wrong_or_a_purged_body_while_everything_changes(edge, 
             assert response.status == 204
             purged_up_to[number] = versions[number]
             if turn % 10 == 0:
-                assert server.reload(configure(chance.randint(1, 4), chance.choice(["2m", "9m"])))
+                assert server.reload(configure(chance.choice(["2m", "9m"])))
         statuses = sum((reader.result() for reader in readers), collections.Counter())
     assert statuses.keys() >= {"HIT", "MISS", "REVALIDATED", "STALE"}
     assert "[error]" not in server.stderr
