@@ -4,6 +4,7 @@ targets = {
   'cgi_response': [],
   'config_reader': [],
   'fastcgi': [],
+  'grpc_health': [],
   'h1_parser': [],
   'htpasswd': [],
   'negotiation': [],
@@ -15,7 +16,7 @@ targets = {
 }
 if features['tls'] and features['http2']
   targets += {'certificate': [], 'quic_lb': [], 'tls_hello': [], 'x509': []}
-  targets += {'http1': rig, 'http2': rig, 'templates': rig}
+  targets += {'h2_upstream': rig, 'http1': rig, 'http2': rig, 'templates': rig}
 endif
 if features['http3'] and features['http2']
   targets += {'http3': [rig, test_certificates]}

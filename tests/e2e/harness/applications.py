@@ -55,12 +55,13 @@ def running(argv, addresses):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def php_fpm(folder, address):
+def php_fpm(folder, address, *extensions):
     """Listens on "host:port" or a socket's path."""
     config = folder / "php-fpm.conf"
     config.write_text(PHP_POOL.format(folder=folder, address=address))
     program = max(Path("/usr/sbin").glob("php-fpm*"))
     options = ["--nodaemonize", "--allow-to-run-as-root", "-n", "--fpm-config", config]
+    options += [f"-dextension={name}" for name in extensions]
     return running([program, *options], [address])
 
 
