@@ -39,7 +39,8 @@ void fuzz(struct text input) {
     while (count < MOST_CONNECTIONS && (upstreams[count] = peer_accept(&fixture)).socket >= 0)
         answer(&upstreams[count++], take_part(&input), step);
 
-    /* Whatever has happened, each client has been answered or dropped once the timeouts are over. */
+    /* Whatever has happened, each client has been answered or dropped once the timeouts are over.
+     */
     for (int minutes = 0; minutes < 10; minutes++)
         fixture_pass_ms(&fixture, 60000);
     for (size_t i = 0; i < COUNT_OF(requests); i++) {

@@ -21,6 +21,12 @@ UPSTREAM = Setup(
         client_max_body_size 0; client_body_buffer_size 2m; mirror /; error_page 404 405 =200 /;
     }}"""
 )
+# It answers a call as a gRPC server would, at a fraction of a real one's cost.
+H2_ORIGIN = Setup(
+    f"""{UPSTREAM.shared} http2 on;
+    location = /Bench/Call {{ mirror /; error_page 404 405 =200 /message.grpc; }}
+    location = /message.grpc {{ default_type application/grpc; add_trailer grpc-status 0; }}"""
+)
 
 
 def is_secure(row: Row) -> bool:
@@ -136,7 +142,9 @@ def haproxy(row: Row, port: int, upstream_port: int) -> str:
         "h2": f"127.0.0.1:{port} {tls} h2",
         "h3": f"quic4@127.0.0.1:{port} {tls} h3",
     }[row.protocol]
-    secure_upstream = "ssl verify none" if row.setup.upstream == "https" else ""
+    spoken = "ssl verify none" if row.setup.upstream == "https" else ""
+    spoken += {"h2c": "proto h2", "fastcgi": "proto fcgi"}.get(row.setup.upstream or "", "")
+    is_php = row.setup.upstream == "fastcgi"
     return f"""global
     nbthread 1
     tune.pipesize 524288
@@ -157,7 +165,22 @@ frontend front
     bind {bind}
     {row.setup.haproxy}
 backend backend
-    server one 127.0.0.1:{upstream_port} {secure_upstream}
+    server one 127.0.0.1:{upstream_port} {spoken}
+    {"use-fcgi-app php" if is_php else ""}
+fcgi-app php
+    docroot "${{PWD}}/site"
+    option keep-conn
+"""
+
+
+def php_fpm(row: Row, port: int, _upstream_port: int) -> str:
+    """A kept connection occupies a process, and each of the servers keeps its own."""
+    return f"""[global]
+error_log = /dev/stderr
+[bench]
+listen = 127.0.0.1:{port}
+pm = static
+pm.max_children = {5 * row.connections}
 """
 
 

@@ -97,6 +97,7 @@ def run_wrk(machine: Machine, server: Server, row: Row, seconds: float) -> Sampl
 def run_h2load(machine: Machine, server: Server, row: Row, seconds: float) -> Sample:
     options = [f"-c{row.connections}", f"-m{row.streams}", f"-D{seconds * 1000:.0f}ms"]
     options += [f"--warm-up-time={WARM_UP_SECONDS * 1000:.0f}ms", *h2load_options(row)]
+    options += [f"--data={machine.folder}/site{row.upload}"] if row.upload else []
     command = pinned(machine.load_core, machine.programs["h2load"], *options, server.url(row))
     # On a terminal h2load prints each line at once, and two of them mark the measured span.
     reader, writer = pty.openpty()

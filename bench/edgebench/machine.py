@@ -15,7 +15,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Machine:
     folder: Path
-    # By name: edge, other (a second build), nginx, haproxy, varnish, h2load, curl.
+    # By name: edge, other (a second build), nginx, haproxy, varnish, php, h2load, curl.
     programs: dict[str, Path]
     server_core: int
     load_core: int
@@ -35,6 +35,8 @@ def prepare(folder: Path, builds: dict[str, Path]) -> Machine:
     programs |= {name: peers("bench") / name for name in ("nginx", "haproxy", "h2load")}
     (folder / "ngx_stream_module.so").symlink_to(peers("bench") / "ngx_stream_module.so")
     programs["varnish"] = Path("/usr/sbin/varnishd")
+    programs["php"] = max(Path("/usr/sbin").glob("php-fpm*"))
+    (folder / "fastcgi.conf").symlink_to(peers("bench").parent / "etc/nginx/fastcgi.conf")
     programs["curl"] = peers("test") / "curl"
     # Counted from the end, since the first core takes most interrupts.
     server, load, upstream = cores[-1], cores[-2], cores[max(0, len(cores) - 3)]

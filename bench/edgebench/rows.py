@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from .content import FILES, HELLO, MANY_FILES, MISSING, MODIFIED_TEXT
+from .content import FILES, GRPC_MESSAGE, HELLO, MANY_FILES, MISSING, MODIFIED_TEXT
 
 Protocol = Literal["http1", "https", "h2", "h3", "udp"]
 
@@ -20,7 +20,7 @@ class Setup:
     edge: str = ""
     nginx: str = ""
     haproxy: str | None = None
-    upstream: Protocol | Literal["websocket"] | None = None
+    upstream: Protocol | Literal["websocket", "h2c", "fastcgi"] | None = None
     relay: bool = False
     # Copies of the server block, named site0.test and so on.
     named_sites: int = 0
@@ -48,7 +48,7 @@ class Row:
     # How many addresses the requests name in X-Real-IP, at random. HTTP/1 only.
     clients: int = 0
     headers: tuple[str, ...] = ()
-    # A file of the site to POST. HTTP/1 only.
+    # A file of the site to POST.
     upload: str = ""
     connections: int = 64
     streams: int = 1
@@ -99,6 +99,16 @@ TLS_PROXY = replace(
     PROXY,
     shared="proxy_ssl_verify off; location / { proxy_pass https://backend; }",
     upstream="https",
+)
+H2_UPSTREAM = Setup(
+    f"proxy_http_version 2; {PROXY.shared}", haproxy=PROXY.haproxy, upstream="h2c"
+)
+GRPC = Setup("location / { grpc_pass backend; }", haproxy=PROXY.haproxy, upstream="h2c")
+GRPC_CALL = ("content-type: application/grpc", "te: trailers")
+FASTCGI = Setup(
+    "root site; location / { include fastcgi.conf; fastcgi_keep_conn on; fastcgi_pass backend; }",
+    haproxy=PROXY.haproxy,
+    upstream="fastcgi",
 )
 WEBSOCKET = Setup(
     PROXY.shared,
@@ -168,6 +178,7 @@ ROWS = [
     Row("proxy-upload-1m", "http1", BULK_PROXY, "/sink", upload="/1m.bin", connections=16),
     Row("proxy-spool-1m", "http1", BUFFERING_PROXY, "/sink", upload="/1m.bin", connections=16),
     Row("proxy-tls-upstream", "http1", TLS_PROXY),
+    Row("fastcgi", "http1", FASTCGI, "/hello.php", connections=16, body=HELLO, target=1.1),
     Row("tcp-keep-alive", "http1", TCP),
     Row("tcp-bulk", "http1", BULK_TCP, "/1m.bin", connections=16),
     Row("tcp-connections", "http1", TCP, headers=CLOSE),
@@ -199,6 +210,19 @@ ROWS = [
     Row("h2-file-10k", "h2", STATIC, "/10k.bin", connections=16, streams=4),
     Row("h2-file-1m", "h2", STATIC, "/1m.bin", connections=8),
     Row("h2-proxy", "h2", PROXY, connections=16, streams=4, target=1.5),
+    Row("h2-upstream", "h2", H2_UPSTREAM, connections=16, streams=4, target=1.5),
+    Row(
+        "grpc-unary",
+        "h2",
+        GRPC,
+        "/Bench/Call",
+        headers=GRPC_CALL,
+        upload="/message.grpc",
+        connections=16,
+        streams=4,
+        body=GRPC_MESSAGE,
+        target=1.5,
+    ),
     Row("h3-fixed", "h3", FIXED, connections=16, streams=10, target=1.3),
     Row("h3-fixed-64x1", "h3", FIXED, connections=64, target=1.3),
     Row("h3-fixed-4x16", "h3", FIXED, connections=4, streams=16),

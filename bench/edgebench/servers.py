@@ -1,6 +1,7 @@
 """Starts a server for one row, on one core, and reads its CPU time."""
 
 import contextlib
+import os
 import re
 import socket
 import subprocess
@@ -70,6 +71,7 @@ def start(
     write, options = {
         "nginx": (configs.nginx, ["-e", "stderr", "-p", str(machine.folder), "-c"]),
         "haproxy": (configs.haproxy, ["-db", "-f"]),
+        "php": (configs.php_fpm, ["--nodaemonize", "--allow-to-run-as-root", "-n", "-y"]),
         "varnish": (configs.varnish, configs.varnish_options(row, port, machine.folder)),
     }.get(name, (configs.edge, ["-c"]))
     config.write_text(write(row, port, upstream_port))
@@ -92,8 +94,11 @@ def running(
     machine: Machine, name: str, row: Row, command: list[str], port: int
 ) -> Iterator[Server]:
     log = machine.folder / f"{name}-{port}.log"
+    env = os.environ | {"PWD": str(machine.folder)}
     with log.open("w") as output:
-        process = subprocess.Popen(command, cwd=machine.folder, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=machine.folder, env=env, stdout=output, stderr=output
+        )
     try:
         deadline = time.monotonic() + START_SECONDS
         while not is_listening(row, port):
@@ -107,6 +112,17 @@ def running(
             process.wait(STOP_SECONDS)
         process.kill()
         process.wait()
+
+
+def origin_for(row: Row) -> tuple[str, Row]:
+    """The program that is a row's upstream, and what it serves."""
+    if row.setup.upstream == "fastcgi":
+        return "php", row
+    if row.setup.upstream == "h2c":
+        return "nginx", Row("upstream", "http1", configs.H2_ORIGIN)
+    return "nginx", Row(
+        "upstream", "https" if row.setup.upstream == "https" else "http1", configs.UPSTREAM
+    )
 
 
 @contextlib.contextmanager
@@ -123,8 +139,8 @@ def start_all(machine: Machine, names: list[str], row: Row) -> Iterator[list[Ser
             echo.listen()
             port = echo.getsockname()[1]
         elif row.setup.upstream:
-            served = Row("upstream", row.setup.upstream, configs.UPSTREAM)
-            upstream = start(machine, "nginx", served, machine.upstream_core, port)
+            program, served = origin_for(row)
+            upstream = start(machine, program, served, machine.upstream_core, port)
             port = stack.enter_context(upstream).port
         starting = (start(machine, name, row, machine.server_core, port) for name in names)
         yield [replace(stack.enter_context(each), echo=echo) for each in starting]

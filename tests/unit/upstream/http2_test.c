@@ -3,9 +3,9 @@
 
 #define SETTINGS "\0\0\0\4\0\0\0\0\0"
 /* On stream 1: the status 200, the body "ok", and the trailer "a: b". */
-#define ANSWER                  \
-    "\0\0\1\1\4\0\0\0\1\x88"    \
-    "\0\0\2\0\0\0\0\0\1ok"      \
+#define ANSWER               \
+    "\0\0\1\1\4\0\0\0\1\x88" \
+    "\0\0\2\0\0\0\0\0\1ok"   \
     "\0\0\5\1\5\0\0\0\1\0\1a\1b"
 
 static void begin(struct fixture *fixture, const struct memory *memory) {
@@ -51,16 +51,16 @@ static bool relay_with_a_failure(size_t allocation) {
     budget.until_failure = allocation;
     struct peer client = peer_connect(&fixture);
     peer_send(&client, POST);
-    struct peer upstream = peer_accept(&fixture);
-    if (upstream.socket >= 0)
+    /* A head that couldn't be encoded was never sent, so it goes again on a second connection. */
+    for (struct peer upstream; (upstream = peer_accept(&fixture)).socket >= 0;) {
         answer(&upstream);
+        peer_close(&upstream);
+    }
     bool has_failed = budget.until_failure > allocation;
     budget.until_failure = SIZE_MAX;
     assert_true(peer_has(&client, END_OF_ANSWER) ||
                 (has_failed && (peer_has(&client, "HTTP/1.1 50") || peer_is_closed(&client))));
     peer_close(&client);
-    if (upstream.socket >= 0)
-        peer_close(&upstream);
     fixture_end(&fixture);
     assert_int_equal(budget.live, 0);
     return has_failed;
