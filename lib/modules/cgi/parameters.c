@@ -38,7 +38,10 @@ static int add_configured(struct exchange *exchange, const struct cgi_parameters
     VECTOR_FOR_EACH (const struct cgi_parameter, parameter, configured) {
         if (replacements && is_configured(replacements, parameter->name))
             continue;
-        struct text value = template_expand(exchange, parameter->value, CONTEXT_PLAIN);
+        /* Most parameters are a lone variable, which needs no copy. */
+        struct text value = parameter->value->parts.count == 1
+                                ? template_evaluate(exchange, parameter->value).text
+                                : template_expand(exchange, parameter->value, CONTEXT_PLAIN);
         bool is_left_out = parameter->if_not_empty && value.data && value.length == 0;
         int status = is_left_out ? 0 : add(exchange, parameters, parameter->name, value);
         if (status)

@@ -10,11 +10,10 @@ enum {
 
 static void write_header(enum fastcgi_type type, size_t length, struct buffer *out) {
     out->failed = out->failed || length > FASTCGI_LARGEST_CONTENT;
-    buffer_append_integer(out, 1, FASTCGI_VERSION);
-    buffer_append_integer(out, 1, type);
-    buffer_append_integer(out, 2, FASTCGI_REQUEST_ID);
-    buffer_append_integer(out, 2, length);
-    buffer_append_integer(out, 2, 0); /* The padding's length, and a reserved byte. */
+    /* The last two bytes are the padding's length and a reserved byte. */
+    const char header[8] = {FASTCGI_VERSION,    (char)type,          0,
+                            FASTCGI_REQUEST_ID, (char)(length >> 8), (char)length};
+    buffer_append(out, (struct text){header, sizeof header});
 }
 
 static size_t width_of(size_t length) {
@@ -35,8 +34,10 @@ bool fastcgi_parameters_fit(const struct fields *parameters) {
 }
 
 static void write_length(size_t length, struct buffer *out) {
-    size_t width = width_of(length);
-    buffer_append_integer(out, width, width == 1 ? length : length | LONG_LENGTH_MARK);
+    if (width_of(length) == 1)
+        buffer_append_byte(out, (char)length);
+    else
+        buffer_append_integer(out, 4, length | LONG_LENGTH_MARK);
 }
 
 /* Writes as many whole parameters as one record holds, and returns how many that is. */
