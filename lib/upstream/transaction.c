@@ -111,6 +111,14 @@ void transaction_send(struct transaction *transaction) {
     if (!transaction_is_sending(transaction))
         return;
     transaction->options.protocol->send(transaction);
+    /*
+     * A server that has had enough of a stream says so. Until then, one that is answering may only
+     * be waiting for its answer to be read, and the response's own timeouts limit the wait.
+     */
+    if (transaction->is_answered && transaction->options.protocol->is_multiplexed) {
+        idle_timeout_end(&transaction->sending);
+        return;
+    }
     if (!is_blocked(transaction) ||
         idle_timeout_wait(&transaction->sending, transaction->options.send_timeout_ms))
         return;

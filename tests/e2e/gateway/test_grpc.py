@@ -109,6 +109,25 @@ def test_a_conversation_outlasts_the_body_timeout_and_a_reload(edge, client, app
     assert (got.body, got.trailers["grpc-status"]) == (message(b"two"), "0")
 
 
+def test_a_server_that_is_answering_may_pause_its_reading(edge, client, mock):
+    mock.handler = lambda stream: stream.fields([("grpc-status", "0")], end=True)
+    edge(SITE % "grpc_send_timeout 200ms; grpc_read_timeout 5s;", app=mock.address)
+    stream = client.open("POST", "/A/B", CALL, has_body=True)
+    (far,) = wait_until(lambda: stream.connection.pump(0.01) or mock.streams)
+    far.head()
+    stream.head()
+    stream.send(bytes(70_000))
+    stream.finish()
+    wait_until(lambda: stream.connection.pump(0.01) or len(far.body) == 65_535)
+
+    # A call that the server neither reads nor answers shows when that timeout has passed.
+    assert call(client, "Unread", bytes(70_000)).headers["grpc-status"] == "14"
+    far.widen(1 << 20)
+
+    assert stream.response().trailers["grpc-status"] == "0"
+    assert len(far.body) == 70_000
+
+
 def test_a_status_without_a_message_is_one_frame(edge, app):
     with frames.Frames(edge(SITE % "", app=app).endpoint) as peer:
         stream = peer.open("/Test/Fail", CALL, method="POST", end=False)

@@ -44,6 +44,11 @@ class Stream:
     def abort(self, code):
         self.send(frames.RST_STREAM, payload=code)
 
+    def widen(self, count):
+        """Opens both the stream's window and the connection's."""
+        self.send(frames.WINDOW_UPDATE, payload=count)
+        self.socket.sendall(frame(frames.WINDOW_UPDATE, payload=count))
+
     def go_away(self, last):
         self.socket.sendall(frame(frames.GOAWAY, payload=struct.pack(">II", last, NO_ERROR)))
 
