@@ -6,6 +6,10 @@ enum {
     OFFERS_PER_TURN = 4
 };
 
+/* Servers take heads up to these sizes by default. Past them, some end the whole connection. */
+#define LARGEST_USUAL_FIELD (8 * KIB)
+#define LARGEST_USUAL_HEAD (16 * KIB)
+
 static const struct memory *memory_of(const struct client_stream *stream) {
     return stream->transaction->options.pools->loop->memory;
 }
@@ -74,11 +78,29 @@ static bool report_failure(struct client_stream *stream) {
                                 response->error);
     if (response->error)
         return transaction_fail(transaction, FAILURE_INVALID, "invalid response", response->error);
+    /* Otherwise a client could have each server in turn marked down, with one request. */
+    if (stream->has_large_head && stream->failure == FAILURE_ERROR && transaction->head_is_sent &&
+        !response->field_bytes && !transaction->is_unprocessed)
+        return transaction_fail(transaction, FAILURE_ABANDONED,
+                                "no response, perhaps because the request's head is large",
+                                stream->reason);
     return transaction_fail(transaction, stream->failure,
                             !transaction->head_is_sent ? "can't connect"
                             : response->field_bytes    ? "incomplete response"
                                                        : "no response",
                             stream->reason);
+}
+
+static void measure_head(struct client_stream *stream) {
+    const struct request *request = &stream->transaction->request;
+    size_t bytes = request->method_name.length + request->target.length + request->authority.length;
+    size_t largest = bytes;
+    VECTOR_FOR_EACH (const struct field, field, &request->fields) {
+        bytes += field->name.length + field->value.length;
+        largest = MAX(largest, field->name.length + field->value.length);
+    }
+    stream->head_bytes = bytes;
+    stream->has_large_head = largest > LARGEST_USUAL_FIELD || bytes > LARGEST_USUAL_HEAD;
 }
 
 int client_stream_open(struct transaction *transaction, const struct shared_driver *driver) {
@@ -94,6 +116,7 @@ int client_stream_open(struct transaction *transaction, const struct shared_driv
                      transaction->request.method == METHOD_HEAD},
         .stale_tries = transaction->avoids_pool ? stream->stale_tries + 1 : 0,
     };
+    measure_head(stream);
     int error = shared_attach(stream, driver);
     if (!error) {
         stream->member = transaction->destination.member;
@@ -138,13 +161,6 @@ bool client_stream_is_connected(struct transaction *transaction) {
     return false;
 }
 
-static size_t head_bytes(const struct request *request) {
-    size_t bytes = request->method_name.length + request->target.length + request->authority.length;
-    VECTOR_FOR_EACH (const struct field, field, &request->fields)
-        bytes += field->name.length + field->value.length;
-    return bytes;
-}
-
 static bool fail_to_send(struct transaction *transaction) {
     return transaction_fail(transaction, FAILURE_SHORTAGE, "can't send", "out of memory");
 }
@@ -155,7 +171,7 @@ static bool send_head(struct client_stream *stream) {
     shared_note_start(stream);
     transaction->head_is_sent = true;
     transaction->request_is_sent = !request->body_length && !request->trailers.count;
-    transaction->bytes_sent = head_bytes(request);
+    transaction->bytes_sent = stream->head_bytes;
     uint64_t length =
         transaction_states_length(transaction) ? request->body_length : LENGTH_UNKNOWN;
     return stream->connection->driver->start(stream, length, transaction->request_is_sent) ||

@@ -132,7 +132,8 @@ static int open_connection(struct client_stream *stream, const struct shared_dri
 
 int shared_attach(struct client_stream *stream, const struct shared_driver *driver) {
     const struct transaction_options *options = &stream->transaction->options;
-    bool is_private = !options->pool || stream->stale_tries >= MOST_SHARED_TRIES;
+    bool is_private =
+        !options->pool || stream->has_large_head || stream->stale_tries >= MOST_SHARED_TRIES;
     stream->connection = is_private ? NULL : find_connection(stream->transaction, driver);
     int error = stream->connection ? 0 : open_connection(stream, driver, is_private);
     if (error)

@@ -19,7 +19,9 @@ struct client_stream {
     void *framing; /* The driver's stream. NULL before the head is sent, and once it has closed. */
     struct response_section response;
     struct inbox inbox;
+    size_t head_bytes; /* Of the request. */
     uint32_t interims_passed;
+    bool has_large_head; /* The server may end the connection over it, so that isn't shared. */
     bool wants_room;
     bool is_stopped; /* The server wants no more of the request. */
 
@@ -71,7 +73,7 @@ struct shared_connection {
     uint64_t requests;
     uint32_t cancellations;
     bool is_idle;
-    bool is_private; /* It was opened for one request, which is not to be refused again. */
+    bool is_private; /* It was opened for one request, and gets no other. */
     bool has_started;
     bool has_answered;
     bool is_ready;      /* The server's settings have come. */

@@ -19,7 +19,7 @@ enum failure {
     FAILURE_STALE, /* A pooled connection turned out to be closed, or to take no more requests. */
     FAILURE_CANCELLED, /* The server has cancelled the stream, as it does at a call's deadline. */
     FAILURE_SHORTAGE,  /* This process is out of memory or descriptors. */
-    FAILURE_ABANDONED  /* The owner gave up, or the request's body failed. */
+    FAILURE_ABANDONED  /* The owner gave up, or the fault lies with the request. */
 };
 
 struct transaction;

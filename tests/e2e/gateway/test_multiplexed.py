@@ -10,6 +10,7 @@ from harness.h2_upstream import CANCEL, INTERNAL_ERROR, REFUSED_STREAM, Http2Ups
 from harness.ports import Endpoint
 
 MIB = 1 << 20
+LONG = "~" * 12_000
 FRONT = """
 proxy_ssl_trusted_certificate @ca@; proxy_http_version @number@; client_max_body_size 0;
 location / { proxy_pass @origin@; %s }
@@ -338,6 +339,36 @@ def test_many_cancellations_are_spread_over_connections(mocked, client):
 
     assert mock.streams[0].reset == CANCEL
     assert len(mock.sockets) == 2
+
+
+@one_version
+@pytest.mark.parametrize("target, value", [("/", LONG), ("/" + LONG, "a")], ids=["field", "path"])
+def test_a_head_that_is_too_large_for_nginx_fails_no_other_request(
+    chain, edge, client, target, value
+):
+    go = threading.Event()
+    server = chain("h2c", script(READ_BODY, go, reply()), program=edge.nginx)
+    other = client.open("POST", "/", has_body=True)
+    other.finish()
+    wait_until(lambda: other.connection.pump(0.01) or server.backend.requests)
+
+    assert server.client("http1").get(target, {"x-a": value}).status == 502
+
+    go.set()
+    assert other.response().status == 200
+
+
+@one_version
+def test_a_large_head_that_is_turned_down_counts_against_no_server(edge, client, free_port):
+    def picky(stream):
+        stream.close() if "x-0" in stream.headers else stream.respond(b"primary")
+
+    with Http2Upstream(free_port(), picky) as first, Http2Upstream(free_port(), respond) as spare:
+        app = f"upstream app {{ server {first.address}; server {spare.address} backup; }}"
+        edge(f"{app} server {{ @listen@ {FRONT % ''} }}", origin="http://app", number=2)
+
+        assert client.get("/", {f"x-{n}": "a" * 6000 for n in range(3)}).status == 502
+        assert client.get("/", {"cookie": "a" * 9000}).text == "primary"
 
 
 BAD_HEADS = {
