@@ -106,6 +106,9 @@ typedef struct edge_uwsgi_options {
     /* The packet's modifiers, which choose a plugin: up to 255, or EDGE_OFF for the default, 0. */
     int64_t modifier1;
     int64_t modifier2;
+    /* Bytes to put after the parameters, as they are. Default "". */
+    const char *suffix;
+    const void *reserved;
 } edge_uwsgi_options;
 
 #define EDGE_UWSGI(...) EDGE_OPTIONS(edge_uwsgi_options, __VA_ARGS__)

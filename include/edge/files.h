@@ -49,6 +49,8 @@ typedef struct edge_files_options {
     int64_t modified_since;
     /* Off for a file system on which sendfile() gives stale bytes, as some shared folders do. */
     edge_switch sendfile;
+    /* With ?start=N, a file is sent from that byte on, after an FLV header. Default off. */
+    edge_switch flv;
 } edge_files_options;
 
 #define EDGE_FILES(...) EDGE_OPTIONS(edge_files_options, __VA_ARGS__)

@@ -125,6 +125,8 @@ typedef struct edge_responses_options {
      */
     const char *rate;
     const char *unpaced;
+    /* Includes, mirrors and auth requests that are answered here go to access logs. Default off. */
+    edge_switch log_subrequests;
 } edge_responses_options;
 
 #define EDGE_RESPONSES(...) EDGE_OPTIONS(edge_responses_options, __VA_ARGS__)

@@ -165,7 +165,7 @@ typedef struct edge_proxy_tls_options {
     const char *password_file;
     /* A PEM file of revocation lists: a current one from each CA in a server's chain. */
     const char *crl;
-    const void *reserved;
+    const char *suites; /* For TLS 1.3, as in edge_tls_options. */
     /* The most intermediate CAs in that chain, or EDGE_OFF for none. Default and limit 10. */
     int64_t verify_depth;
 } edge_proxy_tls_options;

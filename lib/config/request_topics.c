@@ -38,6 +38,7 @@ static const struct option responses_options[] = {
     OPTION_RANGE(bytes_per_second, NUMBER_OR_OFF, 1, INT64_C(1) << 40),
     OPTION_RANGE(unpaced_bytes, NUMBER_OR_OFF, 1, INT64_MAX),
     OPTION(chunked, SWITCH),
+    OPTION(log_subrequests, SWITCH),
     OPTION_RANGE(header_inheritance, NUMBER, EDGE_INHERIT_UNLESS_OWN, EDGE_INHERIT_NONE),
 };
 const struct schema responses_schema = {

@@ -115,6 +115,14 @@ static void ssl_curve(const struct exchange *exchange, struct buffer *out) {
     buffer_append(out, details_of(exchange).group);
 }
 
+static void ssl_sigalg(const struct exchange *exchange, struct buffer *out) {
+    buffer_append(out, details_of(exchange).signature);
+}
+
+static void ssl_client_sigalg(const struct exchange *exchange, struct buffer *out) {
+    buffer_append(out, details_of(exchange).peer_signature);
+}
+
 static void ssl_protocol(const struct exchange *exchange, struct buffer *out) {
     buffer_append(out, details_of(exchange).version);
 }
@@ -190,6 +198,8 @@ const struct variable session_variables[] = {
     {"ssl_client_serial", .write = client_serial},
     {"ssl_client_verify", .write = client_verify},
     {"ssl_curve", .write = ssl_curve},
+    {"ssl_sigalg", .write = ssl_sigalg},
+    {"ssl_client_sigalg", .write = ssl_client_sigalg},
     {"ssl_early_data", .get = variable_is_empty}, /* Early data is never accepted. */
     {"ssl_protocol", .write = ssl_protocol},
     {"ssl_server_name", .write = ssl_server_name},

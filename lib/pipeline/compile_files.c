@@ -49,6 +49,7 @@ static const struct option files_options[] = {
     OPTION_RANGE(modified_since, NUMBER_OR_OFF, EDGE_MODIFIED_SINCE_EXACT,
                  EDGE_MODIFIED_SINCE_BEFORE),
     OPTION(sendfile, SWITCH),
+    OPTION(flv, SWITCH),
 };
 const struct schema files_schema = {
     SCHEMA(edge_set_files, SCOPES_HTTP, files_options),

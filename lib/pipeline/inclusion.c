@@ -64,6 +64,8 @@ enum edit_status inclusion_write(struct inclusion *self, struct buffer *out) {
         if (status == BODY_WAIT || status == BODY_FAILED)
             return status == BODY_WAIT ? EDIT_WAITS : EDIT_FAILED;
         self->body_has_ended = status == BODY_LAST;
+        if (self->body_has_ended)
+            subrequest_log(self->subrequest);
         self->has_bytes = self->has_bytes || self->unwritten.length;
     }
     struct text rest = slice_text(&self->unwritten);

@@ -3,6 +3,7 @@
 
 #include "exchange/path.h"
 #include "exchange/variables.h"
+#include "pipeline/finish.h"
 #include "pipeline/phases.h"
 
 /* Each holds a few kilobytes with no connection to count against. Upstreams ration each client. */
@@ -131,6 +132,11 @@ void subrequest_free(struct exchange *subrequest) {
     const struct memory *memory = subrequest->arena.memory;
     exchange_end(subrequest);
     memory_free(memory, CONTAINER_OF(subrequest, struct subrequest, exchange));
+}
+
+void subrequest_log(struct exchange *subrequest) {
+    if (exchange_settings(subrequest)->responses->log_subrequests == EDGE_ON)
+        request_log(subrequest, true);
 }
 
 enum body_status subrequest_pull(struct exchange *subrequest, struct demand demand,

@@ -38,6 +38,9 @@ MUST_USE struct exchange *subrequest_new(struct exchange *parent,
 /* At any point before the parent ends. It may be NULL. */
 void subrequest_free(struct exchange *subrequest);
 
+/* Writes an answered subrequest to its scope's access logs, if that scope asks for it. */
+void subrequest_log(struct exchange *subrequest);
+
 /* Pulls the response's body. A response that has none, as to a HEAD, gives an empty one. */
 MUST_USE enum body_status subrequest_pull(struct exchange *subrequest, struct demand demand,
                                           struct slice *slice);

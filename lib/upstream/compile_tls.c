@@ -32,7 +32,7 @@ static const struct option proxy_tls_options[] = {
     OPTION(ciphers, STRING),
     OPTION(password_file, STRING),
     OPTION(crl, STRING),
-    OPTION(reserved, RESERVED),
+    OPTION(suites, STRING),
     OPTION_RANGE(verify_depth, NUMBER_OR_OFF, 1, INT32_MAX),
 };
 const struct schema proxy_tls_schema = {
@@ -130,6 +130,7 @@ static struct tls_client_options options_of(const struct tls_request *request,
     return (struct tls_client_options){
         .versions = compile_tls_versions(settings->versions),
         .ciphers = settings->ciphers,
+        .suites = settings->suites,
         .certificate = files->pems[FILE_CERTIFICATE],
         .key = files->pems[FILE_KEY],
         .passwords = files->pems[FILE_PASSWORDS].text,
@@ -179,7 +180,8 @@ static const struct tls_context *make_context(const struct tls_request *request,
 static struct text key_of(const struct tls_request *request) {
     const edge_proxy_tls_options *settings = &request->settings;
     const char *strings[] = {settings->trusted, settings->certificate,   settings->key,
-                             settings->crl,     settings->password_file, settings->ciphers};
+                             settings->crl,     settings->password_file, settings->ciphers,
+                             settings->suites};
     const int64_t numbers[] = {settings->versions, settings->verify, settings->verify_depth,
                                request->schema == &uwsgi_tls_schema,
                                request->schema == &grpc_tls_schema};

@@ -74,6 +74,7 @@ static int check(struct exchange *exchange) {
     int verdict = 500;
     if (status == PIPELINE_RESPONDING) {
         verdict = read_answer(exchange, *subrequest);
+        subrequest_log(*subrequest);
         exchange_drain_response(*subrequest);
     }
     end_subrequest(subrequest);

@@ -126,10 +126,12 @@ const struct schema fastcgi_schema = {
 static const struct option uwsgi_options[] = {
     OPTION_RANGE(modifier1, NUMBER_OR_OFF, 1, UINT8_MAX),
     OPTION_RANGE(modifier2, NUMBER_OR_OFF, 1, UINT8_MAX),
+    OPTION(suffix, STRING),
+    OPTION(reserved, RESERVED),
 };
 const struct schema uwsgi_schema = {
     SCHEMA(edge_set_uwsgi, SCOPES_HTTP, uwsgi_options),
-    .defaults = EDGE_UWSGI(.modifier1 = EDGE_OFF, .modifier2 = EDGE_OFF),
+    .defaults = EDGE_UWSGI(.modifier1 = EDGE_OFF, .modifier2 = EDGE_OFF, .suffix = ""),
 };
 #undef OPTIONS_TYPE
 

@@ -132,9 +132,9 @@ static int begin(struct exchange *exchange, const struct cgi_pass *pass) {
         !gateway_init(&call->gateway, exchange, &pass->target, settings->gateway[pass->protocol]))
         return 503;
     call->fastcgi = settings->fastcgi;
-    call->client =
-        (struct cgi_client_options){take_stderr, (uint8_t)MAX(settings->uwsgi->modifier1, 0),
-                                    (uint8_t)MAX(settings->uwsgi->modifier2, 0)};
+    call->client = (struct cgi_client_options){
+        take_stderr, (uint8_t)MAX(settings->uwsgi->modifier1, 0),
+        (uint8_t)MAX(settings->uwsgi->modifier2, 0), text_of(settings->uwsgi->suffix)};
     status = pass->varying ? choose_address(call, pass) : 0;
     if (status)
         return status;

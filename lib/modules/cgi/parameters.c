@@ -156,10 +156,10 @@ static int add_headers(struct exchange *exchange, const struct cgi_parameters *c
     return add_sorted(exchange, headers, count, parameters);
 }
 
-static bool fit(enum cgi_protocol protocol, const struct fields *parameters) {
+static bool fit(enum cgi_protocol protocol, const struct fields *parameters, const char *suffix) {
     if (protocol == CGI_FASTCGI)
         return fastcgi_parameters_fit(parameters);
-    return protocol != CGI_UWSGI || uwsgi_parameters_fit(parameters);
+    return protocol != CGI_UWSGI || uwsgi_parameters_fit(parameters, strlen(suffix));
 }
 
 int cgi_build_parameters(struct exchange *exchange, const struct cgi_pass *pass,
@@ -170,7 +170,7 @@ int cgi_build_parameters(struct exchange *exchange, const struct cgi_pass *pass,
     status = status ? status : add_configured(exchange, configured, NULL, parameters);
     if (!status && settings->gateway[pass->protocol]->pass_request_headers != EDGE_OFF)
         status = add_headers(exchange, configured, parameters);
-    if (status || fit(pass->protocol, parameters))
+    if (status || fit(pass->protocol, parameters, settings->uwsgi->suffix))
         return status;
     exchange_log(exchange, EDGE_LOG_ERROR,
                  "the request's parameters are over the 64 KiB that %s "

@@ -66,6 +66,8 @@ enum step hook_run(struct exchange *exchange, const void *data) {
 }
 
 enum step hook_finish(struct exchange *exchange, const void *data) {
+    if (exchange->parent)
+        return STEP_NEXT;
     const struct hook *hook = data;
     edge_request *call = call_new(exchange, hook, exchange->outcome.logged_status);
     if (!call) {

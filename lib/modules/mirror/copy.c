@@ -86,7 +86,10 @@ static void run(struct detached_subrequest *subrequest) {
     struct copy *copy = CONTAINER_OF(subrequest, struct copy, subrequest);
     enum pipeline_status status =
         copy->is_cancelled ? PIPELINE_ABORTED : pipeline_advance(subrequest->exchange);
-    if (status == PIPELINE_ABORTED || (status == PIPELINE_RESPONDING && !discard_answer(copy)))
+    bool is_answered = status == PIPELINE_RESPONDING && !discard_answer(copy);
+    if (is_answered)
+        subrequest_log(subrequest->exchange);
+    if (is_answered || status == PIPELINE_ABORTED)
         end(subrequest);
 }
 

@@ -118,7 +118,33 @@ static enum step send_ranges(const struct file_reply *reply, const struct byte_r
     return send_parts(reply, 206, type, parts, ranges->count + 1);
 }
 
+static uint64_t flv_start(const struct file_reply *reply) {
+    if (exchange_settings(reply->exchange)->files->flv != EDGE_ON ||
+        reply->coding != CODING_IDENTITY)
+        return 0;
+    for (struct text rest = reply->exchange->query; rest.length;) {
+        struct text value = text_split(&rest, '&');
+        uint64_t start;
+        if (text_equal(text_split(&value, '='), TEXT("start")))
+            return text_to_number(value, &start) && start < reply->file->status.size ? start : 0;
+    }
+    return 0;
+}
+
+static enum step send_flv(const struct file_reply *reply, uint64_t start) {
+    struct file_part *part = ARENA_NEW(&reply->exchange->arena, struct file_part);
+    if (!part)
+        return respond_error(reply->exchange, 500);
+    /* The signature, the version, audio and video, the header's size, and no previous tag. */
+    *part = (struct file_part){TEXT("FLV\1\5\0\0\0\t\0\0\0\0"), {start, reply->file->status.size}};
+    reply->exchange->served = (struct served_file){0};
+    return send_parts(reply, 200, reply->type, part, 1);
+}
+
 static enum step send_content(const struct file_reply *reply) {
+    uint64_t start = flv_start(reply);
+    if (start)
+        return send_flv(reply, start);
     struct exchange *exchange = reply->exchange;
     uint64_t size = reply->file->status.size;
     struct byte_ranges ranges;

@@ -11,10 +11,11 @@ struct cgi_request {
     /* No name or value has a NUL, and none of the names is CONTENT_LENGTH. */
     const struct fields *parameters;
     struct text content_length; /* Digits, or empty for a request that has no body. */
+    struct text suffix;         /* For uWSGI: the packet's last bytes. */
 };
 
-/* Whether the parameters fit in a uWSGI packet, beside any CONTENT_LENGTH. */
-bool uwsgi_parameters_fit(const struct fields *parameters);
+/* Whether the parameters fit in a uWSGI packet, beside any CONTENT_LENGTH and a suffix. */
+bool uwsgi_parameters_fit(const struct fields *parameters, size_t suffix_length);
 void uwsgi_write_head(const struct cgi_request *request, uint8_t modifier1, uint8_t modifier2,
                       struct buffer *out);
 void scgi_write_head(const struct cgi_request *request, struct buffer *out);

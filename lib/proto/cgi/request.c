@@ -22,10 +22,10 @@ static size_t size_of_all(const struct fields *parameters, size_t overhead) {
     return size;
 }
 
-bool uwsgi_parameters_fit(const struct fields *parameters) {
+bool uwsgi_parameters_fit(const struct fields *parameters, size_t suffix_length) {
     struct field length = length_parameter(TEXT(""));
     size_t reserved = size_of(&length, UWSGI_OVERHEAD) + LONGEST_NUMBER;
-    return size_of_all(parameters, UWSGI_OVERHEAD) <= UINT16_MAX - reserved;
+    return size_of_all(parameters, UWSGI_OVERHEAD) + suffix_length <= UINT16_MAX - reserved;
 }
 
 static void write_little_endian(size_t number, struct buffer *out) {
@@ -45,12 +45,16 @@ void uwsgi_write_head(const struct cgi_request *request, uint8_t modifier1, uint
                       struct buffer *out) {
     struct field length = length_parameter(request->content_length);
     buffer_append_integer(out, 1, modifier1);
-    write_little_endian(
-        size_of(&length, UWSGI_OVERHEAD) + size_of_all(request->parameters, UWSGI_OVERHEAD), out);
+    write_little_endian(size_of(&length, UWSGI_OVERHEAD) +
+                            size_of_all(request->parameters, UWSGI_OVERHEAD) +
+                            request->suffix.length,
+                        out);
     buffer_append_integer(out, 1, modifier2);
     write_uwsgi_parameter(&length, out);
     VECTOR_FOR_EACH (const struct field, parameter, request->parameters)
         write_uwsgi_parameter(parameter, out);
+    if (request->suffix.length)
+        buffer_append(out, request->suffix);
 }
 
 static void write_scgi_parameter(const struct field *parameter, struct buffer *out) {

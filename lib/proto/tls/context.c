@@ -235,6 +235,7 @@ static bool configure_client(struct tls_context *context, const struct tls_clien
     context->protocols = options->protocols;
     return select_algorithms(context, options->versions, options->ciphers, client_groups,
                              problem) &&
+           ciphers_select_modern(&context->ciphers, options->suites, problem) &&
            (!options->verify || configure_verifying(context, options, problem)) &&
            add_profile(context, is_identified ? &options->certificate : NULL, &options->key,
                        options->passwords, problem);

@@ -97,7 +97,21 @@ static struct text text_or_empty(const char *string) {
 }
 
 void tls_describe(const struct tls_session *session, struct tls_details *details) {
+    static const char *const schemes[] = {
+        [SIGNED_ED25519] = "ed25519",
+        [SIGNED_ECDSA] = "ecdsa_secp256r1_sha256",
+        "ecdsa_secp384r1_sha384",
+        "ecdsa_secp521r1_sha512",
+        [SIGNED_RSA_PSS] = "rsa_pss_rsae_sha256",
+        "rsa_pss_rsae_sha384",
+        "rsa_pss_rsae_sha512",
+        [SIGNED_RSA] = "rsa_pkcs1_sha256",
+        "rsa_pkcs1_sha384",
+        "rsa_pkcs1_sha512",
+    };
     *details = (struct tls_details){
+        .signature = text_or_empty(schemes[session->signature]),
+        .peer_signature = text_or_empty(schemes[session->peer_signature]),
         .version = text_or_empty(session->version),
         .cipher = text_or_empty(session->cipher),
         .group = text_or_empty(session->group),

@@ -29,6 +29,15 @@ struct kept_offer {
     char codes[];
 };
 
+/* Each of the last three is with SHA-256, and the next two numbers are with SHA-384 and SHA-512. */
+enum signed_with {
+    SIGNED_NONE,
+    SIGNED_ED25519,
+    SIGNED_ECDSA,
+    SIGNED_RSA_PSS = SIGNED_ECDSA + 3,
+    SIGNED_RSA = SIGNED_RSA_PSS + 3
+};
+
 struct tls_session {
     /* These two are set for the length of a call. */
     struct buffer *wire;
@@ -45,6 +54,7 @@ struct tls_session {
     enum tls_protocol protocol;
     bool established;
     bool resumed;
+    uint8_t signature, peer_signature; /* Each is an enum signed_with. */
     const char *version;
     const char *cipher;
     const char *group;

@@ -85,8 +85,9 @@ struct tls_server_options {
 };
 
 struct tls_client_options {
-    unsigned versions; /* These two are as for a server. */
+    unsigned versions; /* These three are as for a server. */
     const char *ciphers;
+    const char *suites;
     unsigned protocols;         /* What ALPN offers: a set of enum tls_protocol. */
     struct tls_pem certificate; /* If absent, no certificate is presented. */
     struct tls_pem key;
@@ -237,6 +238,8 @@ struct tls_details {
     struct text cipher;      /* As OpenSSL names it. */
     struct text group;       /* The key exchange, as in "X25519"; empty if there was none. */
     struct text server_name; /* As the client spelt it. */
+    /* The schemes that we and the peer signed the handshake with, as in "ed25519", or empty. */
+    struct text signature, peer_signature;
     bool resumed;
 };
 

@@ -76,11 +76,15 @@ static const struct directive rows[] = {
     {"zone", IN_UPSTREAM, TAKES(1, 2), NO_EFFECT},
     {"*_send_lowat", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_size_or_off),
      .families = FOR_PROXY | FOR_FASTCGI},
+    {"proxy_downstream_buffer", IN_STREAM_SCOPES, TAKES(1), TUNES(parse_size)},
+    {"proxy_upstream_buffer", IN_STREAM_SCOPES, TAKES(1), TUNES(parse_size)},
+    {"ssl_ocsp_cache", IN_SITES | IN_STREAM_SCOPES, TAKES(1), NO_EFFECT},
+    {"open_file_cache_events", IN_HTTP_SCOPES, TAKES(1), TUNES(parse_switch)},
     {"http2_pool_size", IN_SITES, TAKES(1), TUNES(parse_size_or_off)},
     {"http2_streams_index_size", IN_SITES, TAKES(1), TUNES(parse_count)},
     {"ssl_certificate_compression", IN_SITES | IN_STREAM_SCOPES, TAKES(1), TUNES(parse_switch)},
     /* nginx caches only certificates whose paths have variables, which an upstream's can't here. */
-    {"*_ssl_certificate_cache", IN_HTTP_SCOPES, TAKES(1, 3), NO_EFFECT,
+    {"*_ssl_certificate_cache", IN_PROXY_SCOPES, TAKES(1, 3), NO_EFFECT,
      .families = FOR_TLS_GATEWAYS},
     /* Without a charset_map, nginx takes no source_charset that would change a response. */
     {"source_charset", IN_HTTP_SCOPES, TAKES(1), NO_EFFECT},
@@ -90,7 +94,6 @@ static const struct directive rows[] = {
     {"http2_max_concurrent_pushes", IN_SITES, TAKES(1), TUNES(parse_count_or_off)},
 
     {"http3_hq", IN_SITES, TAKES(1), ONLY_OFF},
-    {"log_subrequest", IN_HTTP_SCOPES, TAKES(1), ONLY_OFF},
     {"override_charset", IN_HTTP_SCOPES, TAKES(1), ONLY_OFF},
     {"ssl_ocsp", IN_SITES | IN_STREAM_SCOPES, TAKES(1), ONLY_OFF},
 

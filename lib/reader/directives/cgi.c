@@ -41,6 +41,7 @@ static const struct directive rows[] = {
     {"fastcgi_catch_stderr", IN_HTTP_SCOPES, TAKES(1), .repeats = true,
      FIELD(fastcgi, catch_stderr, parse_strings)},
     {"fastcgi_keep_conn", IN_HTTP_SCOPES, TAKES(1), FIELD(fastcgi, keep_connections, parse_switch)},
+    {"uwsgi_string", IN_HTTP_SCOPES, TAKES(1), FIELD(uwsgi, suffix, parse_string)},
     {"uwsgi_modifier1", IN_HTTP_SCOPES, TAKES(1), FIELD(uwsgi, modifier1, parse_count_or_off)},
     {"uwsgi_modifier2", IN_HTTP_SCOPES, TAKES(1), FIELD(uwsgi, modifier2, parse_count_or_off)},
 };

@@ -168,7 +168,12 @@ static void apply_store_access(const struct use *use) {
     edge_set_store(use->scope, &options);
 }
 
+static void apply_flv(const struct use *use) {
+    edge_set_files(use->scope, EDGE_FILES(.flv = EDGE_ON));
+}
+
 static const struct directive rows[] = {
+    {"flv", IN_LOCATION, TAKES(0), .apply = apply_flv},
     {"*_store", IN_HTTP_SCOPES, TAKES(1), .apply = apply_store, .families = FOR_PROXY | FOR_CGI},
     {"*_store_access", IN_HTTP_SCOPES, TAKES(1, 3), .apply = apply_store_access,
      .families = FOR_PROXY | FOR_CGI},

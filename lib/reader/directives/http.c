@@ -170,6 +170,7 @@ static const struct directive rows[] = {
     {"add_trailer", IN_HTTP_SCOPES, TAKES(2, 3), .repeats = true, .apply = apply_add_trailer},
     {"add_trailer_inherit", IN_HTTP_SCOPES, TAKES(1),
      FIELD(trailers, inheritance, parse_inheritance)},
+    {"log_subrequest", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, log_subrequests, parse_switch)},
     {"empty_gif", IN_LOCATION, TAKES(0), .apply = apply_empty_gif},
     {"expires", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_expires},
     {"charset", IN_HTTP_SCOPES, TAKES(1), FIELD(responses, charset, parse_charset)},

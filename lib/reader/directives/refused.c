@@ -2,20 +2,8 @@
 #include "reader/directives/table.h"
 
 const char *const unsupported_names[] = {
-    "charset_map",
-    "debug_connection",
-    "grpc_ssl_conf_command",
-    "keepalive_min_timeout",
-    "post_action",
-    "proxy_ssl_conf_command",
-    "ssl_ech_file",
-    "ssl_engine",
-    "ssl_ocsp_cache",
-    "ssl_ocsp_responder",
-    "uwsgi_ssl_conf_command",
-    "uwsgi_string",
-    "working_directory",
-    NULL,
+    "charset_map", "debug_connection",   "keepalive_min_timeout", "post_action", "ssl_ech_file",
+    "ssl_engine",  "ssl_ocsp_responder", "working_directory",     NULL,
 };
 
 static const struct {
@@ -37,7 +25,6 @@ static const struct {
     {"image_filter*", "image filter"},
     {"xslt_*", "XSLT"},
     {"mp4*", "MP4"},
-    {"flv", "FLV"},
     {"min_delete_depth", "WebDAV"},
     {"xml_entities", "XSLT"},
     {"rtmp", "RTMP"},

@@ -198,6 +198,18 @@ static void apply_conf_command(const struct use *use) {
     edge_set_tls(use->scope, &options);
 }
 
+static void apply_gateway_conf_command(const struct use *use) {
+    const struct word *value = &use->arguments[1];
+    edge_proxy_tls_options options = *EDGE_PROXY_TLS(.origin = ORIGIN(value));
+    if (equal_ignoring_case(use->arguments->text, "Ciphersuites"))
+        options.suites = value->text;
+    else if (equal_ignoring_case(use->arguments->text, "CipherString"))
+        options.ciphers = value->text;
+    else
+        refuse_unsupported(use, use->arguments);
+    use->directive->family->configure_tls(use->scope, &options);
+}
+
 static const struct directive rows[] = {
     {"ssl_conf_command", IN_SITES | IN_STREAM_SCOPES, TAKES(2), .repeats = true,
      .apply = apply_conf_command},
@@ -242,6 +254,8 @@ static const struct directive rows[] = {
      .families = FOR_TLS_GATEWAYS},
     {"*_ssl_ciphers", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, ciphers, parse_string),
      .families = FOR_TLS_GATEWAYS},
+    {"*_ssl_conf_command", IN_PROXY_SCOPES, TAKES(2), .repeats = true,
+     .apply = apply_gateway_conf_command, .families = FOR_TLS_GATEWAYS},
     {"*_ssl_crl", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, crl, parse_file_name),
      .families = FOR_TLS_GATEWAYS},
     {"*_ssl_password_file", IN_PROXY_SCOPES, TAKES(1),

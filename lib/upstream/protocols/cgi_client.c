@@ -52,9 +52,10 @@ static void write_head(const struct transaction *transaction, struct buffer *out
     const struct cgi_client_options *options = transaction->protocol_options;
     uint64_t length = transaction->request.body_length;
     char digits[LONGEST_NUMBER];
-    struct cgi_request request = {&transaction->request.fields, length || transaction->states_length
-                                                                    ? number_text(digits, length)
-                                                                    : TEXT("")};
+    struct cgi_request request = {&transaction->request.fields,
+                                  length || transaction->states_length ? number_text(digits, length)
+                                                                       : TEXT(""),
+                                  options->suffix};
     if (is_fastcgi(transaction))
         fastcgi_write_head(&request, keeps_connection(transaction), out);
     else if (transaction->options.protocol == &upstream_uwsgi)

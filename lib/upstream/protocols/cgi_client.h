@@ -11,6 +11,7 @@ struct cgi_client_options {
     /* For FastCGI: is given each record of the application's stderr. It may fail the attempt. */
     void (*on_stderr)(struct transaction *transaction, struct text message);
     uint8_t modifier1, modifier2; /* For uWSGI. */
+    struct text suffix;           /* Likewise. */
 };
 
 extern const struct upstream_protocol upstream_fastcgi, upstream_uwsgi, upstream_scgi;

@@ -80,6 +80,16 @@ def test_certificate_is_checked_whatever_the_proxy_is_told(edge, client, address
     assert client.get(f"/lax?to=uwsgi://{addresses['plain']}").status == 200
 
 
+def test_a_string_ends_the_packet_as_in_nginx(edge, mock):
+    application = mock(read=read_uwsgi)
+    application.reply = b"HTTP/1.1 200 OK\r\n\r\n"
+    for start in (edge, edge.nginx):
+        server = start(f"location / {{ uwsgi_pass {application.address}; uwsgi_string end; }}")
+        assert server.client("http1").get("/").status == 200
+        packet = application.requests[-1]
+        assert packet[:4 + int.from_bytes(packet[1:3], "little")].endswith(b"end")
+
+
 @pytest.mark.versions("http1")
 def test_modifiers_limits_and_bad_replies(edge, client, mock):
     application = mock(read=read_uwsgi)

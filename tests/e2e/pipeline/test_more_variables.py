@@ -29,9 +29,44 @@ def test_certificate_variables_are_those_of_nginx(edge, version, ca):
     site = """ssl_verify_client on; ssl_client_certificate @ca@;
         return 200 "$ssl_client_raw_cert|$ssl_client_s_dn_legacy|$ssl_client_i_dn_legacy|
             $ssl_client_v_start|$ssl_client_v_end|$ssl_client_v_remain|$ssl_client_cert";"""
-    ours = edge(site).client(version, certificate=ca.issue("ann")).get("/").text
-    theirs = edge.nginx(site).client("https", certificate=ca.issue("ann")).get("/").text
+    ann = ca.issue("ann")
+    ours = edge(site).client(version, certificate=ann).get("/").text
+    theirs = edge.nginx(site).client("https", certificate=ann).get("/").text
     assert ours == theirs.replace("\n\t", "\t") and "/CN=ann" in ours
+
+
+@pytest.mark.versions("https", "h2", "h3")
+@pytest.mark.parametrize("key, scheme", [("rsa", "rsa_pss_rsae_sha256"), (None, "")])
+def test_signature_schemes_are_named(edge, version, ca, key, scheme):
+    server = edge("""ssl_verify_client optional; ssl_client_certificate @ca@;
+        return 200 $ssl_sigalg|$ssl_client_sigalg;""")
+    client = server.client(version, certificate=key and ca.issue("ann", key=key))
+    assert client.get("/").text == f"ecdsa_secp256r1_sha256|{scheme}"
+
+
+def test_subrequests_are_logged_where_that_is_asked_for(edge, folder, write, version):
+    write("html/page.html", '<!--# include virtual="/part" --><!--# include virtual="/quiet" -->')
+    site = """log_subrequest on; location /quiet { log_subrequest off; return 200 a; }
+        location /page { ssi on; auth_request /auth; mirror /copy; }
+        location /auth { return 204; } location /part { return 200 a; }
+        location /copy { return 202; }"""
+    ours, theirs = (
+        sorted(logged(edge, start, folder, "$uri $status", site,
+                      lambda server: server.client(client).get("/page.html"), count=4))
+        for start, client in ((edge, version), (edge.nginx, "http1"))
+    )
+    assert ours == theirs == ["/auth 204", "/copy 202", "/page.html 200", "/part 200"]
+
+
+def test_an_upstream_is_offered_the_suites_that_are_named(edge):
+    suite = "TLS_CHACHA20_POLY1305_SHA256"
+    site = f"""location /cipher {{ return 200 $ssl_cipher; }} proxy_ssl_verify off;
+        location /usual {{ proxy_pass https://127.0.0.1:@https_port@/cipher; }}
+        location /named {{ proxy_pass https://127.0.0.1:@https_port@/cipher;
+            proxy_ssl_conf_command Ciphersuites {suite}; }}"""
+    for start in (edge, edge.nginx):
+        client = start(site).client("http1")
+        assert client.get("/usual").text != client.get("/named").text == suite
 
 
 def test_offered_ciphers_and_curves_are_those_of_nginx(edge):

@@ -13,6 +13,7 @@ lib_sources += files(
   'peer_certificates.c',
   'processor.c',
   'records.c',
+  'schemes.c',
   'second_hello.c',
   'session.c',
   'signature.c',

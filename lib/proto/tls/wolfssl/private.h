@@ -78,6 +78,8 @@ int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME
 
 /* Call this before wolfSSL is given more of a handshake. It acts only if a second hello is due. */
 void second_hello_prepare(struct tls_session *session);
+/* Call this as a handshake ends. */
+void schemes_note(struct tls_session *session);
 /* For a started server whose client announces early data. False when memory is out. */
 MUST_USE bool early_data_decline(struct tls_session *session);
 /* For a server. Returns the input from where the early data ends. */

@@ -115,6 +115,7 @@ void provider_finish_handshake(struct tls_session *session) {
     bool modern = wolfSSL_version(library) == TLS1_3_VERSION;
     session->cipher = modern ? wolfSSL_get_cipher(library) : wolfSSL_get_cipher_name(library);
     session->group = modern || !session->resumed ? wolfSSL_get_curve_name(library) : NULL;
+    schemes_note(session);
 
     char *name = NULL;
     unsigned short length = 0;

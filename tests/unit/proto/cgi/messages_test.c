@@ -5,7 +5,8 @@
 static void request_heads_are_written_as_specified(void **state) {
     (void)state;
     struct field parameter = {.name = TEXT("A"), .value = TEXT("bc")};
-    struct cgi_request request = {&(struct fields){&parameter, 1, 1}, TEXT("")};
+    struct cgi_request request = {.parameters = &(struct fields){&parameter, 1, 1},
+                                  .content_length = TEXT("")};
     char storage[64];
     struct buffer out = buffer_over(storage, sizeof storage);
     uwsgi_write_head(&request, 5, 6, &out);
@@ -20,11 +21,12 @@ static void uwsgi_parameters_that_fit_can_be_written_with_any_length(void **stat
     static char value[UINT16_MAX];
     static char storage[2 * UINT16_MAX];
     struct field parameter = {.name = TEXT("A"), .value = padded(value, "", sizeof value)};
-    struct cgi_request request = {&(struct fields){&parameter, 1, 1}, TEXT("18446744073709551614")};
+    struct cgi_request request = {.parameters = &(struct fields){&parameter, 1, 1},
+                                  .content_length = TEXT("18446744073709551614")};
     struct buffer out = buffer_over(storage, sizeof storage);
     uwsgi_write_head(&request, 0, 0, &out);
     assert_true(out.failed);
-    while (!uwsgi_parameters_fit(request.parameters))
+    while (!uwsgi_parameters_fit(request.parameters, 0))
         parameter.value.length--;
     buffer_clear(&out);
     uwsgi_write_head(&request, 0, 0, &out);

@@ -10,8 +10,9 @@ static void head_is_written_as_specified(void **state) {
     struct field parameter = {.name = TEXT("A"), .value = TEXT("bc")};
     char storage[128];
     struct buffer out = buffer_over(storage, sizeof storage);
-    fastcgi_write_head(&(struct cgi_request){&(struct fields){&parameter, 1, 1}, TEXT("9")}, true,
-                       &out);
+    fastcgi_write_head(
+        &(struct cgi_request){&(struct fields){&parameter, 1, 1}, TEXT("9"), TEXT_NONE}, true,
+        &out);
     assert_true(text_equal(buffer_text(&out), TEXT(BEGIN "\1\4\0\1\0\5\0\0\1\2Abc"
                                                          "\1\4\0\1\0\21\0\0\16\1CONTENT_LENGTH9"
                                                          "\1\4\0\1\0\0\0\0")));
@@ -26,7 +27,7 @@ static void no_parameter_spans_two_records(void **state) {
     struct fields parameters = {items, 2, 2};
     struct buffer out = buffer_over(storage, sizeof storage);
     assert_true(fastcgi_parameters_fit(&parameters));
-    fastcgi_write_head(&(struct cgi_request){&parameters, TEXT("")}, true, &out);
+    fastcgi_write_head(&(struct cgi_request){&parameters, TEXT(""), TEXT_NONE}, true, &out);
     struct text first = text_skip(buffer_text(&out), TEXT(BEGIN).length);
     assert_true(text_starts_with(first, TEXT("\1\4\0\1\377\377\0\0\1\200\0\377\371A")));
     struct text second = text_skip(first, FASTCGI_HEADER_BYTES + FASTCGI_LARGEST_CONTENT);
