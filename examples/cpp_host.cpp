@@ -52,7 +52,9 @@ void count_words(edge_request *request) {
     using Words = std::istream_iterator<std::string>;
     const std::string text = std::to_string(std::distance(Words(body), Words())) + " words\n";
     auto response = options<edge_response>();
-    response.text = text.c_str();
+    response.bytes = text.data();
+    response.length = static_cast<int64_t>(text.size());
+    response.is_text = EDGE_ON;
     edge_respond(request, &response);
 }
 

@@ -74,6 +74,12 @@ typedef struct edge_origin {
 /* A list of strings is an array that ends with NULL. */
 #define EDGE_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* What a code means, as a static string. edge_server_error() and its like say more. */
+EDGE_API const char *edge_strerror(int code);
+
+/* The version of these headers, for #if: 1.2.3 would be 10203. */
+#define EDGE_VERSION_NUMBER 100
+
 /* The version of the library that is linked, such as "1.2.3". */
 EDGE_API const char *edge_version(void);
 

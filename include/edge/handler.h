@@ -11,7 +11,8 @@
  * Release every handle before edge_server_free(). Its calls work from any thread, and never wait
  * for the network.
  *
- * Bytes. Give them as `text`, a C string unless `length` is set, or as `bytes` and `length`. They
+ * Bytes. Give a C string as `text`, and anything else as `bytes` and `length`. For text of a known
+ * length write EDGE_TEXT(start, length): `text` with a `length` of zero is read up to its NUL. They
  * are copied, unless there is a `release`: then they are lent, and if the call succeeds `release`
  * is called exactly once, on a worker's thread, when the library has finished with them. That can
  * be after the handle's final callback, but not after the run has ended.
@@ -28,6 +29,9 @@ extern "C" {
 typedef struct edge_request edge_request;
 
 typedef void edge_release_callback(void *user);
+
+/* In EDGE_RESPONSE() or EDGE_MESSAGE(): exactly this many bytes of text, which may be none. */
+#define EDGE_TEXT(start, count) .bytes = (start), .length = (int64_t)(count), .is_text = EDGE_ON
 
 /* A piece of a streamed body, in either direction. */
 typedef struct edge_chunk {
@@ -101,14 +105,24 @@ EDGE_API const char *edge_request_client(edge_request *request); /* As $remote_a
 EDGE_API const char *edge_request_header(edge_request *request, const char *name);
 /* Every header: a name, its value, the next name, and so on up to a NULL. */
 EDGE_API const char *const *edge_request_headers(edge_request *request);
+/*
+ * The first value of that name, decoded, or NULL: in the query, in a whole body of the type
+ * application/x-www-form-urlencoded, and among the cookies. Case matters. A name with no value
+ * gives
+ * "", and a value with a NUL in it counts as absent.
+ */
+EDGE_API const char *edge_request_arg(edge_request *request, const char *name);
+EDGE_API const char *edge_request_form(edge_request *request, const char *name);
+EDGE_API const char *edge_request_cookie(edge_request *request, const char *name);
 /* The whole body, with a NUL after it; empty with `on_body`. `length` may be NULL. */
 EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
 
 /*
  * A variable such as "arg_page", "remote_user" or "1", without its "$"; "" if it isn't set. It
  * works only inside one of this request's callbacks, and the text lasts until that returns. NULL
- * anywhere else, and for an unknown name. Each call takes from the megabyte that a request may use,
- * and using that up fails it, so don't make one for each piece of a long stream.
+ * anywhere else and for an unknown name, and edge_request_error() then says which. Each call takes
+ * from the megabyte that a request may use, and using that up fails it, so don't make one for each
+ * piece of a long stream.
  */
 EDGE_API const char *edge_request_variable(edge_request *request, const char *name);
 
@@ -118,7 +132,7 @@ EDGE_API int edge_request_resume(edge_request *request);
 
 typedef struct edge_response {
     size_t size;
-    /* Default "text/plain; charset=utf-8" for `text`, "application/octet-stream" for the rest. */
+    /* Default "text/plain; charset=utf-8" for text, "application/octet-stream" for the rest. */
     const char *type;
     /*
      * Names and values in turn, as in EDGE_LIST("Cache-Control", "no-store"). Server, Date,
@@ -136,6 +150,7 @@ typedef struct edge_response {
     int64_t status;
     edge_switch streamed; /* The body goes on in edge_response_write(). */
     int64_t total_length; /* Of a streamed body, if it is known. It then ends by itself. */
+    edge_switch is_text;  /* `bytes` are text. EDGE_TEXT() sets it. */
 } edge_response;
 
 #define EDGE_RESPONSE(...) EDGE_OPTIONS(edge_response, __VA_ARGS__)

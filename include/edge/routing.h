@@ -95,7 +95,11 @@ EDGE_API int edge_site_name_add(edge_scope *site, const edge_site_name_options *
 typedef struct edge_location_options {
     size_t size;
     const edge_origin *origin;
-    edge_scope *parent; /* A site or a location. Default: the default site. */
+    /*
+     * A site or a location, whose guards this one inherits. Default: the default site. It must be
+     * given if the path lies inside a prefix location that has a guard or an access hook.
+     */
+    edge_scope *parent;
 
     /* Exactly one of these four. Paths are compared decoded and with dot segments resolved. */
     const char *exact;

@@ -92,7 +92,8 @@ EDGE_API edge_scope *edge_server_scope(edge_server *server);
 
 /*
  * One line on the first failed configuration call, or else on why a check, a start or a reload from
- * this server last failed; "" if nothing has. Valid until the next call on this server.
+ * this server last failed, or else on the latest call that was refused; "" if there is none of
+ * these. Valid until the next call on this server.
  */
 EDGE_API const char *edge_server_error(const edge_server *server);
 
@@ -115,7 +116,11 @@ typedef void edge_diagnostic_sink(void *user, const edge_diagnostic *diagnostic)
  */
 EDGE_API int edge_check(edge_server *server, edge_diagnostic_sink *report, void *user);
 
-/* A server that is still running is first stopped, at once. NULL is allowed. */
+/*
+ * A server that is still running is first stopped, at once. NULL is allowed. In a callback, or
+ * while another call on the server is under way, it only does as edge_stop() and logs an error. In
+ * a child that was forked while the server ran, it does nothing.
+ */
 EDGE_API void edge_server_free(edge_server *server);
 
 #ifdef __cplusplus

@@ -22,6 +22,7 @@ typedef struct edge_message {
     void *release_user;
     const void *reserved;
     int64_t length;
+    edge_switch is_text; /* In a message to send: `bytes` are text. EDGE_TEXT() sets it. */
 } edge_message;
 
 #define EDGE_MESSAGE(...) EDGE_OPTIONS(edge_message, __VA_ARGS__)

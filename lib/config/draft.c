@@ -91,7 +91,11 @@ static bool adopt_origin(struct draft *draft, const edge_origin **origin, struct
 
 void *draft_accept(struct draft *draft, const struct schema *schema, const void *given,
                    int *status) {
-    *status = atomic_load(&draft->frozen) ? EDGE_ERROR_STATE : EDGE_OK;
+    *status =
+        atomic_load(&draft->frozen)
+            ? draft_refuse(draft, EDGE_ERROR_STATE,
+                           "a running server can't be configured; give a draft to edge_reload()")
+            : EDGE_OK;
     if (*status != EDGE_OK)
         return NULL;
     char *options = arena_zalloc(&draft->arena, schema->size);

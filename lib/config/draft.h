@@ -48,6 +48,8 @@ struct draft {
     const edge_provider_options *provider; /* May be NULL. */
     struct file_reader *file_reader;       /* Set only during edge_gather(). */
 
+    /* Why the latest call was refused without failing the draft. Any thread may set it. */
+    const char *_Atomic refusal;
     struct report failures; /* Holds the first failure, which is sticky. */
     VECTOR(struct failed_call) failed_calls;
 };
@@ -83,6 +85,11 @@ MUST_USE struct edge_scope *draft_default_site(struct draft *draft);
 
 /* Records an error that keeps the draft from starting, and returns its code. */
 int draft_fail(struct draft *draft, const edge_origin *origin, const struct problem *problem);
+/* Notes a static message for edge_server_error(), and returns `code`. Safe from any thread. */
+static inline int draft_refuse(struct draft *draft, int code, const char *message) {
+    draft->refusal = message;
+    return code;
+}
 void draft_replay_failures(const struct draft *draft, struct report *report);
 
 /* The first call of a kind at or after `call`, or NULL. */

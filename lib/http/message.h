@@ -31,10 +31,11 @@ struct request {
     enum http_version version;
     enum method method;
     struct text method_name;
-    struct text target;     /* The path and query, as sent. */
-    struct text authority;  /* As sent; absent only on HTTP/1.0. */
-    struct text upgrade;    /* The protocols that the client would switch to, or absent. */
-    struct fields fields;   /* All fields that were sent, with the cookies joined. */
+    struct text target;    /* The path and query, as sent. */
+    struct text authority; /* As sent; absent only on HTTP/1.0. */
+    struct text upgrade;   /* The protocols that the client would switch to, or absent. */
+    struct fields
+        fields; /* All fields that were sent, with HTTP/2's and HTTP/3's cookies joined. */
     struct fields trailers; /* Whole once the body's last slice has been read. */
     uint64_t body_length;   /* Zero when there is no body. */
     bool expects_continue;

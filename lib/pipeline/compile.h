@@ -48,3 +48,5 @@ void compile_branches(struct compiler *compiler, struct scope *scope);
 void compile_locations(struct compiler *compiler, struct scope *scope);
 /* Warns of the locations directly inside a scope that can't be what their author meant. */
 void warn_of_locations(struct compiler *compiler, const struct scope *scope);
+/* Refuses the default site's locations that get around a guard only because they name no parent. */
+void check_flat_locations(struct compiler *compiler, const struct scope *site);

@@ -161,4 +161,6 @@ void compile_locations(struct compiler *compiler, struct scope *scope) {
     FOR_EACH_CHILD (child, source)
         compile_location(compiler, child, scope);
     warn_of_locations(compiler, scope);
+    if (source == source->draft->default_site)
+        check_flat_locations(compiler, scope);
 }

@@ -12,6 +12,7 @@ lib_sources += files(
   'endless.c',
   'explain.c',
   'finish.c',
+  'flat_locations.c',
   'guards.c',
   'inclusion.c',
   'internal_redirect.c',

@@ -226,7 +226,8 @@ int edge_explain(edge_server *server, const edge_explain_options *options) {
     if (!server)
         return EDGE_ERROR_INVALID;
     if (atomic_load(&server->draft->frozen))
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE, "a running server can't be explained");
+    server_enter(server);
     struct report report = {0};
     struct problem problem;
     struct snapshot *snapshot = snapshot_compile(server->draft, &report);
@@ -234,5 +235,5 @@ int edge_explain(edge_server *server, const edge_explain_options *options) {
         report_error(&report, problem_status(&problem), NULL, problem.message);
     snapshot_release(snapshot);
     server->error = report.first;
-    return report.status;
+    return server_leave(server, report.status);
 }

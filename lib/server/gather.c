@@ -90,7 +90,9 @@ static bool gather_listeners(struct gathering *self) {
 static int gather(struct edge_server *server, const edge_gather_options *options) {
     struct draft *draft = server->draft;
     if (atomic_load(&draft->frozen))
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE,
+                             "nothing can be gathered for a running server");
+    server_enter(server);
     struct gathering self = {.reader = {read_and_give, give_file},
                              .sink.take = give_descriptor,
                              .server = server,
@@ -104,7 +106,7 @@ static int gather(struct edge_server *server, const edge_gather_options *options
         gather_listeners(&self);
     snapshot_release(self.snapshot);
     server->error = self.report.first;
-    return self.report.status;
+    return server_leave(server, self.report.status);
 }
 
 int edge_set_provider(edge_server *server, const edge_provider_options *options) {

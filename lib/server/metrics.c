@@ -79,7 +79,9 @@ int edge_read_metric(edge_server *server, const char *name, const char *const *l
     while (family < metric_family_count && !names_a_sample(&metric_families[family], text_of(name)))
         family++;
     if (family == metric_family_count || !value || string_list_length(labels) % 2)
-        return EDGE_ERROR_INVALID;
+        return server ? server_refuse(server, EDGE_ERROR_INVALID,
+                                      "no metric has that name, or a label has no value")
+                      : EDGE_ERROR_INVALID;
     struct query query = {name, labels, 0};
     int status = edge_read_metrics(server, add_if_wanted, &query);
     *value = query.sum;

@@ -33,31 +33,44 @@ static void run_turn(void *argument) {
     turn->is_awake = worker_maintain(worker);
 }
 
-static struct worker *enter_first_worker(struct edge_server *server, enum run_mode mode) {
+static int enter(struct edge_server *server, enum run_mode mode, struct turn *turn) {
     struct runtime *runtime = server->runtime;
-    if (!runtime || runtime->mode != mode || !mailbox_attach(&runtime->workers.items[0]->mailbox))
-        return NULL;
-    return runtime->workers.items[0];
+    if (!runtime)
+        return server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
+    if (runtime->mode != mode)
+        return server_refuse(
+            server, EDGE_ERROR_STATE,
+            "edge_poll() goes with edge_open(), and edge_process() with edge_attach()");
+    if (server_check_process(server) != EDGE_OK)
+        return EDGE_ERROR_STATE;
+    turn->worker = runtime->workers.items[0];
+    if (!mailbox_attach(&turn->worker->mailbox))
+        return server_refuse(server, EDGE_ERROR_STATE,
+                             "the server is being driven already, by another thread or by the call "
+                             "that made this callback");
+    server_enter(server);
+    return EDGE_OK;
 }
 
 static int leave(struct edge_server *server, const struct turn *turn) {
     mailbox_detach(&turn->worker->mailbox);
-    if (turn->is_awake)
-        return EDGE_OK;
-    server_end_runtime(server);
-    return EDGE_STOPPED;
+    if (!turn->is_awake)
+        server_end_runtime(server);
+    return server_leave(server, turn->is_awake ? EDGE_OK : EDGE_STOPPED);
 }
 
 int edge_poll(edge_server *server, const edge_poll_options *options) {
     edge_poll_options own = {0};
     struct problem problem;
-    if (!server || (options && !options_resize(&own, sizeof own, options, &problem)) ||
-        own.reserved || own.wait_us < 0 || own.budget_us < 0)
+    if (!server)
         return EDGE_ERROR_INVALID;
-    struct turn turn = {.worker = enter_first_worker(server, RUN_ON_CALLER),
-                        .wait = (uint64_t)MIN(own.wait_us, LONGEST_US) * MICROSECOND,
+    if ((options && !options_resize(&own, sizeof own, options, &problem)) || own.reserved ||
+        own.wait_us < 0 || own.budget_us < 0)
+        return server_refuse(server, EDGE_ERROR_INVALID,
+                             "edge_poll: it takes NULL, or EDGE_POLL() with no negative time");
+    struct turn turn = {.wait = (uint64_t)MIN(own.wait_us, LONGEST_US) * MICROSECOND,
                         .budget = budget_of(own.budget_us)};
-    if (!turn.worker)
+    if (enter(server, RUN_ON_CALLER, &turn) != EDGE_OK)
         return EDGE_ERROR_STATE;
     thread_run_without_sigpipe(run_turn, &turn);
     return leave(server, &turn);
@@ -66,8 +79,8 @@ int edge_poll(edge_server *server, const edge_poll_options *options) {
 int edge_process(edge_server *server, int descriptor, int events) {
     if (!server)
         return EDGE_ERROR_INVALID;
-    struct turn turn = {.worker = enter_first_worker(server, RUN_IN_HOST_LOOP)};
-    if (!turn.worker)
+    struct turn turn = {0};
+    if (enter(server, RUN_IN_HOST_LOOP, &turn) != EDGE_OK)
         return EDGE_ERROR_STATE;
     struct loop *loop = &turn.worker->loop;
     turn.budget = budget_of(server->runtime->host_loop.budget_us);
@@ -79,19 +92,33 @@ int edge_process(edge_server *server, int descriptor, int events) {
     return leave(server, &turn);
 }
 
-int edge_wait(edge_server *server) {
-    if (!server)
-        return EDGE_ERROR_INVALID;
-    struct runtime *runtime = server->runtime;
-    if (!runtime || server_is_called_by_a_worker(server))
-        return EDGE_ERROR_STATE;
+static int wait_alone(struct edge_server *server, struct runtime *runtime) {
     /* Only the host's loop can wait for the network. After a second stop, nothing needs to wait. */
     if (runtime->mode == RUN_IN_HOST_LOOP && atomic_load(&server->stop_requests) < 2)
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE,
+                             "an attached server ends in edge_process(), which gives EDGE_STOPPED");
     if (runtime->mode == RUN_ON_THREAD)
         worker_join(runtime->workers.items[0]);
     else
         thread_run_without_sigpipe(worker_run, runtime->workers.items[0]);
     server_end_runtime(server);
     return EDGE_OK;
+}
+
+int edge_wait(edge_server *server) {
+    if (!server)
+        return EDGE_ERROR_INVALID;
+    struct runtime *runtime = server->runtime;
+    if (!runtime)
+        return server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
+    if (server_check_process(server) != EDGE_OK)
+        return EDGE_ERROR_STATE;
+    if (server_is_called_by_a_worker(server))
+        return server_refuse(server, EDGE_ERROR_STATE, "a callback can't wait for its own worker");
+    if (atomic_exchange(&server->is_waited_for, true))
+        return server_refuse(server, EDGE_ERROR_STATE, "another thread is waiting for the server");
+    server_enter(server);
+    int status = wait_alone(server, runtime);
+    server->is_waited_for = false;
+    return server_leave(server, status);
 }

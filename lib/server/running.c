@@ -1,6 +1,8 @@
 /* The exported calls that start, reload and stop a server, and reach its runtime meanwhile. */
 #include "server/server.h"
 
+#include "io/account.h"
+
 /* Errors aren't logged, since the caller gets them. */
 static void log_warning(void *user, const edge_diagnostic *diagnostic) {
     struct problem line;
@@ -35,7 +37,10 @@ static int start(edge_server *server, enum run_mode mode, const edge_loop_option
     if (!server)
         return EDGE_ERROR_INVALID;
     if (atomic_exchange(&server->draft->frozen, true))
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE, "the server is running already");
+    server_enter(server);
+    server->process = process_id();
+    server->draft->refusal = NULL;
     mutex_lock(&server->changing);
     struct runtime *runtime = runtime_new(server, mode, loop);
     struct report report = {.sink = log_warning, .user = runtime ? &runtime->shared.log : NULL};
@@ -48,7 +53,7 @@ static int start(edge_server *server, enum run_mode mode, const edge_loop_option
     mutex_unlock(&server->changing);
     if (report.status != EDGE_OK)
         server_end_runtime(server);
-    return report.status;
+    return server_leave(server, report.status);
 }
 
 int edge_open(edge_server *server) {
@@ -105,7 +110,7 @@ int edge_log_replace(edge_server *server, const char *path, int descriptor) {
     if (!server || !path)
         return EDGE_ERROR_INVALID;
     if (server_is_called_by_a_worker(server))
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE, "a callback can't replace a log");
     mutex_lock(&server->changing);
     const struct runtime *runtime = server->runtime;
     int error = -ENOENT;
@@ -114,8 +119,11 @@ int edge_log_replace(edge_server *server, const char *path, int descriptor) {
             error = module->replace_file(runtime->modules.of[id], path, descriptor);
     mutex_unlock(&server->changing);
     if (!runtime)
-        return EDGE_ERROR_STATE;
-    return !error ? EDGE_OK : error == -ENOENT ? EDGE_ERROR_INVALID : EDGE_ERROR_SYSTEM;
+        return server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
+    if (error == -ENOENT)
+        return server_refuse(server, EDGE_ERROR_INVALID, "no log has that path");
+    return error ? server_refuse(server, EDGE_ERROR_SYSTEM, "the log's descriptor can't be used")
+                 : EDGE_OK;
 }
 
 bool server_is_called_by_a_worker(struct edge_server *server) {
@@ -136,7 +144,7 @@ static int refuse_reload(struct edge_server *source, const char *why) {
 static int reload_alone(struct edge_server *server, struct edge_server *source) {
     struct runtime *runtime = server->runtime;
     if (!runtime || !runtime->snapshot)
-        return refuse_reload(source, "the server isn't running");
+        return refuse_reload(source, NOT_RUNNING);
     if (atomic_load(&server->stop_requests))
         return refuse_reload(source, "the server is stopping");
     if (source == server && runtime->snapshot->draft != server->draft)
@@ -151,19 +159,25 @@ static int reload_alone(struct edge_server *server, struct edge_server *source) 
 
 static int try_reload(struct edge_server *server, struct edge_server *source) {
     if (source != server && atomic_load(&source->draft->frozen))
-        return EDGE_ERROR_STATE;
+        return server_refuse(source, EDGE_ERROR_STATE, "can't reload: the draft is running itself");
+    if (server_check_process(server) != EDGE_OK)
+        return refuse_reload(source, server->draft->refusal);
     if (server_is_called_by_a_worker(server))
         return refuse_reload(source, "a callback can't wait for its own worker");
+    server_enter(server);
+    server_enter(source);
     mutex_lock(&server->changing);
     int status = reload_alone(server, source);
     mutex_unlock(&server->changing);
-    return status;
+    return server_leave(server, server_leave(source, status));
 }
 
 int edge_reload(edge_server *server, struct edge_server *source) {
     if (!server)
         return EDGE_ERROR_INVALID;
-    int status = source ? try_reload(server, source) : EDGE_ERROR_INVALID;
+    int status = source
+                     ? try_reload(server, source)
+                     : server_refuse(server, EDGE_ERROR_INVALID, "can't reload: the draft is NULL");
     metrics_add(server->metrics, status ? COUNTER_RELOADS_FAILED : COUNTER_RELOADS_SUCCEEDED, 1);
     return status;
 }
@@ -184,7 +198,8 @@ int edge_listener_describe(edge_server *server, size_t index, edge_listener_info
         return EDGE_ERROR_INVALID;
     mutex_lock(&server->state);
     const struct runtime *runtime = server->runtime;
-    int status = !runtime || !runtime->snapshot               ? EDGE_ERROR_STATE
+    int status = !runtime || !runtime->snapshot
+                     ? server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING)
                  : index >= runtime->snapshot->bindings.count ? EDGE_ERROR_INVALID
                                                               : EDGE_OK;
     if (status == EDGE_OK)

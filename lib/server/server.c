@@ -2,6 +2,7 @@
 #include "server/server.h"
 
 #include "base/quota.h"
+#include "io/account.h"
 #include "io/backends.h"
 #include "sites/sites.h"
 
@@ -31,9 +32,34 @@ struct edge_server *server_new(const struct memory *memory, struct io_factory io
     return NULL;
 }
 
+int server_check_process(struct edge_server *server) {
+    if (!server->runtime || server->process == process_id())
+        return EDGE_OK;
+    return server_refuse(server, EDGE_ERROR_STATE,
+                         "the server was started before fork(), and runs only in the parent");
+}
+
+/* The call that is under way will use the server again, and its caller may free it afterwards. */
+static void refuse_to_free(struct edge_server *server) {
+    static const char message[] =
+        "edge_server_free() was called in a callback or during another call, so the server is "
+        "stopped but not freed; call edge_stop() there, and free it once the run has ended";
+    struct log log = server_log(server);
+    log_write(&log, EDGE_LOG_ERROR, "%s", message);
+    server_refuse(server, EDGE_ERROR_STATE, message);
+    if (server->runtime)
+        edge_stop(server);
+}
+
 void edge_server_free(edge_server *server) {
-    if (!server)
+    /* A forked child has none of the threads, and must leave the parent's sockets and files alone.
+     */
+    if (!server || server_check_process(server) != EDGE_OK)
         return;
+    if (server->calls_under_way || server_is_called_by_a_worker(server)) {
+        refuse_to_free(server);
+        return;
+    }
     if (server->runtime) {
         edge_stop(server);
         edge_stop(server);
@@ -64,7 +90,8 @@ int edge_check(edge_server *server, edge_diagnostic_sink *sink, void *user) {
     if (!server)
         return EDGE_ERROR_INVALID;
     if (atomic_load(&server->draft->frozen))
-        return EDGE_ERROR_STATE;
+        return server_refuse(server, EDGE_ERROR_STATE, "a running server can't be checked");
+    server_enter(server);
     struct report report = {.sink = sink, .user = user};
     struct snapshot *snapshot = snapshot_compile(server->draft, &report);
     struct account account;
@@ -74,7 +101,7 @@ int edge_check(edge_server *server, edge_diagnostic_sink *sink, void *user) {
                 module->check(snapshot, &report);
     snapshot_release(snapshot);
     server->error = report.first;
-    return report.status;
+    return server_leave(server, report.status);
 }
 
 /* The log's settings are read from the draft, since compiling it may already log warnings. */
@@ -90,6 +117,22 @@ struct log server_log(const struct edge_server *server) {
 
 const char *edge_version(void) {
     return PROJECT_VERSION;
+}
+
+const char *edge_strerror(int code) {
+    static const char *const messages[] = {
+        [EDGE_OK] = "success",
+        [-EDGE_ERROR_INVALID] = "an argument or the configuration is wrong",
+        [-EDGE_ERROR_MEMORY] = "out of memory",
+        [-EDGE_ERROR_STATE] = "the call is not allowed now",
+        [-EDGE_ERROR_SYSTEM] = "the system refused",
+        [-EDGE_ERROR_CLOSED] = "it has ended",
+        [-EDGE_ERROR_FULL] = "there is no room now",
+        [-EDGE_ERROR_TIMEOUT] = "the host took too long",
+    };
+    if (code == EDGE_STOPPED)
+        return "the server has stopped";
+    return code <= 0 && code > -(int)COUNT_OF(messages) ? messages[-code] : "an unknown code";
 }
 
 static edge_server *server_in_memory_of(const edge_server_options *options) {
@@ -139,5 +182,8 @@ const char *edge_server_error(const edge_server *server) {
     if (!server)
         return "the server is NULL: edge_server_new() may have run out of memory";
     const struct report *failures = &server->draft->failures;
-    return failures->status != EDGE_OK ? failures->first.message : server->error.message;
+    const char *refusal = server->draft->refusal;
+    if (failures->status != EDGE_OK)
+        return failures->first.message;
+    return server->error.message[0] || !refusal ? server->error.message : refusal;
 }

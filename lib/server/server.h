@@ -15,6 +15,11 @@ struct edge_server {
     struct mutex state;
     struct runtime *_Atomic runtime;
 
+    uint64_t process; /* The one that last started it. */
+    /* Calls that may make callbacks, or that wait. While there is any, the server can't be freed.
+     */
+    _Atomic unsigned calls_under_way;
+    _Atomic bool is_waited_for;
     _Atomic unsigned stop_requests;
     /* Wakes take no lock, so `runtime` isn't freed while any is under way. */
     _Atomic unsigned wakes_under_way;
@@ -26,6 +31,24 @@ struct log server_log(const struct edge_server *server);
 MUST_USE bool server_find_account(const struct snapshot *snapshot, struct account *account,
                                   struct report *report);
 
+#define NOT_RUNNING "the server isn't running"
+
+static inline int server_refuse(struct edge_server *server, int code, const char *message) {
+    return draft_refuse(server->draft, code, message);
+}
+
+/* These two bracket such a call. The second returns `status`. */
+static inline void server_enter(struct edge_server *server) {
+    server->calls_under_way++;
+}
+
+static inline int server_leave(struct edge_server *server, int status) {
+    server->calls_under_way--;
+    return status;
+}
+
+/* Returns EDGE_OK, or refuses a call in a process that was forked from the running server's. */
+MUST_USE int server_check_process(struct edge_server *server);
 bool server_is_called_by_a_worker(struct edge_server *server);
 /* Frees the runtime, once the first worker has gone to sleep. */
 void server_end_runtime(struct edge_server *server);

@@ -40,10 +40,11 @@ static int carry_out(edge_server *server, const struct change *change, struct pr
     struct log log = is_running ? runtime->shared.log : (struct log){0};
     mutex_unlock(&server->state);
     if (changed || !is_running)
-        return changed ? EDGE_OK : EDGE_ERROR_STATE;
+        return changed ? EDGE_OK : server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
     log_write(&log, EDGE_LOG_ERROR, "can't change the server \"%s\" of the upstream \"%s\": %s",
               change->address ? change->address : "", change->upstream, problem->message);
-    return problem_status(problem);
+    return server_refuse(server, problem_status(problem),
+                         "the upstream wasn't changed; the log says why");
 }
 
 static void read_options(const edge_upstream_server_options *given, struct change *change,

@@ -30,6 +30,13 @@ struct head {
     const char *headers[];
 };
 
+enum parameter_kind {
+    PARAMETERS_OF_QUERY,
+    PARAMETERS_OF_FORM,
+    PARAMETERS_OF_COOKIES,
+    PARAMETER_KINDS
+};
+
 struct edge_request {
     struct handle handle;
 
@@ -43,6 +50,7 @@ struct edge_request {
     /* These are guarded by the handle's lock. */
     struct exchange *exchange; /* NULL after the final callback. */
     struct head *head;         /* Made when first needed, or before the worker moves on. */
+    char *_Atomic parameters[PARAMETER_KINDS]; /* Each is decoded when it is first needed. */
     bool lacks_memory;
     const char *failed_change; /* Why a hook's change failed, or NULL. */
     enum verdict verdict;

@@ -11,6 +11,13 @@ static int failure_of(const struct exchange *exchange) {
     return exchange->request_failure ? exchange->request_failure : 400;
 }
 
+static int refuse_for_size(const struct exchange *exchange, const edge_handler_options *options) {
+    exchange_log(exchange, EDGE_LOG_ERROR,
+                 "the request's body is too large: the handler's `body_bytes` is %lld",
+                 (long long)options->body_bytes);
+    return 413;
+}
+
 /* Returns zero, or the status to fail with. */
 static int gather_body(edge_request *request) {
     struct exchange *exchange = request->exchange;
@@ -24,7 +31,7 @@ static int gather_body(edge_request *request) {
         if (status == BODY_FAILED)
             return failure_of(exchange);
         if (!fits || !buffer_string(whole))
-            return fits ? 503 : 413;
+            return fits ? 503 : refuse_for_size(exchange, request->options);
         request->body_is_over = status == BODY_LAST;
         if (status != BODY_MORE)
             return 0;
@@ -107,7 +114,7 @@ enum step host_handle(struct exchange *exchange, const void *data) {
         return respond_error(exchange, 405);
     uint64_t length = exchange_body_length(exchange);
     if (!options->on_body && length != LENGTH_UNKNOWN && length > (uint64_t)options->body_bytes)
-        return respond_error(exchange, 413);
+        return respond_error(exchange, refuse_for_size(exchange, options));
     edge_request *request = request_new(exchange, options);
     if (!request || !arena_on_release(&exchange->arena, request_end, request))
         return respond_error(exchange, 503);

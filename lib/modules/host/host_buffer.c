@@ -29,7 +29,7 @@ const char *payload_from_message(struct payload *payload, const edge_message *me
     if (!options_resize(&own, sizeof own, message, &problem) || own.reserved)
         return BAD_STRUCT;
     *payload = (struct payload){.release = own.release, .release_user = own.release_user};
-    *is_text = own.text != NULL;
+    *is_text = own.text != NULL || own.is_text == EDGE_ON;
     return payload_read(payload, own.text, own.bytes, own.length);
 }
 

@@ -7,6 +7,7 @@ lib_sources += files(
   'hooks.c',
   'host_buffer.c',
   'module.c',
+  'parameters.c',
   'request.c',
   'request_calls.c',
   'response.c',

@@ -18,6 +18,14 @@ static void compile_handler(struct compiler *compiler, const struct call *call,
     if (scope->reply)
         compile_error(compiler, origin,
                       "this location has a fixed reply already, so it can't have a handler too");
+    int64_t own_limit = ((const edge_handler_options *)call->options)->body_bytes;
+    int64_t limit = scope->settings.limits->body_bytes;
+    if (limit != EDGE_OFF && own_limit > limit)
+        compile_warning(
+            compiler, origin,
+            "the handler takes bodies of %lld bytes, but those over %lld get 413; raise "
+            "`body_bytes` with edge_set_limits() too",
+            (long long)own_limit, (long long)limit);
     struct action action = {host_handle, explain_handler, compile_with_defaults(compiler, call)};
     compile_set_handler(compiler, scope, (struct handler){action, "a handler", .origin = origin});
 }

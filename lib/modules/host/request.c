@@ -6,6 +6,8 @@
 static void dispose(struct handle *handle) {
     edge_request *request = CONTAINER_OF(handle, edge_request, handle);
     memory_free(&handle->memory, request->head);
+    for (size_t i = 0; i < PARAMETER_KINDS; i++)
+        memory_free(&handle->memory, request->parameters[i]);
     buffer_release(&request->whole_body);
 }
 

@@ -162,12 +162,21 @@ static bool name_part(const struct exchange *exchange, struct text name,
 const char *edge_request_variable(edge_request *request, const char *name) {
     char storage[LONGEST_VARIABLE_NAME];
     struct text lower = text_lower_into(text_of(name), storage, sizeof storage);
-    if (!request || !lower.data || !handle_is_calling(&request->handle))
+    if (!request)
         return NULL;
+    if (!handle_is_calling(&request->handle)) {
+        request_refuse(request, EDGE_ERROR_STATE,
+                       "a variable can be read only in the request's callbacks");
+        return NULL;
+    }
     struct exchange *exchange = request->exchange;
     struct template_part part;
-    if (!name_part(exchange, lower, &part))
+    if (!lower.data || !name_part(exchange, lower, &part)) {
+        exchange_log(exchange, EDGE_LOG_ERROR, "the host asked for the unknown variable \"%s\"%s",
+                     name ? name : "", name && name[0] == '$' ? "; leave out the \"$\"" : "");
+        request_refuse(request, EDGE_ERROR_INVALID, "there is no variable of that name");
         return NULL;
+    }
     struct value value;
     const char *text = variable_value(exchange, &part, &value)
                            ? arena_copy(&exchange->arena, value.text).data

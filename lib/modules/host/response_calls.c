@@ -67,11 +67,12 @@ static const char *read_response(const edge_response *response, struct payload *
     if (response->total_length &&
         (!is_streamed || response->total_length < (int64_t)payload->bytes.length))
         return "`total_length` goes with `streamed`, and counts all of the body";
-    bool has_body = payload->bytes.data || is_streamed;
+    bool is_text = response->text || response->is_text == EDGE_ON;
+    bool has_body = payload->bytes.data || is_text || is_streamed;
     *answer = (struct answer){
-        .default_type = response->text ? TEXT("text/plain; charset=utf-8")
-                        : has_body     ? TEXT("application/octet-stream")
-                                       : TEXT_NONE,
+        .default_type = is_text    ? TEXT("text/plain; charset=utf-8")
+                        : has_body ? TEXT("application/octet-stream")
+                                   : TEXT_NONE,
         .status = response->status ? (int)response->status : 200,
         .is_streamed = is_streamed,
         .wants_page = !has_body && !response->type && response->status >= 400,

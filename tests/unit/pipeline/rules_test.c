@@ -35,7 +35,8 @@ static void configure(edge_server *server) {
     edge_ip_rule_add(edge_other_methods(app, EDGE_OTHER_METHODS(.except = EDGE_LIST("GET"))),
                      EDGE_IP_RULE(.deny = "0.0.0.0/0"));
     edge_location_add(server, EDGE_LOCATION(.name = "@gone", .body = "gone"));
-    edge_location_add(server, EDGE_LOCATION(.regex = "^/x", .body = "x"));
+    edge_location_add(
+        server, EDGE_LOCATION(.parent = edge_default_site(server), .regex = "^/x", .body = "x"));
 }
 
 static void assert_way(edge_server *server, const char *method, const char *url, const char *way) {
