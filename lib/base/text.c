@@ -62,7 +62,7 @@ bool text_to_number(struct text text, uint64_t *number) {
 }
 
 bool text_to_size(struct text text, uint64_t *size) {
-    char unit = text.length ? ascii_lower(text.data[text.length - 1]) : '0';
+    int unit = text.length ? ascii_lower(text.data[text.length - 1]) : '0';
     int shift = unit == 'k' ? 10 : unit == 'm' ? 20 : unit == 'g' ? 30 : 0;
     if (!text_to_number(text_head(text, text.length - (shift != 0)), size) ||
         *size > (uint64_t)INT64_MAX >> shift)

@@ -66,7 +66,7 @@ static struct node *new_end(struct parser *parser) {
 static struct node *new_end_or_last_newline(struct parser *parser) {
     struct text spelling = TEXT("\\n?\\z");
     struct parser inner = {
-        .reader = {cursor_of(spelling), spelling.length, false, parser->reader.problem},
+        .reader = {cursor_of(spelling), spelling.length, false, parser->reader.problem, false},
         .arena = parser->arena};
     return new_assertion(parser, NODE_LOOKAHEAD, false, parse_choice(&inner));
 }
@@ -259,9 +259,10 @@ static struct node *parse_choice(struct parser *parser) {
 
 bool syntax_parse(struct syntax *syntax, struct arena *arena, struct text pattern, bool caseless,
                   struct problem *problem) {
-    struct parser parser = {.reader = {cursor_of(pattern), pattern.length, caseless, problem},
-                            .arena = arena,
-                            .syntax = syntax};
+    struct parser parser = {
+        .reader = {cursor_of(pattern), pattern.length, caseless, problem, false},
+        .arena = arena,
+        .syntax = syntax};
     if (pattern.length > LONGEST_PATTERN)
         return reader_refuse(&parser.reader, LONGEST_PATTERN, "the pattern goes past 1024 bytes");
     *syntax = (struct syntax){.group_count = 1};

@@ -144,8 +144,10 @@ static bool choose_for(struct exchange *exchange, struct certificate_files *file
     composition_begin(&list, exchange, 0);
     for (size_t i = 0; i < files->count; i++) {
         struct text path = expand(exchange, files->names[i]);
-        list.text.failed = list.text.failed || !path.data;
-        buffer_append(&list.text, path);
+        if (path.data)
+            buffer_append(&list.text, path);
+        else
+            list.text.failed = true;
         buffer_append_byte(&list.text, '\0');
     }
     struct text paths = composition_end(&list);
