@@ -112,8 +112,9 @@ int client_stream_open(struct transaction *transaction, const struct shared_driv
         return -ENOMEM;
     *stream = (struct client_stream){
         .transaction = transaction,
-        .response = {options->arena, options->head_limits,
-                     transaction->request.method == METHOD_HEAD},
+        .response = {.arena = options->arena,
+                     .limits = options->head_limits,
+                     .answers_head = transaction->request.method == METHOD_HEAD},
         .stale_tries = transaction->avoids_pool ? stream->stale_tries + 1 : 0,
     };
     measure_head(stream);

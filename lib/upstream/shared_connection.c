@@ -78,7 +78,7 @@ static bool has_room(const struct shared_connection *connection, const struct re
         return connection->waiting_count < (known ? known : ASSUMED_STREAM_LIMIT);
     }
     return connection->waiting_count < driver->vacancies(connection) &&
-           !(request->body_length && driver->is_congested && driver->is_congested(connection));
+           !driver->is_congested(connection, request);
 }
 
 static struct shared_connection *find_connection(const struct transaction *transaction,

@@ -37,8 +37,8 @@ struct shared_driver {
     int (*connect)(struct transaction *transaction, struct shared_connection **connection);
     /* How many more requests the server takes now. It is asked only once `is_ready` is set. */
     size_t (*vacancies)(const struct shared_connection *connection);
-    /* Optional: whether uploads that the server isn't reading would hold up another. */
-    bool (*is_congested)(const struct shared_connection *connection);
+    /* Whether uploads that the server isn't reading would hold up this request. */
+    bool (*is_congested)(const struct shared_connection *connection, const struct request *request);
     /* Says goodbye, as far as that needs no waiting, and frees the connection. */
     void (*close)(struct shared_connection *connection);
 

@@ -197,6 +197,8 @@ void quic_stop_reading(struct quic_stream *stream, uint64_t code);
 
 /* How much to write now. More is accepted, but the writer must bound the excess. */
 size_t quic_room(struct quic_stream *stream);
+/* Whether the peer's window for the whole connection is used up. */
+bool quic_is_out_of_credit(const struct quic_connection *connection);
 /* Shares the slice, or copies it if it is small or borrowed. Failure fails the connection. */
 void quic_write(struct quic_stream *stream, struct slice slice);
 /* Some bytes must still be unsent, or the stream could seem delivered while its FIN is lost. */

@@ -47,6 +47,10 @@ size_t quic_room(struct quic_stream *stream) {
     return room;
 }
 
+bool quic_is_out_of_credit(const struct quic_connection *connection) {
+    return ngtcp2_conn_get_max_data_left2(ngtcp2_of(connection)) == 0;
+}
+
 void streams_invite_writers(struct quic_connection *connection) {
     LIST_FOR_EACH_SAFE (link, &connection->waiting) {
         struct quic_stream *stream = CONTAINER_OF(link, struct quic_stream, waiting);

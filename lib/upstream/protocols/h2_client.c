@@ -126,8 +126,9 @@ static size_t vacancies(const struct shared_connection *connection) {
     return h2_vacancies(&client_of(connection)->session);
 }
 
-static bool is_congested(const struct shared_connection *connection) {
-    return h2_is_congested(&client_of(connection)->session);
+static bool is_congested(const struct shared_connection *connection,
+                         const struct request *request) {
+    return request->body_length && h2_is_congested(&client_of(connection)->session);
 }
 
 /* Returns whether there may be more to write. A failure shows in the channel. */

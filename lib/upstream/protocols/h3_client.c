@@ -123,6 +123,13 @@ static size_t vacancies(const struct shared_connection *connection) {
     return quic_vacancies(&client_of(connection)->session.quic);
 }
 
+/* In QUIC a head needs credit too, so even a request without a body would wait. */
+static bool is_congested(const struct shared_connection *connection,
+                         const struct request *request) {
+    (void)request;
+    return quic_is_out_of_credit(&client_of(connection)->session.quic);
+}
+
 /* Servers needn't reset the requests that their GOAWAY leaves out (RFC 9114, 5.2). */
 static void withdraw_unprocessed(struct h3_session *session) {
     for (struct h3_stream *each = NULL; (each = h3_next_request(session, each));)
@@ -216,8 +223,9 @@ static int open_connection(struct transaction *transaction, struct shared_connec
 }
 
 static int open_stream(struct transaction *transaction) {
-    static const struct shared_driver driver = {
-        open_connection, vacancies, NULL, close_connection, start, room, send_body, consume, leave};
+    static const struct shared_driver driver = {open_connection,  vacancies, is_congested,
+                                                close_connection, start,     room,
+                                                send_body,        consume,   leave};
     return client_stream_open(transaction, &driver);
 }
 

@@ -1,6 +1,7 @@
 """HTTP/2 and HTTP/3 upstreams: nginx and edge-cli as real peers, and a mock for bad behaviour."""
 
 import contextlib
+import select
 import threading
 
 import pytest
@@ -128,6 +129,24 @@ def test_stalled_downloads_hold_up_no_other_and_little_memory(chain, client, kin
         got = client.get("/small")
         assert len(got.body) == MIB and connection_of(got) in connections
     assert server.rss() - before < 150 * MIB
+
+
+@pytest.mark.parametrize("kind", ["h2c", "h3"])
+@one_version
+def test_stalled_uploads_hold_up_no_later_request(chain, client, kind):
+    def answer(request):
+        (STALL if request.target == "/stall" else echo)(request)
+
+    server = chain(kind, answer, front="proxy_request_buffering off;")
+    head = b"POST /stall HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000000\r\n\r\n"
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(server.raw()).send(head).socket for _ in range(48)]
+        while writable := select.select([], stalled, [], 0.5)[1]:
+            for sock in writable:
+                sock.send(bytes(MIB))
+
+        assert client.get("/").status == 200
+        assert client.post("/", body="x").text == "x"
 
 
 @each_upstream
