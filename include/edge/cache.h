@@ -45,7 +45,7 @@ enum {
 
 /* When a stale response may be sent, unless that response forbids it. */
 enum {
-    EDGE_STALE_ERROR = 1 << 0, /* No server could be reached, or its response was not valid. */
+    EDGE_STALE_ERROR = 1 << 0, /* No server could be reached, or the connection failed. */
     EDGE_STALE_TIMEOUT = 1 << 1,
     EDGE_STALE_UPDATING = 1 << 2, /* A new response is being fetched. */
     EDGE_STALE_403 = 1 << 3,
@@ -55,6 +55,7 @@ enum {
     EDGE_STALE_502 = 1 << 7,
     EDGE_STALE_503 = 1 << 8,
     EDGE_STALE_504 = 1 << 9,
+    EDGE_STALE_INVALID_HEAD = 1 << 10,
 };
 
 /* A list of conditions holds if any of its templates comes to something other than "" or "0". */

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 struct exchange;
+struct header_rules;
 
 /* What the pipeline does after a phase or an action. */
 enum step {
@@ -51,6 +52,16 @@ struct actions {
     uint32_t count, capacity;
 };
 
+/* What a handler speaks, for the modules that have separate settings for each. */
+enum handler_kind {
+    HANDLER_OTHER,
+    HANDLER_PROXY,
+    HANDLER_FASTCGI,
+    HANDLER_UWSGI,
+    HANDLER_SCGI,
+    HANDLER_HOST,
+};
+
 /* What answers a location's requests. */
 struct handler {
     struct action action;
@@ -58,7 +69,9 @@ struct handler {
     const edge_origin *origin;
     const char *destination; /* For a gateway, its URL or address as a template. May be NULL. */
     const edge_proxy_options *gateway_options; /* NULL unless it may pass requests upstream. */
-    bool is_gateway;                           /* Its responses are an upstream's. */
+    const struct header_rules *request_rules;  /* The fields that it sets upstream, or NULL. */
+    enum handler_kind kind;
+    bool is_gateway;     /* Its responses are an upstream's. */
     bool opens_sessions; /* It takes WebTransport requests, for which other handlers give 405. */
 };
 

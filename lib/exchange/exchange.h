@@ -86,6 +86,7 @@ struct upstream_response {
     edge_switch intercept_errors;  /* If not zero, it replaces the scope's routing setting. */
     bool is_personal;       /* A login that belongs to the client's connection has shaped it. */
     bool has_passed_fields; /* The response may have the upstream's own Server and Date. */
+    bool is_stored;         /* It comes from a cache, which has given it an Age. */
 };
 
 /* What the guards of the current location have said so far. */

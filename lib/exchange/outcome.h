@@ -26,11 +26,12 @@ struct outcome {
     uint64_t framing_bytes_sent;     /* Around HTTP/1's chunks. */
     VECTOR(struct attempt) attempts; /* Kept only if some template asks about them. */
     int unsent_status;               /* Why we gave no response, if that was our doing. */
-    int meant_status;    /* If not zero, the failure that a 200 stands for, as it does in gRPC. */
-    int logged_status;   /* Zero until the request is logged. */
-    bool was_pipelined;  /* The request came before the previous one was answered. */
-    bool is_complete;    /* All of the response has been sent. */
-    bool is_provisional; /* While this is set, variables with VARIABLE_IS_LATE are absent. */
+    int meant_status;      /* If not zero, the failure that a 200 stands for, as it does in gRPC. */
+    int logged_status;     /* Zero until the request is logged. */
+    bool had_invalid_head; /* The last upstream to fail did so by sending one. */
+    bool was_pipelined;    /* The request came before the previous one was answered. */
+    bool is_complete;      /* All of the response has been sent. */
+    bool is_provisional;   /* While this is set, variables with VARIABLE_IS_LATE are absent. */
 };
 
 /* An HTTP/3 stream lasts until its peer's acknowledgement, which the peer is free to delay. */

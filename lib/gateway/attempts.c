@@ -37,6 +37,7 @@ void gateway_note_failure(struct transaction *transaction, const char *what, con
     gateway->failure_status = failure == FAILURE_TIMEOUT    ? 504
                               : failure == FAILURE_SHORTAGE ? 503
                                                             : 502;
+    gateway->exchange->outcome.had_invalid_head = failure == FAILURE_INVALID;
     if (gateway->record && !gateway->record->status)
         gateway->record->status = gateway->failure_status;
     bool is_harmless = failure == FAILURE_STALE && can_send_again(gateway);

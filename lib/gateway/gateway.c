@@ -175,8 +175,7 @@ const struct member *gateway_tied_server(const struct gateway *gateway) {
     return NULL;
 }
 
-struct spool_options gateway_spool_options(const struct gateway *gateway, enum spool_mode mode) {
-    const struct exchange *exchange = gateway->exchange;
+struct spool_options gateway_spool_options(const struct exchange *exchange, enum spool_mode mode) {
     const struct services *services = exchange->session.services;
     /* A trusted proxy that doesn't name its client stands for any number of clients. */
     bool is_many = exchange->sender_is_trusted &&

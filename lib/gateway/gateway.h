@@ -7,6 +7,7 @@
 
 #include "exchange/exchange.h"
 #include "gateway/target.h"
+#include "spool/spool.h"
 #include "upstream/selection.h"
 
 struct gateway {
@@ -68,3 +69,6 @@ enum step gateway_respond(struct gateway *gateway);
 enum step gateway_refuse(struct gateway *gateway, int status);
 /* With `may_reuse`, a connection that is fit for another request goes back to its pool. */
 void gateway_disconnect(struct gateway *gateway, bool may_reuse);
+
+/* Fills in all but the folder and the sizes. */
+struct spool_options gateway_spool_options(const struct exchange *exchange, enum spool_mode mode);

@@ -34,6 +34,3 @@ void gateway_end_download(struct gateway *gateway);
 MUST_USE bool gateway_begin_pacing(struct gateway *gateway);
 MUST_USE enum body_status gateway_read_paced(struct gateway *gateway, size_t limit,
                                              struct slice *slice);
-
-/* Fills in all but the folder and the sizes. */
-struct spool_options gateway_spool_options(const struct gateway *gateway, enum spool_mode mode);

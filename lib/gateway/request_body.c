@@ -47,7 +47,7 @@ static bool begin_upload(struct gateway *gateway, size_t memory_bytes, uint64_t 
     struct upload *upload = ARENA_NEW(&exchange->arena, struct upload);
     if (!upload)
         return false;
-    struct spool_options options = gateway_spool_options(gateway, SPOOL_REPLAY);
+    struct spool_options options = gateway_spool_options(exchange, SPOOL_REPLAY);
     options.folder = gateway->target->request_folder;
     options.memory_bytes = memory_bytes;
     options.file_bytes = file_bytes;

@@ -124,7 +124,7 @@ static bool begin_download(struct gateway *gateway) {
     gateway->download = ARENA_NEW(&gateway->exchange->arena, struct download);
     if (!gateway->download)
         return false;
-    struct spool_options options = gateway_spool_options(gateway, SPOOL_QUEUE);
+    struct spool_options options = gateway_spool_options(gateway->exchange, SPOOL_QUEUE);
     options.folder = gateway->target->response_folder;
     options.memory_bytes = (size_t)gateway->settings->response_memory_bytes;
     options.file_bytes = (uint64_t)MAX(gateway->settings->response_file_bytes, 0);

@@ -59,7 +59,7 @@ static const struct option caching_options[] = {
     OPTION(lock, SWITCH),
     OPTION_MILLISECONDS(lock_age_ms, NUMBER_OR_OFF),
     OPTION_MILLISECONDS(lock_timeout_ms, NUMBER_OR_OFF),
-    OPTION_RANGE(use_stale, NUMBER_OR_OFF, 1, 2 * EDGE_STALE_504 - 1),
+    OPTION_RANGE(use_stale, NUMBER_OR_OFF, 1, 2 * EDGE_STALE_INVALID_HEAD - 1),
     OPTION(background_update, SWITCH),
     OPTION(revalidate, SWITCH),
     OPTION_RANGE(max_range_offset, NUMBER_OR_OFF, 1, INT64_MAX),

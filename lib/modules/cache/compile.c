@@ -9,16 +9,9 @@ enum {
     DESCRIPTOR_PARTS = 32
 };
 
-/* The names that the modules give their handlers. */
-static const struct {
-    const char *name;
-    int64_t bit;
-    bool serves_files;
-} handler_kinds[] = {
-    {"proxy_pass", EDGE_CACHE_PROXY, false},   {"fastcgi_pass", EDGE_CACHE_FASTCGI, false},
-    {"php_fastcgi", EDGE_CACHE_FASTCGI, true}, {"uwsgi_pass", EDGE_CACHE_UWSGI, false},
-    {"scgi_pass", EDGE_CACHE_SCGI, false},     {"a handler", EDGE_CACHE_HANDLER, false},
-};
+/* In the order of the EDGE_CACHE_* bits. */
+static const enum handler_kind handler_kinds[HANDLER_KINDS] = {
+    HANDLER_PROXY, HANDLER_FASTCGI, HANDLER_UWSGI, HANDLER_SCGI, HANDLER_HOST};
 
 size_t cache_open_files(void) {
     size_t share = file_descriptor_limit() / DESCRIPTOR_PARTS;
@@ -175,6 +168,24 @@ static void note_site(struct compiler *compiler) {
         caches->has_namesakes = true;
 }
 
+/* The key covers Host, and no response is stored that varies by the client's address. */
+static void choose_set_fields(struct compiler *compiler, const struct header_rules *all,
+                              struct header_rules *chosen) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, all)
+        if (!template_literal(rule->value).data && !field_is_hop_by_hop(rule->id) &&
+            !field_is_conditional(rule->id) && rule->id != FIELD_HOST &&
+            rule->id != FIELD_X_FORWARDED_FOR && rule->id != FIELD_X_REAL_IP)
+            (void)COMPILE_PUSH(compiler, chosen, *rule);
+}
+
+static struct backlog_limits compile_backlog(struct compiler *compiler,
+                                             const edge_proxy_options *options) {
+    const char *path = options->response_temp_path;
+    return (struct backlog_limits){path && path[0] ? compile_path(compiler, path) : NULL,
+                                   (size_t)options->response_memory_bytes,
+                                   (uint64_t)MAX(options->response_file_bytes, 0)};
+}
+
 static void attach_lookup(struct compiler *compiler, struct scope *scope,
                           const struct handler *handler, struct cached_location location) {
     struct cached_location *kept = COMPILE_NEW(compiler, struct cached_location);
@@ -185,6 +196,10 @@ static void attach_lookup(struct compiler *compiler, struct scope *scope,
                                  checksum(scope->match_text, checksum(destination, location.kind)));
     if (text_contains(destination, '$'))
         location.destination = compile_template(compiler, destination, handler->origin);
+    if (handler->request_rules)
+        choose_set_fields(compiler, handler->request_rules, &location.set_fields);
+    if (handler->gateway_options)
+        location.backlog = compile_backlog(compiler, handler->gateway_options);
     *kept = location;
     note_site(compiler);
     compile_add_action(compiler, scope, BEFORE_HANDLER,
@@ -197,17 +212,13 @@ static void attach(struct compiler *compiler, struct scope *scope) {
     bool borrows = !scope->handler && (scope->source->kind & (SCOPE_BRANCH | SCOPE_OTHER_METHODS));
     const struct scope *owner = borrows ? scope->parent : scope;
     const struct handler *handler = owner->handler ? owner->handler : owner->fallback;
-    for (size_t i = 0; handler && handler->name && i < COUNT_OF(handler_kinds); i++) {
-        size_t kind = 0;
-        while (!is_for(handler_kinds[i].bit, kind))
-            kind++;
-        if (strcmp(handler->name, handler_kinds[i].name) != 0 || !is_in_use(settings->of[kind]))
+    for (size_t kind = 0; handler && kind < HANDLER_KINDS; kind++) {
+        if (handler->kind != handler_kinds[kind] || !is_in_use(settings->of[kind]))
             continue;
         const struct cache_settings *owners = owner->module_settings[MODULE_CACHE];
         if (!borrows)
-            attach_lookup(
-                compiler, scope, handler,
-                (struct cached_location){kind, .serves_files = handler_kinds[i].serves_files});
+            attach_lookup(compiler, scope, handler,
+                          (struct cached_location){kind, .serves_files = !owner->handler});
         else if (!is_in_use(owners->of[kind]))
             compile_error(compiler, scope->origin,
                           "a condition can't turn on the cache for its location's handler");

@@ -55,6 +55,7 @@ static void end(struct fill *fill) {
 }
 
 void fill_stop_storing(struct fill *fill) {
+    store_charge(fill->store, fill->object->content);
     store_withdraw(fill->store, &fill->claim, fill->services->loop);
     fill->stage = FILL_FEEDS_READERS;
     fill->file.must_discard = true;
@@ -68,6 +69,7 @@ static void end_body(struct fill *fill, bool is_whole) {
     bool is_stored = fill->stage == FILL_STORES && content->state == CONTENT_WHOLE;
     if (is_stored && (!has_disk || content->length <= LARGEST_RESIDENT_BODY))
         atomic_store(&content->is_settled, true);
+    store_charge(fill->store, content);
     fill->claim.now = wall_milliseconds(fill->subrequest.exchange);
     if (is_stored && store_publish(fill->store, &fill->claim))
         fill->file.must_finish = has_disk;
@@ -93,7 +95,7 @@ static bool append(struct fill *fill, struct text bytes) {
 static bool has_room(struct fill *fill) {
     struct content *content = fill->object->content;
     if (fill->stage == FILL_FEEDS_READERS)
-        content_drop_passed(content);
+        content_drop_passed(content, !fill->file.is_busy, fill->services->loop);
     else
         fill_file_advance(fill);
     return content_bytes_in_memory(content) < FILL_WINDOW ||
@@ -213,6 +215,7 @@ struct fill *fill_new(struct cache_request *request, const struct fill_plan *pla
     fill->plan = *plan;
     fill->serves_files = request->location->serves_files;
     fill->is_slice = request->slice_range.data != NULL;
+    fill->needs_connection = fill_needs_connection(request);
     fill->file.draft.file = IO_NO_DESCRIPTOR;
     fill->claim.stale = request->object ? object_retain(request->object) : NULL;
     /* A response to credentials is seldom for anyone else, so nobody is kept waiting for one. */
@@ -226,10 +229,9 @@ struct fill *fill_new(struct cache_request *request, const struct fill_plan *pla
 static bool copy_texts(struct fill *fill, const struct cache_request *request) {
     struct exchange *subrequest = fill->subrequest.exchange;
     struct arena *arena = &subrequest->arena;
-    fill->query = request->query;
+    if (!query_copy(&fill->query, &request->query, arena))
+        return false;
     fill->query.request = &subrequest->request.fields;
-    fill->query.key = arena_copy(arena, request->query.key);
-    fill->query.variant = arena_copy(arena, request->query.variant);
     fill->url = arena_copy(arena, request->url);
     if (request->posted.data) {
         struct text posted = arena_copy(arena, request->posted);
@@ -245,7 +247,7 @@ static bool copy_texts(struct fill *fill, const struct cache_request *request) {
         if (!state || !(state->slice_range = arena_copy(arena, request->slice_range)).data)
             return false;
     }
-    return fill->query.key.data && fill->query.variant.data && fill->url.data;
+    return fill->url.data != NULL;
 }
 
 static bool begin_subrequest(struct fill *fill, struct cache_request *request) {

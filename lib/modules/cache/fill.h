@@ -66,6 +66,7 @@ struct fill {
     bool serves_files;
     bool is_slice;
     bool is_conditional;
+    bool needs_connection;
     struct query query; /* Its texts are in the subrequest's arena, as is the URL. */
     struct text url;
     int64_t requested_at;
@@ -83,6 +84,14 @@ struct fill {
     enum fill_outcome outcome;
     int status; /* The upstream's, or zero. */
 };
+
+/*
+ * Whether a condition against storing may be about the client's certificate. That goes with the
+ * connection, and the condition would then seem not to hold.
+ */
+static inline bool fill_needs_connection(const struct cache_request *request) {
+    return request->exchange->client_certificate.length && request->caching->no_store.count;
+}
 
 /* Start it once its claim is made, or else discard it. */
 MUST_USE struct fill *fill_new(struct cache_request *request, const struct fill_plan *plan);

@@ -74,7 +74,7 @@ static bool choose_variant(const struct fill *fill, const struct head *head,
         vary_write_names(&head->sent, &text.text);
     record->vary = composition_end(&text);
     composition_begin(&text, fill->subrequest.exchange, 0);
-    vary_write_selector(record->vary, fill->query.request, &text.text);
+    query_write_selector(&fill->query, record->vary, &text.text);
     record->selector = composition_end(&text);
     return record->vary.data && record->selector.data &&
            record->selector.length <= LONGEST_SELECTOR;
@@ -88,6 +88,7 @@ static struct cache_object *make_object(const struct fill *fill, const struct he
     struct record record = {
         .freshness = *freshness,
         .status = head->status,
+        .is_own_page = subrequest->is_built_in_page,
         .intercept_errors = upstream ? upstream->intercept_errors : 0,
         .bytes_per_second = subrequest->bytes_per_second,
         .charset = upstream ? upstream->charset : TEXT_NONE,
@@ -125,7 +126,9 @@ static const char *judge(const struct fill *fill, const struct head *head,
 /* These are reasons that say nothing about other requests for the same response. */
 static bool is_withheld(const struct fill *fill) {
     const struct upstream_response *upstream = fill->subrequest.exchange->upstream;
-    return !fill->plan.may_store || (upstream && upstream->is_personal) ||
+    bool has_lost_certificate =
+        fill->needs_connection && !fill->subrequest.exchange->client_certificate.length;
+    return !fill->plan.may_store || has_lost_certificate || (upstream && upstream->is_personal) ||
            condition_holding(fill->subrequest.exchange, &fill->caching->no_store, true);
 }
 
@@ -224,6 +227,26 @@ static enum fill_outcome store_or_pass(struct fill *fill, const struct head *hea
     return is_stored ? FILL_STORED : FILL_UNSTORED;
 }
 
+/* A response that must be revalidated stays, since it decides that the answer is 504. */
+static enum fill_outcome store_failure(struct fill *fill, const struct head *head) {
+    const struct cache_object *stale = fill->claim.stale;
+    struct freshness freshness;
+    bool is_stored =
+        (!stale || stale->record.is_own_page || !stale->record.freshness.forbids_stale) &&
+        !fill->plan.is_background && !fill->plan.is_head && fill->plan.may_share &&
+        !fill->query.has_credentials &&
+        failure_judge(&fill->caching->rules, head->status,
+                      wall_milliseconds(fill->subrequest.exchange), &freshness) &&
+        !is_withheld(fill) && begin_storing(fill, head, &freshness);
+    return is_stored ? FILL_STORED : FILL_UNSTORED;
+}
+
+static enum status_source source_of(const struct exchange *subrequest) {
+    if (!subrequest->is_built_in_page)
+        return FROM_UPSTREAM;
+    return subrequest->outcome.had_invalid_head ? FROM_INVALID_HEAD : FROM_FAILURE;
+}
+
 static enum fill_outcome decide(struct fill *fill) {
     const struct exchange *subrequest = fill->subrequest.exchange;
     const struct cache_object *stale = fill->claim.stale;
@@ -232,9 +255,12 @@ static enum fill_outcome decide(struct fill *fill) {
     fill->status = is_own ? 0 : head.status;
     if (stale && fill->plan.may_share &&
         stale_is_allowed_on_error(&stale->record.freshness, wall_milliseconds(subrequest),
-                                  MAX(fill->caching->options->use_stale, 0), head.status, is_own))
+                                  MAX(fill->caching->options->use_stale, 0), head.status,
+                                  source_of(subrequest)))
         return FILL_USE_STALE;
-    if (is_own || (fill->plan.is_background && head.status >= 500))
+    if (is_own)
+        return store_failure(fill, &head);
+    if (fill->plan.is_background && head.status >= 500)
         return FILL_UNSTORED;
     if (stale && fill->plan.is_head && is_confirmed_by_head(fill, &head))
         return refresh(fill, &head);

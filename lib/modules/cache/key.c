@@ -106,6 +106,19 @@ static struct text with_suffix(struct arena *arena, struct text key, struct text
     return start.data && suffix.data ? arena_join(arena, start, suffix) : start;
 }
 
+static bool expand_set_fields(struct cache_request *self) {
+    struct exchange *exchange = self->exchange;
+    self->query.set_fields = (struct fields){0};
+    VECTOR_FOR_EACH (const struct header_rule, rule, &self->location->set_fields) {
+        struct field field = {rule->name, template_expand(exchange, rule->value, CONTEXT_HEADER),
+                              rule->id};
+        if (!field.value.data || !field_value_is_valid(field.value) ||
+            !fields_add(&self->query.set_fields, &exchange->arena, field))
+            return false;
+    }
+    return true;
+}
+
 bool key_build(struct cache_request *self) {
     struct exchange *exchange = self->exchange;
     struct query *query = &self->query;
@@ -130,7 +143,20 @@ bool key_build(struct cache_request *self) {
     query->variant = composition_end(&variant);
     query->request = &exchange->request.fields;
     query->has_credentials = fields_get(query->request, FIELD_AUTHORIZATION).data != NULL;
-    return self->url.data && query->key.data && query->variant.data;
+    return self->url.data && query->key.data && query->variant.data && expand_set_fields(self);
+}
+
+bool query_copy(struct query *copy, const struct query *query, struct arena *arena) {
+    *copy = *query;
+    copy->key = arena_copy(arena, query->key);
+    copy->variant = arena_copy(arena, query->variant);
+    copy->set_fields = (struct fields){0};
+    VECTOR_FOR_EACH (const struct field, field, &query->set_fields) {
+        struct field own = {field->name, arena_copy(arena, field->value), field->id};
+        if (!own.value.data || !fields_add(&copy->set_fields, arena, own))
+            return false;
+    }
+    return copy->key.data && copy->variant.data;
 }
 
 struct text key_for_target(struct cache_request *self, struct text target) {

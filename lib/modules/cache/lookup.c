@@ -71,7 +71,7 @@ static enum step relay_unstored(struct cache_request *self) {
         return step;
     /* A response that must be revalidated gets 504 when that can't be done (RFC 9111, 5.2.2.2). */
     if (exchange->is_built_in_page && exchange->response.status == 502 && self->object &&
-        self->object->record.freshness.forbids_stale)
+        self->object->record.freshness.forbids_stale && !self->object->record.is_own_page)
         return respond_error(exchange, 504);
     return is_slice(self) || is_redirected ? step : answer_conditions(exchange, NULL);
 }
@@ -84,6 +84,8 @@ static enum step await_fill(struct cache_request *self) {
         return STEP_WAIT;
     case FILL_STORED:
         self->report.is_stored = true;
+        if (self->object->record.is_own_page)
+            return serve_own_page(self);
         return relay_head(&fill->relay) ? serve_content(self) : respond_error(self->exchange, 503);
     case FILL_REFRESHED:
         return serve_revalidated(self);
@@ -262,13 +264,14 @@ static enum step consider_object(struct cache_request *self, bool is_expired) {
     int64_t use_stale = MAX(self->caching->options->use_stale, 0);
     bool is_in_window = !insists && stale_is_allowed_while_revalidating(freshness, now);
     bool is_allowed = !insists && !freshness->forbids_stale && (use_stale & EDGE_STALE_UPDATING);
-    return miss(
-        self, &asked,
-        (struct fill_plan){
-            .may_share = !insists,
-            .may_send_stale = is_in_window || is_allowed,
-            .is_background = is_in_window ||
-                             (is_allowed && self->caching->options->background_update == EDGE_ON)});
+    return miss(self, &asked,
+                (struct fill_plan){
+                    .may_share = !insists,
+                    .may_send_stale = is_in_window || is_allowed,
+                    .is_background =
+                        !fill_needs_connection(self) &&
+                        (is_in_window ||
+                         (is_allowed && self->caching->options->background_update == EDGE_ON))});
 }
 
 static enum step take_file(struct cache_request *self, const struct entry_file *file,

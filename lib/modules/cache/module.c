@@ -18,7 +18,8 @@ struct kept_store {
     struct store *store;
     _Atomic size_t users; /* Snapshots. */
     bool has_folder;
-    char identity[]; /* Its folder, or else its name. */
+    bool is_replaced; /* Its folder failed, and a later store has tried again. */
+    char identity[];  /* Its folder, or else its name. */
 };
 
 struct cache_server {
@@ -149,10 +150,26 @@ static void review(const struct snapshot *snapshot, struct report *report) {
     }
 }
 
+/* The folder's files have missed the purges that came while it couldn't be used. */
+static void inherit_purges(const struct cache_server *server, const struct declared_cache *cache) {
+    for (struct kept_store *kept = server->stores; cache->folder && kept; kept = kept->next) {
+        if (kept->store == cache->store || kept->is_replaced || !kept->has_folder ||
+            strcmp(kept->identity, cache->folder) != 0)
+            continue;
+        kept->is_replaced = true;
+        if (!store_has_purged(kept->store))
+            continue;
+        store_purge(cache->store, &(struct purge){PURGE_KEY_PREFIX, TEXT(""), false});
+        if (store_has_disk(cache->store))
+            disk_flush(cache->store);
+    }
+}
+
 static void commit(void *state, struct snapshot *snapshot) {
     VECTOR_FOR_EACH (struct declared_cache *const, each, &caches_of(snapshot)->all) {
         struct store_limits limits = limits_of(state, *each);
         store_set_limits((*each)->store, &limits);
+        inherit_purges(state, *each);
     }
     free_unused(state);
 }

@@ -1,9 +1,11 @@
 /* Pulling slices from shared content. Only a file that isn't in the page cache needs a thread. */
 #include "modules/cache/reader.h"
 
+#include "gateway/gateway.h"
 #include "io/error.h"
 #include "io/file.h"
 #include "loop/offload.h"
+#include "modules/cache/store/store.h"
 
 #include <stdatomic.h>
 
@@ -11,6 +13,10 @@
 #define LARGEST_BORROWED_BODY (16 * KIB)
 /* How much of a file is asked about, and sent, at a time. */
 #define FILE_STRIDE (1 * MIB)
+
+enum {
+    CHUNKS_PER_TURN = 8
+};
 
 /* A block on this thread that holds one reference to something shared. */
 struct hold {
@@ -67,7 +73,8 @@ static void take_memory(struct content_reader *reader, const struct extent *exte
     } else {
         slice->owner = share_content(reader, BLOCK_IN_MEMORY);
     }
-    reader->error = slice->owner ? 0 : -ENOMEM;
+    if (!slice->owner)
+        reader->error = -ENOMEM;
 }
 
 static void take_count(struct content_reader *reader, struct slice room, ptrdiff_t count) {
@@ -155,8 +162,86 @@ static void take_file(struct content_reader *reader, uint64_t available, struct 
         read_on_thread(reader, room);
 }
 
+static void end_backlog(struct content_reader *reader) {
+    if (reader->backlog)
+        spool_release(reader->backlog);
+    memory_free(exchange_loop(reader->exchange)->memory, reader->backlog);
+    reader->backlog = NULL;
+}
+
+static bool begin_backlog(struct content_reader *reader, const struct backlog_limits *limits) {
+    uint64_t start = reader->position;
+    if (!limits->file_bytes || !content_is_held_up(reader->content, &start, FILL_WINDOW / 2))
+        return false;
+    reader->backlog =
+        memory_alloc(exchange_loop(reader->exchange)->memory, sizeof *reader->backlog);
+    if (!reader->backlog)
+        return false;
+    struct spool_options options = gateway_spool_options(reader->exchange, SPOOL_QUEUE);
+    options.folder = limits->folder;
+    options.memory_bytes = limits->memory_bytes;
+    options.file_bytes = limits->file_bytes;
+    spool_init(reader->backlog, &options);
+    reader->backlog_start = start;
+    return true;
+}
+
+static uint64_t backlog_end(const struct content_reader *reader) {
+    return reader->backlog_start + spool_length(reader->backlog);
+}
+
+/* Returns whether there may be more. */
+static bool put_aside(struct content_reader *reader) {
+    struct extent extent = content_find(reader->content, &reader->follower, backlog_end(reader));
+    if (!extent.chunk)
+        return false;
+    struct slice slice;
+    take_memory(reader, &extent, PAGE_BYTES, &slice);
+    if (!reader->error && !spool_append(reader->backlog, &slice, false))
+        reader->error = -ENOMEM;
+    slice_release(&slice);
+    return true;
+}
+
+void reader_keep_up(struct content_reader *reader, const struct backlog_limits *limits) {
+    if (!reader->is_following || (!reader->backlog && !begin_backlog(reader, limits)))
+        return;
+    for (int i = 0;
+         !reader->error && spool_advance(reader->backlog) == SPOOL_OPEN && put_aside(reader); i++) {
+        if (i == CHUNKS_PER_TURN) {
+            loop_defer(exchange_loop(reader->exchange), reader->exchange->task);
+            return;
+        }
+    }
+}
+
+/* A spool can't seek, so the bytes between two ranges are read and dropped. */
+static enum body_status pull_backlog(struct content_reader *reader, struct demand demand,
+                                     struct slice *slice) {
+    uint64_t skipped = reader->position - reader->backlog_start - reader->backlog->position;
+    if (skipped)
+        demand = (struct demand){.limit = (size_t)MIN(skipped, PAGE_BYTES)};
+    enum body_status status = body_pull(&reader->backlog->body, demand, slice);
+    if (status == BODY_FAILED)
+        exchange_log(reader->exchange, EDGE_LOG_ERROR, "can't read the buffered response: %s",
+                     spool_failure(reader->backlog).text);
+    if (status != BODY_MORE)
+        return status;
+    if (!skipped) {
+        reader->position += slice->length;
+        return status;
+    }
+    slice_release(slice);
+    loop_defer(exchange_loop(reader->exchange), reader->exchange->task);
+    return BODY_WAIT;
+}
+
 static enum body_status pull(struct body *body, struct demand demand, struct slice *slice) {
     struct content_reader *reader = CONTAINER_OF(body, struct content_reader, source.body);
+    if (reader->backlog && reader->position >= backlog_end(reader))
+        end_backlog(reader);
+    if (reader->backlog && reader->position >= reader->backlog_start && !reader->error)
+        return pull_backlog(reader, demand, slice);
     struct extent extent = content_find(
         reader->content, reader->is_following ? &reader->follower : NULL, reader->position);
     if (extent.chunk)
@@ -208,6 +293,7 @@ void reader_close(struct content_reader *reader) {
     if (reader->is_following)
         content_unfollow(reader->content, &reader->follower);
     reader->is_following = false;
+    end_backlog(reader);
     seek(&reader->source, 0);
     block_release(reader->hold ? &reader->hold->block : NULL);
     reader->hold = NULL;

@@ -57,6 +57,7 @@ struct cache_request {
     struct content_reader reader;
     struct producer producer;
     struct upstream_response stored_upstream;
+    bool gets_trailers;
     bool invalidates; /* Its method is unsafe, and it has yet to be answered. */
     bool was_passed;  /* The handler answers it directly. */
 };
@@ -105,6 +106,8 @@ void store_job_end(struct cache_request *self);
 
 /* Fills in `url` and the query's texts. False if they are too long, or memory is out. */
 MUST_USE bool key_build(struct cache_request *self);
+/* Copies all that the query points to, except its `request`. */
+MUST_USE bool query_copy(struct query *copy, const struct query *query, struct arena *arena);
 /* The key that a GET for another target on the same host would have here; absent on failure. */
 MUST_USE struct text key_for_target(struct cache_request *self, struct text target);
 
@@ -117,6 +120,8 @@ void lookup_stop_waiting(struct cache_request *self);
 
 /* Answers from `object`. `is_followed` if the reader follows its content already. */
 enum step serve_object(struct cache_request *self, bool is_followed);
+/* For an `object` that stands for an error page of ours, which is made afresh. */
+enum step serve_own_page(struct cache_request *self);
 /* Gives a response whose head is set the body of `object`, which the reader has opened. */
 enum step serve_content(struct cache_request *self);
 

@@ -5,7 +5,6 @@
 #include "exchange/respond.h"
 #include "modules/cache/exported.h"
 #include "modules/cache/fill.h"
-#include "modules/headers/exported.h"
 
 enum {
     LONGEST_REPORT = 100
@@ -20,10 +19,15 @@ static void stop_reading(struct producer *producer) {
 }
 
 /* Trailers aren't stored, so only the fill's own client gets them. */
-static void take_trailers(struct producer *producer) {
-    const struct cache_request *self = CONTAINER_OF(producer, struct cache_request, producer);
-    if (self->fill && !self->exchange->trailers)
+static void take_trailers(const struct cache_request *self) {
+    if (self->gets_trailers && self->fill && !self->exchange->trailers)
         self->exchange->trailers = self->fill->subrequest.exchange->trailers;
+}
+
+static void follow_fill(struct producer *producer) {
+    struct cache_request *self = CONTAINER_OF(producer, struct cache_request, producer);
+    take_trailers(self);
+    reader_keep_up(&self->reader, &self->location->backlog);
 }
 
 enum step serve_content(struct cache_request *self) {
@@ -33,14 +37,14 @@ enum step serve_content(struct cache_request *self) {
         self->reader.source.only_forward ? content->expected : content->length;
     exchange->response_body = exchange->response.body_length ? &self->reader.source.body : NULL;
     self->producer.cancel = stop_reading;
+    self->producer.advance = self->reader.source.only_forward ? follow_fill : NULL;
     exchange->producer = &self->producer;
     enum step step =
         self->slice_range.data ? STEP_RESPOND : answer_conditions(exchange, &self->reader.source);
-    if (self->report.is_stored && exchange->response_body == &self->reader.source.body &&
-        exchange->request.method != METHOD_HEAD) {
-        self->producer.advance = take_trailers;
-        take_trailers(&self->producer);
-    }
+    self->gets_trailers = self->report.is_stored &&
+                          exchange->response_body == &self->reader.source.body &&
+                          exchange->request.method != METHOD_HEAD;
+    take_trailers(self);
     return step;
 }
 
@@ -52,14 +56,14 @@ static bool add_age(struct cache_request *self) {
     int64_t age = MIN(freshness_age(freshness, now) / 1000, MOST_SECONDS);
     self->report.has_ttl = true;
     self->report.ttl = freshness->lifetime / 1000 - age;
-    /* The scope's own lifetime starts now, and the response's age would use it up. */
-    if (headers_state_lifetime(self->scope, &self->exchange->response.fields)) {
-        fields_remove(&self->exchange->response.fields, FIELD_DATE);
-        return true;
-    }
     char digits[LONGEST_NUMBER];
     struct text value = arena_copy(&self->exchange->arena, number_text(digits, (uint64_t)age));
     return value.data && respond_field(self->exchange, FIELD_OTHER, TEXT("Age"), value);
+}
+
+enum step serve_own_page(struct cache_request *self) {
+    reader_close(&self->reader);
+    return respond_error(self->exchange, self->object->record.status);
 }
 
 enum step serve_object(struct cache_request *self, bool is_followed) {
@@ -67,12 +71,15 @@ enum step serve_object(struct cache_request *self, bool is_followed) {
     const struct record *record = &self->object->record;
     struct fields shown = object_shown_fields(self->object);
     reader_open(&self->reader, self->object->content, is_followed);
+    if (record->is_own_page)
+        return serve_own_page(self);
     struct text charset = exchange->upstream ? exchange->upstream->charset : TEXT_NONE;
     self->stored_upstream = (struct upstream_response){
         .fields = &record->fields,
         .charset = record->charset.length ? record->charset : charset,
         .intercept_errors = record->intercept_errors,
         .has_passed_fields = true,
+        .is_stored = true,
     };
     exchange->upstream = &self->stored_upstream;
     exchange->is_upstreams =

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "config/compiler.h"
+#include "config/header_rules.h"
+#include "modules/cache/reader.h"
 #include "modules/cache/rules/freshness.h"
 
 /* The positions of the EDGE_CACHE_* bits. */
@@ -48,6 +50,8 @@ struct cached_location {
     uint64_t identity;                  /* Of the site, the location and its upstream. */
     const struct template *destination; /* NULL unless the upstream depends on variables. */
     bool serves_files;                  /* The handler passes only some requests on. */
+    struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */
+    struct backlog_limits backlog;
 };
 
 extern const struct schema cache_schema, caching_schema, cache_lifetime_schema;

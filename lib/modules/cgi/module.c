@@ -4,10 +4,11 @@
 static const struct {
     const char *directive;
     const struct upstream_protocol *driver;
+    enum handler_kind kind;
 } protocols[CGI_PROTOCOLS] = {
-    {"fastcgi_pass", &upstream_fastcgi},
-    {"uwsgi_pass", &upstream_uwsgi},
-    {"scgi_pass", &upstream_scgi},
+    {"fastcgi_pass", &upstream_fastcgi, HANDLER_FASTCGI},
+    {"uwsgi_pass", &upstream_uwsgi, HANDLER_UWSGI},
+    {"scgi_pass", &upstream_scgi, HANDLER_SCGI},
 };
 
 /* A later parameter replaces an earlier one of its name, unless it may be left out. */
@@ -205,7 +206,8 @@ static void attach_php(struct compiler *compiler, struct scope *scope) {
     site->handler = (struct handler){{php_handle, php_handle, site},
                                      "php_fastcgi",
                                      .origin = site->pass.origin,
-                                     .gateway_options = settings->gateway[CGI_FASTCGI]};
+                                     .gateway_options = settings->gateway[CGI_FASTCGI],
+                                     .kind = HANDLER_FASTCGI};
     scope->fallback = &site->handler;
 }
 
@@ -226,6 +228,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                         pass ? ((const struct cgi_settings *)scope->module_settings[MODULE_CGI])
                                    ->gateway[each]
                              : NULL,
+                    .kind = protocols[each].kind,
                     .is_gateway = true});
         }
     }

@@ -25,6 +25,19 @@ static bool add_fields(struct exchange *exchange, struct freshness freshness) {
                          text_skip(text, HTTP_DATE_LENGTH));
 }
 
+/* Clients take a response's age off its max-age, and would find it stale on arrival. */
+void restart_age(struct exchange *exchange) {
+    if (!exchange->upstream || !exchange->upstream->is_stored)
+        return;
+    struct text now = arena_copy(&exchange->arena, services_date(exchange->session.services));
+    VECTOR_FOR_EACH (struct field, field, &exchange->response.fields) {
+        if (field->id == FIELD_DATE && now.data)
+            field->value = now;
+        else if (text_equal_caseless(field->name, TEXT("Age")))
+            field->value = TEXT("0");
+    }
+}
+
 static bool set_expiry(struct exchange *exchange, const struct template *expires) {
     struct text written = template_expand(exchange, expires, CONTEXT_PLAIN);
     bool from_modified = exchange_settings(exchange)->responses->expires_from_modified == EDGE_ON;
@@ -43,6 +56,7 @@ static bool set_expiry(struct exchange *exchange, const struct template *expires
     int64_t zone = expiry.kind == EXPIRY_DAILY ? (int64_t)system_zone_minutes(now) * 60 : 0;
     struct freshness freshness = expiry_apply(expiry, now + zone, modified);
     freshness.expires -= zone;
+    restart_age(exchange);
     return add_fields(exchange, freshness);
 }
 

@@ -24,6 +24,20 @@ static bool stands_once(enum field_id id) {
            id == FIELD_SERVER || id == FIELD_DATE;
 }
 
+static bool has_max_age(struct text list) {
+    while (list.length)
+        if (text_starts_with_caseless(text_trim(text_split(&list, ',')), TEXT("max-age=")))
+            return true;
+    return false;
+}
+
+static bool states_max_age(const struct fields *fields) {
+    VECTOR_FOR_EACH (const struct field, field, fields)
+        if (field->id == FIELD_CACHE_CONTROL && has_max_age(field->value))
+            return true;
+    return false;
+}
+
 /* Returns zero, or the status to fail with. */
 static int apply_rule(struct exchange *exchange, const struct header_rule *rule) {
     if (rule->successful_only && !status_takes_headers(exchange->response.status))
@@ -39,6 +53,9 @@ static int apply_rule(struct exchange *exchange, const struct header_rule *rule)
             exchange->response.upgrade = value;
         return 0;
     }
+    if (rule->id == FIELD_CACHE_CONTROL && exchange->upstream && has_max_age(value) &&
+        !states_max_age(&exchange->response.fields))
+        restart_age(exchange);
     bool is_validator = rule->id == FIELD_ETAG || rule->id == FIELD_LAST_MODIFIED;
     if (value.length ? stands_once(rule->id) : is_validator)
         fields_remove(&exchange->response.fields, rule->id);
@@ -83,11 +100,9 @@ static void compile_rules(struct compiler *compiler, const struct scope *scope,
             header_rules_add(compiler, &list.own, options);
     }
     header_rules_inherit(compiler, &list);
-    own->forbids_compression = own->adds_cache_control = false;
-    VECTOR_FOR_EACH (const struct header_rule, rule, &own->rules) {
+    own->forbids_compression = false;
+    VECTOR_FOR_EACH (const struct header_rule, rule, &own->rules)
         own->forbids_compression |= forbids_compression(rule);
-        own->adds_cache_control |= rule->id == FIELD_CACHE_CONTROL;
-    }
 }
 
 static void compile_templates(struct compiler *compiler, const struct edge_scope *source,

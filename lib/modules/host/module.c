@@ -27,7 +27,9 @@ static void compile_handler(struct compiler *compiler, const struct call *call,
             "`body_bytes` with edge_set_limits() too",
             (long long)own_limit, (long long)limit);
     struct action action = {host_handle, explain_handler, compile_with_defaults(compiler, call)};
-    compile_set_handler(compiler, scope, (struct handler){action, "a handler", .origin = origin});
+    compile_set_handler(
+        compiler, scope,
+        (struct handler){action, "a handler", .origin = origin, .kind = HANDLER_HOST});
 }
 
 static const struct hook *compile_hook(struct compiler *compiler, const struct call *call,

@@ -128,6 +128,7 @@ struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *s
     handler.is_gateway = true;
     handler.gateway_options = own->options;
     handler.destination = url;
+    handler.request_rules = &own->headers;
     compile_set_handler(compiler, scope, handler);
     return pass->target.upstream ? pass : NULL;
 }
@@ -147,8 +148,10 @@ static const struct upstream_protocol *protocol_of(const edge_proxy_options *opt
 
 static void compile_pass(struct compiler *compiler, struct scope *scope,
                          const edge_proxy_pass_options *options) {
-    struct handler handler = {
-        {proxy_handle, .explain = explain}, "proxy_pass", .origin = options->origin};
+    struct handler handler = {{proxy_handle, .explain = explain},
+                              "proxy_pass",
+                              .origin = options->origin,
+                              .kind = HANDLER_PROXY};
     const struct proxy_settings *settings = scope->module_settings[MODULE_PROXY];
     struct proxy_pass *pass = proxy_compile_pass(compiler, scope, &proxy_family, options->url,
                                                  protocol_of(settings->options), handler);

@@ -21,11 +21,11 @@ struct store_settings {
 
 /* NULL unless the scope's handler is a gateway whose responses are saved. */
 static const struct store_rule *rule_of(const struct scope *scope) {
-    static const char *const handlers[GATEWAYS] = {"proxy_pass", "fastcgi_pass", "uwsgi_pass",
-                                                   "scgi_pass"};
+    static const enum handler_kind kinds[GATEWAYS] = {HANDLER_PROXY, HANDLER_FASTCGI, HANDLER_UWSGI,
+                                                      HANDLER_SCGI};
     const struct store_settings *settings = scope->module_settings[MODULE_STORE];
     for (size_t i = 0; scope_is_gateway(scope) && i < GATEWAYS; i++)
-        if (settings->rules[i].is_on && strcmp(scope->handler->name, handlers[i]) == 0)
+        if (settings->rules[i].is_on && scope->handler->kind == kinds[i])
             return &settings->rules[i];
     return NULL;
 }

@@ -126,7 +126,7 @@ static bool parse_methods(const struct use *use, const struct word *first, union
 static bool parse_stale(const struct use *use, const struct word *first, union value *value) {
     static const struct keyword causes[] = {
         {"error", EDGE_STALE_ERROR},
-        {"invalid_header", EDGE_STALE_ERROR},
+        {"invalid_header", EDGE_STALE_INVALID_HEAD},
         {"timeout", EDGE_STALE_TIMEOUT},
         {"updating", EDGE_STALE_UPDATING},
         {"http_403", EDGE_STALE_403},

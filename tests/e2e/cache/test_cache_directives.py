@@ -8,7 +8,7 @@ import time
 import pytest
 from caching import BRIEFLY, FRESH, Origin, config, metric, seen, serve_ranges, until_status
 
-from harness import STALL, Aborted, script, wait_until
+from harness import CLOSE, STALL, Aborted, script, wait_until
 from harness.metrics import scrape
 
 one_version = pytest.mark.versions("http1")
@@ -217,6 +217,47 @@ def test_use_stale_covers_the_causes_that_it_names(cached, client):
     assert seen(client.get("/")) == stale
     backend.stop()
     assert client.get("/").status == 502
+
+
+@one_version
+@pytest.mark.parametrize("cause", ["error", "invalid_header"])
+def test_a_failed_connection_and_an_invalid_head_are_two_causes(cached, client, cause):
+    faults = {"error": CLOSE, "invalid_header": script(b"not a head\r\n\r\n")}
+    origin = Origin({})
+    cached(
+        lambda request: faults.get(request.headers.get("x-fault"), origin)(request),
+        f"{BRIEFLY} proxy_cache_use_stale {cause};",
+    )
+    until_status(client, "/", "EXPIRED")
+    until_status(client, "/", "STALE", {"X-Fault": cause})
+    for other in faults.keys() - {cause}:
+        assert client.get("/", {"X-Fault": other}).status == 502
+
+
+@one_version
+@pytest.mark.parametrize("status, second", [("502", "HIT"), ("504", "MISS"), ("any", "MISS")])
+def test_our_own_502_is_stored_if_a_lifetime_names_it(edge, upstream, client, status, second):
+    backend = upstream(CLOSE)
+    text = config(f"proxy_cache_valid {status} 1m; error_page 502 /page;")
+    text = text.replace("location = /metrics", "location /page { return 200 page; } location = /m")
+    edge(text, backend=backend.url)
+    answers = [client.get("/") for _ in "ab"]
+    assert [(each.status, seen(each)) for each in answers] == [
+        (502, "MISS page"),
+        (502, f"{second} page"),
+    ]
+    assert len(backend.requests) == (1 if second == "HIT" else 2)
+
+
+@one_version
+def test_a_stored_502_ends_with_its_lifetime(cached, client):
+    origin = Origin()
+    cached(
+        lambda request: (CLOSE if "x-fault" in request.headers else origin)(request),
+        "proxy_cache_valid 502 1ms; proxy_cache_use_stale error updating;",
+    )
+    assert until_status(client, "/", "EXPIRED", {"X-Fault": "1"}).status == 502
+    wait_until(lambda: client.get("/").status == 200, "the upstream's answer")
 
 
 @one_version

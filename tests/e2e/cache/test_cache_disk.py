@@ -353,6 +353,17 @@ def test_a_second_server_leaves_the_folder_alone(edge, cached, folder):
     assert stored_files(folder) == files
 
 
+def test_a_purge_holds_when_a_reload_gets_the_folder_at_last(edge, cached, folder):
+    backend = cached(by_target)
+    fetch(backend.server, f"/a/{SMALL}")
+    wait_for_files(folder, 1)
+    second = edge(config(), backend=backend.url)
+    assert second.client("http1").request("PURGE", f"/a/{SMALL}", HOST).status == 204
+    backend.server.stop()
+    assert second.reload()
+    assert fetch(second, f"/a/{SMALL}", f"/a/{SMALL}") == ["MISS", "HIT"]
+
+
 @pytest.mark.parametrize("path, zone", [("off", "memory=2m"), ("@folder@/store", "max_size=2m")])
 def test_a_large_response_takes_the_place_of_hot_ones_only_when_asked_for_twice(cached, path, zone):
     backend = cached(by_target, path=path, zone=zone)

@@ -132,19 +132,34 @@ def test_a_get_whose_stream_ends_late_is_cached_unless_a_body_comes(cached, clie
 
 @one_version
 @pytest.mark.parametrize(
-    "directives, has_age",
+    "directives, restarts",
     [
-        ("expires 1m;", False),
-        ("proxy_hide_header Cache-Control; add_header Cache-Control max-age=60;", False),
-        ("add_header Cache-Control immutable;", True),
+        ("expires 1m;", True),
+        ("proxy_hide_header Cache-Control; add_header Cache-Control max-age=60;", True),
+        ("add_header Cache-Control immutable;", False),
+        ("proxy_hide_header Cache-Control; add_header Cache-Control public;", False),
+        ("set $time off; expires $time;", False),
     ],
 )
-def test_a_locations_own_lifetime_is_not_used_up_by_age(cached, client, directives, has_age):
+def test_a_hit_has_its_age_unless_the_location_starts_a_new_lifetime(
+    cached, client, directives, restarts
+):
     sent = date(-100)
     backend = cached(Origin(FRESH | {"Date": sent}), directives)
     hit = [client.get("/") for _ in "ab"][1]
-    assert ("age" in hit.headers, hit.headers["date"] == sent) == (has_age, has_age)
-    assert len(backend.requests) == 1
+    age = int(hit.headers["age"])
+    assert age == 0 if restarts else age >= 100
+    assert (hit.headers["date"] != sent) == restarts and len(backend.requests) == 1
+
+
+@one_version
+def test_vary_covers_the_fields_that_the_location_sets(cached, client):
+    def greet(request):
+        request.respond(200, request.headers["x-user"], FRESH | {"Vary": "X-User"})
+
+    cached(greet, "proxy_set_header X-User $cookie_user;")
+    answers = [seen(client.get("/", {"Cookie": f"user={name}"})) for name in ("ann", "bob") * 2]
+    assert answers == ["MISS ann", "MISS bob", "HIT ann", "HIT bob"]
 
 
 def test_conditions_are_answered_from_the_store(cached, client):

@@ -6,7 +6,7 @@ import socket
 import threading
 
 import pytest
-from caching import FRESH, Origin, metric, seen, stored_files, until_status, wait_for_files
+from caching import FRESH, Origin, config, metric, seen, stored_files, until_status, wait_for_files
 
 from harness import CLOSE, STALL, digest, generate, script, wait_until
 from harness.metrics import scrape
@@ -83,6 +83,58 @@ def test_a_slow_first_client_holds_up_neither_the_fill_nor_the_others(cached, cl
     slow.head()
     assert digest(client.open("GET", "/")) == digest(slow) == digest(generate(size))
     assert len(backend.requests) == 1
+
+
+@pytest.mark.parametrize("path, zone", [("off", "memory=1m"), ("@folder@/store", "max_size=1m")])
+def test_a_slow_reader_holds_up_nobody_once_a_body_outgrows_the_cache(cached, client, path, zone):
+    size, start = 16 << 20, threading.Event()
+
+    def body():
+        yield b""
+        start.wait()
+        yield from generate(size)
+
+    options = {"path": path, "zone": zone, "http": WORKERS}
+    backend = cached(lambda request: request.respond(200, body(), FRESH), LOCK, **options)
+    slow, fast = [backend.server.client(client.version).open("GET", "/") for _ in "ab"]
+    slow.head(), fast.head()
+    start.set()
+    assert digest(fast) == digest(slow) == digest(generate(size))
+    assert len(backend.requests) == 1
+
+
+@one_version
+def test_slow_clients_keep_only_so_many_evicted_bodies_in_memory(cached, client):
+    size = 15 << 20
+    backend = cached(Origin(body=bytes(size)), path="off", zone="memory=32m")
+    readers, stored = [], 0
+    for number in range(6):
+        readers.append(backend.server.client("http1"))
+        stored += "stored" in readers[-1].open("GET", f"/{number}").head().headers["cache-status"]
+        client.get(f"/{number}")
+        client.request("PURGE", f"/{number}")
+    assert stored == 4
+    for reader in readers:
+        reader.close()
+    until_status(client, "/later", "HIT")
+
+
+@pytest.mark.versions("https", "h2")
+def test_no_cache_holds_for_the_certificate_of_a_client_that_has_left(edge, upstream, ca, version):
+    origin = Origin()
+    origin.gate.clear()
+    backend = upstream(origin)
+    verifies = "ssl_client_certificate @ca@; ssl_verify_client optional;"
+    text = config(LOCK + "proxy_no_cache $ssl_client_s_dn;", http=verifies)
+    server = edge(text, backend=backend.url)
+    with server.client(version, certificate=ca.issue("ann")) as ann:
+        stream = ann.open("GET", "/")
+        stream.connection.pump(0.01, stream)
+        wait_until(lambda: backend.requests, "the fill")
+    stranger = server.client(version)
+    wait_for_active(stranger, 0)
+    origin.gate.set()
+    assert seen(stranger.get("/")) == "MISS 2"
 
 
 @one_version

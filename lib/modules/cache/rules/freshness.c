@@ -207,6 +207,19 @@ const char *response_judge(const struct storage_rules *rules, const struct recei
     return is_of_use(&self, freshness) ? NULL : "it is stale already";
 }
 
+/* One client's request can make an upstream fail, so a lifetime for any status is not enough. */
+bool failure_judge(const struct storage_rules *rules, int status, int64_t now,
+                   struct freshness *freshness) {
+    VECTOR_FOR_EACH (const struct lifetime_rule, rule, &rules->lifetimes) {
+        if (rule->status != status)
+            continue;
+        *freshness = (struct freshness){
+            .received_at = now, .lifetime = rule->lifetime, .forbids_stale = true};
+        return (status == 502 || status == 504) && rule->lifetime > 0;
+    }
+    return false;
+}
+
 int64_t freshness_age(const struct freshness *freshness, int64_t now) {
     return freshness->initial_age + MAX(now - freshness->received_at, 0);
 }
@@ -229,9 +242,11 @@ bool freshness_satisfies(const struct freshness *freshness, const struct cache_c
     return left > 0 || (!freshness->forbids_stale && -left <= seconds[MAX_STALE] * MS);
 }
 
-static int64_t stale_bit_of(int status, bool is_own) {
+static int64_t stale_bit_of(int status, enum status_source source) {
     static const int statuses[] = {403, 404, 429, 500, 502, 503, 504};
-    if (is_own)
+    if (source == FROM_INVALID_HEAD)
+        return EDGE_STALE_INVALID_HEAD;
+    if (source == FROM_FAILURE)
         return status == 504 ? EDGE_STALE_TIMEOUT : status >= 500 ? EDGE_STALE_ERROR : 0;
     for (size_t i = 0; i < COUNT_OF(statuses); i++)
         if (status == statuses[i])
@@ -244,10 +259,10 @@ static bool is_within(const struct freshness *freshness, int64_t now, int64_t wi
 }
 
 bool stale_is_allowed_on_error(const struct freshness *freshness, int64_t now, int64_t use_stale,
-                               int status, bool is_own) {
+                               int status, enum status_source source) {
     bool is_error = status == 500 || (status >= 502 && status <= 504);
     return (is_error && is_within(freshness, now, freshness->if_error)) ||
-           (!freshness->forbids_stale && (use_stale & stale_bit_of(status, is_own)));
+           (!freshness->forbids_stale && (use_stale & stale_bit_of(status, source)));
 }
 
 bool stale_is_allowed_while_revalidating(const struct freshness *freshness, int64_t now) {

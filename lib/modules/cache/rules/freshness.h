@@ -57,6 +57,9 @@ struct freshness {
 /* Returns NULL and fills in `freshness`, or returns why the response can't be stored. */
 MUST_USE const char *response_judge(const struct storage_rules *rules,
                                     const struct received *response, struct freshness *freshness);
+/* Whether our own 502 or 504 may be stored, which takes a lifetime that names its status. */
+MUST_USE bool failure_judge(const struct storage_rules *rules, int status, int64_t now,
+                            struct freshness *freshness);
 /* Whether a request allows any response to it to be stored. */
 bool request_allows_storing(const struct fields *request);
 
@@ -67,7 +70,14 @@ int64_t freshness_left(const struct freshness *freshness, int64_t now);
 bool freshness_satisfies(const struct freshness *freshness, const struct cache_control *request,
                          int64_t now);
 
-/* `use_stale` is EDGE_STALE_* bits. `is_own` says that we made the status up, for want of one. */
+/* Who chose a response's status. */
+enum status_source {
+    FROM_UPSTREAM,
+    FROM_FAILURE,
+    FROM_INVALID_HEAD
+};
+
+/* `use_stale` is EDGE_STALE_* bits. */
 bool stale_is_allowed_on_error(const struct freshness *freshness, int64_t now, int64_t use_stale,
-                               int status, bool is_own);
+                               int status, enum status_source source);
 bool stale_is_allowed_while_revalidating(const struct freshness *freshness, int64_t now);

@@ -126,7 +126,10 @@ static bool reserve_locked(struct store *store, struct claim *claim, size_t over
     uint64_t most_memory = has_disk ? limits->unwritten_bytes : limits->memory_bytes;
     uint64_t all_memory = store->reserved_memory - claim->memory_bytes + memory;
     uint64_t all_disk = store->reserved_disk - claim->disk_bytes + blocks * BLOCK_BYTES;
-    if (blocks == UINT32_MAX || memory > most_memory / 2 || all_memory > most_memory ||
+    /* Slow clients keep evicted bodies alive, and may keep as much again as the store has. */
+    bool is_pinned =
+        !has_disk && (atomic_load(&store->bodies->bytes) + all_memory) / 2 > most_memory;
+    if (is_pinned || blocks == UINT32_MAX || memory > most_memory / 2 || all_memory > most_memory ||
         all_disk > limits->disk_bytes ||
         !is_admitted(store, claim, has_disk ? all_disk : all_memory))
         return false;
@@ -140,6 +143,11 @@ bool store_reserve(struct store *store, struct claim *claim, size_t overhead, ui
     bool has_room = reserve_locked(store, claim, overhead, body_bytes);
     mutex_unlock(&store->lock);
     return has_room;
+}
+
+void store_charge(struct store *store, struct content *content) {
+    if (!store->disk.is_open)
+        content_charge(content, store->bodies);
 }
 
 void store_announce(struct store *store, struct claim *claim, struct cache_object *object,

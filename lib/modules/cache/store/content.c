@@ -6,6 +6,26 @@
 
 #include <stdatomic.h>
 
+struct tally *tally_new(const struct memory *memory) {
+    struct tally *tally = memory_alloc(memory, sizeof *tally);
+    if (tally)
+        *tally = (struct tally){1, memory};
+    return tally;
+}
+
+void tally_subtract(struct tally *tally, uint64_t bytes) {
+    if (tally && atomic_fetch_sub(&tally->bytes, bytes) == bytes)
+        memory_free(tally->memory, tally);
+}
+
+void content_charge(struct content *content, struct tally *tally) {
+    if (content->tally || !content_bytes_in_memory(content))
+        return;
+    content->tally = tally;
+    content->tallied = content_bytes_in_memory(content);
+    atomic_fetch_add(&tally->bytes, content->tallied);
+}
+
 struct content *content_new(const struct memory *memory, uint64_t expected) {
     struct content *content = memory_alloc(memory, sizeof *content);
     if (!content)
@@ -36,6 +56,7 @@ void content_release(struct content *content) {
         chunk_release(content->chunks[i]);
     if (content->file != IO_NO_DESCRIPTOR)
         file_close(content->file);
+    tally_subtract(content->tally, content->tallied);
     mutex_destroy(&content->lock);
     memory_free(content->memory, content->chunks);
     memory_free(content->memory, content);
@@ -152,13 +173,17 @@ void content_move_to_file(struct content *content, int file, uint64_t length) {
     mutex_unlock(&content->lock);
 }
 
-void content_drop_passed(struct content *content) {
+void content_drop_passed(struct content *content, bool file_is_final, const struct loop *here) {
     mutex_lock(&content->lock);
     uint64_t slowest = content->length;
     LIST_FOR_EACH (link, &content->followers)
         slowest = MIN(slowest, CONTAINER_OF(link, struct follower, waiter.link)->position);
     drop_before(content, slowest);
     content->filler_waits = true;
+    if (file_is_final && !content->is_passing) {
+        content->is_passing = true;
+        wake_followers(content, here);
+    }
     mutex_unlock(&content->lock);
 }
 
@@ -174,6 +199,18 @@ uint64_t content_length_so_far(struct content *content) {
     uint64_t length = content->length;
     mutex_unlock(&content->lock);
     return length;
+}
+
+bool content_is_held_up(struct content *content, uint64_t *position, uint64_t lag) {
+    mutex_lock(&content->lock);
+    uint64_t start = MAX(*position, content->file_length);
+    bool has_several = content->followers.next != content->followers.previous;
+    bool is_held_up =
+        content->is_passing && content->filler && has_several && start + lag <= content->length;
+    mutex_unlock(&content->lock);
+    if (is_held_up)
+        *position = start;
+    return is_held_up;
 }
 
 void content_follow(struct content *content, struct follower *follower) {
@@ -219,7 +256,7 @@ struct extent content_find(struct content *content, struct follower *follower, u
         content->filler_waits = false;
         waiter_wake(content->filler, follower->waiter.loop);
     }
-    follower->position = position;
+    follower->position = MAX(follower->position, position);
     mutex_unlock(&content->lock);
     return extent;
 }

@@ -26,6 +26,12 @@ struct follower {
     uint64_t position; /* It needs nothing before this. */
 };
 
+/* The bytes of a store's bodies, some of which outlast the store. */
+struct tally {
+    _Atomic uint64_t bytes; /* With one more for the store itself. At zero the tally is freed. */
+    const struct memory *memory;
+};
+
 struct content {
     _Atomic uint32_t references;
     const struct memory *memory;
@@ -47,7 +53,14 @@ struct content {
     struct link followers;
     struct waiter *filler; /* Woken when a follower moves or leaves. May be NULL. */
     bool filler_waits;
+    bool is_passing;     /* It is dropped behind its followers, and its file grows no more. */
+    struct tally *tally; /* May be NULL. */
+    uint64_t tallied;
 };
+
+MUST_USE struct tally *tally_new(const struct memory *memory);
+/* NULL is allowed. */
+void tally_subtract(struct tally *tally, uint64_t bytes);
 
 MUST_USE struct content *content_new(const struct memory *memory, uint64_t expected);
 struct content *content_retain(struct content *content);
@@ -65,7 +78,9 @@ void content_set_filler(struct content *content, struct waiter *filler);
 /* The content takes the descriptor, and frees the chunks that the file's `length` bytes cover. */
 void content_move_to_file(struct content *content, int file, uint64_t length);
 /* Frees the chunks that every follower has passed. The filler is woken when one next moves. */
-void content_drop_passed(struct content *content);
+void content_drop_passed(struct content *content, bool file_is_final, const struct loop *here);
+/* Adds the bytes in memory to the tally until the content is freed. Only the first call counts. */
+void content_charge(struct content *content, struct tally *tally);
 bool content_has_followers(struct content *content);
 
 static inline uint64_t content_bytes_in_memory(const struct content *content) {
@@ -75,6 +90,11 @@ static inline uint64_t content_bytes_in_memory(const struct content *content) {
 /* For readers. */
 
 uint64_t content_length_so_far(struct content *content);
+/*
+ * Whether other followers will soon have to wait for one at this position. If so, the position is
+ * moved past what the file has.
+ */
+bool content_is_held_up(struct content *content, uint64_t *position, uint64_t lag);
 void content_follow(struct content *content, struct follower *follower);
 void content_unfollow(struct content *content, struct follower *follower);
 

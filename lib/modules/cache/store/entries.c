@@ -38,7 +38,9 @@ struct store *store_new(const struct memory *memory, const struct log *log, uint
     list_init(&store->disk.waiters);
     for (size_t i = 0; i < CLAIM_LISTS; i++)
         list_init(&store->claims[i]);
-    if (index_init(&store->index, memory) && (!folder || disk_set_folder(store, folder)))
+    store->bodies = tally_new(memory);
+    if (store->bodies && index_init(&store->index, memory) &&
+        (!folder || disk_set_folder(store, folder)))
         return store;
     store_free(store);
     return NULL;
@@ -60,6 +62,7 @@ void store_free(struct store *store) {
     condition_destroy(&store->disk.has_work);
     mutex_destroy(&store->disk.lock);
     mutex_destroy(&store->lock);
+    tally_subtract(store->bodies, 1);
     memory_free(store->memory, store->misses);
     memory_free(store->memory, store);
 }
@@ -259,6 +262,13 @@ void store_purge(struct store *store, const struct purge *purge) {
     mutex_lock(&store->lock);
     note_purge(store, purge);
     mutex_unlock(&store->lock);
+}
+
+bool store_has_purged(struct store *store) {
+    mutex_lock(&store->lock);
+    bool has_purged = store->purges.latest > 0;
+    mutex_unlock(&store->lock);
+    return has_purged;
 }
 
 void store_invalidate(struct store *store, struct text key) {

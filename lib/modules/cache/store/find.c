@@ -27,12 +27,18 @@ uint64_t store_variant(const struct store *store, const struct query *query, str
     return (query->id.variant & VARIANT_BEFORE_VARY) | (low & ~VARIANT_BEFORE_VARY);
 }
 
+void query_write_selector(const struct query *query, struct text vary, struct buffer *out) {
+    vary_write_selector(vary, query->request, out);
+    if (query->set_fields.count)
+        vary_write_selector(vary, &query->set_fields, out);
+}
+
 bool object_answers(const struct store *store, const struct cache_object *object,
                     struct query *query) {
     const struct record *record = &object->record;
     char storage[SELECTOR_STORAGE];
     struct buffer selector = buffer_over(storage, sizeof storage);
-    vary_write_selector(record->vary, query->request, &selector);
+    query_write_selector(query, record->vary, &selector);
     bool is_selected = !selector.failed && text_equal(buffer_text(&selector), record->selector);
     query->id.variant =
         is_selected ? object->id.variant : store_variant(store, query, buffer_text(&selector));

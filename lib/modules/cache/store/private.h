@@ -53,6 +53,7 @@ struct store {
     struct s3fifo entries;
     struct s3fifo objects;
     uint64_t reserved_memory, reserved_disk;
+    struct tally *bodies; /* With no disk: the stored ones, and those that only clients keep. */
     struct purge_log purges;
     struct link claims[CLAIM_LISTS];
     unsigned generations[CLAIM_LISTS]; /* Each counts what has been stored for its list's keys. */

@@ -14,6 +14,11 @@ enum {
     LANES = 4
 };
 
+enum {
+    FOR_ANYONE = 1 << 0,
+    OWN_PAGE = 1 << 1
+};
+
 static void write_text(struct text text, struct buffer *out) {
     buffer_append_integer(out, LENGTH_WIDTH, text.length);
     buffer_append(out, text);
@@ -21,11 +26,18 @@ static void write_text(struct text text, struct buffer *out) {
 
 void record_write(const struct record *record, struct buffer *out) {
     const struct freshness *freshness = &record->freshness;
-    const int64_t numbers[NUMBERS] = {record->status,           record->shown,
-                                      freshness->received_at,   freshness->initial_age,
-                                      freshness->lifetime,      freshness->while_revalidating,
-                                      freshness->if_error,      freshness->forbids_stale,
-                                      freshness->is_for_anyone, record->intercept_errors,
+    int64_t flags =
+        (freshness->is_for_anyone ? FOR_ANYONE : 0) | (record->is_own_page ? OWN_PAGE : 0);
+    const int64_t numbers[NUMBERS] = {record->status,
+                                      record->shown,
+                                      freshness->received_at,
+                                      freshness->initial_age,
+                                      freshness->lifetime,
+                                      freshness->while_revalidating,
+                                      freshness->if_error,
+                                      freshness->forbids_stale,
+                                      flags,
+                                      record->intercept_errors,
                                       record->bytes_per_second};
     const struct text texts[TEXTS] = {record->key,    record->variant, record->url,
                                       record->tags,   record->vary,    record->selector,
@@ -62,8 +74,14 @@ static bool read_numbers(struct cursor *cursor, struct record *record) {
         return false;
     record->status = (int)numbers[0];
     record->shown = (uint32_t)numbers[1];
-    record->freshness = (struct freshness){numbers[2], numbers[3],      numbers[4],     numbers[5],
-                                           numbers[6], numbers[7] != 0, numbers[8] != 0};
+    record->freshness = (struct freshness){numbers[2],
+                                           numbers[3],
+                                           numbers[4],
+                                           numbers[5],
+                                           numbers[6],
+                                           numbers[7] != 0,
+                                           (numbers[8] & FOR_ANYONE) != 0};
+    record->is_own_page = (numbers[8] & OWN_PAGE) != 0;
     record->intercept_errors = numbers[9];
     record->bytes_per_second = numbers[10];
     return true;

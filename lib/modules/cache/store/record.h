@@ -10,6 +10,7 @@
 struct record {
     struct freshness freshness;
     int status;
+    bool is_own_page;         /* The upstream failed, and the status is ours. */
     int64_t intercept_errors; /* These three are what the gateway said of the response. */
     int64_t bytes_per_second;
     struct text charset;

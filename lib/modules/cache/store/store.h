@@ -29,6 +29,8 @@ struct query {
     struct text variant;
     struct entry_id id; /* store_find() completes the variant, once it knows of a Vary. */
     const struct fields *request;
+    struct fields
+        set_fields; /* What the location adds for the upstream, which Vary may name too. */
     bool has_credentials;
     int64_t now; /* In milliseconds since 1970. */
     unsigned generation;
@@ -68,6 +70,8 @@ void store_sample(void *source, uint64_t *values);
 /* `value` is a CACHE_* index of that series. */
 void store_count(struct store *store, unsigned value);
 
+/* Writes what the fields that `vary` names select. */
+void query_write_selector(const struct query *query, struct text vary, struct buffer *out);
 /* Fills in `id` from the query's texts. */
 void store_hash(const struct store *store, struct query *query);
 /* The variant of a response to the query that has this selector. */
@@ -132,6 +136,8 @@ struct claiming store_claim(struct store *store, struct query *query, const stru
 /* Makes room for a response with this much body. False if it can't be stored. */
 MUST_USE bool store_reserve(struct store *store, struct claim *claim, size_t overhead,
                             uint64_t body_bytes);
+/* In a store with no disk, counts a body against its memory for as long as any client reads it. */
+void store_charge(struct store *store, struct content *content);
 /* Lets other requests follow the object. The claim borrows it. */
 void store_announce(struct store *store, struct claim *claim, struct cache_object *object,
                     const struct loop *here);
@@ -150,6 +156,7 @@ void store_withdraw(struct store *store, struct claim *claim, const struct loop 
 /* Removes every variant of a key, and voids its claims. */
 void store_invalidate(struct store *store, struct text key);
 void store_purge(struct store *store, const struct purge *purge);
+bool store_has_purged(struct store *store);
 
 /* For a few seconds, the store remembers that a key's response could not be stored. */
 void store_note_storability(struct store *store, const struct query *query, bool is_storable);

@@ -257,14 +257,15 @@ static void s4_2_4_no_setting_overrules_a_ban_on_stale_use(void **state) {
     for (size_t i = 0; i < COUNT_OF(strict); i++) {
         struct freshness freshness = stored(strict[i]);
         assert_false(
-            stale_is_allowed_on_error(&freshness, NOW + 5000, EDGE_STALE_ERROR, 502, true));
+            stale_is_allowed_on_error(&freshness, NOW + 5000, EDGE_STALE_ERROR, 502, FROM_FAILURE));
         assert_false(stale_is_allowed_while_revalidating(&freshness, NOW + 5000));
         assert_false(freshness_satisfies(&freshness, &any_age, NOW + 5000));
     }
     struct freshness plain = stored(CONTROL "max-age=1");
-    assert_true(stale_is_allowed_on_error(&plain, NOW + 5000, EDGE_STALE_ERROR, 502, true));
-    assert_false(stale_is_allowed_on_error(&plain, NOW + 5000, EDGE_STALE_ERROR, 502, false));
-    assert_false(stale_is_allowed_on_error(&plain, NOW + 5000, 0, 502, true));
+    assert_true(stale_is_allowed_on_error(&plain, NOW + 5000, EDGE_STALE_ERROR, 502, FROM_FAILURE));
+    assert_false(
+        stale_is_allowed_on_error(&plain, NOW + 5000, EDGE_STALE_ERROR, 502, FROM_UPSTREAM));
+    assert_false(stale_is_allowed_on_error(&plain, NOW + 5000, 0, 502, FROM_FAILURE));
 }
 
 static void s4_3_1_validation_sends_both_validators(void **state) {
@@ -370,9 +371,9 @@ static void rfc_5861_each_window_ends_on_time(void **state) {
         stored(CONTROL "s-maxage=10, stale-while-revalidate=5, stale-if-error=20");
     assert_true(stale_is_allowed_while_revalidating(&freshness, NOW + 14999));
     assert_false(stale_is_allowed_while_revalidating(&freshness, NOW + 15000));
-    assert_true(stale_is_allowed_on_error(&freshness, NOW + 29999, 0, 503, false));
-    assert_false(stale_is_allowed_on_error(&freshness, NOW + 30000, 0, 503, false));
-    assert_false(stale_is_allowed_on_error(&freshness, NOW + 11000, 0, 501, false));
+    assert_true(stale_is_allowed_on_error(&freshness, NOW + 29999, 0, 503, FROM_UPSTREAM));
+    assert_false(stale_is_allowed_on_error(&freshness, NOW + 30000, 0, 503, FROM_UPSTREAM));
+    assert_false(stale_is_allowed_on_error(&freshness, NOW + 11000, 0, 501, FROM_UPSTREAM));
 }
 
 #define TARGETED CONTROL "max-age=50|CDN-Cache-Control: "
