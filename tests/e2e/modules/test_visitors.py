@@ -77,7 +77,8 @@ def test_ids_are_given_and_read_as_in_nginx(edge, version, settings):
                 assert response.text.endswith("uid=" + words.hex().upper())
             # All but the first word of a new ID is the time, or is random.
             text = re.sub(r"(,uid=(?!03020100)\w{8})\w+", r"\1", response.text)
-            yield text, sent[:9], re.sub(r"\d\d:\d\d", "", sent[26:]), response.headers.get("p3p")
+            attributes = re.sub(r"\d\d:\d\d:\d\d", "", sent[26:])
+            yield text, sent[:9], attributes, response.headers.get("p3p")
 
     theirs = list(answers(edge.nginx(site).client("http1")))
     assert list(answers(edge(site).client(version))) == theirs
