@@ -7,6 +7,7 @@
 
 #include "access.h"
 #include "acme.h"
+#include "application.h"
 #include "cache.h"
 #include "cgi.h"
 #include "common.h"

@@ -130,6 +130,31 @@ EDGE_API const char *edge_request_variable(edge_request *request, const char *na
 EDGE_API int edge_request_pause(edge_request *request);
 EDGE_API int edge_request_resume(edge_request *request);
 
+enum {
+    EDGE_SAME_SITE_LAX =
+        1, /* Other sites' links carry the cookie, but their forms and scripts don't. */
+    EDGE_SAME_SITE_STRICT,
+    EDGE_SAME_SITE_NONE,
+};
+
+typedef struct edge_cookie {
+    size_t size;
+    const char *name;
+    const char
+        *value; /* Any text, which edge_request_cookie() gives back. NULL deletes the cookie. */
+    const char *path;               /* Default "/". */
+    const char *domain;             /* Default: this host alone. */
+    const struct edge_cookie *next; /* Another cookie, up to 50 in all. */
+    int64_t lifetime_seconds;       /* Default: until the browser closes. */
+    int64_t same_site;              /* An EDGE_SAME_SITE_* value. Default EDGE_SAME_SITE_LAX. */
+    edge_switch for_scripts;        /* A page's scripts may read it. Default off. */
+    /* It is sent only over HTTPS. Default: on if this request came that way, or by SameSite=None.
+     */
+    edge_switch secure;
+} edge_cookie;
+
+#define EDGE_COOKIE(...) EDGE_OPTIONS(edge_cookie, __VA_ARGS__)
+
 typedef struct edge_response {
     size_t size;
     /* Default "text/plain; charset=utf-8" for text, "application/octet-stream" for the rest. */
@@ -148,9 +173,11 @@ typedef struct edge_response {
     int64_t length;
     /* From 200 to 999. Default 200. With no body or type, 400 and up get the scope's error page. */
     int64_t status;
-    edge_switch streamed; /* The body goes on in edge_response_write(). */
-    int64_t total_length; /* Of a streamed body, if it is known. It then ends by itself. */
-    edge_switch is_text;  /* `bytes` are text. EDGE_TEXT() sets it. */
+    edge_switch streamed;      /* The body goes on in edge_response_write(). */
+    int64_t total_length;      /* Of a streamed body, if it is known. It then ends by itself. */
+    edge_switch is_text;       /* `bytes` are text. EDGE_TEXT() sets it. */
+    const edge_cookie *cookie; /* To set, or NULL. */
+    const void *reserved2;
 } edge_response;
 
 #define EDGE_RESPONSE(...) EDGE_OPTIONS(edge_response, __VA_ARGS__)

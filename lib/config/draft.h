@@ -102,6 +102,13 @@ static inline bool scope_has_call(const struct edge_scope *scope, const struct s
     return call_find(scope->first_call, schema) != NULL;
 }
 
+static inline bool scope_sets_guard(const struct edge_scope *scope) {
+    for (const struct call *call = scope->first_call; call; call = call->next)
+        if (call->schema->guard_role != SETS_NO_GUARD)
+            return true;
+    return false;
+}
+
 #define FOR_EACH_CALL(call, scope, schema)                                       \
     for (const struct call *call = call_find((scope)->first_call, schema); call; \
          call = call_find(call->next, schema))

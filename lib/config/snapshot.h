@@ -73,6 +73,7 @@ struct scope {
     struct text match_text;
     const struct pattern *pattern;
     bool skips_regexes;
+    bool matches_segments; /* Its regex is matched with exchange_segmented_path(). */
     bool internal;
     bool sets_alt_svc;           /* A filter decides on that header, so the site's is not added. */
     struct locations *locations; /* NULL if no location is nested in this scope. */

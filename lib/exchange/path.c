@@ -40,6 +40,23 @@ int exchange_read_target(struct exchange *exchange) {
     return 0;
 }
 
+struct text exchange_segmented_path(struct exchange *exchange) {
+    struct text rest = exchange->request.target;
+    rest = text_split(&rest, '?');
+    if (!exchange->target_is_current || !text_contains(rest, '%'))
+        return exchange->path.text;
+    struct buffer path = buffer_over(arena_alloc(&exchange->arena, rest.length), rest.length);
+    for (size_t step = 1; path.data && rest.length; rest = text_skip(rest, step)) {
+        step = rest.data[0] == '%' ? 3 : 1;
+        bool is_merged = !keeps_slashes(exchange) && text_starts_with(rest, TEXT("//"));
+        if (text_starts_with_caseless(rest, TEXT("%2F")))
+            buffer_append_byte(&path, '\0');
+        else if (!is_merged && !uri_decode(text_head(rest, step), &path))
+            return TEXT_NONE;
+    }
+    return path.data ? buffer_text(&path) : TEXT_NONE;
+}
+
 int exchange_path_for_upstream(struct exchange *exchange, struct text *path) {
     struct composition encoded;
     composition_begin(&encoded, exchange, 0);

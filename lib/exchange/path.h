@@ -5,6 +5,11 @@
 
 /* Decodes the request's target once, and normalises it. */
 MUST_USE int exchange_read_target(struct exchange *exchange);
+/*
+ * The path, with a NUL for each slash that the client sent as "%2F", so that the other slashes mark
+ * its segments. This one returns an absent text on failure.
+ */
+MUST_USE struct text exchange_segmented_path(struct exchange *exchange);
 /* What an upstream would make of the path, once it had decoded the raw text in it. */
 MUST_USE int exchange_path_for_upstream(struct exchange *exchange, struct text *path);
 

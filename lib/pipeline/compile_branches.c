@@ -73,13 +73,6 @@ bool compile_condition(struct compiler *compiler, const struct call *call,
     return condition->branch != NULL;
 }
 
-static bool sets_a_guard(const struct edge_scope *source) {
-    for (const struct call *call = source->first_call; call; call = call->next)
-        if (call->schema->guard_role != SETS_NO_GUARD)
-            return true;
-    return false;
-}
-
 static void compile_branch(struct compiler *compiler, const struct scope *parent,
                            struct scope *branch) {
     branch->match = parent->match;
@@ -93,7 +86,7 @@ static void compile_branch(struct compiler *compiler, const struct scope *parent
         branch->handler = parent->handler;
         branch->actions[BEFORE_HANDLER] = parent->actions[BEFORE_HANDLER];
     }
-    if (branch->source->kind == SCOPE_BRANCH && sets_a_guard(branch->source))
+    if (branch->source->kind == SCOPE_BRANCH && scope_sets_guard(branch->source))
         compile_error(compiler, branch->origin, "a condition can't change its location's guards");
 }
 

@@ -4,16 +4,9 @@
  */
 #include "pipeline/compile.h"
 
-static bool has_guard_call(const struct edge_scope *source) {
-    for (const struct call *call = source->first_call; call; call = call->next)
-        if (call->schema->guard_role != SETS_NO_GUARD)
-            return true;
-    return false;
-}
-
 /* A call that only turns an inherited guard off leaves nothing to get around. */
 static bool adds_guard(const struct scope *scope) {
-    return (has_guard_call(scope->source) && scope->actions[GUARDS].count) ||
+    return (scope_sets_guard(scope->source) && scope->actions[GUARDS].count) ||
            scope->actions[ON_ADMISSION].count > scope->parent->actions[ON_ADMISSION].count;
 }
 

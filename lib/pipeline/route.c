@@ -101,12 +101,18 @@ static enum search search_inside(struct exchange *exchange);
 
 static enum search search_regexes(struct exchange *exchange, const struct locations *locations) {
     struct regex_scratch *scratch = exchange->session.services->regex;
+    struct text segmented = TEXT_NONE;
     VECTOR_FOR_EACH (const struct regex_location, candidate, &locations->regexes) {
-        enum regex_result result =
-            regex_match(candidate->regex, scratch, exchange->path.text, NULL);
+        bool by_segments = candidate->scope->matches_segments;
+        if (by_segments && !segmented.data && !(segmented = exchange_segmented_path(exchange)).data)
+            return SEARCH_FAILED;
+        enum regex_result result = regex_match(candidate->regex, scratch,
+                                               by_segments ? segmented : exchange->path.text, NULL);
         if (result == REGEX_NO_MATCH)
             continue;
-        if (pattern_match(exchange, candidate->scope->pattern, exchange->path) != REGEX_MATCH)
+        if (!by_segments)
+            result = pattern_match(exchange, candidate->scope->pattern, exchange->path);
+        if (result != REGEX_MATCH)
             return SEARCH_FAILED;
         exchange->scope = candidate->scope;
         enum search inner = search_inside(exchange);

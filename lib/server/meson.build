@@ -7,6 +7,7 @@ lib_sources += files(
   'metrics.c',
   'modules.c',
   'poll.c',
+  'random.c',
   'reload.c',
   'running.c',
   'runtime.c',

@@ -14,6 +14,7 @@ executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)
 executable(
   'scripted_host',
   files(
+    'host/application.c',
     'host/certificates.c',
     'host/files.c',
     'host/handlers.c',

@@ -76,6 +76,32 @@ static void naming_either_parent_settles_it(void **state) {
     edge_server_free(server);
 }
 
+static void a_wrong_route_is_named(void **state) {
+    (void)state;
+    /* The method, the path, the parent's prefix or NULL, and part of the message. */
+    static const char *const cases[][4] = {
+        {"get", "/a", NULL, "is not a method"},
+        {"GET", "a", NULL, "is not a path"},
+        {"GET", "/a/{id}", NULL, "is not a path"},
+        {"GET", "/a/:", NULL, "is not a path"},
+        {"GET", "/ports/:id", "/v1/", "in full"},
+        {"GET", "/twice/:b", NULL, "there is a route for GET"},
+        {"GET", "/api/ports/:id", NULL, "would not get the guards"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        edge_server *server = server_saying("", NULL);
+        edge_scope *parent = edge_server_scope(server);
+        add_login(server, NULL, "/api/");
+        edge_route(parent, "GET", "/twice/:a", EDGE_HANDLER(.on_request = refuse));
+        if (cases[i][2])
+            parent = edge_location_add(server, EDGE_LOCATION(.prefix = cases[i][2]));
+        edge_route(parent, cases[i][0], cases[i][1], EDGE_HANDLER(.on_request = refuse));
+        assert_int_equal(edge_check(server, NULL, NULL), EDGE_ERROR_INVALID);
+        assert_says(edge_server_error(server), cases[i][3]);
+        edge_server_free(server);
+    }
+}
+
 static char last_problem[512];
 
 static void keep_problem(void *user, const edge_log_record *record) {
@@ -215,6 +241,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flat_location_inside_a_guarded_prefix_is_refused),
         cmocka_unit_test(naming_either_parent_settles_it),
+        cmocka_unit_test(a_wrong_route_is_named),
         cmocka_unit_test(freeing_in_a_callback_only_stops),
         cmocka_unit_test(freeing_during_a_check_frees_nothing),
         cmocka_unit_test(a_forked_child_is_refused_and_harms_nothing),

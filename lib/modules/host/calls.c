@@ -1,5 +1,7 @@
-/* The calls that add the host's handlers, hooks, variables and certificate hooks. */
+/* The calls that add the host's handlers, routes, hooks, variables and certificate hooks. */
 #include "modules/host/host.h"
+
+#include "pipeline/compile.h"
 
 static bool check_handler(const void *given, struct problem *problem) {
     return ((const edge_handler_options *)given)->on_request ||
@@ -18,11 +20,46 @@ static const struct option handler_options[] = {
     OPTION_RANGE(body_bytes, NUMBER, 1, 1 << 30),
     OPTION_RANGE(queue_bytes, NUMBER, 1, 1 << 30),
 };
+static const edge_handler_options handler_defaults = {.size = sizeof handler_defaults,
+                                                      .timeout_ms = 60000,
+                                                      .body_bytes = 1 << 20,
+                                                      .queue_bytes = 256 << 10};
 const struct schema handler_schema = {
     SCHEMA(edge_handle, SCOPE_LOCATION, handler_options),
     .module = MODULE_HOST,
     .check = check_handler,
-    .defaults = EDGE_HANDLER(.timeout_ms = 60000, .body_bytes = 1 << 20, .queue_bytes = 256 << 10),
+    .defaults = &handler_defaults,
+};
+static const struct schema route_handler_schema = {
+    SCHEMA(edge_route, SCOPE_LOCATION, handler_options),
+    .module = MODULE_HOST,
+    .check = check_handler,
+    .defaults = &handler_defaults,
+};
+#undef OPTIONS_TYPE
+
+static bool check_route(const void *given, struct problem *problem) {
+    const struct route_options *options = given;
+    struct text method = text_of(options->method);
+    bool is_capitals = field_name_is_valid(method);
+    for (size_t i = 0; i < method.length; i++)
+        is_capitals = is_capitals && !(method.data[i] >= 'a' && method.data[i] <= 'z');
+    if (method.data && !is_capitals)
+        return problem_set(problem, "\"%s\" is not a method such as GET", method.data);
+    struct text path = text_of(options->path);
+    if (!text_starts_with(path, TEXT("/")) || strpbrk(path.data, "?*{}") ||
+        strstr(path.data, "/:/") || text_ends_with(path, TEXT("/:")))
+        return problem_set(problem, "\"%.*s\" is not a path such as /ports/:id",
+                           TEXT_ARGUMENTS(path));
+    return true;
+}
+
+#define OPTIONS_TYPE struct route_options
+static const struct option route_options[] = {OPTION(method, STRING), OPTION(path, STRING)};
+const struct schema route_schema = {
+    SCHEMA(edge_route, SCOPE_LOCATION, route_options),
+    .module = MODULE_HOST,
+    .check = check_route,
 };
 #undef OPTIONS_TYPE
 
@@ -90,3 +127,80 @@ SCOPE_CALL(edge_handle, edge_handler_options, handler_schema)
 SCOPE_CALL(edge_hook_add, edge_hook_options, hook_schema)
 SERVER_CALL(edge_variable_add, edge_variable_options, variable_schema)
 SCOPE_CALL(edge_certificate_hook, edge_certificate_hook_options, certificate_hook_schema)
+
+static void write_route_regex(struct text path, struct buffer *out) {
+    buffer_append_byte(out, '^');
+    for (size_t i = 0; i < path.length; i++) {
+        if (path.data[i] == ':' && path.data[i - 1] == '/') {
+            buffer_append(out, TEXT("[^/]+"));
+            i += text_find(text_skip(path, i), '/') - 1;
+            continue;
+        }
+        if (strchr("\\.[]()+|$^", path.data[i]))
+            buffer_append_byte(out, '\\');
+        buffer_append_byte(out, path.data[i]);
+    }
+    buffer_append(out, TEXT("\\z"));
+}
+
+/* The routes of one path share a location, whatever they call its parameters. */
+static edge_scope *location_for(edge_scope *parent, const edge_location_options *wanted) {
+    for (edge_scope *child = parent->first_child; child; child = child->next_sibling) {
+        const edge_location_options *options = child->options;
+        if (scope_has_call(child, &route_schema) &&
+            text_equal(text_of(options->exact), text_of(wanted->exact)) &&
+            text_equal(text_of(options->regex), text_of(wanted->regex)))
+            return child;
+    }
+    int status;
+    const void *own = draft_accept(parent->draft, &location_schema, wanted, &status);
+    return own ? draft_add_scope(parent, SCOPE_LOCATION, &location_schema, own) : NULL;
+}
+
+static edge_scope *add_location(edge_scope *given, const struct route_options *route) {
+    /* The server's scope counts as naming no parent, so the route can't slip past a guarded prefix.
+     */
+    edge_scope *named = given->kind == SCOPE_SERVER ? NULL : given;
+    edge_scope *parent = named ? named : draft_default_site(given->draft);
+    if (!parent)
+        return NULL;
+    struct problem problem = {0};
+    const edge_location_options *outer = parent->kind == SCOPE_LOCATION ? parent->options : NULL;
+    if (outer && outer->prefix && !text_starts_with(text_of(route->path), text_of(outer->prefix))) {
+        problem_set(&problem, "edge_route: write \"%s\" in full, starting with its parent's \"%s\"",
+                    route->path, outer->prefix);
+        draft_fail(parent->draft, route->origin, &problem);
+        return NULL;
+    }
+    size_t size = 3 * strlen(route->path) + sizeof "^\\z";
+    struct buffer regex = buffer_over(arena_zalloc(&parent->draft->arena, size), size - 1);
+    if (!regex.data) {
+        problem_out_of_memory(&problem);
+        draft_fail(parent->draft, route->origin, &problem);
+        return NULL;
+    }
+    write_route_regex(text_of(route->path), &regex);
+    bool is_exact = !strstr(route->path, "/:");
+    return location_for(parent, EDGE_LOCATION(.origin = route->origin, .parent = named,
+                                              .exact = is_exact ? route->path : NULL,
+                                              .regex = is_exact ? NULL : regex.data));
+}
+
+int edge_route(edge_scope *parent, const char *method, const char *path,
+               const edge_handler_options *options) {
+    int status = EDGE_ERROR_INVALID;
+    struct draft *draft = parent ? parent->draft : NULL;
+    const edge_handler_options *handler =
+        draft ? draft_accept(draft, &route_handler_schema, options, &status) : NULL;
+    if (!handler)
+        return status;
+    struct route_options given = {sizeof given, handler->origin, method, path};
+    const struct route_options *route = draft_accept(draft, &route_schema, &given, &status);
+    if (!route)
+        return status;
+    edge_scope *location = add_location(parent, route);
+    if (!location)
+        return draft->failures.status;
+    status = draft_record(location, &route_schema, route);
+    return status == EDGE_OK ? draft_record(location, &route_handler_schema, handler) : status;
+}

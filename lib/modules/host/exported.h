@@ -20,7 +20,8 @@ struct answer {
     int status;
     bool is_streamed;
     bool wants_page;
-    uint64_t length; /* May be LENGTH_UNKNOWN. */
+    uint64_t length;      /* May be LENGTH_UNKNOWN. */
+    int64_t keepalive_ms; /* Zero unless the body is server-sent events. */
 };
 
 /* The exchange's texts as C strings, in one allocation. */
@@ -34,6 +35,7 @@ enum parameter_kind {
     PARAMETERS_OF_QUERY,
     PARAMETERS_OF_FORM,
     PARAMETERS_OF_COOKIES,
+    PARAMETERS_OF_ROUTE, /* These are set before the first callback, if there is a route. */
     PARAMETER_KINDS
 };
 
@@ -43,6 +45,7 @@ struct edge_request {
     /* These are fixed before the first callback. */
     int stage; /* An EDGE_HOOK_* value, or zero. */
     int response_status;
+    bool is_secure; /* The client used HTTPS, with us or with a trusted proxy. */
     struct buffer whole_body;
 
     const char *_Atomic error; /* Why the host's last call failed. */
@@ -96,6 +99,8 @@ MUST_USE bool request_make_changes(edge_request *request);
 
 /* These are for the host's calls, on any thread. */
 
+/* edge_respond(), with a `keepalive_ms` for the answer. */
+int request_answer(edge_request *request, const edge_response *response, int64_t keepalive_ms);
 /* Notes why a call failed, and returns `code`. */
 int request_refuse(edge_request *request, int code, const char *why);
 /* Returns EDGE_OK if the request is still waiting for its verdict. The caller holds the lock. */

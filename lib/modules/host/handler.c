@@ -85,7 +85,7 @@ static void produce(struct producer *producer) {
         handle_close(&request->handle);
 }
 
-static enum step advance(edge_request *request) {
+enum step host_advance(edge_request *request) {
     const edge_handler_options *options = request->options;
     int failure = options->on_body || request->body_is_over ? 0 : gather_body(request);
     if (failure)
@@ -106,21 +106,23 @@ static enum step advance(edge_request *request) {
     return step;
 }
 
-enum step host_handle(struct exchange *exchange, const void *data) {
-    const edge_handler_options *options = data;
-    if (exchange->action_state)
-        return advance(exchange->action_state);
+int host_begin(struct exchange *exchange, const edge_handler_options *options) {
     if (exchange->request.method == METHOD_CONNECT)
-        return respond_error(exchange, 405);
+        return 405;
     uint64_t length = exchange_body_length(exchange);
     if (!options->on_body && length != LENGTH_UNKNOWN && length > (uint64_t)options->body_bytes)
-        return respond_error(exchange, refuse_for_size(exchange, options));
+        return refuse_for_size(exchange, options);
     edge_request *request = request_new(exchange, options);
     if (!request || !arena_on_release(&exchange->arena, request_end, request))
-        return respond_error(exchange, 503);
+        return 503;
     request->whole_body =
         buffer_growing(NULL, 0, &request->handle.memory, (size_t)options->body_bytes + 1);
     request->body_is_over = !options->on_body && length == 0;
     exchange->action_state = request;
-    return advance(request);
+    return 0;
+}
+
+enum step host_handle(struct exchange *exchange, const void *data) {
+    int status = exchange->action_state ? 0 : host_begin(exchange, data);
+    return status ? respond_error(exchange, status) : host_advance(exchange->action_state);
 }

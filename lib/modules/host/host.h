@@ -8,6 +8,16 @@
 
 extern const struct schema handler_schema, hook_schema, variable_schema, certificate_hook_schema;
 
+/* What edge_route() records on a location, just before the route's handler. */
+struct route_options {
+    size_t size;
+    const edge_origin *origin;
+    const char *method; /* NULL for any. */
+    const char *path;
+};
+
+extern const struct schema route_schema;
+
 struct host_settings {
     VECTOR(const struct hook *) hooks;       /* Those of outer scopes first. */
     struct certificate_source *certificates; /* NULL unless the site has a certificate hook. */
@@ -32,7 +42,20 @@ void certificate_source_keep(struct certificate_source *source, struct text name
                              const struct tls_context *context, uint64_t now);
 
 action_function host_handle; /* Its data is an edge_handler_options. */
+/* Its two halves. The first sets `action_state`, and returns zero or the status to fail with. */
+MUST_USE int host_begin(struct exchange *exchange, const edge_handler_options *options);
+enum step host_advance(edge_request *request);
 action_function hook_finish; /* Its data is a struct hook. */
+
+/* The call's options with their defaults, or NULL. */
+const edge_handler_options *host_compile_handler(struct compiler *compiler, const struct call *call,
+                                                 const struct scope *scope);
+void host_set_handler(struct compiler *compiler, struct scope *scope, struct action action,
+                      const edge_origin *origin);
+void host_compile_routes(struct compiler *compiler, struct scope *scope);
+
+/* Returns NULL, or what is wrong with the cookie. */
+const char *cookie_write(const edge_cookie *cookie, bool is_secure, struct buffer *out);
 
 void host_compile_certificates(struct compiler *compiler, struct site *site);
 /* This is the snapshot's `certify`. Freeing the session cancels the wait for the host. */

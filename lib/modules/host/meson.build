@@ -1,6 +1,8 @@
 lib_sources += files(
   'certificate_cache.c',
   'certificates.c',
+  'cookies.c',
+  'events.c',
   'handle.c',
   'handler.c',
   'hook_changes.c',
@@ -12,4 +14,5 @@ lib_sources += files(
   'request_calls.c',
   'response.c',
   'response_calls.c',
+  'routes.c',
 )

@@ -12,24 +12,35 @@ static enum step explain_hook(struct exchange *exchange, const void *data) {
     return STEP_NEXT;
 }
 
+const edge_handler_options *host_compile_handler(struct compiler *compiler, const struct call *call,
+                                                 const struct scope *scope) {
+    int64_t own_limit = ((const edge_handler_options *)call->options)->body_bytes;
+    int64_t limit = scope->settings.limits->body_bytes;
+    if (limit != EDGE_OFF && own_limit > limit)
+        compile_warning(
+            compiler, options_origin(call->options),
+            "the handler takes bodies of %lld bytes, but those over %lld get 413; raise "
+            "`body_bytes` with edge_set_limits() too",
+            (long long)own_limit, (long long)limit);
+    return compile_with_defaults(compiler, call);
+}
+
+void host_set_handler(struct compiler *compiler, struct scope *scope, struct action action,
+                      const edge_origin *origin) {
+    compile_set_handler(
+        compiler, scope,
+        (struct handler){action, "a handler", .origin = origin, .kind = HANDLER_HOST});
+}
+
 static void compile_handler(struct compiler *compiler, const struct call *call,
                             struct scope *scope) {
     const edge_origin *origin = options_origin(call->options);
     if (scope->reply)
         compile_error(compiler, origin,
                       "this location has a fixed reply already, so it can't have a handler too");
-    int64_t own_limit = ((const edge_handler_options *)call->options)->body_bytes;
-    int64_t limit = scope->settings.limits->body_bytes;
-    if (limit != EDGE_OFF && own_limit > limit)
-        compile_warning(
-            compiler, origin,
-            "the handler takes bodies of %lld bytes, but those over %lld get 413; raise "
-            "`body_bytes` with edge_set_limits() too",
-            (long long)own_limit, (long long)limit);
-    struct action action = {host_handle, explain_handler, compile_with_defaults(compiler, call)};
-    compile_set_handler(
-        compiler, scope,
-        (struct handler){action, "a handler", .origin = origin, .kind = HANDLER_HOST});
+    struct action action = {host_handle, explain_handler,
+                            host_compile_handler(compiler, call, scope)};
+    host_set_handler(compiler, scope, action, origin);
 }
 
 static const struct hook *compile_hook(struct compiler *compiler, const struct call *call,
@@ -92,6 +103,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                                              [EDGE_HOOK_FINISH] = LOGGERS};
     FOR_EACH_CALL (call, scope->source, &handler_schema)
         compile_handler(compiler, call, scope);
+    host_compile_routes(compiler, scope);
     if (scope_has_call(scope->source, &hook_schema))
         compile_own_hooks(compiler, scope);
     const struct host_settings *settings = scope->module_settings[MODULE_HOST];

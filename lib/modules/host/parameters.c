@@ -93,7 +93,7 @@ static char *decode_all(edge_request *request, enum parameter_kind kind) {
 /* If two threads decode at once, the first to finish is kept. */
 static const char *pairs_of(edge_request *request, enum parameter_kind kind) {
     char *kept = request->parameters[kind];
-    if (kept)
+    if (kept || kind == PARAMETERS_OF_ROUTE)
         return kept;
     char *pairs = decode_all(request, kind);
     handle_lock(&request->handle);
@@ -127,4 +127,8 @@ const char *edge_request_form(edge_request *request, const char *name) {
 
 const char *edge_request_cookie(edge_request *request, const char *name) {
     return find(request, PARAMETERS_OF_COOKIES, name);
+}
+
+const char *edge_request_param(edge_request *request, const char *name) {
+    return find(request, PARAMETERS_OF_ROUTE, name);
 }

@@ -19,6 +19,10 @@ edge_request *request_new(struct exchange *exchange, const edge_handler_options 
     request->exchange = exchange;
     request->options = options;
     request->error = "";
+    request->is_secure =
+        exchange_is_secure(exchange) ||
+        (exchange->sender_is_trusted &&
+         fields_have_token(&exchange->request.fields, FIELD_X_FORWARDED_PROTO, TEXT("https")));
     request->queue.limit = (size_t)options->queue_bytes;
     request->result = EDGE_ERROR_CLOSED;
     idle_timeout_init(&request->waiting, loop, exchange->task);

@@ -16,8 +16,15 @@ static enum body_status wait_for_write(edge_request *request, bool is_owed) {
         exchange_log(request->exchange, EDGE_LOG_ERROR, "the host let go of an unfinished body");
         return cut_short(request, EDGE_ERROR_CLOSED);
     }
-    if (idle_timeout_wait(&request->waiting, request->options->timeout_ms))
+    int64_t keepalive_ms = request->answer.keepalive_ms;
+    if (idle_timeout_wait(&request->waiting,
+                          keepalive_ms ? keepalive_ms : request->options->timeout_ms))
         return BODY_WAIT;
+    if (keepalive_ms) {
+        idle_timeout_end(&request->waiting);
+        request->reader.own = slice_borrow(TEXT(":\n\n"));
+        return BODY_MORE;
+    }
     exchange_log(request->exchange, EDGE_LOG_ERROR, "the host didn't write in time");
     return cut_short(request, EDGE_ERROR_TIMEOUT);
 }
@@ -72,6 +79,10 @@ static bool add_fields(struct exchange *exchange, const struct answer *answer) {
             return false;
         has_type = has_type || id == FIELD_CONTENT_TYPE;
     }
+    /* A cache on the way would hold the events back, or give one client's to another. */
+    if (answer->keepalive_ms && !fields_count(&exchange->response.fields, FIELD_CACHE_CONTROL) &&
+        !respond_field(exchange, FIELD_CACHE_CONTROL, TEXT("Cache-Control"), TEXT("no-store")))
+        return false;
     return has_type || !answer->default_type.data || !status_allows_body(answer->status) ||
            respond_field(exchange, FIELD_CONTENT_TYPE, TEXT("Content-Type"), answer->default_type);
 }

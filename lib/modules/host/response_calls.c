@@ -1,10 +1,12 @@
 /* The host's calls that answer a request. Each checks its input, and stores it for the worker. */
-#include "modules/host/exported.h"
+#include "modules/host/host.h"
 
 enum {
     /* These limits are above what clients accept. */
     MOST_HEADER_BYTES = 64 * 1024,
-    MOST_HEADERS = 1000
+    MOST_HEADERS = 1000,
+    MOST_COOKIES = 50,
+    LONGEST_COOKIE = 4096
 };
 
 bool host_field_is_allowed(struct text name, struct text value) {
@@ -45,13 +47,33 @@ static const char *measure_headers(const edge_response *response, struct answer 
     return NULL;
 }
 
-static void write_headers(const edge_response *response, struct buffer out) {
+static void write_headers(const edge_response *response, struct buffer *out) {
     if (response->type) {
-        append_string(&out, TEXT("Content-Type"));
-        append_string(&out, text_of(response->type));
+        append_string(out, TEXT("Content-Type"));
+        append_string(out, text_of(response->type));
     }
     for (const char *const *text = response->headers; text && *text; text++)
-        append_string(&out, text_of(*text));
+        append_string(out, text_of(*text));
+}
+
+/* Appends the headers' names and values. Returns NULL, or what is wrong. */
+static const char *write_cookies(const edge_request *request, const edge_cookie *next,
+                                 struct buffer *out) {
+    for (int count = 0; next; count++) {
+        edge_cookie cookie;
+        struct problem problem;
+        if (count == MOST_COOKIES || !options_resize(&cookie, sizeof cookie, next, &problem))
+            return "there are too many cookies, or the `size` of one is wrong";
+        char storage[LONGEST_COOKIE];
+        struct buffer value = buffer_over(storage, sizeof storage);
+        const char *fault = cookie_write(&cookie, request->is_secure, &value);
+        if (fault)
+            return fault;
+        append_string(out, TEXT("Set-Cookie"));
+        append_string(out, buffer_text(&value));
+        next = cookie.next;
+    }
+    return NULL;
 }
 
 static const char *read_response(const edge_response *response, struct payload *payload,
@@ -97,12 +119,31 @@ static int store_answer(edge_request *request, const struct answer *answer, size
     return status;
 }
 
-int edge_respond(edge_request *request, const edge_response *response) {
-    if (!request)
-        return EDGE_ERROR_INVALID;
+/* Sets the answer's buffer, which has the headers, the cookies and the payload. */
+static int make_buffer(edge_request *request, const edge_response *response,
+                       const struct payload *payload, struct answer *answer) {
+    const struct memory *memory = &request->handle.memory;
+    struct buffer cookies =
+        buffer_growing(NULL, 0, memory, (size_t)2 * MOST_COOKIES * LONGEST_COOKIE);
+    const char *fault = write_cookies(request, response->cookie, &cookies);
+    answer->header_bytes += cookies.length;
+    if (!fault && !cookies.failed)
+        answer->buffer = host_buffer_new(memory, answer->header_bytes, payload);
+    if (answer->buffer) {
+        struct buffer out = buffer_over(answer->buffer->own, answer->header_bytes);
+        write_headers(response, &out);
+        buffer_append(&out, buffer_text(&cookies));
+    }
+    buffer_release(&cookies);
+    if (fault)
+        return request_refuse(request, EDGE_ERROR_INVALID, fault);
+    return answer->buffer ? EDGE_OK : request_refuse(request, EDGE_ERROR_MEMORY, "out of memory");
+}
+
+int request_answer(edge_request *request, const edge_response *response, int64_t keepalive_ms) {
     edge_response own;
     struct problem problem;
-    if (!options_resize(&own, sizeof own, response, &problem) || own.reserved)
+    if (!options_resize(&own, sizeof own, response, &problem) || own.reserved || own.reserved2)
         return request_refuse(request, EDGE_ERROR_INVALID, BAD_STRUCT);
     struct payload payload;
     struct answer answer;
@@ -111,14 +152,17 @@ int edge_respond(edge_request *request, const edge_response *response) {
         fault = "a hook can't stream its answer";
     if (fault)
         return request_refuse(request, EDGE_ERROR_INVALID, fault);
-    answer.buffer = host_buffer_new(&request->handle.memory, answer.header_bytes, &payload);
-    if (!answer.buffer)
-        return request_refuse(request, EDGE_ERROR_MEMORY, "out of memory");
-    write_headers(&own, buffer_over(answer.buffer->own, answer.header_bytes));
-    int status = store_answer(request, &answer, payload.bytes.length);
+    answer.keepalive_ms = keepalive_ms;
+    int status = make_buffer(request, &own, &payload, &answer);
+    if (status == EDGE_OK)
+        status = store_answer(request, &answer, payload.bytes.length);
     if (status != EDGE_OK)
         host_buffer_discard(answer.buffer);
     return status;
+}
+
+int edge_respond(edge_request *request, const edge_response *response) {
+    return request ? request_answer(request, response, 0) : EDGE_ERROR_INVALID;
 }
 
 static int check_write(edge_request *request, size_t length, bool last) {

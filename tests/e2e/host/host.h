@@ -30,6 +30,7 @@ void read_pem(const char *path, char text[LONGEST_PEM]);
 void later(edge_request *request, void (*work)(edge_request *request));
 
 void add_handlers(edge_server *server);
+void add_application(edge_server *server);
 void add_certificates(edge_server *server, const char *upstream_url);
 void supply_kept_handshake(void);
 void add_files(edge_server *server);

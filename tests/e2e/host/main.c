@@ -67,6 +67,7 @@ int main(int count, char **arguments) {
                  EDGE_TLS(.certificate = "memory:/certificate", .key = "memory:/key"));
     edge_access_log_add(edge_server_scope(server), EDGE_ACCESS_LOG(.format = "combined"));
     add_handlers(server);
+    add_application(server);
     add_certificates(server, arguments[5]);
     add_files(server);
     add_sockets(server);

@@ -1,0 +1,64 @@
+/* What an application needs around its handlers: routes, server-sent events and random tokens. */
+#ifndef EDGE_APPLICATION_H
+#define EDGE_APPLICATION_H
+
+#include "handler.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * Has the host answer one method on a path such as "/ports/:id", where ":id" stands for one
+ * segment. `parent` is a site or a prefix location, whose guards and hooks the route inherits; the
+ * path is written in full. The server's scope stands for the default site, as a NULL `parent` does
+ * for a location. GET takes HEAD too, a NULL method takes any, and other methods get 405.
+ *
+ * A path with no parameter is an exact location. The others are regex locations, so of several that
+ * fit a request the first to be added wins.
+ */
+EDGE_API int edge_route(edge_scope *parent, const char *method, const char *path,
+                        const edge_handler_options *options);
+
+/* A route's parameter, named without its ":", or NULL. It is decoded, and "%2F" gives a "/" in it.
+ */
+EDGE_API const char *edge_request_param(edge_request *request, const char *name);
+
+typedef struct edge_events_options {
+    size_t size;
+    const char *const *headers; /* As in edge_response. */
+    int64_t keepalive_ms;       /* After this much silence a comment is sent. Default 15 s. */
+} edge_events_options;
+
+#define EDGE_EVENTS(...) EDGE_OPTIONS(edge_events_options, __VA_ARGS__)
+
+/*
+ * Answers with a stream of server-sent events, which may be silent for any time. `options` may be
+ * NULL. Retain the request or give its handler an `on_end`, and end the stream with an empty last
+ * chunk. A browser that reconnects has its last event's ID in the header Last-Event-ID.
+ */
+EDGE_API int edge_respond_with_events(edge_request *request, const edge_events_options *options);
+
+typedef struct edge_event {
+    size_t size;
+    const char *data; /* UTF-8, which may have line breaks. Without it no event fires. */
+    const char *name; /* Default: "message". It has no line break, and neither has the ID. */
+    const char *id;
+    int64_t retry_ms; /* How long the browser is to wait before it reconnects. */
+} edge_event;
+
+#define EDGE_EVENT(...) EDGE_OPTIONS(edge_event, __VA_ARGS__)
+
+/* Sends all of the event or none of it, and gives the codes of edge_response_write(). */
+EDGE_API int edge_event_send(edge_request *request, const edge_event *event);
+
+/* Bytes from the system's secure generator. These two are safe from any thread. */
+EDGE_API int edge_random_bytes(void *bytes, size_t count);
+/* Fills `token` with letters, digits, "-" and "_", and a NUL. A size of 23 gives 132 bits. */
+EDGE_API int edge_random_token(char *token, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
