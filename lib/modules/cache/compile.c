@@ -81,12 +81,9 @@ static void compile_call(struct compiler *compiler, const edge_caching_options *
 }
 
 static bool has_credentials(const struct template *key) {
-    for (size_t i = 0; key && i < key->parts.count; i++) {
-        const struct template_part *part = &key->parts.items[i];
-        if (part->variable && strcmp(part->variable->name, "http_") == 0 &&
-            text_equal(part->text, TEXT("authorization")))
+    for (size_t i = 0; key && i < key->parts.count; i++)
+        if (part_is_field(&key->parts.items[i], TEXT("authorization")))
             return true;
-    }
     return false;
 }
 

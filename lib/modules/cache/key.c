@@ -85,12 +85,18 @@ static void write_odd_authority(const struct exchange *exchange, struct buffer *
         write_part(authority, variant);
 }
 
+/* A fill fetches the whole response, so a key for each range would store it over and over. */
+static bool is_clients_range(const struct template_part *part) {
+    return part_is_field(part, TEXT("range")) || part_is_field(part, TEXT("if_range"));
+}
+
 static struct text expand_key(const struct cache_request *self, struct buffer *variant) {
     struct composition key;
     composition_begin(&key, self->exchange, self->exchange->request.target.length);
     VECTOR_FOR_EACH (const struct template_part, part, &self->caching->key->parts) {
         struct value value = {0};
-        key.text.failed = !variable_value(self->exchange, part, &value) || key.text.failed;
+        if (!is_clients_range(part) && !variable_value(self->exchange, part, &value))
+            key.text.failed = true;
         buffer_append(&key.text, value.text);
         if (variant && value.text.length)
             buffer_append_integer(variant, sizeof(uint32_t), key.text.length);

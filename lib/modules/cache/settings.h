@@ -3,6 +3,7 @@
 
 #include "config/compiler.h"
 #include "config/header_rules.h"
+#include "exchange/variables.h"
 #include "modules/cache/reader.h"
 #include "modules/cache/rules/freshness.h"
 
@@ -53,6 +54,12 @@ struct cached_location {
     struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */
     struct backlog_limits backlog;
 };
+
+/* Whether the part is the $http_ variable with this ending. */
+static inline bool part_is_field(const struct template_part *part, struct text name) {
+    return part->variable && text_equal(part->text, name) &&
+           strcmp(part->variable->name, "http_") == 0;
+}
 
 extern const struct schema cache_schema, caching_schema, cache_lifetime_schema;
 

@@ -220,6 +220,14 @@ def test_use_stale_covers_the_causes_that_it_names(cached, client):
 
 
 @one_version
+def test_a_key_with_the_clients_range_stores_one_copy(cached, client):
+    directives = "proxy_cache_key $uri$http_range; proxy_set_header Range $http_range;"
+    cached(serve_ranges(lambda: b"abcdef", lambda: FRESH), directives)
+    answers = [seen(client.get("/", {"Range": f"bytes={each}"})) for each in ("0-1", "2-3")]
+    assert answers == ["MISS ab", "HIT cd"]
+
+
+@one_version
 @pytest.mark.parametrize("cause", ["error", "invalid_header"])
 def test_a_failed_connection_and_an_invalid_head_are_two_causes(cached, client, cause):
     faults = {"error": CLOSE, "invalid_header": script(b"not a head\r\n\r\n")}

@@ -10,7 +10,7 @@ import time
 import pytest
 from caching import FRESH, Origin, config, metric, seen, stored_files, until_status, wait_for_files
 
-from harness import BUILD, script, wait_until
+from harness import BUILD, digest, script, wait_until
 from harness.bodies import BLOCK
 from harness.config import DEFAULT_USER
 
@@ -298,6 +298,23 @@ def test_a_full_disk_gives_whole_responses_and_no_cut_hit(edge, upstream, folder
     # A purge that can't be saved must still hold after a kill.
     assert server.client("http1").request("PURGE", "/", {"Cache-Tag": "/p"}).status == 204
     assert fetch(restart(edge, backend, kills=True), kept[1], f"/0/{LARGE}") == ["MISS"] * 2
+
+
+def test_a_reader_that_fell_behind_a_refused_body_gets_its_ranges(edge, upstream):
+    size, start = 24 << 20, threading.Event()
+    body = body_of(f"/a/{size}")
+    head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=99\r\nContent-Length: %d\r\n\r\n" % size
+    backend = upstream(script(head, start, body))
+    server = edge(config("proxy_cache_lock on;", "min_free=999999g"), backend=backend.url)
+    ranges = {"Range": "bytes=0-9999999,15000000-15999999"}
+    slow, fast = [server.client("http1").open("GET", "/", each) for each in (ranges, {})]
+    assert (slow.head().status, fast.head().status) == (206, 200)
+    start.set()
+    assert digest(fast) == digest([body])
+    parts = slow.response().body
+    assert parts.count(b"\r\n\r\n" + body[:10_000_000] + b"\r\n--") == 1
+    assert parts.count(b"\r\n\r\n" + body[15_000_000:16_000_000] + b"\r\n--") == 1
+    assert len(backend.requests) == 1
 
 
 @pytest.mark.parametrize("operation", ["open", "read", "write"])
