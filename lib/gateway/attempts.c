@@ -49,10 +49,10 @@ void gateway_note_failure(struct transaction *transaction, const char *what, con
 static bool choose_server(struct gateway *gateway) {
     struct selection *selection = &gateway->selection;
     const struct address *chosen = gateway->exchange->chosen_upstream;
-    const struct member *tied = chosen || selection->count ? NULL : gateway_tied_server(gateway);
-    if (tied && !tied->endpoint.path)
-        chosen = &tied->endpoint.address;
-    struct member *member = chosen ? selection_only(selection, chosen) : selection_next(selection);
+    struct member *tied = chosen || selection->count ? NULL : gateway_tied_server(gateway);
+    struct member *member = chosen ? selection_only(selection, chosen)
+                            : tied ? selection_start_with(selection, tied)
+                                   : selection_next(selection);
     if (!member)
         return false;
     struct destination *destination = &gateway->transaction.destination;

@@ -162,7 +162,7 @@ void gateway_begin(struct gateway *gateway) {
     gateway->transaction.closes = pool->idle_connections == EDGE_OFF;
 }
 
-const struct member *gateway_tied_server(const struct gateway *gateway) {
+struct member *gateway_tied_server(const struct gateway *gateway) {
     struct pools *pools = gateway->transaction.options.pools;
     uint64_t client = gateway->transaction.destination.client_number;
     const struct group *group = gateway->selection.group;

@@ -57,7 +57,7 @@ MUST_USE int gateway_choose_host(struct gateway *gateway, const struct place *pl
 /* Works out the balancing key. The module then fills in `transaction.request`. */
 void gateway_begin(struct gateway *gateway);
 /* The upstream's server on which the client's connection has logged in, or NULL. */
-const struct member *gateway_tied_server(const struct gateway *gateway);
+struct member *gateway_tied_server(const struct gateway *gateway);
 /* Returns STEP_NEXT once a server has answered, and otherwise the handler's own step. */
 enum step gateway_advance(struct gateway *gateway);
 /* Makes the server's head the exchange's, which the module may then edit. */

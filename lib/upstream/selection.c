@@ -229,6 +229,17 @@ static struct member *best_member(struct selection *selection) {
     return member;
 }
 
+static struct member *choose(struct selection *selection, struct member *member) {
+    block_retain(&member->block);
+    shard_add(member->shard, SERVER_REQUESTS);
+    selection->chosen[selection->count++] = member;
+    return member;
+}
+
+struct member *selection_start_with(struct selection *selection, struct member *member) {
+    return selection->count ? NULL : choose(selection, member);
+}
+
 struct member *selection_next(struct selection *selection) {
     cancel_reservation(selection);
     if (selection->count == MOST_TRIES || selection->group->point_count == 0)
@@ -236,12 +247,7 @@ struct member *selection_next(struct selection *selection) {
     struct member *member = best_member(selection);
     while (member && member->counts_active && !member_reserve(member))
         member = best_member(selection);
-    if (!member)
-        return NULL;
-    block_retain(&member->block);
-    shard_add(member->shard, SERVER_REQUESTS);
-    selection->chosen[selection->count++] = member;
-    return member;
+    return member ? choose(selection, member) : NULL;
 }
 
 static struct member *member_at(const struct group *group, const struct address *address) {

@@ -28,5 +28,7 @@ void selection_end(struct selection *selection);
 MUST_USE bool selection_must_wait(struct selection *selection);
 /* NULL when no server is left to try. */
 MUST_USE struct member *selection_next(struct selection *selection);
+/* In place of the first selection_next(): gives this member, even if it drains or is full. */
+MUST_USE struct member *selection_start_with(struct selection *selection, struct member *member);
 /* In place of selection_next(): gives this server, which need not be a member, and then NULL. */
 MUST_USE struct member *selection_only(struct selection *selection, const struct address *address);

@@ -56,6 +56,16 @@ def test_a_login_stays_with_its_client_and_its_server(edge, client, upstream, ve
 
 
 @one_version
+def test_a_login_stays_with_a_server_on_a_unix_socket(edge, client, upstream, folder):
+    backends = [upstream(login_server(), path=folder / f"{name}.sock") for name in "ab"]
+    servers = "".join(f"server {backend.address};" for backend in backends)
+    edge(f"upstream app {{ {servers} }} server {{ @listen@ {PROXY % ''} }}", backend="http://app")
+
+    assert log_in(client, "ann") == "user ann"
+    assert [client.get("/").text for _ in range(3)] == ["user ann"] * 3
+
+
+@one_version
 def test_users_behind_a_trusted_proxy_do_not_share_a_login(edge, client, upstream):
     edge("set_real_ip_from 127.0.0.1;" + PROXY % "", backend=upstream(login_server()).url)
 
