@@ -4,6 +4,7 @@
 #include "config/place.h"
 #include "exchange/variables.h"
 #include "frontend/frontend.h"
+#include "worker/admission.h"
 
 enum {
     MOST_PASSES = 10
@@ -49,6 +50,21 @@ static const char *obstacle(const struct tcp_session *tcp, const struct worker_l
     return tcp->passes == MOST_PASSES ? "it has been passed too often" : NULL;
 }
 
+/* The new listener's cap may be lower. If it has none, the connection counts for the old one. */
+static bool admit_again(struct tcp_connection *client, const struct worker_listener *previous) {
+    if (!client->is_counted)
+        return tcp_connection_admit(client);
+    struct session session = tcp_connection_session(client);
+    admission_uncount(previous, session_sender(&session));
+    if (!tcp_connection_admit(client))
+        return false;
+    if (client->is_counted)
+        return true;
+    enum admission admission = admission_count(previous, session_sender(&session));
+    client->is_counted = admission == ADMISSION_COUNTED;
+    return admission != ADMISSION_REFUSED;
+}
+
 int tcp_pass(struct tcp_session *tcp) {
     struct exchange *exchange = &tcp->session.exchange;
     struct tcp_connection *client = tcp->client;
@@ -63,11 +79,12 @@ int tcp_pass(struct tcp_session *tcp) {
     }
     unsigned passes = tcp->passes + 1;
     const struct connection_driver *driver = client->connection.driver;
+    const struct worker_listener *previous = client->connection.listener;
     tcp_session_free(tcp, 200);
     client->state = NULL;
     worker_remove_entry(&client->connection);
     worker_add_entry(listener, &client->connection, driver);
-    if (!client->is_counted && !tcp_connection_admit(client))
+    if (!admit_again(client, previous))
         tcp_connection_free(client, ENDING_ABRUPT);
     else if (listener->binding->relay)
         tcp_session_start(client, passes);

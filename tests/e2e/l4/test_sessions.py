@@ -419,3 +419,18 @@ def test_udp_over_the_rate_is_dropped_upward_and_delayed_downward(edge, backend,
         client.send(datagram)
     assert [len(client.recv(2000)) for _ in range(2)] == [1400, 4]
     assert time.monotonic() - start > 0.35 and logged(1) == ["9004"]
+
+
+@pytest.mark.parametrize("first, second", [(5, 1), (1, 5), (1, 0), (0, 1)])
+def test_passed_connection_meets_the_caps_of_both_listeners(
+    edge, raw, backend, free_port, first, second
+):
+    inner = f"127.0.0.1:{free_port()}"
+    edge(
+        f"""stream {{ server {{ {LISTEN} max_connections_per_ip {first}; pass {inner}; }}
+        server {{ listen {inner}; max_connections_per_ip {second}; proxy_pass {backend(echo)}; }}
+        }}"""
+    )
+    raw().send("a").read_until(b"a")
+    assert raw().read_to_close() == b""
+    raw(source="127.0.0.2").send("b").read_until(b"b")
