@@ -168,6 +168,7 @@ typedef struct edge_proxy_tls_options {
     const char *suites; /* For TLS 1.3, as in edge_tls_options. */
     /* The most intermediate CAs in that chain, or EDGE_OFF for none. Default and limit 10. */
     int64_t verify_depth;
+    edge_switch send_name; /* As SNI. The name is verified either way. Default on. */
 } edge_proxy_tls_options;
 
 #define EDGE_PROXY_TLS(...) EDGE_OPTIONS(edge_proxy_tls_options, __VA_ARGS__)

@@ -34,10 +34,11 @@ static const struct option proxy_tls_options[] = {
     OPTION(crl, STRING),
     OPTION(suites, STRING),
     OPTION_RANGE(verify_depth, NUMBER_OR_OFF, 1, INT32_MAX),
+    OPTION(send_name, SWITCH),
 };
 const struct schema proxy_tls_schema = {
     SCHEMA(edge_set_proxy_tls, SCOPES_HTTP | SCOPE_UPSTREAM | SCOPES_RELAY, proxy_tls_options),
-    .defaults = EDGE_PROXY_TLS(.verify = EDGE_ON, .resume = EDGE_ON),
+    .defaults = EDGE_PROXY_TLS(.verify = EDGE_ON, .resume = EDGE_ON, .send_name = EDGE_ON),
 };
 const struct schema uwsgi_tls_schema = {SCHEMA(edge_set_uwsgi_tls, SCOPES_HTTP, proxy_tls_options)};
 const struct schema grpc_tls_schema = {SCHEMA(edge_set_grpc_tls, SCOPES_HTTP, proxy_tls_options)};
@@ -131,6 +132,7 @@ static struct tls_client_options options_of(const struct tls_request *request,
         .versions = compile_tls_versions(settings->versions),
         .ciphers = settings->ciphers,
         .suites = settings->suites,
+        .omits_name = settings->send_name == EDGE_OFF,
         .certificate = files->pems[FILE_CERTIFICATE],
         .key = files->pems[FILE_KEY],
         .passwords = files->pems[FILE_PASSWORDS].text,
@@ -182,7 +184,10 @@ static struct text key_of(const struct tls_request *request) {
     const char *strings[] = {settings->trusted, settings->certificate,   settings->key,
                              settings->crl,     settings->password_file, settings->ciphers,
                              settings->suites};
-    const int64_t numbers[] = {settings->versions, settings->verify, settings->verify_depth,
+    const int64_t numbers[] = {settings->versions,
+                               settings->verify,
+                               settings->verify_depth,
+                               settings->send_name,
                                request->schema == &uwsgi_tls_schema,
                                request->schema == &grpc_tls_schema};
     struct buffer key = buffer_growing(NULL, 0, request->compiler->arena->memory, MIB);

@@ -26,8 +26,8 @@ struct tls_session *tls_connect(const struct memory *memory, const struct tls_co
     /* SNI is for host names only (RFC 6066, 3). */
     struct address address;
     bool is_usable = is_usable_name(context, name);
-    struct text sni =
-        is_usable && name.length && !address_parse_ip(name, &address) ? name : TEXT_NONE;
+    bool is_sent = is_usable && name.length && !context->omits_name;
+    struct text sni = is_sent && !address_parse_ip(name, &address) ? name : TEXT_NONE;
 
     struct tls_session *session = session_new(memory, context, wall_time);
     if (!session || !session_set_name(session, name) || !provider_connect(session, sni)) {

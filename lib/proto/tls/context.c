@@ -233,6 +233,7 @@ static bool configure_client(struct tls_context *context, const struct tls_clien
                              struct problem *problem) {
     bool is_identified = options->certificate.text.data || options->key.text.data;
     context->protocols = options->protocols;
+    context->omits_name = options->omits_name;
     return select_algorithms(context, options->versions, options->ciphers, client_groups,
                              problem) &&
            ciphers_select_modern(&context->ciphers, options->suites, problem) &&

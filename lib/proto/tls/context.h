@@ -64,6 +64,7 @@ struct tls_context {
 
     /* Only a client has these. */
     unsigned protocols;
+    bool omits_name;
     const char **advised_verdicts; /* Each verdict's explanation with advice. May be NULL. */
 };
 

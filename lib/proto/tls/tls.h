@@ -89,6 +89,7 @@ struct tls_client_options {
     const char *ciphers;
     const char *suites;
     unsigned protocols;         /* What ALPN offers: a set of enum tls_protocol. */
+    bool omits_name;            /* No SNI is sent, though the name is still verified. */
     struct tls_pem certificate; /* If absent, no certificate is presented. */
     struct tls_pem key;
     struct text passwords;

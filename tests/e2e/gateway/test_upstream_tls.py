@@ -47,6 +47,8 @@ def test_bodies_go_both_ways_on_one_connection(edge, client, upstream, ca):
         ("127.0.0.1", "proxy_ssl_verify on;", 502, None),
         ("a.test", TRUST + "proxy_ssl_name a.test;", 200, "a.test"),
         ("a.test", TRUST + "proxy_ssl_name b.test;", 502, "b.test"),
+        ("a.test", TRUST + "proxy_ssl_name a.test; proxy_ssl_server_name off;", 200, None),
+        ("a.test", TRUST + "proxy_ssl_name b.test; proxy_ssl_server_name off;", 502, None),
         ("*.a.test", TRUST + "proxy_ssl_name x.a.test;", 200, "x.a.test"),
         ("backend", TRUST + "proxy_ssl_name backend;", 200, "backend"),
         ("other", TRUST + "proxy_ssl_name backend;", 502, "backend"),
@@ -262,3 +264,13 @@ def test_an_encrypted_key_for_upstreams_is_opened(edge, upstream, ca, write):
     settings = f"""{TRUST} proxy_ssl_certificate {own.cert}; proxy_ssl_certificate_key key;
         proxy_ssl_password_file passwords;"""
     assert edge(proxy(settings), backend=backend.url).client("http1").get("/").status == 200
+
+
+def test_locations_that_differ_in_sending_the_name_share_no_connection(edge, client, upstream, ca):
+    backend = upstream(certificate=ca.issue("a.test"))
+    names = record_names(backend)
+    outer = TRUST + "proxy_ssl_name a.test; proxy_ssl_server_name off;"
+    named = "location /named { proxy_pass @backend@; proxy_ssl_server_name on; }"
+    edge(outer + proxy() + named, backend=backend.url)
+    assert [client.get(path).status for path in ("/", "/named", "/")] == [200] * 3
+    assert set(names) == {None, "a.test"} and backend.connections == 2
