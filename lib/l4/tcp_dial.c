@@ -45,8 +45,9 @@ static void aim_at(struct tcp_session *tcp, struct member *member) {
     bool has_options = options->source.family != ADDRESS_NONE || options->keepalive;
     tcp->destination =
         (struct destination){.member = member, .tls = tls, .connect = has_options ? options : NULL};
-    struct text name =
-        tls && tls->name ? template_expand(exchange, tls->name, CONTEXT_PLAIN) : TEXT_NONE;
+    if (!tls)
+        return;
+    struct text name = tls->name ? template_expand(exchange, tls->name, CONTEXT_PLAIN) : TEXT_NONE;
     if (!uri_parse_host(name, &tcp->destination.tls_name))
         tcp->destination.tls_name = member->server->host;
 }
@@ -142,11 +143,12 @@ static int begin_tunnel(struct tcp_session *tcp) {
         attempt->connected_at = tcp->client->channel.loop->now;
     member_note_success(tcp->destination.member);
     bool must_last = relay_session_must_last(session) || (relay->tls && relay->tls->resumes);
-    tcp->meter =
-        (struct tunnel_meter){.watcher.end = end_with_tunnel,
-                              .on_first_reply = note_first_reply,
-                              .up.throttle = relay_throttle(session, relay->upload_rate),
-                              .down.throttle = relay_throttle(session, relay->download_rate)};
+    if (must_last)
+        tcp->meter =
+            (struct tunnel_meter){.watcher.end = end_with_tunnel,
+                                  .on_first_reply = note_first_reply,
+                                  .up.throttle = relay_throttle(session, relay->upload_rate),
+                                  .down.throttle = relay_throttle(session, relay->download_rate)};
     if (!tunnel_start_for_relay(tcp->client, tcp->upstream, relay_idle_ms(relay, false),
                                 relay->settings->half_close == EDGE_ON,
                                 must_last ? &tcp->meter : NULL))

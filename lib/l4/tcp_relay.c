@@ -35,12 +35,17 @@ static enum idleness bare_idleness(struct connection *connection) {
 
 static const struct connection_driver bare_driver = {hurry, close_bare, bare_idleness, close_bare};
 
+static void release_preread(struct tcp_session *tcp) {
+    tls_preread_release(&tcp->preread);
+    buffer_release(&tcp->preread_bytes);
+}
+
 void tcp_session_free(struct tcp_session *tcp, int status) {
     const struct memory *memory = tcp->client->channel.loop->memory;
     if (tcp->upstream)
         pool_discard(tcp->upstream);
-    tls_preread_release(&tcp->preread);
-    buffer_release(&tcp->preread_bytes);
+    if (tcp->stage == TCP_PREREAD)
+        release_preread(tcp);
     relay_session_end(&tcp->session, status);
     memory_free(memory, tcp);
 }
@@ -109,12 +114,18 @@ static int shake_hands(struct tcp_session *tcp) {
     return 500;
 }
 
+static void begin_preread(struct tcp_session *tcp) {
+    const struct memory *memory = tcp->client->channel.loop->memory;
+    tcp->preread = tls_preread_of(memory);
+    tcp->preread_bytes = buffer_growing(NULL, 0, memory, (size_t)settings_of(tcp)->preread_bytes);
+    wait_at_most(tcp->client, settings_of(tcp)->preread_timeout_ms);
+}
+
 /* The bytes go back into the channel, from where the tunnel or another listener takes them. */
 static int end_preread(struct tcp_session *tcp, const struct preread_facts *facts) {
     bool is_back = channel_put_back(&tcp->client->channel, buffer_text(&tcp->preread_bytes));
     int status = is_back ? relay_follow_hello(&tcp->session, facts) : 500;
-    buffer_release(&tcp->preread_bytes);
-    tls_preread_release(&tcp->preread);
+    release_preread(tcp);
     return status;
 }
 
@@ -129,7 +140,6 @@ static int preread(struct tcp_session *tcp) {
     /* As in nginx, a client that leaves or stays silent has done nothing wrong. */
     if (input != CHANNEL_READY)
         return input == CHANNEL_WAIT && !tcp_connection_is_overdue(tcp->client) ? RELAY_WAITS : 200;
-    taken->limit = (size_t)settings_of(tcp)->preread_bytes;
     bytes = text_head(bytes, taken->limit - taken->length);
     struct preread_facts facts;
     enum preread_status status = tls_preread_take(&tcp->preread, bytes, &facts);
@@ -218,7 +228,7 @@ static void run(struct task *task) {
     int result;
     while ((result = take_step(tcp)) == RELAY_GOES_ON)
         if (++tcp->stage == TCP_PREREAD && settings_of(tcp)->preread == EDGE_ON)
-            wait_at_most(client, settings_of(tcp)->preread_timeout_ms);
+            begin_preread(tcp);
     if (result == RELAY_WAITS && tcp_connection_is_draining(client))
         drain_session(&client->connection);
     if (result != RELAY_WAITS && result != RELAY_HAS_LEFT)
@@ -236,8 +246,6 @@ void tcp_session_start(struct tcp_connection *client, unsigned passes) {
     memset(tcp, 0, offsetof(struct tcp_session, session));
     tcp->client = client;
     tcp->passes = passes;
-    tcp->preread = tls_preread_of(loop->memory);
-    tcp->preread_bytes = buffer_growing(NULL, 0, loop->memory, 0);
     struct session session = tcp_connection_session(client);
     relay_session_begin(&tcp->session, &session, &client->channel.task);
     client->state = tcp;

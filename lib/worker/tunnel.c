@@ -87,6 +87,14 @@ static enum flow relay(struct channel *from, struct channel *to, struct directio
     return FLOW_MORE;
 }
 
+/* Most wake-ups concern one direction, and this spares the other the calls that find nothing. */
+static bool has_work(const struct channel *from, const struct channel *to,
+                     const struct direction *direction) {
+    return channel_is_blocked(to) ||
+           (!direction->is_over && (from->readable || from->ended || from->unread.length ||
+                                    from->read_error || to->write_error));
+}
+
 void tunnel_end_watchers(struct tunnel_watcher *watchers, struct tcp_connection *client,
                          uint64_t bytes_sent, bool is_clean) {
     for (struct tunnel_watcher *next; watchers; watchers = next) {
@@ -142,8 +150,8 @@ static void run(struct task *task) {
     /* The kernel reports room only once there is plenty, so try one more write at the deadline. */
     if (tcp_connection_is_overdue(client))
         near->writable = far->writable = true;
-    enum flow up;
-    enum flow down;
+    enum flow up = FLOW_NONE;
+    enum flow down = FLOW_NONE;
     if (tunnel->is_metered) {
         struct tunnel_meter *meter = meter_of(tunnel);
         up = relay(near, far, &tunnel->up, &meter->up.bytes, &meter->up.throttle);
@@ -152,9 +160,11 @@ static void run(struct task *task) {
     } else {
         uint64_t uncounted = 0;
         struct throttle unlimited = {0};
-        up = relay(near, far, &tunnel->up, &uncounted, &unlimited);
-        down = relay(far, near, &tunnel->down,
-                     tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted, &unlimited);
+        if (has_work(near, far, &tunnel->up))
+            up = relay(near, far, &tunnel->up, &uncounted, &unlimited);
+        if (has_work(far, near, &tunnel->down))
+            down = relay(far, near, &tunnel->down,
+                         tunnel->is_watched ? &tunnel->watch->bytes_sent : &uncounted, &unlimited);
     }
     if (up != FLOW_NONE || down != FLOW_NONE)
         tcp_connection_set_deadline(client, loop_after_ms(near->loop, tunnel->idle_ms));
