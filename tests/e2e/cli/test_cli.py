@@ -158,11 +158,11 @@ def test_signal_stops_the_server_cleanly(edge, number):
 
 
 def test_log_lines_have_a_time_and_a_level(edge):
-    server = edge("http2_push /a;")
+    server = edge("ssl_early_data on;")
     server.wait_for_log(
         rf"(?m)^{STAMP} \[info\] listening on http://127.0.0.1:{server.endpoint.http_port}"
     )
-    server.wait_for_log(rf"(?m)^{STAMP} \[warn\] .*conf:2:1: .*nothing is pushed")
+    server.wait_for_log(rf"(?m)^{STAMP} \[warn\] .*conf:2:1: .*early data is never accepted")
 
 
 def test_log_flag_appends_to_a_file(edge, write, folder):
