@@ -1,4 +1,4 @@
-/* Mirrors: detached subrequests that are fed the body as the real request's handler reads it. */
+/* Mirrors: detached subrequests that are fed the body as it is read from the client. */
 #pragma once
 
 #include "base/slice_queue.h"

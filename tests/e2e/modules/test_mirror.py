@@ -93,3 +93,40 @@ def test_copies_leave_sockets_for_real_requests(edge, upstream):
 def test_explain_names_the_mirror(edge):
     site = "server { listen 127.0.0.1:80; mirror /copy; }"
     assert "the mirror /copy" in edge.run("explain", "http://127.0.0.1/", config=site).stdout
+
+
+UNREAD = """location = /copy { internal; client_max_body_size 0; proxy_pass @shadow@$request_uri; }
+    mirror /copy; client_max_body_size 1m;
+    location /pixel { empty_gif; }
+    location /head { proxy_pass_request_body off; proxy_set_header Content-Length "";
+        proxy_pass @real@; }
+    location /fixed { proxy_set_body other; proxy_pass @real@; }
+    location /named { try_files /none @named; }
+    location @named { mirror /copy; empty_gif; }
+    location /paged { error_page 405 = /page; empty_gif; }
+    location = /page { mirror off; return 201; }
+    location /small { client_max_body_size 4; proxy_pass @real@; }"""
+
+
+def test_a_body_that_the_handler_ignores_is_mirrored_as_in_nginx(edge, version, upstream):
+    paths = ["/pixel", "/head", "/fixed", "/named", "/paged"]
+
+    def copies(start, version):
+        shadow = upstream()
+        client = start(UNREAD, real=upstream().url, shadow=shadow.url).client(version)
+        statuses = [client.post(path, body=generate(300_000)).status for path in paths]
+        return statuses, [(each[1], digest(each[3])) for each in whole_requests(shadow, len(paths))]
+
+    assert copies(edge, version) == copies(edge.nginx, "http1")
+
+
+def test_a_body_over_the_limit_is_not_mirrored(edge, upstream):
+    shadow = upstream()
+    server = edge(UNREAD, real=upstream().url, shadow=shadow.url)
+    stream = server.client("h2").open("POST", "/small", has_body=True)
+    stream.connection.h2.send_data(stream.id, b"too long", end_stream=True)
+    stream.connection._flush()
+    assert stream.response().status == 413
+    server.client("http1").post("/small/next", body=b"fits")
+    wait_until(lambda: "/small/next" in [each.target for each in shadow.requests], "the next copy")
+    assert [each.target for each in shadow.requests] == ["/small/next"]
