@@ -129,14 +129,19 @@ static const char *run_endblock(struct ssi_page *page, const struct text *values
     return is_kept ? NULL : NO_ROOM;
 }
 
-/* A branch whose expression is faulty is skipped, so that a mistake shows nothing that it guards.
- */
+/* The rest of an `if` is skipped after a fault, so that a mistake shows nothing that it guards. */
+static void skip_branches(struct ssi_page *page) {
+    page->skipping |= 1;
+    page->has_chosen |= 1;
+}
+
 static const char *enter_branch(struct ssi_page *page, struct text expression) {
     bool holds = !(page->has_chosen & 1) && !(page->skipping >> 1);
     const char *fault = holds && expression.data ? ssi_evaluate(page, expression, &holds) : NULL;
-    holds = holds && !fault;
     page->skipping = (page->skipping & ~UINT64_C(1)) | !holds;
     page->has_chosen |= holds;
+    if (fault)
+        skip_branches(page);
     return fault;
 }
 
@@ -216,15 +221,27 @@ static const char *sort_parameters(const struct ssi_page *page, const struct kno
     return NULL;
 }
 
+/* It still opens, divides or closes its `if`, or the commands after it would pair up wrongly. */
+static void run_faulty_conditional(struct ssi_page *page, const struct known_command *known) {
+    const struct text none[MOST_KNOWN_PARAMETERS] = {{0}};
+    if (known->run != run_elif_or_else)
+        (void)known->run(page, none);
+    if (known->run != run_endif && page->open_ifs)
+        skip_branches(page);
+}
+
 static const char *run_command(struct ssi_page *page, struct text text) {
     struct ssi_command command;
     struct text values[MOST_KNOWN_PARAMETERS] = {{0}};
-    if (!text.data || !ssi_parse(text, &command))
-        return "it is malformed, or too long";
+    if (!text.data)
+        return "it is too long";
+    const char *fault = ssi_parse(text, &command) ? NULL : "it is malformed";
     const struct known_command *known = find_command(command.name);
     if (!known)
-        return "there is no such command";
+        return fault ? fault : "there is no such command";
     if (page->block_name.data && known->run != run_endblock) {
+        if (fault)
+            return fault;
         buffer_append(&page->block, TEXT("<!--#"));
         buffer_append(&page->block, text);
         buffer_append(&page->block, TEXT("-->"));
@@ -232,7 +249,9 @@ static const char *run_command(struct ssi_page *page, struct text text) {
     }
     if (page->skipping && !known->is_conditional)
         return NULL;
-    const char *fault = sort_parameters(page, known, &command, values);
+    fault = fault ? fault : sort_parameters(page, known, &command, values);
+    if (fault && known->is_conditional)
+        run_faulty_conditional(page, known);
     return fault ? fault : known->run(page, values);
 }
 
