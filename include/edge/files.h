@@ -49,7 +49,10 @@ typedef struct edge_files_options {
     int64_t modified_since;
     /* Off for a file system on which sendfile() gives stale bytes, as some shared folders do. */
     edge_switch sendfile;
-    /* With ?start=N, a file is sent from that byte on, after an FLV header. Default off. */
+    /*
+     * With ?start=N, a file is sent from that byte on, after an FLV header. Default off. Locations
+     * don't inherit it.
+     */
     edge_switch flv;
 } edge_files_options;
 

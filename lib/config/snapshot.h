@@ -41,6 +41,7 @@ struct file_settings {
     const struct document_root *root; /* May be NULL. */
     const struct media_types *types;
     const struct template *symlinks_from;
+    bool is_flv;
 };
 
 enum match_kind {

@@ -164,6 +164,8 @@ static void apply_call(struct compiler *compiler, const struct scope *scope,
             options->symlinks_from
                 ? compile_template(compiler, text_of(options->symlinks_from), options->origin)
                 : NULL;
+    if (options->flv)
+        files->is_flv = options->flv == EDGE_ON;
     if (options->inherit_types == EDGE_OFF)
         files->types = NULL;
 }
@@ -171,7 +173,8 @@ static void apply_call(struct compiler *compiler, const struct scope *scope,
 static void compile_file_settings(struct compiler *compiler, const struct edge_scope *source,
                                   struct scope *scope) {
     bool has_types = call_find(source->first_call, &type_schema) != NULL;
-    if (scope->files && !has_types && !call_find(source->first_call, &files_schema))
+    bool drops_flv = scope->files && scope->files->is_flv && source->kind == SCOPE_LOCATION;
+    if (scope->files && !has_types && !drops_flv && !call_find(source->first_call, &files_schema))
         return;
     struct file_settings *files = COMPILE_NEW(compiler, struct file_settings);
     if (!files)
@@ -180,6 +183,7 @@ static void compile_file_settings(struct compiler *compiler, const struct edge_s
         *files = *scope->files;
     else
         set_defaults(compiler, files);
+    files->is_flv = files->is_flv && !drops_flv;
     FOR_EACH_CALL (call, source, &files_schema)
         apply_call(compiler, scope, call->options, files);
     if (has_types)

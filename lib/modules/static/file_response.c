@@ -119,8 +119,7 @@ static enum step send_ranges(const struct file_reply *reply, const struct byte_r
 }
 
 static uint64_t flv_start(const struct file_reply *reply) {
-    if (exchange_settings(reply->exchange)->files->flv != EDGE_ON ||
-        reply->coding != CODING_IDENTITY)
+    if (!reply->exchange->scope->files->is_flv || reply->coding != CODING_IDENTITY)
         return 0;
     for (struct text rest = reply->exchange->query; rest.length;) {
         struct text value = text_split(&rest, '&');
