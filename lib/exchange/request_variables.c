@@ -74,13 +74,7 @@ static struct text argument(struct exchange *exchange, struct text name) {
 }
 
 static struct text cookie(struct exchange *exchange, struct text name) {
-    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields) {
-        struct text value =
-            field->id == FIELD_COOKIE ? uri_find_pair(field->value, ';', name) : TEXT_NONE;
-        if (value.data)
-            return value;
-    }
-    return TEXT("");
+    return or_empty(request_find_cookie(&exchange->request, name));
 }
 
 static struct text request_field(struct exchange *exchange, struct text name) {

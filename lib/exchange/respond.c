@@ -192,6 +192,17 @@ bool respond_add_charset(struct exchange *exchange, struct text charset, const c
     return true;
 }
 
+bool respond_weaken_etags(struct exchange *exchange) {
+    VECTOR_FOR_EACH (struct field, field, &exchange->response.fields) {
+        if (field->id != FIELD_ETAG || text_starts_with(field->value, TEXT("W/")))
+            continue;
+        field->value = arena_join(&exchange->arena, TEXT("W/"), field->value);
+        if (!field->value.data)
+            return false;
+    }
+    return true;
+}
+
 /* An upstream's field is in the response only if the scope passes it on, and then it stays. */
 static bool add_unless_passed(struct exchange *exchange, enum field_id id, struct text name,
                               struct text value) {

@@ -38,6 +38,8 @@ enum step respond_with_tunnel(struct exchange *exchange, struct body *body,
 /* Labels a Content-Type that names no charset, if it is among `types`. NULL stands for any type. */
 MUST_USE bool respond_add_charset(struct exchange *exchange, struct text charset,
                                   const char *const *types);
+/* For a filter that changes the body's bytes. */
+MUST_USE bool respond_weaken_etags(struct exchange *exchange);
 /* Adds Server and Date. The pipeline does this before the filters. */
 MUST_USE bool respond_add_server_fields(struct exchange *exchange);
 /* Gives no response, on purpose. */

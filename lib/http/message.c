@@ -1,6 +1,8 @@
 /* The names of methods, versions and statuses. */
 #include "http/message.h"
 
+#include "http/uri.h"
+
 void request_set_method(struct request *request, struct text name) {
     request->method_name = name;
     request->method = text_equal(name, TEXT("GET"))       ? METHOD_GET
@@ -17,6 +19,14 @@ bool request_is_idempotent(const struct request *request) {
         if (text_equal(request->method_name, others[i]))
             return true;
     return request->method == METHOD_GET || request->method == METHOD_HEAD;
+}
+
+struct text request_find_cookie(const struct request *request, struct text name) {
+    struct text value = TEXT_NONE;
+    VECTOR_FOR_EACH (const struct field, field, &request->fields)
+        if (field->id == FIELD_COOKIE && !value.data)
+            value = uri_find_pair(field->value, ';', name);
+    return value;
 }
 
 struct text http_version_name(enum http_version version) {

@@ -57,6 +57,8 @@ struct head_limits {
 
 void request_set_method(struct request *request, struct text name);
 bool request_is_idempotent(const struct request *request);
+/* The first such cookie's value as it was sent, or absent. */
+struct text request_find_cookie(const struct request *request, struct text name);
 /* "HTTP/1.1", "HTTP/2.0" and so on. */
 struct text http_version_name(enum http_version version);
 

@@ -62,14 +62,7 @@ bool response_mark_edited(struct exchange *exchange, bool keeps_validators) {
         fields_remove(fields, FIELD_LAST_MODIFIED);
         fields_remove(fields, FIELD_ETAG);
     }
-    VECTOR_FOR_EACH (struct field, field, fields) {
-        if (field->id != FIELD_ETAG || text_starts_with(field->value, TEXT("W/")))
-            continue;
-        field->value = arena_join(&exchange->arena, TEXT("W/"), field->value);
-        if (!field->value.data)
-            return false;
-    }
-    return true;
+    return respond_weaken_etags(exchange);
 }
 
 static bool has_ended(const struct edited_body *self) {

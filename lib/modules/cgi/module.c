@@ -1,6 +1,8 @@
 /* Compiling a scope's settings, parameters and address for each CGI-style protocol. */
 #include "modules/cgi/cgi.h"
 
+#include "config/header_rules.h"
+
 static const struct {
     const char *directive;
     const struct upstream_protocol *driver;
@@ -37,6 +39,25 @@ static struct cgi_parameters compile_parameters(struct compiler *compiler,
     FOR_EACH_CALL (call, source, &cgi_param_schemas[protocol])
         add_parameter(compiler, &list, call->options);
     return list;
+}
+
+/* The headers that parameters such as HTTP_X_USER stand for, which an application may vary by. */
+static const struct header_rules *headers_among(struct compiler *compiler,
+                                                const struct cgi_parameters *parameters) {
+    struct header_rules *rules = COMPILE_NEW(compiler, struct header_rules);
+    VECTOR_FOR_EACH (const struct cgi_parameter, parameter, parameters) {
+        if (!rules || !parameter->value || !text_starts_with(parameter->name, TEXT("HTTP_")))
+            continue;
+        struct text name = compile_keep(compiler, text_skip(parameter->name, strlen("HTTP_")));
+        for (size_t i = 0; name.data && i < name.length; i++)
+            if (name.data[i] == '_')
+                ((char *)name.data)[i] = '-';
+        if (name.data)
+            (void)COMPILE_PUSH(
+                compiler, rules,
+                (struct header_rule){name, field_identify(name), parameter->value, false});
+    }
+    return rules;
 }
 
 static const struct regex *compile_split(struct compiler *compiler,
@@ -203,11 +224,13 @@ static void attach_php(struct compiler *compiler, struct scope *scope) {
     gateway_compile_settings(compiler, scope, &cgi_gateway_schemas[CGI_FASTCGI],
                              settings->gateway[CGI_FASTCGI], &site->pass.target);
     site->files = scope->fallback->action;
-    site->handler = (struct handler){{php_handle, php_handle, site},
-                                     "php_fastcgi",
-                                     .origin = site->pass.origin,
-                                     .gateway_options = settings->gateway[CGI_FASTCGI],
-                                     .kind = HANDLER_FASTCGI};
+    site->handler = (struct handler){
+        {php_handle, php_handle, site},
+        "php_fastcgi",
+        .origin = site->pass.origin,
+        .gateway_options = settings->gateway[CGI_FASTCGI],
+        .request_rules = headers_among(compiler, &settings->parameters[CGI_FASTCGI]),
+        .kind = HANDLER_FASTCGI};
     scope->fallback = &site->handler;
 }
 
@@ -216,20 +239,19 @@ static void compile(struct compiler *compiler, struct scope *scope) {
         return;
     for (enum cgi_protocol each = 0; each < CGI_PROTOCOLS; each++) {
         FOR_EACH_CALL (call, scope->source, &cgi_pass_schemas[each]) {
+            const struct cgi_settings *settings = scope->module_settings[MODULE_CGI];
             struct cgi_pass *pass = compile_pass(compiler, scope, each, call->options);
             compile_set_handler(
                 compiler, scope,
-                (struct handler){
-                    {cgi_handle, cgi_explain, pass},
-                    protocols[each].directive,
-                    .origin = options_origin(call->options),
-                    .destination = pass ? pass->written : NULL,
-                    .gateway_options =
-                        pass ? ((const struct cgi_settings *)scope->module_settings[MODULE_CGI])
-                                   ->gateway[each]
-                             : NULL,
-                    .kind = protocols[each].kind,
-                    .is_gateway = true});
+                (struct handler){{cgi_handle, cgi_explain, pass},
+                                 protocols[each].directive,
+                                 .origin = options_origin(call->options),
+                                 .destination = pass ? pass->written : NULL,
+                                 .gateway_options = pass ? settings->gateway[each] : NULL,
+                                 .request_rules =
+                                     headers_among(compiler, &settings->parameters[each]),
+                                 .kind = protocols[each].kind,
+                                 .is_gateway = true});
         }
     }
     FOR_EACH_CALL (call, scope->source, &php_schema) {

@@ -46,22 +46,12 @@ static struct codings codings_for_content(const struct exchange *exchange) {
     return offered;
 }
 
-static bool weaken_etags(struct exchange *exchange) {
-    VECTOR_FOR_EACH (struct field, field, &exchange->response.fields) {
-        if (field->id != FIELD_ETAG || text_starts_with(field->value, TEXT("W/")))
-            continue;
-        field->value = arena_join(&exchange->arena, TEXT("W/"), field->value);
-        if (!field->value.data)
-            return false;
-    }
-    return true;
-}
-
 static bool announce(struct exchange *exchange, enum coding coding) {
     exchange->response.body_length = LENGTH_UNKNOWN;
     fields_remove(&exchange->response.fields, FIELD_ACCEPT_RANGES);
-    return weaken_etags(exchange) && respond_field(exchange, FIELD_CONTENT_ENCODING,
-                                                   TEXT("Content-Encoding"), coding_name(coding));
+    return respond_weaken_etags(exchange) &&
+           respond_field(exchange, FIELD_CONTENT_ENCODING, TEXT("Content-Encoding"),
+                         coding_name(coding));
 }
 
 /* No file has this device, so the response cache's bodies can't be taken for files. */
@@ -171,7 +161,7 @@ static bool compress(struct exchange *exchange) {
     if (!taken.count || exchange->response.status == 206)
         return true;
     if (exchange->response.status == 304)
-        return weaken_etags(exchange);
+        return respond_weaken_etags(exchange);
     if (exchange->request.method == METHOD_HEAD)
         return announce(exchange, taken.items[0]);
     return !exchange->response_body || compress_body(exchange, &taken);

@@ -2,7 +2,6 @@
 #include "modules/grpc/grpc.h"
 
 #include "config/compiler.h"
-#include "exchange/respond.h"
 #include "proto/grpc/grpc.h"
 
 struct grpc_settings {
@@ -23,13 +22,10 @@ static enum step respond(struct gateway *gateway) {
 }
 
 static enum step handle(struct exchange *exchange, const void *data) {
-    int status = exchange->action_state ? 0 : proxy_begin(exchange, data, sizeof(struct proxy));
-    if (status)
-        return respond_error(exchange, status);
-    struct proxy *proxy = exchange->action_state;
-    enum step step = gateway_advance(&proxy->gateway);
+    enum step step = proxy_advance(exchange, data);
     if (step != STEP_NEXT)
         return step;
+    struct proxy *proxy = exchange->action_state;
     return gateway_adopt_head(&proxy->gateway) ? respond(&proxy->gateway)
                                                : gateway_refuse(&proxy->gateway, 503);
 }

@@ -61,5 +61,7 @@ struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *s
  * struct proxy. Returns zero or the status to fail with.
  */
 MUST_USE int proxy_begin(struct exchange *exchange, const struct proxy_pass *pass, size_t size);
+/* Begins if that is still to do, and then does as gateway_advance(). */
+enum step proxy_advance(struct exchange *exchange, const struct proxy_pass *pass);
 /* Makes the server's head the exchange's, and applies the scope's edits to it. */
 MUST_USE bool proxy_adopt_head(struct proxy *proxy);

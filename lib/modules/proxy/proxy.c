@@ -72,14 +72,17 @@ int proxy_begin(struct exchange *exchange, const struct proxy_pass *pass, size_t
     return proxy_build_request(proxy);
 }
 
-enum step proxy_handle(struct exchange *exchange, const void *data) {
-    int status = exchange->action_state ? 0 : proxy_begin(exchange, data, sizeof(struct proxy));
-    if (status)
-        return respond_error(exchange, status);
+enum step proxy_advance(struct exchange *exchange, const struct proxy_pass *pass) {
+    int status = exchange->action_state ? 0 : proxy_begin(exchange, pass, sizeof(struct proxy));
     struct proxy *proxy = exchange->action_state;
-    enum step step = gateway_advance(&proxy->gateway);
+    return status ? respond_error(exchange, status) : gateway_advance(&proxy->gateway);
+}
+
+enum step proxy_handle(struct exchange *exchange, const void *data) {
+    enum step step = proxy_advance(exchange, data);
     if (step != STEP_NEXT)
         return step;
+    struct proxy *proxy = exchange->action_state;
     return proxy_adopt_head(proxy) ? gateway_respond(&proxy->gateway)
                                    : gateway_refuse(&proxy->gateway, 503);
 }

@@ -58,20 +58,13 @@ static struct text first_value(struct exchange *exchange, const struct templates
     return value;
 }
 
-static struct text find_cookie(const struct exchange *exchange, const char *name) {
-    struct text value = TEXT_NONE;
-    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields)
-        if (field->id == FIELD_COOKIE && !value.data)
-            value = uri_find_pair(field->value, ';', text_of(name));
-    return value;
-}
-
 static void bind_request(const struct affinity *affinity, struct exchange *exchange,
                          struct selection *selection) {
     const struct sticky *sticky = CONTAINER_OF(affinity, struct sticky, affinity);
     const edge_sticky_options *options = sticky->options;
-    struct text value = options->cookie ? find_cookie(exchange, options->cookie)
-                                        : first_value(exchange, &sticky->asked);
+    struct text value = options->cookie
+                            ? request_find_cookie(&exchange->request, text_of(options->cookie))
+                            : first_value(exchange, &sticky->asked);
     uint64_t key = 0;
     if (value.length && options->lookup) {
         key = sticky_session_key(sessions_of(exchange), sticky->zone, value);

@@ -36,14 +36,6 @@ static const edge_user_id_options *options_of(const struct exchange *exchange) {
     return settings->options && settings->options->mode != EDGE_OFF ? settings->options : NULL;
 }
 
-static struct text find_cookie(const struct exchange *exchange, const char *name) {
-    struct text value = TEXT_NONE;
-    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields)
-        if (field->id == FIELD_COOKIE && !value.data)
-            value = uri_find_pair(field->value, ';', text_of(name));
-    return value;
-}
-
 static bool read_id(struct text cookie, char id[ID_BYTES]) {
     char storage[ID_BYTES + WORD_BYTES];
     struct buffer bytes = buffer_over(storage, sizeof storage);
@@ -101,7 +93,7 @@ static const struct visitor *visitor_of(struct exchange *exchange,
     struct visitor *visitor = exchange_state(exchange, MODULE_USERID);
     if (visitor || !(visitor = exchange_new_state(exchange, MODULE_USERID, sizeof *visitor, NULL)))
         return visitor;
-    struct text cookie = find_cookie(exchange, options->name);
+    struct text cookie = request_find_cookie(&exchange->request, text_of(options->name));
     visitor->has_received = read_id(cookie, visitor->received);
     if (options->mode == EDGE_USER_ID_READ)
         return visitor;

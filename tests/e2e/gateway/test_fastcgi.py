@@ -336,3 +336,15 @@ def test_explain_names_the_script(edge, write, folder):
     config = f"server {{ listen 127.0.0.1:8080; {SITE} }}"
     done = edge.run("explain", "http://a.test:8080/app.php/x", config=config, php="127.0.0.1:9")
     assert f"FastCGI, to 127.0.0.1:9, for the script {folder}/www/app.php" in done.stdout
+
+
+@one_version
+def test_a_cached_response_varies_by_http_parameters(edge, client, php, write):
+    write("www/a.php", "<?php header('Vary: X-User'); echo $_SERVER['HTTP_X_USER'], uniqid();")
+    site = """root @folder@/www; php_fastcgi @php@; fastcgi_param HTTP_X_USER $cookie_user;
+        fastcgi_cache main; fastcgi_cache_valid 1h;"""
+    edge(f"fastcgi_cache_path off keys_zone=main:1m; server {{ @listen@ {site} }}", php=php)
+
+    pages = [client.get("/a.php", {"cookie": f"user={who}"}).text for who in ("ann", "bob", "ann")]
+
+    assert pages[1].startswith("bob") and pages[0] == pages[2]
