@@ -79,16 +79,41 @@ static void warn_of_plain_listener(struct compiler *compiler, const edge_origin 
                     "missing?");
 }
 
-static void check_site(struct compiler *compiler, const struct edge_scope *site,
-                       const struct secure_ports *ports) {
+/* The last listener of a site or a relay, or NULL if it has none or one of them has TLS. */
+static const edge_listen_options *find_only_plain(const struct edge_scope *scope,
+                                                  const struct secure_ports *ports) {
     const edge_listen_options *last = NULL;
-    FOR_EACH_CALL (call, site, &listen_schema) {
+    FOR_EACH_CALL (call, scope, &listen_schema) {
         last = call->options;
         if (is_secure(ports, last))
-            return;
+            return NULL;
     }
-    if (last && site_has_own_certificate(site))
-        warn_of_plain_listener(compiler, last->origin);
+    return last;
+}
+
+static void check_site(struct compiler *compiler, const struct edge_scope *site,
+                       const struct secure_ports *ports) {
+    const edge_listen_options *plain = find_only_plain(site, ports);
+    if (plain && site_has_own_certificate(site))
+        warn_of_plain_listener(compiler, plain->origin);
+}
+
+static bool asks_for_certificates(const struct edge_scope *relay) {
+    FOR_EACH_CALL (call, relay, &tls_schema) {
+        const edge_tls_options *options = call->options;
+        if (options->verify_client ? options->verify_client != EDGE_OFF : !!options->client_ca)
+            return true;
+    }
+    return false;
+}
+
+static void check_relay(struct compiler *compiler, const struct edge_scope *relay,
+                        const struct secure_ports *ports) {
+    const edge_listen_options *plain = find_only_plain(relay, ports);
+    if (plain && (site_has_own_certificate(relay) || asks_for_certificates(relay)))
+        compile_warning(compiler, plain->origin,
+                        "the relay has TLS settings, but this listener neither ends TLS nor checks "
+                        "clients' certificates; is \"ssl\" missing?");
 }
 
 static void warn_of_unused_certificates(struct compiler *compiler, const struct edge_scope *root) {
@@ -108,6 +133,8 @@ static void warn_of_unused_certificates(struct compiler *compiler, const struct 
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_SITE)
             check_site(compiler, child, &ports);
+    FOR_EACH_CHILD (child, &snapshot->draft->relays)
+        check_relay(compiler, child, &ports);
 }
 
 void warn_of_oversights(struct compiler *compiler, const struct edge_scope *root) {

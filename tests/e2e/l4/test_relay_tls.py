@@ -303,3 +303,18 @@ def test_http3_sites_share_a_port(edge, free_port, ca):
         site = f"listen 127.0.0.1:{port} quic; {ca.issue(name).directives} return 200 {name};"
         edge(f"server {{ {site} }}")
     assert [front.client("h3", host=name).get("/").text for name in ports] == list(ports)
+
+
+@pytest.mark.parametrize(
+    "outer, inner, warns",
+    [
+        ("", f"listen 9; {CERTIFICATE}", True),
+        (CERTIFICATE, "listen 9; ssl_client_certificate @ca@; ssl_verify_client on;", True),
+        ("", f"listen 9; listen 10 ssl; {CERTIFICATE}", False),
+        (CERTIFICATE, "listen 9; ssl_verify_client off;", False),
+    ],
+    ids=range(4),
+)
+def test_relay_whose_listener_lacks_ssl_gets_a_warning(edge, outer, inner, warns):
+    done = edge.run("-t", config=f"stream {{ {outer} server {{ {inner} return a; }} }}")
+    assert done.returncode == 0 and ('is "ssl" missing?' in done.stderr) == warns
