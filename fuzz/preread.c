@@ -8,7 +8,7 @@ static void describe(enum preread_status status, const struct preread_facts *fac
                      struct buffer *transcript) {
     INSIST(status != PREREAD_OUT_OF_MEMORY);
     INSIST(facts->server_name.length <= SERVER_NAME_LIMIT);
-    INSIST(status == PREREAD_DONE || !facts->server_name.data);
+    INSIST(facts->server_name.data ? status == PREREAD_DONE : !facts->server_name.length);
     buffer_append_byte(transcript, (char)status);
     buffer_append(transcript, facts->server_name);
     buffer_append(transcript, facts->protocols);

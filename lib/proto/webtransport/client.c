@@ -106,8 +106,8 @@ bool webtransport_client_open(struct webtransport_client *client, struct quic_en
                                             .writable = on_writable,
                                             .finished = on_finished,
                                             .closed = on_closed};
-    *client = (struct webtransport_client){.options = *options,
-                                           .answer = {options->arena, options->limits}};
+    *client = (struct webtransport_client){
+        .options = *options, .answer = {.arena = options->arena, .limits = options->limits}};
     *options->response = (struct response){0};
     webtransport_demux_init(&client->demux, &client->h3, endpoint->memory, options->has_output);
     /* The request is the connection's first stream. */
