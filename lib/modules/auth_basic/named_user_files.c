@@ -31,7 +31,8 @@ static void named_file_free(struct named_file *named) {
 }
 
 static void forget_oldest(struct named_files *files) {
-    struct named_file *oldest = CONTAINER_OF(list_pop(&files->idle), struct named_file, link);
+    struct named_file *oldest = CONTAINER_OF(files->idle.next, struct named_file, link);
+    link_remove(&oldest->link);
     files->idle_count--;
     table_remove(&files->by_path, text_of(oldest->path));
     named_file_free(oldest);
