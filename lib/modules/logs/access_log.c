@@ -95,7 +95,10 @@ static void write_destination(struct exchange *exchange, const struct template *
         exchange_log(exchange, EDGE_LOG_ERROR,
                      "the access log \"%.*s\" would be outside its folder",
                      TEXT_ARGUMENTS(name->source));
-    out->failed = out->failed || !path.data || !root.data || text_contains(root, '\0');
+    if (!path.data || !root.data || text_contains(root, '\0')) {
+        out->failed = true;
+        return;
+    }
     buffer_append(out, path);
     buffer_append_byte(out, '\0');
     buffer_append(out, root);
