@@ -26,3 +26,8 @@ enum tcp_fact {
 
 /* False if the socket isn't TCP's, or the system doesn't tell. */
 bool socket_tcp_fact(int socket, enum tcp_fact fact, uint32_t *value);
+
+/* Has a TCP socket take no more while about this much is unsent, where the system can do that. */
+void socket_limit_unsent(int socket, int bytes);
+/* The bytes written that the peer has not acknowledged. Zero if the system doesn't tell. */
+uint32_t socket_unacknowledged_bytes(int socket);

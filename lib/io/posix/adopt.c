@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 static bool option_is(int descriptor, int name, int expected) {
     int value = 0;
@@ -86,4 +87,26 @@ bool socket_tcp_fact(int socket, enum tcp_fact fact, uint32_t *value) {
     *value = 0;
     return false;
 #endif
+}
+
+void socket_limit_unsent(int socket, int bytes) {
+#ifdef TCP_NOTSENT_LOWAT
+    /* A Unix socket refuses the option, and works as before. */
+    (void)posix_set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, bytes);
+#else
+    (void)socket, (void)bytes;
+#endif
+}
+
+uint32_t socket_unacknowledged_bytes(int socket) {
+    int bytes = 0;
+#if defined(SO_NWRITE)
+    socklen_t length = sizeof bytes;
+    bool is_known = getsockopt(socket, SOL_SOCKET, SO_NWRITE, &bytes, &length) == 0;
+#elif defined(FIONWRITE)
+    bool is_known = ioctl(socket, FIONWRITE, &bytes) == 0;
+#else
+    bool is_known = ioctl(socket, TIOCOUTQ, &bytes) == 0;
+#endif
+    return is_known && bytes > 0 ? (uint32_t)bytes : 0;
 }
