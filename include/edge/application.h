@@ -34,8 +34,9 @@ typedef struct edge_events_options {
 
 /*
  * Answers with a stream of server-sent events, which may be silent for any time. `options` may be
- * NULL. Retain the request or give its handler an `on_end`, and end the stream with an empty last
- * chunk. A browser that reconnects has its last event's ID in the header Last-Event-ID.
+ * NULL. Retain the request, subscribe it or give its handler an `on_end`, and end the stream with
+ * an empty last chunk. A browser that reconnects has its last event's ID in the header
+ * Last-Event-ID.
  */
 EDGE_API int edge_respond_with_events(edge_request *request, const edge_events_options *options);
 
@@ -44,7 +45,8 @@ typedef struct edge_event {
     const char *data; /* UTF-8, which may have line breaks. Without it no event fires. */
     const char *name; /* Default: "message". It has no line break, and neither has the ID. */
     const char *id;
-    int64_t retry_ms; /* How long the browser is to wait before it reconnects. */
+    int64_t retry_ms;   /* How long the browser is to wait before it reconnects. */
+    edge_switch latest; /* As in edge_message. */
 } edge_event;
 
 #define EDGE_EVENT(...) EDGE_OPTIONS(edge_event, __VA_ARGS__)

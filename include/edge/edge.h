@@ -38,6 +38,7 @@
 #include "spool.h"
 #include "sticky.h"
 #include "tls.h"
+#include "topics.h"
 #include "trailers.h"
 #include "upstream.h"
 #include "visitors.h"

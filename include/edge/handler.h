@@ -50,7 +50,10 @@ typedef struct edge_chunk {
 typedef void edge_request_callback(void *user, edge_request *request);
 /* The chunk has `bytes`, `length` and `last`, and is valid during the call. */
 typedef void edge_body_callback(void *user, edge_request *request, const edge_chunk *chunk);
-/* EDGE_OK if all of your answer went out; else EDGE_ERROR_TIMEOUT or EDGE_ERROR_CLOSED. */
+/*
+ * EDGE_OK if all of your answer went out; else EDGE_ERROR_TIMEOUT or EDGE_ERROR_CLOSED, or
+ * EDGE_ERROR_FULL for a subscriber that was too slow.
+ */
 typedef void edge_end_callback(void *user, edge_request *request, int result);
 
 typedef struct edge_handler_options {
@@ -70,6 +73,13 @@ typedef struct edge_handler_options {
     int64_t timeout_ms;
     int64_t body_bytes;  /* The largest body to take whole; more gets 413. Default 1 MiB. */
     int64_t queue_bytes; /* How much of a stream may wait for the client. Default 256 KiB. */
+    /*
+     * The server is stopping, or the listener has gone, while the body is being streamed. An event
+     * stream ends after what is written by then. End any other soon.
+     */
+    edge_request_callback *on_stopping;
+    edge_request_callback *on_stall; /* A stream's `stalled_ms` has reached `stall_ms`. */
+    int64_t stall_ms;                /* Default 500 ms. */
 } edge_handler_options;
 
 #define EDGE_HANDLER(...) EDGE_OPTIONS(edge_handler_options, __VA_ARGS__)
@@ -190,6 +200,23 @@ EDGE_API int edge_respond(edge_request *request, const edge_response *response);
  * none and gives EDGE_ERROR_FULL.
  */
 EDGE_API int edge_response_write(edge_request *request, const edge_chunk *chunk);
+
+/* How far behind a client is. The last two numbers are measured about ten times a second. */
+typedef struct edge_backlog {
+    size_t size; /* The caller sets it. */
+    const void *reserved;
+    int64_t queued_bytes; /* In the library's queue, with the overhead that `queue_bytes` counts. */
+    /* Taken by the connection and not yet acknowledged, the kernel's share included. */
+    int64_t unacknowledged_bytes;
+    /*
+     * For how long the client has taken nothing while something waited for it. Time in which you
+     * didn't poll doesn't count, so a full queue with zero here is not the client's fault.
+     */
+    int64_t stalled_ms;
+} edge_backlog;
+
+/* Describes a streamed body's client. */
+EDGE_API int edge_request_backlog(edge_request *request, edge_backlog *backlog);
 
 /* Gives the client no answer, or cuts it short so that it can't look whole. */
 EDGE_API int edge_request_abort(edge_request *request);

@@ -3,8 +3,8 @@
  * its configuration meanwhile; and stopping it. While it runs, its own configuration is frozen.
  * Afterwards it can be changed, and the server can run again.
  *
- * Of these calls, a callback may make only edge_stop(), edge_port() and edge_listener_describe(),
- * which are safe from any thread.
+ * Of these calls, a callback may make only edge_stop(), edge_stop_within(), edge_port() and
+ * edge_listener_describe(), which are safe from any thread.
  */
 #ifndef EDGE_RUNNING_H
 #define EDGE_RUNNING_H
@@ -32,6 +32,12 @@ EDGE_API int edge_wait(edge_server *server);
 EDGE_API int edge_stop(edge_server *server);
 
 /*
+ * As a first edge_stop(), but whatever is still under way after `timeout_ms` is cut short. Calling
+ * it again can only bring that time closer.
+ */
+EDGE_API int edge_stop_within(edge_server *server, int64_t timeout_ms);
+
+/*
  * Gives a running server the configuration of `draft`, a server that isn't running. Requests under
  * way finish as they began, later ones get the new rules, and connections stay open unless their
  * listener has gone. Given itself, it reads its configuration's files again; once a draft has
@@ -50,14 +56,16 @@ EDGE_API int edge_open(edge_server *server);
 typedef struct edge_poll_options {
     size_t size;
     const void *reserved;
-    int64_t wait_us;   /* How long to wait if there is nothing to do. Default: not at all. */
-    int64_t budget_us; /* After working this long, it starts nothing more. Default 1 ms. */
+    int64_t wait_us;         /* How long to wait if there is nothing to do. Default: not at all. */
+    int64_t budget_us;       /* After working this long, it starts nothing more. Default 1 ms. */
+    edge_switch report_busy; /* Return EDGE_BUSY in place of EDGE_OK when work is left. */
 } edge_poll_options;
 
 #define EDGE_POLL(...) EDGE_OPTIONS(edge_poll_options, __VA_ARGS__)
 
 enum {
-    EDGE_STOPPED = 1 /* The run has ended, after edge_stop(). */
+    EDGE_STOPPED = 1, /* The run has ended, after edge_stop(). */
+    EDGE_BUSY = 2,    /* The budget ran out first, so poll again soon. */
 };
 
 /*

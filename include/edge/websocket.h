@@ -23,6 +23,11 @@ typedef struct edge_message {
     const void *reserved;
     int64_t length;
     edge_switch is_text; /* In a message to send: `bytes` are text. EDGE_TEXT() sets it. */
+    /*
+     * Only the latest matters: this message takes the place of an earlier one with `latest` that is
+     * still waiting, in the same topic or sent directly to the same client.
+     */
+    edge_switch latest;
 } edge_message;
 
 #define EDGE_MESSAGE(...) EDGE_OPTIONS(edge_message, __VA_ARGS__)
@@ -37,6 +42,7 @@ enum {
     EDGE_WEBSOCKET_POLICY = 1008,
     EDGE_WEBSOCKET_TOO_LARGE = 1009,
     EDGE_WEBSOCKET_INTERNAL_ERROR = 1011,
+    EDGE_WEBSOCKET_TOO_SLOW = 1013, /* Sent to a subscriber that is too far behind. */
 };
 
 /* `request` is the handshake, for reading only. It is valid during the call, unless retained. */
@@ -70,6 +76,18 @@ typedef struct edge_websocket_options {
     int64_t queue_bytes;   /* How much may wait for the client. Default 256 KiB. */
     /* A client silent for this long is pinged, and after as long again is lost. Default 30 s. */
     int64_t ping_interval_ms;
+    /*
+     * The server is stopping, or the listener has gone. Send a last message, or close with a code
+     * of your own. The socket is then closed, and its client has 2 s to answer.
+     */
+    edge_websocket_callback *on_stopping;
+    /*
+     * The client's `stalled_ms` has reached `stall_ms`. With this callback a client that is being
+     * sent to is also pinged every 0.4 `stall_ms`, which shows a stall before any buffer is full.
+     */
+    edge_websocket_callback *on_stall;
+    int64_t stall_ms;    /* Default 500 ms. */
+    edge_switch deflate; /* Accepts permessage-deflate, in a build with zlib. Default off. */
 } edge_websocket_options;
 
 #define EDGE_WEBSOCKET(...) EDGE_OPTIONS(edge_websocket_options, __VA_ARGS__)
@@ -95,6 +113,8 @@ EDGE_API const char *edge_websocket_subprotocol(edge_websocket *socket);
 EDGE_API int edge_websocket_send(edge_websocket *socket, const edge_message *message);
 /* Up to 125 bytes, which come back to `on_pong`. */
 EDGE_API int edge_websocket_ping(edge_websocket *socket, const edge_message *message);
+
+EDGE_API int edge_websocket_backlog(edge_websocket *socket, edge_backlog *backlog);
 
 /* Stops and restarts reading. Meanwhile the client is held back, and its pings wait too. */
 EDGE_API int edge_websocket_pause(edge_websocket *socket);

@@ -47,10 +47,12 @@ EDGE_API int edge_webtransport_pass(edge_scope *location,
 typedef struct edge_webtransport edge_webtransport;
 typedef struct edge_stream edge_stream;
 
-/* Codes are the application's own, from 0 to UINT32_MAX, or this. */
+/* Codes are the application's own, from 0 to UINT32_MAX, or one of these. */
 enum {
-    EDGE_WEBTRANSPORT_NO_CODE =
-        -1 /* The session was lost, or a stream's error is the protocol's. */
+    /* The session was lost, or a stream's error is the protocol's. */
+    EDGE_WEBTRANSPORT_NO_CODE = -1,
+    /* It fell too far behind its topics, or stopped their stream. The client gets the code 0. */
+    EDGE_WEBTRANSPORT_TOO_SLOW = -2,
 };
 
 /* `request` is the CONNECT, for reading only. It is valid during the call, unless retained. */
@@ -62,6 +64,7 @@ typedef void edge_datagram_callback(void *user, edge_webtransport *session,
 /* The code and the reason, in UTF-8, are those of whichever side closed first. */
 typedef void edge_webtransport_close_callback(void *user, edge_webtransport *session, int64_t code,
                                               const char *reason);
+typedef void edge_webtransport_callback(void *user, edge_webtransport *session);
 typedef void edge_stream_callback(void *user, edge_stream *stream);
 /* The chunk has `bytes`, `length` and `last`, and is valid during the call. */
 typedef void edge_stream_data_callback(void *user, edge_stream *stream, const edge_chunk *chunk);
@@ -91,6 +94,13 @@ typedef struct edge_webtransport_options {
     const void *reserved;
     int64_t timeout_ms;  /* For the answer to `on_request`. Default 10 s. */
     int64_t queue_bytes; /* How much of each stream may wait for the client. Default 64 KiB. */
+    /*
+     * The server is stopping, or the listener has gone. The session is closed once the client has
+     * acknowledged what is written by then, or after a second.
+     */
+    edge_webtransport_callback *on_stopping;
+    edge_webtransport_callback *on_stall; /* The client's `stalled_ms` has reached `stall_ms`. */
+    int64_t stall_ms;                     /* Default 500 ms. */
 } edge_webtransport_options;
 
 #define EDGE_WEBTRANSPORT(...) EDGE_OPTIONS(edge_webtransport_options, __VA_ARGS__)
@@ -114,6 +124,8 @@ EDGE_API void *edge_webtransport_data(edge_webtransport *session);
 EDGE_API int edge_webtransport_send(edge_webtransport *session, const edge_message *datagram);
 /* How large a datagram could be lately. It follows the path; zero if the client takes none. */
 EDGE_API size_t edge_webtransport_datagram_bytes(edge_webtransport *session);
+/* Its queue is that of its datagrams and topics. The other numbers are the whole connection's. */
+EDGE_API int edge_webtransport_backlog(edge_webtransport *session, edge_backlog *backlog);
 
 /*
  * Streams are reset, and the client may lose what it hasn't yet read of them. `reason` is NULL, or

@@ -9,6 +9,8 @@
 
 struct account;
 struct compiler;
+struct edge_event;
+struct edge_message;
 struct exchange;
 struct report;
 struct scope;
@@ -32,6 +34,13 @@ struct module_context {
 struct resource_sink {
     /* `kind` is an EDGE_RESOURCE_* value. The descriptor stays the caller's. */
     void (*take)(struct resource_sink *sink, int kind, const char *name, int descriptor);
+};
+
+/* The arguments of edge_publish(), or of edge_publish_event() if there is an `event`. */
+struct publish_call {
+    const char *topic;
+    const struct edge_message *message;
+    const struct edge_event *event;
 };
 
 struct module {
@@ -74,6 +83,9 @@ struct module {
     void (*reopen_files)(void *server);
     /* For edge_log_replace(). Zero or a negated errno value; -ENOENT if it has no such file. */
     int (*replace_file)(void *server, const char *path, int descriptor);
+
+    /* On any thread, and perhaps before `start`. Returns an EDGE_* code, and a static `why`. */
+    int (*publish)(void *server, const struct publish_call *call, const char **why);
 
     /* A worker may be opened before `start`, and again after it is closed. */
     void (*open_worker)(void *worker, void *server, struct services *services);

@@ -97,6 +97,13 @@ struct guard_state {
     struct fields refusal_fields; /* Sent only if the request is refused. */
 };
 
+/* How far a driver has got with sending a response. */
+struct send_progress {
+    int64_t taken; /* Grows while the client takes the response, or what that waits behind. */
+    size_t unacknowledged; /* What the driver and the kernel hold. */
+    bool is_blocked;       /* The client's flow control holds the response back. */
+};
+
 struct exchange {
     struct arena arena;
     struct session session;
@@ -110,6 +117,8 @@ struct exchange {
     struct body *request_body; /* Read through exchange_pull_request(). */
     /* Optional: sends a 1xx response ahead of the final one, if the client can take it. */
     void (*inform)(struct exchange *exchange, const struct response *interim);
+    /* Optional. It may make a system call. */
+    struct send_progress (*measure)(struct exchange *exchange);
     struct webtransport_session *webtransport; /* Set if the request asks for such a session. */
     uint64_t request_bytes;
     int request_failure; /* The status that a failed request body deserves. */

@@ -67,6 +67,7 @@ static void unhook_from_connection(struct stream *stream, struct detachment *det
     session->tls = NULL;
     session->socket = IO_NO_DESCRIPTOR;
     exchange->inform = NULL;
+    exchange->measure = NULL;
     exchange->presence = PRESENCE_ENDED;
     stream->ops = &ops;
     stream->task.run = run;

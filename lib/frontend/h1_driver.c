@@ -10,6 +10,14 @@ enum {
     STEPS_PER_TURN = 12
 };
 
+static struct send_progress measure(struct exchange *exchange) {
+    const struct h1_request *request = CONTAINER_OF(exchange, struct h1_request, exchange);
+    size_t held = channel_unacknowledged_bytes(&request->connection->channel);
+    uint64_t written = exchange->outcome.body_bytes_sent + request->body_unsent;
+    return (struct send_progress){.taken = (int64_t)written - (int64_t)held,
+                                  .unacknowledged = held};
+}
+
 static struct h1_request *request_new(struct tcp_connection *connection) {
     struct channel *channel = &connection->channel;
     struct worker_listener *listener = connection->connection.listener;
@@ -22,6 +30,7 @@ static struct h1_request *request_new(struct tcp_connection *connection) {
     exchange_begin(exchange, &session, &channel->task, request->storage, sizeof request->storage);
     exchange->request_body = &request->body;
     exchange->inform = h1_inform;
+    exchange->measure = measure;
     h1_begin_request(&request->parser, &exchange->arena, listener->binding->head_limits,
                      &exchange->request);
     request->connection = connection;

@@ -95,7 +95,20 @@ static void reset(struct stream *stream, enum stream_error error) {
                                                 : H2_INTERNAL_ERROR);
 }
 
-static const struct stream_ops ops = {send_head, room, send_body, progress, consume, reset};
+/* The kernel's bytes can't be told apart by stream, so all of the connection's count. */
+static struct send_progress measure(struct stream *stream) {
+    const struct h2_request *request = request_of(stream);
+    const struct h2_session *session = &request->connection->session;
+    size_t held = channel_unacknowledged_bytes(&request->connection->tcp->channel);
+    int64_t taken = h2_is_stalled(session, &request->framing)
+                        ? (int64_t)request->framing.body_sent
+                        : (int64_t)session->body_sent - (int64_t)held;
+    return (struct send_progress){.taken = taken,
+                                  .unacknowledged = held + request->framing.unsent.length};
+}
+
+static const struct stream_ops ops = {send_head, room,  send_body, progress,
+                                      consume,   reset, measure};
 
 static struct spares *spares_of(const struct tcp_connection *tcp) {
     return &tcp->connection.listener->worker->h2_requests;

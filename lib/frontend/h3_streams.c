@@ -83,7 +83,19 @@ static void consume(struct stream *stream, size_t count) {
     quic_consume(&framing_to_write(stream)->quic, count);
 }
 
-static const struct stream_ops ops = {send_head, room, send_body, progress, consume, reset};
+static struct send_progress measure(struct stream *stream) {
+    const struct quic_stream *quic = &request_of(stream)->framing.quic;
+    if (!stream->exchange.webtransport)
+        return (struct send_progress){.taken = (int64_t)quic->acknowledged,
+                                      .unacknowledged = quic->held.bytes};
+    /* A session may send nothing but datagrams, which only the connection knows about. */
+    struct quic_traffic traffic = quic_traffic(quic->connection);
+    return (struct send_progress){.taken = (int64_t)traffic.packets_received,
+                                  .unacknowledged = traffic.unacknowledged};
+}
+
+static const struct stream_ops ops = {send_head, room,  send_body, progress,
+                                      consume,   reset, measure};
 
 bool h3_carry_out_resets(struct h3_connection *connection) {
     if (connection->is_half_open)

@@ -40,6 +40,13 @@ static enum body_status pull_request(struct body *body, struct demand demand, st
     return stream->request_ended && !stream->inbox.queue.bytes ? BODY_LAST : BODY_MORE;
 }
 
+static struct send_progress measure(struct exchange *exchange) {
+    struct stream *stream = CONTAINER_OF(exchange, struct stream, exchange);
+    struct send_progress progress = stream->ops->measure(stream);
+    progress.is_blocked = stream->sending.waiting;
+    return progress;
+}
+
 static void inform(struct exchange *exchange, const struct response *interim) {
     struct stream *stream = CONTAINER_OF(exchange, struct stream, exchange);
     stream->ops->send_head(stream, interim, false);
@@ -60,6 +67,7 @@ void stream_open(struct stream *stream, const struct stream_ops *ops, const stru
     request_count_begin(exchange);
     exchange->request_body = &stream->body;
     exchange->inform = inform;
+    exchange->measure = measure;
     field_section_begin(&stream->section, &exchange->arena, session->binding->head_limits,
                         &exchange->request);
     /* When the task runs, the head is usually whole. If not, the task starts the head's timeout. */

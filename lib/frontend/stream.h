@@ -43,6 +43,8 @@ struct stream_ops {
     void (*consume)(struct stream *stream, size_t count);
     /* Aborts both directions. No other operation follows. */
     void (*reset)(struct stream *stream, enum stream_error error);
+    /* As an exchange's `measure`, but for `is_blocked`. */
+    struct send_progress (*measure)(struct stream *stream);
 };
 
 enum stream_stage {

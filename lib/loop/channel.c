@@ -1,6 +1,8 @@
 /* Opening, watching and closing a channel. */
 #include "loop/channel.h"
 
+#include "io/socket_tuning.h"
+
 void channel_want(struct channel *channel, unsigned event, bool wanted) {
     unsigned others = channel->watch.wanted & ~event;
     io_watch(channel->loop->io, &channel->watch, wanted ? others | event : others);
@@ -98,4 +100,10 @@ void channel_close(struct channel *channel, bool reset) {
         tls_session_free(channel->tls);
     slice_release(&channel->unread);
     channel_drop_unsent(channel);
+}
+
+size_t channel_unacknowledged_bytes(const struct channel *channel) {
+    bool is_real = channel->loop->io->backend->has_system_sockets;
+    return channel_unsent_bytes(channel) +
+           (is_real ? socket_unacknowledged_bytes(channel->watch.descriptor) : 0);
 }

@@ -96,6 +96,9 @@ static inline size_t channel_unsent_bytes(const struct channel *channel) {
     return channel->unsent ? channel->unsent->bytes : 0;
 }
 
+/* The unsent bytes, and those that the kernel holds until the peer acknowledges them. */
+size_t channel_unacknowledged_bytes(const struct channel *channel);
+
 /* Whether the channel failed for lack of our own memory, which says nothing about the peer. */
 static inline bool channel_lacked_resources(const struct channel *channel) {
     return channel->read_error == -ENOMEM || error_is_shortage(channel->write_error);

@@ -130,9 +130,13 @@ void loop_turn(struct loop *loop, uint64_t deadline) {
     run_share(loop, NEVER);
 }
 
-void loop_work(struct loop *loop, uint64_t deadline, uint64_t budget) {
+bool loop_work(struct loop *loop, uint64_t deadline, uint64_t budget) {
     gather(loop, deadline);
     uint64_t end = loop->now + budget;
-    while (run_share(loop, end) && !is_past(loop, end))
+    while (run_share(loop, end)) {
+        if (is_past(loop, end))
+            return true;
         gather(loop, 0);
+    }
+    return false;
 }

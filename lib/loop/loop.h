@@ -53,8 +53,11 @@ void loop_release(struct loop *loop);
 
 /* Waits for something to do, until `deadline` at the latest, and does a bounded share of it. */
 void loop_turn(struct loop *loop, uint64_t deadline);
-/* Like loop_turn(), but goes on without waiting until the loop is idle or has used `budget`. */
-void loop_work(struct loop *loop, uint64_t deadline, uint64_t budget);
+/*
+ * Like loop_turn(), but goes on without waiting until the loop is idle or has used `budget`.
+ * Returns whether the budget ended it.
+ */
+bool loop_work(struct loop *loop, uint64_t deadline, uint64_t budget);
 /* When the loop next has work, apart from socket events. Zero means now. */
 uint64_t loop_next_deadline(const struct loop *loop);
 void loop_update_time(struct loop *loop);

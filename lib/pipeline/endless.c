@@ -35,10 +35,12 @@ bool endless_note(struct exchange *exchange) {
     return true;
 }
 
+void endless_cut(struct exchange *exchange) {
+    exchange->phase = PHASE_ABORTED;
+    loop_schedule(exchange_loop(exchange), exchange->task);
+}
+
 void endless_cut_all(struct drain_notice *notice) {
-    for (struct link *link; (link = list_pop(&notice->endless));) {
-        struct exchange *exchange = CONTAINER_OF(link, struct endless, link)->exchange;
-        exchange->phase = PHASE_ABORTED;
-        loop_schedule(exchange_loop(exchange), exchange->task);
-    }
+    for (struct link *link; (link = list_pop(&notice->endless));)
+        endless_cut(CONTAINER_OF(link, struct endless, link)->exchange);
 }

@@ -18,6 +18,7 @@ struct turn {
     uint64_t wait;
     uint64_t budget;
     bool is_awake;
+    bool is_busy;
 };
 
 static void run_turn(void *argument) {
@@ -29,7 +30,7 @@ static void run_turn(void *argument) {
         return;
     loop_update_time(loop);
     uint64_t deadline = turn->wait ? MIN(loop->now + turn->wait, worker_deadline(worker)) : 0;
-    loop_work(loop, deadline, turn->budget);
+    turn->is_busy = loop_work(loop, deadline, turn->budget);
     turn->is_awake = worker_maintain(worker);
 }
 
@@ -73,7 +74,8 @@ int edge_poll(edge_server *server, const edge_poll_options *options) {
     if (enter(server, RUN_ON_CALLER, &turn) != EDGE_OK)
         return EDGE_ERROR_STATE;
     thread_run_without_sigpipe(run_turn, &turn);
-    return leave(server, &turn);
+    int status = leave(server, &turn);
+    return status == EDGE_OK && turn.is_busy && own.report_busy == EDGE_ON ? EDGE_BUSY : status;
 }
 
 int edge_process(edge_server *server, int descriptor, int events) {

@@ -3,6 +3,8 @@
 
 #include "io/account.h"
 
+#include <limits.h>
+
 /* Errors aren't logged, since the caller gets them. */
 static void log_warning(void *user, const edge_diagnostic *diagnostic) {
     struct problem line;
@@ -30,6 +32,7 @@ void server_end_runtime(struct edge_server *server) {
     if (runtime)
         runtime_free(runtime);
     atomic_store(&server->stop_requests, 0);
+    atomic_store(&server->stop_within_ms, 0);
     atomic_store(&server->draft->frozen, false);
 }
 
@@ -82,16 +85,65 @@ int edge_attach(edge_server *server, const edge_loop_options *loop) {
     return start(server, RUN_IN_HOST_LOOP, &own);
 }
 
-int edge_stop(edge_server *server) {
-    if (!server)
-        return EDGE_ERROR_INVALID;
-    atomic_fetch_add(&server->wakes_under_way, 1);
-    atomic_fetch_add(&server->stop_requests, 1);
+/* The caller has added itself to `wakes_under_way`. */
+static int wake_workers(struct edge_server *server) {
     const struct runtime *runtime = server->runtime;
     if (runtime)
         workers_wake(&runtime->workers);
     atomic_fetch_sub(&server->wakes_under_way, 1);
     return EDGE_OK;
+}
+
+int edge_stop(edge_server *server) {
+    if (!server)
+        return EDGE_ERROR_INVALID;
+    atomic_fetch_add(&server->wakes_under_way, 1);
+    atomic_fetch_add(&server->stop_requests, 1);
+    return wake_workers(server);
+}
+
+int edge_stop_within(edge_server *server, int64_t timeout_ms) {
+    if (!server)
+        return EDGE_ERROR_INVALID;
+    if (timeout_ms < 0)
+        return server_refuse(server, EDGE_ERROR_INVALID, "edge_stop_within: the time is negative");
+    atomic_fetch_add(&server->wakes_under_way, 1);
+    unsigned wanted = (unsigned)MIN(MAX(timeout_ms, 1), UINT_MAX);
+    unsigned known = 0;
+    while (!atomic_compare_exchange_weak(&server->stop_within_ms, &known, wanted) &&
+           (!known || wanted < known))
+        continue;
+    unsigned no_requests = 0;
+    atomic_compare_exchange_strong(&server->stop_requests, &no_requests, 1);
+    return wake_workers(server);
+}
+
+static int publish(struct edge_server *server, const struct publish_call *call) {
+    if (!server)
+        return EDGE_ERROR_INVALID;
+    /* This comes first so that busy publishers can't keep the count below from reaching zero. */
+    if (!server->runtime)
+        return server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
+    if (server_check_process(server) != EDGE_OK)
+        return EDGE_ERROR_STATE;
+    atomic_fetch_add(&server->wakes_under_way, 1);
+    const struct runtime *runtime = server->runtime;
+    const struct module *topics = built_modules[MODULE_TOPICS];
+    const char *why = topics ? NOT_RUNNING : "this libedge is built without the module \"topics\"";
+    int status = runtime && topics ? topics->publish(runtime->modules.of[MODULE_TOPICS], call, &why)
+                                   : EDGE_ERROR_STATE;
+    if (status != EDGE_OK)
+        server_refuse(server, status, why);
+    atomic_fetch_sub(&server->wakes_under_way, 1);
+    return status;
+}
+
+int edge_publish(edge_server *server, const char *topic, const edge_message *message) {
+    return publish(server, &(struct publish_call){.topic = topic, .message = message});
+}
+
+int edge_publish_event(edge_server *server, const char *topic, const edge_event *event) {
+    return publish(server, &(struct publish_call){.topic = topic, .event = event});
 }
 
 int edge_reopen_logs(edge_server *server) {

@@ -26,7 +26,8 @@ struct runtime *runtime_new(struct edge_server *server, enum run_mode mode,
                                       .metrics = server->metrics,
                                       .overrides = &runtime->overrides,
                                       .modules = runtime->modules.of,
-                                      .stop_requests = &server->stop_requests};
+                                      .stop_requests = &server->stop_requests,
+                                      .stop_within_ms = &server->stop_within_ms};
     if (modules_init(&runtime->modules, memory) && runtime->shared.file_threads &&
         runtime->shared.spool_budget && runtime->shared.health &&
         listeners_init(&runtime->listeners, memory) &&

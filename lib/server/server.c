@@ -130,6 +130,8 @@ const char *edge_strerror(int code) {
         [-EDGE_ERROR_FULL] = "there is no room now",
         [-EDGE_ERROR_TIMEOUT] = "the host took too long",
     };
+    if (code == EDGE_BUSY)
+        return "the server has more work to do";
     if (code == EDGE_STOPPED)
         return "the server has stopped";
     return code <= 0 && code > -(int)COUNT_OF(messages) ? messages[-code] : "an unknown code";

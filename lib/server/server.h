@@ -21,6 +21,7 @@ struct edge_server {
     _Atomic unsigned calls_under_way;
     _Atomic bool is_waited_for;
     _Atomic unsigned stop_requests;
+    _Atomic unsigned stop_within_ms; /* The least given to edge_stop_within(), or zero. */
     /* Wakes take no lock, so `runtime` isn't freed while any is under way. */
     _Atomic unsigned wakes_under_way;
 };

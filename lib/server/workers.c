@@ -175,6 +175,11 @@ static bool has_clients(struct worker *worker) {
 static bool drain(struct worker *worker) {
     if (!worker->draining)
         begin_draining(worker);
+    unsigned within_ms = atomic_load(worker->shared->stop_within_ms);
+    if (within_ms) {
+        loop_update_time(&worker->loop);
+        worker->drain_end = MIN(worker->drain_end, loop_after_ms(&worker->loop, within_ms));
+    }
     if (worker->loop.now >= worker->endless_end)
         cut_endless(worker);
     if (!worker->has_drained && (!has_clients(worker) || worker->loop.now >= worker->drain_end ||

@@ -35,6 +35,7 @@ struct shared {
     struct limit_table *connections_by_address;
     void *const *modules; /* Each module's state for the server. */
     _Atomic unsigned *stop_requests;
+    _Atomic unsigned *stop_within_ms; /* Zero if the host has set no limit. */
 };
 
 /* What the descriptor limit leaves each worker. */

@@ -21,6 +21,7 @@ executable(
     'host/hooks.c',
     'host/main.c',
     'host/sessions.c', 'host/sockets.c',
+    'host/topics.c',
   ),
   dependencies: [libedge_dep, dependency('threads')],
 )

@@ -19,11 +19,15 @@ static const struct option handler_options[] = {
     OPTION_MILLISECONDS(timeout_ms, NUMBER),
     OPTION_RANGE(body_bytes, NUMBER, 1, 1 << 30),
     OPTION_RANGE(queue_bytes, NUMBER, 1, 1 << 30),
+    OPTION(on_stopping, POINTER),
+    OPTION(on_stall, POINTER),
+    OPTION_MILLISECONDS(stall_ms, NUMBER),
 };
 static const edge_handler_options handler_defaults = {.size = sizeof handler_defaults,
                                                       .timeout_ms = 60000,
                                                       .body_bytes = 1 << 20,
-                                                      .queue_bytes = 256 << 10};
+                                                      .queue_bytes = 256 << 10,
+                                                      .stall_ms = 500};
 const struct schema handler_schema = {
     SCHEMA(edge_handle, SCOPE_LOCATION, handler_options),
     .module = MODULE_HOST,

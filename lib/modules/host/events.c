@@ -30,17 +30,20 @@ static void write_line(struct text name, struct text value, struct buffer *out) 
 }
 
 /* A browser ends a line at CR, LF or both, so each of those starts another line of data. */
-static void write_data(const char *data, struct buffer *out) {
+void event_write_data(struct text data, struct buffer *out) {
     for (;;) {
-        size_t length = strcspn(data, "\r\n");
-        write_line(TEXT("data: "), (struct text){data, length}, out);
-        if (!data[length])
+        size_t length = 0;
+        while (length < data.length && data.data[length] != '\r' && data.data[length] != '\n')
+            length++;
+        write_line(TEXT("data: "), text_head(data, length), out);
+        data = text_skip(data, length);
+        if (!data.length)
             return;
-        data += length + (data[length] == '\r' && data[length + 1] == '\n' ? 2 : 1);
+        data = text_skip(data, text_starts_with(data, TEXT("\r\n")) ? 2 : 1);
     }
 }
 
-static void write_event(const edge_event *event, struct buffer *out) {
+void event_write_fields(const edge_event *event, struct buffer *out) {
     char digits[LONGEST_NUMBER];
     if (event->name)
         write_line(TEXT("event: "), text_of(event->name), out);
@@ -48,33 +51,38 @@ static void write_event(const edge_event *event, struct buffer *out) {
         write_line(TEXT("id: "), text_of(event->id), out);
     if (event->retry_ms)
         write_line(TEXT("retry: "), number_text(digits, (uint64_t)event->retry_ms), out);
-    if (event->data)
-        write_data(event->data, out);
-    buffer_append_byte(out, '\n');
 }
 
 static bool has_line_break(const char *text) {
     return text && strpbrk(text, "\r\n");
 }
 
-int edge_event_send(edge_request *request, const edge_event *event) {
-    edge_event own;
+const char *event_read(edge_event *event, const edge_event *given) {
     struct problem problem;
+    if (!options_resize(event, sizeof *event, given, &problem))
+        return BAD_STRUCT;
+    return has_line_break(event->name) || has_line_break(event->id) || event->retry_ms < 0
+               ? "`name` or `id` has a line break, or `retry_ms` is negative"
+               : NULL;
+}
+
+int edge_event_send(edge_request *request, const edge_event *event) {
     if (!request)
         return EDGE_ERROR_INVALID;
-    if (!options_resize(&own, sizeof own, event, &problem))
-        return request_refuse(request, EDGE_ERROR_INVALID, BAD_STRUCT);
-    if (has_line_break(own.name) || has_line_break(own.id) || own.retry_ms < 0)
-        return request_refuse(request, EDGE_ERROR_INVALID,
-                              "`name` or `id` has a line break, or `retry_ms` is negative");
+    edge_event own;
+    const char *fault = event_read(&own, event);
+    if (fault)
+        return request_refuse(request, EDGE_ERROR_INVALID, fault);
     char storage[USUAL_EVENT_BYTES];
     struct buffer text =
         buffer_growing(storage, sizeof storage, &request->handle.memory, LARGEST_EVENT);
-    write_event(&own, &text);
-    int status = text.failed
-                     ? request_refuse(request, EDGE_ERROR_MEMORY, "out of memory")
-                     : edge_response_write(
-                           request, EDGE_CHUNK(.bytes = text.data, .length = (int64_t)text.length));
+    event_write_fields(&own, &text);
+    if (own.data)
+        event_write_data(text_of(own.data), &text);
+    buffer_append_byte(&text, '\n');
+    struct payload payload = {.bytes = buffer_text(&text), .is_latest = own.latest == EDGE_ON};
+    int status = text.failed ? request_refuse(request, EDGE_ERROR_MEMORY, "out of memory")
+                             : request_write(request, &payload, false);
     buffer_release(&text);
     return status;
 }

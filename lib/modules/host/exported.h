@@ -3,7 +3,7 @@
 
 #include "exchange/exchange.h"
 #include "loop/idle_timeout.h"
-#include "modules/host/host_buffer.h"
+#include "modules/host/send_queue.h"
 
 enum verdict {
     VERDICT_PENDING,
@@ -59,6 +59,7 @@ struct edge_request {
     enum verdict verdict;
     struct answer answer;
     struct host_buffer_queue queue; /* The rest of a streamed body, or a hook's edits. */
+    struct send_queue sending;      /* It takes from `queue`. */
     uint64_t written;
     bool is_written; /* The host has written the whole body. */
     bool is_paused;
@@ -70,6 +71,9 @@ struct edge_request {
     struct producer producer;
     struct host_buffer_reader reader;
     int result;
+    struct drain_waiter drain;
+    struct idle_timeout closing;
+    bool knows_of_stop;
     bool is_announced;
     bool body_is_over;
 };
@@ -94,6 +98,10 @@ enum step request_await(edge_request *request, bool awaits_host);
 enum step request_fail(edge_request *request, int status);
 /* Sets the exchange's response from the host's answer. */
 enum step request_respond(edge_request *request);
+/* Call this each time that the task of a streamed answer runs. */
+void request_tend_stream(edge_request *request);
+/* Releases what request_respond() and the host's writes have left. */
+void request_release_answer(edge_request *request);
 /* Applies a hook's changes after VERDICT_PROCEED, and logs any failure. */
 MUST_USE bool request_make_changes(edge_request *request);
 
@@ -101,6 +109,13 @@ MUST_USE bool request_make_changes(edge_request *request);
 
 /* edge_respond(), with a `keepalive_ms` for the answer. */
 int request_answer(edge_request *request, const edge_response *response, int64_t keepalive_ms);
+/* edge_response_write(), once the chunk has been checked. */
+int request_write(edge_request *request, const struct payload *payload, bool last);
+/* Copies and checks the host's struct. Returns NULL, or what is wrong with it. */
+const char *event_read(edge_event *event, const edge_event *given);
+/* An event is its fields, its data, and an empty line. */
+void event_write_fields(const edge_event *event, struct buffer *out);
+void event_write_data(struct text data, struct buffer *out);
 /* Notes why a call failed, and returns `code`. */
 int request_refuse(edge_request *request, int code, const char *why);
 /* Returns EDGE_OK if the request is still waiting for its verdict. The caller holds the lock. */

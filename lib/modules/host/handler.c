@@ -78,6 +78,7 @@ static enum body_status stream_body(edge_request *request) {
 
 static void produce(struct producer *producer) {
     edge_request *request = CONTAINER_OF(producer, edge_request, producer);
+    request_tend_stream(request);
     if (request->options->on_writable &&
         host_buffer_queue_take_recovery(&request->queue, &request->handle))
         request_call(request, request->options->on_writable);

@@ -22,7 +22,7 @@ static int queue_change(edge_request *request, enum change change, struct text n
                         struct text value) {
     if (!suits_stage(change, request->stage))
         return request_refuse(request, EDGE_ERROR_STATE, "this stage takes no such change");
-    if (!host_buffer_queue_admits(&request->queue))
+    if (!host_buffer_queue_admits(&request->queue, &(struct payload){0}))
         return request_refuse(request, EDGE_ERROR_FULL, "there are too many changes");
     size_t length = 1 + name.length + 1 + (value.data ? value.length + 1 : 0);
     struct host_buffer *buffer =

@@ -28,7 +28,9 @@ const char *payload_from_message(struct payload *payload, const edge_message *me
     struct problem problem;
     if (!options_resize(&own, sizeof own, message, &problem) || own.reserved)
         return BAD_STRUCT;
-    *payload = (struct payload){.release = own.release, .release_user = own.release_user};
+    *payload = (struct payload){.release = own.release,
+                                .release_user = own.release_user,
+                                .is_latest = own.latest == EDGE_ON};
     *is_text = own.text != NULL || own.is_text == EDGE_ON;
     return payload_read(payload, own.text, own.bytes, own.length);
 }
@@ -55,6 +57,7 @@ struct host_buffer *host_buffer_new(const struct memory *memory, size_t prefix_l
         return NULL;
     *buffer = (struct host_buffer){.block = {destroy_host_buffer, 1, BLOCK_IN_MEMORY},
                                    .memory = *memory,
+                                   .is_latest = payload->is_latest,
                                    .length = prefix_length + copied};
     if (payload->release)
         buffer->lent = *payload;
@@ -64,25 +67,72 @@ struct host_buffer *host_buffer_new(const struct memory *memory, size_t prefix_l
 }
 
 static size_t weight_of(const struct host_buffer *buffer) {
-    return sizeof *buffer + buffer->length + buffer->lent.bytes.length;
+    return sizeof *buffer + host_buffer_length(buffer);
 }
 
-bool host_buffer_queue_admits(struct host_buffer_queue *queue) {
-    if (queue->bytes < queue->limit)
+bool host_buffer_queue_admits(struct host_buffer_queue *queue, const struct payload *payload) {
+    /* Lent bytes count until the worker has given them back, so replacing them makes no room. */
+    bool makes_room = payload->is_latest && queue->latest && !queue->latest->lent.release;
+    if (queue->bytes < queue->limit || makes_room)
         return true;
     queue->has_refused = true;
     return false;
 }
 
+static void unlink_buffer(struct host_buffer_queue *queue, struct host_buffer *buffer) {
+    *(buffer->previous ? &buffer->previous->next : &queue->first) = buffer->next;
+    *(buffer->next ? &buffer->next->previous : &queue->last) = buffer->previous;
+    if (queue->latest == buffer)
+        queue->latest = NULL;
+}
+
+static void drop_latest(struct host_buffer_queue *queue) {
+    struct host_buffer *buffer = queue->latest;
+    unlink_buffer(queue, buffer);
+    if (buffer->lent.release) {
+        buffer->next = queue->replaced;
+        queue->replaced = buffer;
+        return;
+    }
+    queue->bytes -= weight_of(buffer);
+    host_buffer_discard(buffer);
+}
+
 void host_buffer_queue_push(struct host_buffer_queue *queue, struct host_buffer *buffer) {
-    *(queue->first ? &queue->last->next : &queue->first) = buffer;
+    if (buffer->is_latest && queue->latest)
+        drop_latest(queue);
+    if (buffer->is_latest)
+        queue->latest = buffer;
+    buffer->sequence = queue->published ? *queue->published : 0;
+    buffer->next = NULL;
+    buffer->previous = queue->last;
+    *(queue->last ? &queue->last->next : &queue->first) = buffer;
     queue->last = buffer;
     queue->bytes += weight_of(buffer);
 }
 
+static void release_chain(struct host_buffer *buffer) {
+    for (struct host_buffer *next; buffer; buffer = next) {
+        next = buffer->next;
+        block_release(&buffer->block);
+    }
+}
+
+void host_buffer_queue_release_replaced(struct host_buffer_queue *queue, struct handle *handle) {
+    if (!queue->replaced)
+        return;
+    handle_lock(handle);
+    struct host_buffer *chain = queue->replaced;
+    queue->replaced = NULL;
+    for (const struct host_buffer *buffer = chain; buffer; buffer = buffer->next)
+        queue->bytes -= weight_of(buffer);
+    handle_unlock(handle);
+    release_chain(chain);
+}
+
 int host_buffer_queue_send(struct host_buffer_queue *queue, struct handle *handle,
                            const struct payload *payload, bool is_last) {
-    if ((payload->bytes.length || !is_last) && !host_buffer_queue_admits(queue))
+    if ((payload->bytes.length || !is_last) && !host_buffer_queue_admits(queue, payload))
         return EDGE_ERROR_FULL;
     struct host_buffer *buffer = host_buffer_new(&handle->memory, 0, payload);
     if (!buffer)
@@ -104,7 +154,7 @@ struct host_buffer *host_buffer_queue_pop(struct host_buffer_queue *queue) {
     struct host_buffer *buffer = queue->first;
     if (!buffer)
         return NULL;
-    queue->first = buffer->next;
+    unlink_buffer(queue, buffer);
     queue->bytes -= weight_of(buffer);
     return buffer;
 }
@@ -112,6 +162,8 @@ struct host_buffer *host_buffer_queue_pop(struct host_buffer_queue *queue) {
 void host_buffer_queue_release(struct host_buffer_queue *queue) {
     for (struct host_buffer *buffer; (buffer = host_buffer_queue_pop(queue));)
         block_release(&buffer->block);
+    release_chain(queue->replaced);
+    queue->replaced = NULL;
 }
 
 void host_buffer_reader_open(struct host_buffer_reader *reader, struct host_buffer *buffer,

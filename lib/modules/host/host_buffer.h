@@ -10,6 +10,7 @@ struct payload {
     struct text bytes;
     edge_release_callback *release;
     void *release_user;
+    bool is_latest;
 };
 
 /* These return NULL, or what is wrong with the host's struct. */
@@ -31,12 +32,25 @@ static inline edge_chunk chunk_of(struct text bytes, bool is_last) {
 /* Any thread may make a buffer. Once the worker has the buffer, it is an ordinary block. */
 struct host_buffer {
     struct block block;
-    struct host_buffer *next;
+    struct host_buffer *next, *previous;
+    uint64_t sequence; /* The number of the last publication before it was queued. */
+    bool is_latest;
+    bool is_published;
     struct memory memory;
     struct payload lent;
     size_t length; /* `own` has the prefix, and then the payload unless that is lent. */
     char own[];
 };
+
+static inline size_t host_buffer_length(const struct host_buffer *buffer) {
+    return buffer->length + buffer->lent.bytes.length;
+}
+
+/* What follows a prefix of that length. */
+static inline struct text host_buffer_payload(const struct host_buffer *buffer, size_t prefix) {
+    return buffer->lent.release ? buffer->lent.bytes
+                                : text_skip((struct text){buffer->own, buffer->length}, prefix);
+}
 
 /* The caller writes the prefix. */
 MUST_USE struct host_buffer *host_buffer_new(const struct memory *memory, size_t prefix_length,
@@ -50,10 +64,15 @@ struct host_buffer_queue {
     size_t bytes; /* Includes each buffer's overhead, so that empty buffers count too. */
     size_t limit;
     bool has_refused;
+    const _Atomic uint64_t *published; /* The newest publication's number, once it subscribes. */
+    struct host_buffer *latest;        /* The waiting buffer that the next `latest` one replaces. */
+    /* Replaced buffers whose bytes are lent, which only the worker may give back. */
+    struct host_buffer *_Atomic replaced;
 };
 
-/* Returns false, and notes the refusal, if `limit` bytes are waiting already. */
-MUST_USE bool host_buffer_queue_admits(struct host_buffer_queue *queue);
+/* Returns false, and notes the refusal, if `limit` bytes are waiting that it wouldn't replace. */
+MUST_USE bool host_buffer_queue_admits(struct host_buffer_queue *queue,
+                                       const struct payload *payload);
 void host_buffer_queue_push(struct host_buffer_queue *queue, struct host_buffer *buffer);
 /* Queues a payload and wakes the worker. Returns an EDGE_* code. An empty last one always fits. */
 MUST_USE int host_buffer_queue_send(struct host_buffer_queue *queue, struct handle *handle,
@@ -65,6 +84,8 @@ static inline bool host_buffer_queue_has_recovered(const struct host_buffer_queu
 }
 /* The same, but true only once for each refusal. It takes the lock. */
 bool host_buffer_queue_take_recovery(struct host_buffer_queue *queue, struct handle *handle);
+/* Call this on the worker, without the lock. */
+void host_buffer_queue_release_replaced(struct host_buffer_queue *queue, struct handle *handle);
 /* Call this on the worker, once the handle is closed, and without the lock. */
 void host_buffer_queue_release(struct host_buffer_queue *queue);
 

@@ -15,4 +15,5 @@ lib_sources += files(
   'response.c',
   'response_calls.c',
   'routes.c',
+  'send_queue.c',
 )

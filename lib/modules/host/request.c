@@ -24,6 +24,7 @@ edge_request *request_new(struct exchange *exchange, const edge_handler_options 
         (exchange->sender_is_trusted &&
          fields_have_token(&exchange->request.fields, FIELD_X_FORWARDED_PROTO, TEXT("https")));
     request->queue.limit = (size_t)options->queue_bytes;
+    send_queue_init(&request->sending, &request->handle, &request->queue, exchange);
     request->result = EDGE_ERROR_CLOSED;
     idle_timeout_init(&request->waiting, loop, exchange->task);
     return request;
@@ -46,8 +47,7 @@ void request_end(void *argument) {
     edge_request *request = argument;
     handle_close(&request->handle);
     idle_timeout_release(&request->waiting);
-    host_buffer_reader_release(&request->reader);
-    host_buffer_queue_release(&request->queue);
+    request_release_answer(request);
     if (request->is_announced && request->options->on_end) {
         handle_enter(&request->handle);
         request->options->on_end(request->options->user, request, result_of(request));

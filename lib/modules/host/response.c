@@ -2,6 +2,7 @@
 #include "modules/host/exported.h"
 
 #include "exchange/respond.h"
+#include "pipeline/endless.h"
 
 static enum body_status cut_short(edge_request *request, int result) {
     handle_close(&request->handle);
@@ -34,12 +35,13 @@ static enum body_status refill(edge_request *request) {
     handle_lock(&request->handle);
     bool is_aborted = request->verdict == VERDICT_ABORT || request->lacks_memory ||
                       !handle_is_open(&request->handle);
-    struct host_buffer *buffer = host_buffer_queue_pop(&request->queue);
+    struct host_buffer *buffer = send_queue_pop(&request->sending);
+    bool is_drained = buffer || send_queue_is_drained(&request->sending);
     bool is_written = request->is_written;
     bool has_room =
         host_buffer_queue_has_recovered(&request->queue) && request->options->on_writable;
     bool is_owed = has_room || handle_is_retained(&request->handle) ||
-                   (!request->body_is_over && !request->is_paused);
+                   request->sending.subscriber || (!request->body_is_over && !request->is_paused);
     handle_unlock(&request->handle);
     if (has_room)
         loop_defer(exchange_loop(request->exchange), request->exchange->task);
@@ -49,6 +51,8 @@ static enum body_status refill(edge_request *request) {
         idle_timeout_end(&request->waiting);
         return BODY_MORE;
     }
+    if (!is_drained)
+        return BODY_WAIT;
     if (is_aborted)
         return cut_short(request, EDGE_ERROR_CLOSED);
     return is_written ? BODY_LAST : wait_for_write(request, is_owed);
@@ -64,6 +68,62 @@ static enum body_status pull_answer(struct body *body, struct demand demand, str
     *slice = host_buffer_reader_cut(&request->reader, demand.limit);
     bool is_last = !request->answer.is_streamed && host_buffer_reader_is_empty(&request->reader);
     return is_last ? BODY_LAST : BODY_MORE;
+}
+
+static void tell_of_stop(edge_request *request) {
+    request->knows_of_stop = true;
+    if (request->options->on_stopping)
+        request_call(request, request->options->on_stopping);
+    if (!request->answer.keepalive_ms)
+        return;
+    handle_lock(&request->handle);
+    request->is_written = true;
+    send_queue_seal(&request->sending);
+    handle_unlock(&request->handle);
+}
+
+static void cut(edge_request *request, int result) {
+    cut_short(request, result);
+    endless_cut(request->exchange);
+}
+
+void request_tend_stream(edge_request *request) {
+    const edge_handler_options *options = request->options;
+    if (send_queue_watch(&request->sending, options->stall_ms) && options->on_stall)
+        request_call(request, options->on_stall);
+    struct drain_notice *notice = request->exchange->session.drain;
+    if (notice && notice->is_given && !request->knows_of_stop)
+        tell_of_stop(request);
+    handle_lock(&request->handle);
+    bool is_aborted = request->verdict == VERDICT_ABORT;
+    handle_unlock(&request->handle);
+    /* A stalled client's body isn't pulled, so an abort would otherwise wait for it. */
+    bool has_given_up = is_aborted && options->on_stall && request->sending.stall_is_told;
+    if (send_queue_has_overflowed(&request->sending))
+        cut(request, EDGE_ERROR_FULL);
+    else if (has_given_up || (request->knows_of_stop && request->answer.keepalive_ms &&
+                              !idle_timeout_wait(&request->closing, CLOSING_TIME / MILLISECOND)))
+        cut(request, EDGE_ERROR_CLOSED);
+}
+
+static void begin_stream(edge_request *request) {
+    struct exchange *exchange = request->exchange;
+    if (request->answer.keepalive_ms)
+        send_queue_keep_short(&request->sending);
+    idle_timeout_init(&request->closing, exchange_loop(exchange), exchange->task);
+    if (!exchange->session.drain)
+        return;
+    drain_notice_await(exchange->session.drain, &request->drain, exchange->task);
+    if (exchange->session.drain->is_given)
+        loop_defer(exchange_loop(exchange), exchange->task);
+}
+
+void request_release_answer(edge_request *request) {
+    link_remove(&request->drain.link);
+    if (request->closing.loop)
+        idle_timeout_release(&request->closing);
+    host_buffer_reader_release(&request->reader);
+    send_queue_release(&request->sending);
 }
 
 static bool add_fields(struct exchange *exchange, const struct answer *answer) {
@@ -102,6 +162,8 @@ enum step request_respond(edge_request *request) {
         return respond_with_page(exchange, answer->status);
     }
     host_buffer_reader_open(&request->reader, answer->buffer, answer->header_bytes);
+    if (answer->is_streamed)
+        begin_stream(request);
     request->body.pull = pull_answer;
     exchange->response_body = answer->length ? &request->body : NULL;
     return STEP_RESPOND;

@@ -188,7 +188,24 @@ static int queue_chunk(edge_request *request, const struct payload *payload, boo
                               status == EDGE_ERROR_FULL ? "the client is behind" : "out of memory");
     request->written += payload->bytes.length;
     request->is_written = last || request->written == request->answer.length;
+    if (last)
+        send_queue_seal(&request->sending);
     return EDGE_OK;
+}
+
+int request_write(edge_request *request, const struct payload *payload, bool last) {
+    handle_lock(&request->handle);
+    int status = queue_chunk(request, payload, last);
+    handle_unlock(&request->handle);
+    return status;
+}
+
+int edge_request_backlog(edge_request *request, edge_backlog *backlog) {
+    if (!request)
+        return EDGE_ERROR_INVALID;
+    int status = send_queue_describe(&request->sending, backlog);
+    const char *why = status == EDGE_ERROR_CLOSED ? "the request is over" : BAD_STRUCT;
+    return status == EDGE_OK ? status : request_refuse(request, status, why);
 }
 
 int edge_response_write(edge_request *request, const edge_chunk *chunk) {
@@ -197,12 +214,8 @@ int edge_response_write(edge_request *request, const edge_chunk *chunk) {
     struct payload payload;
     bool last;
     const char *fault = payload_from_chunk(&payload, chunk, &last);
-    if (fault)
-        return request_refuse(request, EDGE_ERROR_INVALID, fault);
-    handle_lock(&request->handle);
-    int status = queue_chunk(request, &payload, last);
-    handle_unlock(&request->handle);
-    return status;
+    return fault ? request_refuse(request, EDGE_ERROR_INVALID, fault)
+                 : request_write(request, &payload, last);
 }
 
 int edge_request_abort(edge_request *request) {
@@ -213,6 +226,7 @@ int edge_request_abort(edge_request *request) {
     int status = is_streaming ? check_open(request) : request_check_pending(request);
     if (status == EDGE_OK) {
         request->verdict = VERDICT_ABORT;
+        send_queue_seal(&request->sending);
         handle_wake(&request->handle);
     }
     handle_unlock(&request->handle);

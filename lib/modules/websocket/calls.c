@@ -6,6 +6,8 @@ static bool check_websocket(const void *given, struct problem *problem) {
     for (const char *const *name = options->subprotocols; name && *name; name++)
         if (!field_name_is_valid(text_of(*name)))
             return problem_set(problem, "the subprotocol \"%s\" is not a token", *name);
+    if (options->deflate == EDGE_ON && !FEATURE_GZIP)
+        return problem_set(problem, "`deflate` needs a libedge that is built with -Dgzip=enabled");
     return FEATURE_TLS || FEATURE_LIBMD ||
            problem_set(problem, "a WebSocket's handshake needs SHA-1, so a libedge that is built "
                                 "with -Dtls=enabled or -Dlibmd=enabled");
@@ -24,13 +26,17 @@ static const struct option websocket_options[] = {
     OPTION_RANGE(message_bytes, NUMBER, 1, 1 << 30),
     OPTION_RANGE(queue_bytes, NUMBER, 1, 1 << 30),
     OPTION_MILLISECONDS(ping_interval_ms, NUMBER),
+    OPTION(on_stopping, POINTER),
+    OPTION(on_stall, POINTER),
+    OPTION_MILLISECONDS(stall_ms, NUMBER),
+    OPTION(deflate, SWITCH),
 };
 const struct schema websocket_schema = {
     SCHEMA(edge_serve_websocket, SCOPE_LOCATION, websocket_options),
     .module = MODULE_WEBSOCKET,
     .check = check_websocket,
     .defaults = EDGE_WEBSOCKET(.message_bytes = 1 << 20, .queue_bytes = 256 << 10,
-                               .ping_interval_ms = 30000),
+                               .ping_interval_ms = 30000, .stall_ms = 500),
 };
 #undef OPTIONS_TYPE
 

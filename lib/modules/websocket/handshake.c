@@ -4,6 +4,7 @@
 #include "exchange/respond.h"
 
 #define VERSION_NAME TEXT("Sec-WebSocket-Version")
+#define EXTENSIONS_NAME TEXT("Sec-WebSocket-Extensions")
 #define PROTOCOL_NAME TEXT("Sec-WebSocket-Protocol")
 
 /* Returns an absent text if there is no such field, and an empty text if there are several. */
@@ -75,14 +76,32 @@ static int answer_key(struct exchange *exchange) {
                : 503;
 }
 
+/* Returns false if memory is out. */
+static bool answer_extensions(struct exchange *exchange, bool *deflates) {
+    enum {
+        LONGEST_ANSWER = 128
+    };
+    char *storage = arena_alloc(&exchange->arena, LONGEST_ANSWER);
+    if (!storage)
+        return false;
+    struct buffer answer = buffer_over(storage, LONGEST_ANSWER);
+    VECTOR_FOR_EACH (const struct field, field, &exchange->request.fields)
+        *deflates = *deflates || (text_equal_caseless(field->name, EXTENSIONS_NAME) &&
+                                  websocket_accept_deflate(field->value, &answer));
+    return !*deflates ||
+           respond_field(exchange, FIELD_OTHER, EXTENSIONS_NAME, buffer_text(&answer));
+}
+
 static enum step accept_handshake(struct exchange *exchange,
                                   const edge_websocket_options *options) {
     int status = exchange->request.version <= HTTP_1_1 ? answer_key(exchange) : 0;
     if (status)
         return respond_error(exchange, status);
     struct text chosen = choose_subprotocol(&exchange->request, options->subprotocols);
-    if ((!chosen.length || respond_field(exchange, FIELD_OTHER, PROTOCOL_NAME, chosen)) &&
-        websocket_start(exchange, options, chosen))
+    bool deflates = false;
+    if ((options->deflate != EDGE_ON || answer_extensions(exchange, &deflates)) &&
+        (!chosen.length || respond_field(exchange, FIELD_OTHER, PROTOCOL_NAME, chosen)) &&
+        websocket_start(exchange, options, chosen, deflates))
         return STEP_RESPOND;
     return respond_error(exchange, 503);
 }
@@ -126,4 +145,23 @@ static void compile(struct compiler *compiler, struct scope *scope) {
     }
 }
 
-const struct module websocket_module = {.compile = compile};
+struct websocket_worker {
+    struct websocket_zlib zlib; /* This is first, for websocket_zlib_of(). */
+    const struct memory *memory;
+};
+
+static void open_worker(void *state, void *server, struct services *services) {
+    (void)server;
+    ((struct websocket_worker *)state)->memory = services->loop->memory;
+}
+
+static void close_worker(void *state) {
+    struct websocket_worker *worker = state;
+    if (FEATURE_GZIP && worker->memory)
+        websocket_zlib_release(&worker->zlib, worker->memory);
+}
+
+const struct module websocket_module = {.worker_size = sizeof(struct websocket_worker),
+                                        .compile = compile,
+                                        .open_worker = open_worker,
+                                        .close_worker = close_worker};

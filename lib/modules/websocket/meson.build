@@ -1,1 +1,1 @@
-lib_sources += files('handshake.c', 'socket_calls.c', 'websocket.c')
+lib_sources += files('handshake.c', 'output.c', 'socket_calls.c', 'websocket.c')

@@ -20,7 +20,7 @@ static int queue_frame(edge_websocket *socket, enum websocket_opcode opcode,
                        const struct payload *payload) {
     if (!is_open(socket))
         return EDGE_ERROR_CLOSED;
-    if (!host_buffer_queue_admits(&socket->queue))
+    if (!host_buffer_queue_admits(&socket->queue, payload))
         return EDGE_ERROR_FULL;
     struct host_buffer *buffer = websocket_frame(socket, opcode, payload);
     if (!buffer)
@@ -37,6 +37,7 @@ static int send_message(edge_websocket *socket, const edge_message *message, boo
         (is_ping ? payload.bytes.length > WEBSOCKET_LONGEST_CONTROL
                  : is_text && !utf8_is_valid(payload.bytes)))
         return EDGE_ERROR_INVALID;
+    payload.is_latest = payload.is_latest && !is_ping;
     enum websocket_opcode opcode = is_text ? WEBSOCKET_TEXT : WEBSOCKET_BINARY;
     handle_lock(&socket->handle);
     int status = queue_frame(socket, is_ping ? WEBSOCKET_PING : opcode, &payload);
@@ -59,6 +60,7 @@ int websocket_begin_closing(edge_websocket *socket, int code, struct text reason
         struct buffer kept = buffer_over(socket->close_reason, WEBSOCKET_LONGEST_REASON);
         buffer_append(&kept, reason);
         socket->close_code = code;
+        send_queue_seal(&socket->sending);
         handle_wake(&socket->handle);
     }
     handle_unlock(&socket->handle);
@@ -90,6 +92,30 @@ int edge_websocket_pause(edge_websocket *socket) {
 
 int edge_websocket_resume(edge_websocket *socket) {
     return set_paused(socket, false);
+}
+
+static int change_topic(edge_websocket *socket, const char *topic, bool subscribes) {
+    if (!socket)
+        return EDGE_ERROR_INVALID;
+    handle_lock(&socket->handle);
+    int status = !is_open(socket) ? EDGE_ERROR_CLOSED
+                 : subscribes
+                     ? topic_subscribe(&socket->sending, websocket_topic_format(socket), topic)
+                     : topic_unsubscribe(&socket->sending, topic);
+    handle_unlock(&socket->handle);
+    return status;
+}
+
+int edge_websocket_subscribe(edge_websocket *socket, const char *topic) {
+    return change_topic(socket, topic, true);
+}
+
+int edge_websocket_unsubscribe(edge_websocket *socket, const char *topic) {
+    return change_topic(socket, topic, false);
+}
+
+int edge_websocket_backlog(edge_websocket *socket, edge_backlog *backlog) {
+    return socket ? send_queue_describe(&socket->sending, backlog) : EDGE_ERROR_INVALID;
 }
 
 edge_websocket *edge_websocket_retain(edge_websocket *socket) {

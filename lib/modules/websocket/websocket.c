@@ -2,11 +2,10 @@
 #include "modules/websocket/websocket.h"
 
 #include "exchange/respond.h"
+#include "pipeline/endless.h"
 
 enum {
-    EVENTS_PER_TURN = 64,
-    /* The wait for the client's Close: several round trips, but short beside a shutdown. */
-    CLOSE_WAIT_MS = 2000,
+    EVENTS_PER_TURN = 64
 };
 /* This also bounds a turn when the frames are fragments, which make no event. */
 #define PULLED_BYTES (16 * KIB)
@@ -22,6 +21,7 @@ static void finish(edge_websocket *socket, int code, struct text reason) {
     socket->is_finished = true;
     websocket_begin_closing(socket, code, reason);
     handle_close(&socket->handle);
+    send_queue_leave(&socket->sending);
     slice_release(&socket->input);
     if (!socket->options->on_close)
         return;
@@ -34,6 +34,7 @@ static void finish(edge_websocket *socket, int code, struct text reason) {
 static void abort_socket(edge_websocket *socket) {
     socket->is_broken = true;
     finish(socket, EDGE_WEBSOCKET_LOST, TEXT_NONE);
+    endless_cut(socket->exchange);
 }
 
 /* A client that pings and doesn't read gets a pong only for its latest ping, as RFC 6455 allows. */
@@ -70,6 +71,8 @@ static void deliver(edge_websocket *socket, edge_message_callback *callback,
 static void act_on(edge_websocket *socket, const struct websocket_event *event, bool is_closing) {
     edge_message_callback *callback =
         event->opcode == WEBSOCKET_PONG ? socket->options->on_pong : socket->options->on_message;
+    if (event->opcode == WEBSOCKET_PONG)
+        socket->sending.awaits_probe = false;
     if (event->opcode == WEBSOCKET_CLOSE)
         finish(socket, event->code, event->payload);
     else if (event->opcode == WEBSOCKET_PING)
@@ -98,15 +101,15 @@ static bool pull_input(edge_websocket *socket) {
     return socket->input.length != 0;
 }
 
-/* Returns whether there may be more to read at once. */
-static bool read_once(edge_websocket *socket) {
+/* Returns whether there may be more to read at once. A message's length is added to `bytes`. */
+static bool read_once(edge_websocket *socket, size_t *bytes) {
     handle_lock(&socket->handle);
     bool is_closing = socket->close_code != 0;
     bool is_paused = socket->is_paused && !is_closing;
     handle_unlock(&socket->handle);
     /* A paused socket still pings, since only a failed write shows that the client has gone. */
     if (is_paused) {
-        socket->has_pinged = false;
+        socket->has_pinged = socket->sending.awaits_probe = false;
         return false;
     }
     struct text rest = slice_text(&socket->input);
@@ -115,6 +118,7 @@ static bool read_once(edge_websocket *socket) {
     slice_advance(&socket->input, socket->input.length - rest.length);
     if (result == WEBSOCKET_MORE)
         return pull_input(socket);
+    *bytes += event.payload.length;
     if (result == WEBSOCKET_FAILED)
         finish(socket, event.code, TEXT_NONE);
     else
@@ -124,25 +128,31 @@ static bool read_once(edge_websocket *socket) {
 
 static void receive(edge_websocket *socket) {
     uint64_t enough = socket->exchange->request_bytes + 4 * PULLED_BYTES;
-    for (int i = 0; i < EVENTS_PER_TURN && socket->exchange->request_bytes < enough; i++)
-        if (!read_once(socket))
+    /* Messages count too, since a few compressed bytes can be a long one. */
+    size_t bytes = 0;
+    for (int i = 0; i < EVENTS_PER_TURN && socket->exchange->request_bytes < enough &&
+                    bytes < 4 * PULLED_BYTES;
+         i++)
+        if (!read_once(socket, &bytes))
             return;
     loop_defer(loop_of(socket), socket->exchange->task);
 }
 
 static uint64_t next_deadline(const edge_websocket *socket) {
     if (socket->close_sent_at)
-        return socket->close_sent_at + CLOSE_WAIT_MS * MILLISECOND;
+        return socket->close_sent_at + CLOSING_TIME;
     uint64_t interval = (uint64_t)socket->options->ping_interval_ms * MILLISECOND;
     return socket->heard_at + interval;
 }
 
 static void set_timer(edge_websocket *socket) {
     timer_set(&loop_of(socket)->timers, &socket->timer,
-              socket->is_finished ? NEVER : next_deadline(socket));
+              MIN(socket->cut_at, socket->is_finished ? NEVER : next_deadline(socket)));
 }
 
 static void check_deadline(edge_websocket *socket) {
+    if (loop_of(socket)->now >= socket->cut_at)
+        abort_socket(socket);
     if (socket->is_finished || loop_of(socket)->now < next_deadline(socket))
         return;
     if (socket->close_sent_at || socket->has_pinged) {
@@ -154,27 +164,84 @@ static void check_deadline(edge_websocket *socket) {
     socket->has_pinged = true;
 }
 
+static void call(edge_websocket *socket, edge_websocket_callback *callback) {
+    if (!callback)
+        return;
+    handle_enter(&socket->handle);
+    callback(socket->options->user, socket);
+    handle_leave(&socket->handle);
+}
+
 static void notify_writable(edge_websocket *socket) {
     handle_lock(&socket->handle);
     bool is_due = !socket->close_code && host_buffer_queue_has_recovered(&socket->queue);
     if (is_due)
         socket->queue.has_refused = false;
     handle_unlock(&socket->handle);
-    if (!is_due || !socket->options->on_writable)
+    if (is_due)
+        call(socket, socket->options->on_writable);
+}
+
+static bool has_begun_closing(edge_websocket *socket) {
+    handle_lock(&socket->handle);
+    bool has_code = socket->close_code != 0;
+    handle_unlock(&socket->handle);
+    return has_code;
+}
+
+/* The Close may wait behind messages that the client never takes, so the time counts from now. */
+static void close_in_time(edge_websocket *socket, int code, struct text reason) {
+    websocket_begin_closing(socket, code, reason);
+    socket->cut_at = MIN(socket->cut_at, loop_of(socket)->now + CLOSING_TIME);
+}
+
+static void note_stop(edge_websocket *socket) {
+    socket->knows_of_stop = true;
+    if (!has_begun_closing(socket))
+        call(socket, socket->options->on_stopping);
+    close_in_time(socket, EDGE_WEBSOCKET_GOING_AWAY, TEXT_NONE);
+}
+
+/* A client that has stopped reading goes on acknowledging until its kernel's buffer is full. */
+static void probe(edge_websocket *socket) {
+    uint64_t now = loop_of(socket)->now;
+    uint64_t interval = (uint64_t)socket->options->stall_ms * MILLISECOND / 5 * 2;
+    /* A probe that begins with a measurement is timed from its start. */
+    if (socket->sending.awaits_probe || !socket->has_sent_message ||
+        socket->sending.measured_at != now || now - socket->probed_at < interval)
         return;
-    handle_enter(&socket->handle);
-    socket->options->on_writable(socket->options->user, socket);
-    handle_leave(&socket->handle);
+    queue_control(socket, WEBSOCKET_PING, TEXT(""));
+    socket->sending.awaits_probe = true;
+    socket->sending.probe_ms = 0;
+    socket->has_sent_message = false;
+    socket->probed_at = now;
+}
+
+static void watch_client(edge_websocket *socket) {
+    const edge_websocket_options *options = socket->options;
+    bool has_stalled = send_queue_watch(&socket->sending, options->stall_ms);
+    if (send_queue_has_overflowed(&socket->sending))
+        close_in_time(socket, EDGE_WEBSOCKET_TOO_SLOW, TEXT("too slow"));
+    if (has_stalled && !has_begun_closing(socket))
+        call(socket, options->on_stall);
+    if (!options->on_stall)
+        return;
+    /* A host that closes a client for stalling doesn't want to wait for that client. */
+    if (socket->sending.stall_is_told && has_begun_closing(socket))
+        close_in_time(socket, EDGE_WEBSOCKET_LOST, TEXT_NONE);
+    probe(socket);
 }
 
 static void produce(struct producer *producer) {
     edge_websocket *socket = CONTAINER_OF(producer, edge_websocket, producer);
-    if (socket->is_finished)
-        return;
-    if (socket->exchange->session.drain->is_given)
-        websocket_begin_closing(socket, EDGE_WEBSOCKET_GOING_AWAY, TEXT_NONE);
-    notify_writable(socket);
-    receive(socket);
+    if (socket->exchange->session.drain->is_given && !socket->knows_of_stop)
+        note_stop(socket);
+    if (!socket->is_finished) {
+        notify_writable(socket);
+        receive(socket);
+    }
+    if (!socket->is_finished)
+        watch_client(socket);
     check_deadline(socket);
     set_timer(socket);
 }
@@ -197,14 +264,18 @@ static struct host_buffer *next_frame(edge_websocket *socket) {
     if (buffer)
         return buffer;
     handle_lock(&socket->handle);
-    buffer = host_buffer_queue_pop(&socket->queue);
+    buffer = send_queue_pop(&socket->sending);
+    bool is_drained = !buffer && send_queue_is_drained(&socket->sending);
     int code = socket->close_code;
     bool has_room = !code && host_buffer_queue_has_recovered(&socket->queue);
     handle_unlock(&socket->handle);
     if (has_room)
         loop_defer(loop_of(socket), socket->exchange->task);
     bool owes_close = code && code != EDGE_WEBSOCKET_LOST && !socket->close_sent_at;
-    return !buffer && owes_close ? close_frame(socket) : buffer;
+    if (!buffer)
+        return is_drained && owes_close ? close_frame(socket) : NULL;
+    socket->has_sent_message |= (buffer->own[0] & WEBSOCKET_OPCODE_BITS) < WEBSOCKET_CLOSE;
+    return websocket_compress_frame(socket, buffer);
 }
 
 static enum body_status pull_frames(struct body *body, struct demand demand, struct slice *slice) {
@@ -235,7 +306,7 @@ static void end_socket(void *object) {
     websocket_reader_release(&socket->frames);
     host_buffer_reader_release(&socket->output);
     host_buffer_discard(socket->late_pong);
-    host_buffer_queue_release(&socket->queue);
+    send_queue_release(&socket->sending);
     handle_release(socket);
 }
 
@@ -260,6 +331,8 @@ static edge_websocket *socket_new(struct exchange *exchange, const edge_websocke
     socket->exchange = exchange;
     socket->options = options;
     socket->queue.limit = (size_t)socket->options->queue_bytes;
+    send_queue_init(&socket->sending, &socket->handle, &socket->queue, exchange);
+    socket->cut_at = NEVER;
     socket->body.pull = pull_frames;
     socket->timer.expire = on_deadline;
     socket->heard_at = loop->now;
@@ -270,12 +343,15 @@ static edge_websocket *socket_new(struct exchange *exchange, const edge_websocke
 }
 
 bool websocket_start(struct exchange *exchange, const edge_websocket_options *options,
-                     struct text subprotocol) {
+                     struct text subprotocol, bool deflates) {
     edge_websocket *socket = socket_new(exchange, options, subprotocol);
     edge_request *handshake = socket ? request_new_for_reading(exchange) : NULL;
     if (!handshake)
         return false;
     socket->is_finished = false;
+    socket->deflates = deflates;
+    socket->frames.zlib = deflates ? websocket_zlib_of(exchange->session.services) : NULL;
+    send_queue_keep_short(&socket->sending);
     drain_notice_await(exchange->session.drain, &socket->drain, exchange->task);
     socket->producer.advance = produce;
     (void)respond_with_tunnel(exchange, &socket->body, &socket->producer);

@@ -22,12 +22,15 @@ static const struct option webtransport_options[] = {
     OPTION(reserved, RESERVED),
     OPTION_MILLISECONDS(timeout_ms, NUMBER),
     OPTION_RANGE(queue_bytes, NUMBER, 1, 1 << 30),
+    OPTION(on_stopping, POINTER),
+    OPTION(on_stall, POINTER),
+    OPTION_MILLISECONDS(stall_ms, NUMBER),
 };
 const struct schema webtransport_schema = {
     SCHEMA(edge_serve_webtransport, SCOPE_LOCATION, webtransport_options),
     .module = MODULE_WEBTRANSPORT,
     .check = check_webtransport,
-    .defaults = EDGE_WEBTRANSPORT(.timeout_ms = 10000, .queue_bytes = 64 << 10),
+    .defaults = EDGE_WEBTRANSPORT(.timeout_ms = 10000, .queue_bytes = 64 << 10, .stall_ms = 500),
 };
 #undef OPTIONS_TYPE
 

@@ -6,7 +6,9 @@
 
 enum {
     /* This bounds the datagrams waiting for the worker, which takes them all when it runs. */
-    QUEUED_DATAGRAM_BYTES = 256 << 10
+    QUEUED_DATAGRAM_BYTES = 256 << 10,
+    /* At a stop, the last messages have this long, which leaves as long again for the close. */
+    LAST_MESSAGES_MS = 1000
 };
 
 static struct webtransport_session *core_of(const edge_webtransport *session) {
@@ -53,13 +55,13 @@ static void deliver_datagrams(edge_webtransport *session) {
 
 static void send_datagrams(edge_webtransport *session) {
     handle_lock(&session->handle);
-    struct host_buffer_queue taken = session->datagrams;
-    session->datagrams = (struct host_buffer_queue){.limit = taken.limit};
+    struct host_buffer_queue taken = {0};
+    for (struct host_buffer *buffer; (buffer = host_buffer_queue_pop(&session->datagrams));)
+        host_buffer_queue_push(&taken, buffer);
     handle_unlock(&session->handle);
     for (struct host_buffer *buffer; (buffer = host_buffer_queue_pop(&taken));) {
-        struct text own = {buffer->own, buffer->length};
-        webtransport_send_datagram(core_of(session),
-                                   buffer->lent.release ? buffer->lent.bytes : own);
+        send_queue_note_sent(&session->sending);
+        webtransport_send_datagram(core_of(session), host_buffer_payload(buffer, 0));
         block_release(&buffer->block);
     }
 }
@@ -118,6 +120,8 @@ static void call_on_close(edge_webtransport *session) {
     append_string(&string, utf8_is_valid(reason) ? reason : TEXT(""));
     int64_t code = core->state == WEBTRANSPORT_CLOSED ? (int64_t)webtransport_close_code(core)
                                                       : EDGE_WEBTRANSPORT_NO_CODE;
+    if (session->is_too_slow)
+        code = EDGE_WEBTRANSPORT_TOO_SLOW;
     handle_enter(&session->handle);
     session->options->on_close(session->options->user, session, code, storage);
     handle_leave(&session->handle);
@@ -129,7 +133,10 @@ static void finish(edge_webtransport *session) {
         return;
     session->is_finished = true;
     handle_close(&session->handle);
-    host_buffer_queue_release(&session->datagrams);
+    link_remove(&session->drain.link);
+    idle_timeout_release(&session->closing);
+    host_buffer_reader_release(&session->topic_output);
+    send_queue_release(&session->sending);
     finish_streams(&session->streams);
     finish_streams(&session->opening[QUIC_TWO_WAY]);
     finish_streams(&session->opening[QUIC_ONE_WAY]);
@@ -149,17 +156,61 @@ static void carry_out_close(edge_webtransport *session) {
                        (struct text){reason->own, reason->length});
 }
 
+static void call(edge_webtransport *session, edge_webtransport_callback *callback) {
+    if (!callback || !takes_input(session) || core_of(session)->state != WEBTRANSPORT_OPEN)
+        return;
+    handle_enter(&session->handle);
+    callback(session->options->user, session);
+    handle_leave(&session->handle);
+}
+
+static void note_stop(edge_webtransport *session) {
+    session->knows_of_stop = true;
+    call(session, session->options->on_stopping);
+    handle_lock(&session->handle);
+    send_queue_seal(&session->sending);
+    handle_unlock(&session->handle);
+    LIST_FOR_EACH_SAFE (link, &session->streams)
+        host_stream_serve(CONTAINER_OF(link, edge_stream, link));
+}
+
+/* Closing resets the streams, so it waits until the client has what was written to them. */
+static void close_for_stop(edge_webtransport *session) {
+    struct webtransport_session *core = core_of(session);
+    handle_lock(&session->handle);
+    bool is_drained = send_queue_is_drained(&session->sending);
+    handle_unlock(&session->handle);
+    bool has_last_words = session->options->on_stopping || session->sending.subscriber;
+    bool is_delivered = is_drained && host_buffer_reader_is_empty(&session->topic_output) &&
+                        !quic_traffic(&core->demux->h3->quic).unacknowledged;
+    if (!has_last_words || is_delivered || !idle_timeout_wait(&session->closing, LAST_MESSAGES_MS))
+        webtransport_close(core, 0, TEXT("the server is stopping"));
+    else
+        send_queue_note_sent(&session->sending); /* No acknowledgement wakes the task. */
+}
+
 static void serve(edge_webtransport *session) {
+    if (session->exchange->session.drain->is_given && !session->knows_of_stop)
+        note_stop(session);
+    if (send_queue_watch(&session->sending, session->options->stall_ms))
+        call(session, session->options->on_stall);
     deliver_datagrams(session);
     accept_streams(session, QUIC_TWO_WAY);
     accept_streams(session, QUIC_ONE_WAY);
     for (struct webtransport_stream *core; (core = webtransport_pop_changed(core_of(session)));)
-        host_stream_serve(core->user);
+        if (core != session->topic_stream)
+            host_stream_serve(core->user);
     open_streams(session, QUIC_TWO_WAY);
     open_streams(session, QUIC_ONE_WAY);
     send_datagrams(session);
+    bool has_missed = !host_session_send_published(session);
     if (!takes_input(session))
         carry_out_close(session);
+    session->is_too_slow = has_missed && core_of(session)->state == WEBTRANSPORT_OPEN;
+    if (session->is_too_slow)
+        webtransport_close(core_of(session), 0, TEXT("too slow"));
+    if (session->knows_of_stop)
+        close_for_stop(session);
 }
 
 static void produce(struct producer *producer) {
@@ -197,6 +248,11 @@ static edge_webtransport *session_new(struct exchange *exchange,
     session->producer.advance = produce;
     session->queue_bytes = (size_t)session->options->queue_bytes;
     session->datagrams.limit = QUEUED_DATAGRAM_BYTES;
+    send_queue_init(&session->sending, &session->handle, &session->datagrams, exchange);
+    session->sending.published_limit = session->queue_bytes;
+    idle_timeout_init(&session->closing, exchange_loop(exchange), exchange->task);
+    drain_notice_await(exchange->session.drain, &session->drain, exchange->task);
+    exchange->webtransport->closes_itself = true;
     list_init(&session->streams);
     list_init(&session->opening[QUIC_TWO_WAY]);
     list_init(&session->opening[QUIC_ONE_WAY]);

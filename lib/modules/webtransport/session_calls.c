@@ -27,6 +27,7 @@ static int request_close(edge_webtransport *session, uint32_t code, struct text 
     if (!host_session_is_open(session))
         return EDGE_ERROR_CLOSED;
     session->close_code = code;
+    send_queue_seal(&session->sending);
     session->close_reason =
         host_buffer_new(&session->handle.memory, 0, &(struct payload){.bytes = reason});
     handle_wake(&session->handle);
@@ -70,6 +71,38 @@ int edge_stream_open(edge_webtransport *session, int kind, edge_stream **stream)
         queue_stream(session, kind == EDGE_STREAM_ONE_WAY ? QUIC_ONE_WAY : QUIC_TWO_WAY, stream);
     handle_unlock(&session->handle);
     return status;
+}
+
+static bool encode_published(const struct published *message, struct services *services,
+                             struct buffer *out) {
+    (void)services;
+    buffer_append_integer(out, TOPIC_LENGTH_BYTES, message->bytes.length);
+    return true;
+}
+
+static int change_topic(edge_webtransport *session, const char *topic, bool subscribes) {
+    static const struct topic_format format = {FORMAT_WEBTRANSPORT, encode_published};
+    if (!session)
+        return EDGE_ERROR_INVALID;
+    int status = EDGE_ERROR_CLOSED;
+    handle_lock(&session->handle);
+    if (host_session_is_open(session))
+        status = subscribes ? topic_subscribe(&session->sending, &format, topic)
+                            : topic_unsubscribe(&session->sending, topic);
+    handle_unlock(&session->handle);
+    return status;
+}
+
+int edge_webtransport_subscribe(edge_webtransport *session, const char *topic) {
+    return change_topic(session, topic, true);
+}
+
+int edge_webtransport_unsubscribe(edge_webtransport *session, const char *topic) {
+    return change_topic(session, topic, false);
+}
+
+int edge_webtransport_backlog(edge_webtransport *session, edge_backlog *backlog) {
+    return session ? send_queue_describe(&session->sending, backlog) : EDGE_ERROR_INVALID;
 }
 
 edge_webtransport *edge_webtransport_retain(edge_webtransport *session) {

@@ -91,17 +91,21 @@ static bool take_host_buffer(edge_stream *stream) {
     return true;
 }
 
-/* Returns whether there may be more to write at once. */
-static bool write_piece(edge_stream *stream) {
-    if (host_buffer_reader_is_empty(&stream->output))
-        return take_host_buffer(stream);
-    size_t room = quic_room(&stream->core->quic);
+bool host_stream_write_some(struct webtransport_stream *core, struct host_buffer_reader *output) {
+    size_t room = quic_room(&core->quic);
     if (!room)
         return false;
-    struct slice slice = host_buffer_reader_cut(&stream->output, room);
-    webtransport_write(stream->core, slice);
+    struct slice slice = host_buffer_reader_cut(output, room);
+    webtransport_write(core, slice);
     slice_release(&slice);
     return true;
+}
+
+/* Returns whether there may be more to write at once. */
+static bool write_piece(edge_stream *stream) {
+    return host_buffer_reader_is_empty(&stream->output)
+               ? take_host_buffer(stream)
+               : host_stream_write_some(stream->core, &stream->output);
 }
 
 static void send_output(edge_stream *stream) {
@@ -112,7 +116,7 @@ static void send_output(edge_stream *stream) {
     if (controls.stops)
         webtransport_stop(core, webtransport_code_to_http3(controls.stop_code));
     while (core->is_writing && write_piece(stream))
-        continue;
+        send_queue_note_sent(&stream->session->sending);
     if (!core->is_writing || !host_buffer_queue_take_recovery(&stream->queue, &stream->handle))
         return;
     call(stream, stream->session->options->on_stream_writable);

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "config/compiler.h"
-#include "modules/host/exported.h"
+#include "modules/topics/exported.h"
 #include "proto/webtransport/session.h"
 
 extern const struct schema webtransport_schema;
+
+enum {
+    /* A published message follows its length, which has this many bytes. */
+    TOPIC_LENGTH_BYTES = 4
+};
 
 /* A location's settings for serving sessions. */
 struct webtransport_endpoint {
@@ -20,6 +25,8 @@ struct edge_webtransport {
 
     /* These are guarded by the handle's lock. */
     struct host_buffer_queue datagrams;
+    struct send_queue
+        sending;            /* For its topics and its backlog. Datagrams have no order to keep. */
     struct link opening[2]; /* The host's streams that haven't started yet, by direction. */
     size_t own_streams;
     struct host_buffer *close_reason; /* Once this is set, the host's calls fail. */
@@ -30,6 +37,12 @@ struct edge_webtransport {
     const edge_webtransport_options *options;
     struct producer producer;
     struct link streams;
+    struct webtransport_stream *topic_stream; /* NULL until a published message needs it. */
+    struct host_buffer_reader topic_output;
+    struct drain_waiter drain;
+    struct idle_timeout closing;
+    bool knows_of_stop;
+    bool is_too_slow;
     bool is_announced;
     bool is_finished;
 };
@@ -74,6 +87,11 @@ static inline bool host_session_is_open(const edge_webtransport *session) {
 
 /* Answers a request for a session. Its data is the endpoint. */
 action_function webtransport_serve;
+
+/* Sends what the topics have delivered. Returns false if the session has missed something. */
+MUST_USE bool host_session_send_published(edge_webtransport *session);
+/* Gives the stream a piece of `output`, which isn't empty. Returns false if it has no room. */
+bool host_stream_write_some(struct webtransport_stream *core, struct host_buffer_reader *output);
 
 /* Attaches a stream to the core's stream, and calls `on_stream` if the client opened it. */
 void host_stream_start(edge_stream *stream, struct webtransport_stream *core);

@@ -151,6 +151,12 @@ uint64_t quic_end_burst(struct quic_connection *connection);
 
 /* Whether every two-way stream has been sent to its end, or is abandoned or retained. */
 bool quic_has_sent_all(const struct quic_connection *connection);
+struct quic_traffic {
+    uint64_t packets_received;
+    size_t unacknowledged; /* Of streams and datagrams, whether in flight or unsent. */
+};
+
+struct quic_traffic quic_traffic(const struct quic_connection *connection);
 /* Whether the peer seems to have moved, and `peer` may be about to change. */
 bool quic_is_validating_peer(const struct quic_connection *connection);
 /* While this is on, silence doesn't end the connection of a peer that is still there. */

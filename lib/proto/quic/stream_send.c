@@ -68,6 +68,16 @@ uint64_t quic_progress(const struct quic_stream *stream) {
                : stream->acknowledged;
 }
 
+struct quic_traffic quic_traffic(const struct quic_connection *connection) {
+    if (connection->state != QUIC_OPEN)
+        return (struct quic_traffic){0};
+    ngtcp2_conn_info path;
+    ngtcp2_conn_get_conn_info2(ngtcp2_of(connection), &path);
+    /* Both counts include the streams' bytes that are in flight. */
+    size_t held = MAX(connection->held, (size_t)path.bytes_in_flight);
+    return (struct quic_traffic){path.pkt_recv, held + connection->datagrams.size};
+}
+
 bool quic_has_sent_all(const struct quic_connection *connection) {
     LIST_FOR_EACH (link, &connection->streams) {
         const struct quic_stream *stream = CONTAINER_OF(link, struct quic_stream, link);

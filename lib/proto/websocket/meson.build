@@ -1,1 +1,4 @@
-lib_sources += files('reader.c', 'writer.c')
+lib_sources += files('extensions.c', 'reader.c', 'writer.c')
+if features['gzip']
+  lib_sources += files('deflate.c')
+endif

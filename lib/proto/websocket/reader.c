@@ -2,11 +2,11 @@
 #include "proto/websocket/websocket.h"
 
 #include "base/cursor.h"
+#include "edge_features.h"
 
 enum {
     FINAL_BIT = 0x80,
     RESERVED_BITS = 0x70,
-    OPCODE_BITS = 0x0f,
     MASKED_BIT = 0x80,
     LENGTH_BITS = 0x7f,
     MASK_BYTES = 4,
@@ -41,8 +41,11 @@ static bool gather_header(struct websocket_reader *reader, struct text *input, s
 }
 
 static bool may_come_next(const struct websocket_reader *reader, int first, int second) {
-    int opcode = first & OPCODE_BITS;
-    if ((first & RESERVED_BITS) || !(second & MASKED_BIT))
+    int opcode = first & WEBSOCKET_OPCODE_BITS;
+    bool may_be_compressed =
+        reader->zlib && (opcode == WEBSOCKET_TEXT || opcode == WEBSOCKET_BINARY);
+    int allowed = may_be_compressed ? WEBSOCKET_COMPRESSED_BIT : 0;
+    if ((first & RESERVED_BITS & ~allowed) || !(second & MASKED_BIT))
         return false;
     if (opcode >= WEBSOCKET_CLOSE)
         return opcode <= WEBSOCKET_PONG && (first & FINAL_BIT) &&
@@ -61,11 +64,13 @@ static int begin_frame(struct websocket_reader *reader) {
     if (width && (!cursor_integer(&cursor, width, &length) || length > INT64_MAX ||
                   length < (width == 2 ? 126 : 65536)))
         return WEBSOCKET_PROTOCOL_ERROR;
-    reader->opcode = (enum websocket_opcode)(first & OPCODE_BITS);
+    reader->opcode = (enum websocket_opcode)(first & WEBSOCKET_OPCODE_BITS);
     if (!is_control(reader->opcode) && length >= reader->message.limit - reader->message.length)
         return WEBSOCKET_TOO_LARGE;
-    if (reader->opcode == WEBSOCKET_TEXT || reader->opcode == WEBSOCKET_BINARY)
+    if (reader->opcode == WEBSOCKET_TEXT || reader->opcode == WEBSOCKET_BINARY) {
         reader->message_opcode = reader->opcode;
+        reader->is_compressed = first & WEBSOCKET_COMPRESSED_BIT;
+    }
     reader->is_final = first & FINAL_BIT;
     reader->mask = cursor.rest.data;
     reader->length = (size_t)length;
@@ -113,7 +118,8 @@ static int read_payload(struct websocket_reader *reader, struct text *input) {
     out->length += part.length;
     reader->taken += part.length;
     *input = text_skip(*input, part.length);
-    bool is_text = out == &reader->message && reader->message_opcode == WEBSOCKET_TEXT;
+    bool is_text = out == &reader->message && reader->message_opcode == WEBSOCKET_TEXT &&
+                   !reader->is_compressed;
     return !is_text || utf8_feed(&reader->utf8, (struct text){room, part.length})
                ? 0
                : WEBSOCKET_NOT_UTF8;
@@ -132,6 +138,17 @@ static int read_closure(struct websocket_event *event) {
     return utf8_is_valid(cursor.rest) ? 0 : WEBSOCKET_NOT_UTF8;
 }
 
+static int inflate_message(struct websocket_reader *reader) {
+    struct buffer compressed = reader->message;
+    reader->message = buffer_growing(NULL, 0, compressed.memory, compressed.limit);
+    int code = FEATURE_GZIP ? websocket_inflate(reader->zlib, compressed.memory,
+                                                buffer_text(&compressed), &reader->message)
+                            : WEBSOCKET_PROTOCOL_ERROR;
+    buffer_release(&compressed);
+    bool is_text = !code && reader->message_opcode == WEBSOCKET_TEXT;
+    return is_text && !utf8_is_valid(buffer_text(&reader->message)) ? WEBSOCKET_NOT_UTF8 : code;
+}
+
 static int end_frame(struct websocket_reader *reader, struct websocket_event *event) {
     reader->is_in_payload = false;
     buffer_clear(&reader->header);
@@ -141,6 +158,9 @@ static int end_frame(struct websocket_reader *reader, struct websocket_event *ev
     }
     if (!reader->is_final)
         return 0;
+    int code = reader->is_compressed ? inflate_message(reader) : 0;
+    if (code)
+        return code;
     *event = (struct websocket_event){reader->message_opcode, buffer_text(&reader->message), 0};
     reader->message_opcode = WEBSOCKET_CONTINUATION;
     return reader->utf8.missing ? WEBSOCKET_NOT_UTF8 : 0;

@@ -1,7 +1,7 @@
 /* A server's side of WebSocket (RFC 6455) without I/O: bytes in, whole messages out. */
 #pragma once
 
-#include "base/buffer.h"
+#include "proto/websocket/deflate.h"
 
 enum websocket_opcode {
     WEBSOCKET_CONTINUATION = 0,
@@ -21,6 +21,8 @@ enum {
 };
 
 enum {
+    WEBSOCKET_OPCODE_BITS = 0x0f,
+    WEBSOCKET_COMPRESSED_BIT = 0x40,
     WEBSOCKET_LONGEST_HEADER = 14,
     WEBSOCKET_LONGEST_CONTROL = 125,
     WEBSOCKET_LONGEST_REASON = WEBSOCKET_LONGEST_CONTROL - 2,
@@ -35,6 +37,8 @@ struct websocket_reader {
     char header_storage[WEBSOCKET_LONGEST_HEADER];
     char control_storage[WEBSOCKET_LONGEST_CONTROL + 1];
 
+    struct websocket_zlib *zlib; /* The owner sets this if permessage-deflate was agreed. */
+    bool is_compressed;
     bool is_in_payload;
     bool is_final;
     enum websocket_opcode opcode;
@@ -66,6 +70,11 @@ MUST_USE enum websocket_result websocket_read(struct websocket_reader *reader, s
 
 /* Starts a frame that is a whole message. */
 void websocket_write_header(enum websocket_opcode opcode, size_t length, struct buffer *out);
+/* Writes a whole frame with the message compressed, or writes nothing and returns false. */
+MUST_USE bool websocket_write_deflated(struct websocket_zlib *zlib, enum websocket_opcode opcode,
+                                       struct text message, struct buffer *out);
+/* The length of a header that websocket_write_header() wrote. */
+size_t websocket_header_length(const char *frame);
 /* Writes a Close frame's payload, which is empty for WEBSOCKET_NO_CODE. */
 void websocket_write_closure(int code, struct text reason, struct buffer *out);
 /* Whether a Close frame may carry the code. */

@@ -2,6 +2,7 @@
 #include "proto/websocket/websocket.h"
 
 #include "base/base64.h"
+#include "edge_features.h"
 #include "proto/tls/digest.h"
 
 enum {
@@ -14,6 +15,25 @@ void websocket_write_header(enum websocket_opcode opcode, size_t length, struct 
     buffer_append_byte(out, (char)(0x80 | opcode));
     buffer_append_byte(out, (char)(width == 8 ? 127 : width == 2 ? 126 : length));
     buffer_append_integer(out, width, length);
+}
+
+size_t websocket_header_length(const char *frame) {
+    return frame[1] == 127 ? 10 : frame[1] == 126 ? 4 : 2;
+}
+
+bool websocket_write_deflated(struct websocket_zlib *zlib, enum websocket_opcode opcode,
+                              struct text message, struct buffer *out) {
+    struct buffer compressed = buffer_growing(NULL, 0, out->memory, message.length);
+    bool is_smaller = FEATURE_GZIP && websocket_deflate(zlib, out->memory, message, &compressed);
+    size_t start = out->length;
+    if (is_smaller) {
+        websocket_write_header(opcode, compressed.length, out);
+        buffer_append(out, buffer_text(&compressed));
+    }
+    if (is_smaller && !out->failed)
+        out->data[start] |= WEBSOCKET_COMPRESSED_BIT;
+    buffer_release(&compressed);
+    return is_smaller;
 }
 
 void websocket_write_closure(int code, struct text reason, struct buffer *out) {

@@ -119,7 +119,8 @@ void demux_wake_sessions(struct h3_extension *extension) {
 
 void webtransport_demux_close_sessions(struct webtransport_demux *demux, struct text reason) {
     LIST_FOR_EACH (link, &demux->sessions)
-        webtransport_close(session_at(link), 0, reason);
+        if (!session_at(link)->closes_itself)
+            webtransport_close(session_at(link), 0, reason);
 }
 
 struct webtransport_counts webtransport_demux_take_counts(struct webtransport_demux *demux) {

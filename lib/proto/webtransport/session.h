@@ -64,6 +64,8 @@ struct webtransport_session {
     struct frame_reader capsule;
     enum webtransport_state state;
     bool peer_closed;
+    bool closes_itself; /* The user sets this to be left out of webtransport_demux_close_sessions().
+                         */
     struct buffer closing; /* The code and the reason, as a capsule has them. */
 };
 

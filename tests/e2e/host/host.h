@@ -35,5 +35,6 @@ void add_certificates(edge_server *server, const char *upstream_url);
 void supply_kept_handshake(void);
 void add_files(edge_server *server);
 void add_sockets(edge_server *server);
+void add_topics(edge_server *server);
 void add_sessions(edge_server *server);
 void add_hooks(edge_server *server, const char *upstream_url);

@@ -72,6 +72,7 @@ int main(int count, char **arguments) {
     add_files(server);
     add_sockets(server);
     add_sessions(server);
+    add_topics(server);
     add_hooks(server, arguments[5]);
 
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = stop}, NULL);
