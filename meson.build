@@ -59,15 +59,27 @@ add_project_link_arguments(
 )
 
 # Features, and the system's libraries. `lib_deps` is what a program that uses libedge links too.
+tls_library = get_option('tls').allowed() ? get_option('tls_library') : 'none'
+tls_headers = []
+tls_has_quic = true
+if tls_library == 'openssl'
+  openssl = dependency('openssl', version: '>=3.0.0', include_type: 'system')
+  tls_headers = [openssl]
+  tls_has_quic = openssl.version().version_compare('>=3.5.0')
+  no_quic = 'HTTP/3 and WebTransport need OpenSSL 3.5 or later, and this is ' + openssl.version()
+  if not tls_has_quic and get_option('http3').auto()
+    message(no_quic + ', so the build goes without them')
+  endif
+endif
 features = {
   'tls': get_option('tls').allowed(),
   'http2': get_option('http2').allowed(),
   'http3': get_option('http3').require(
     get_option('tls').allowed(),
     error_message: 'HTTP/3 needs -Dtls=enabled',
-  ).allowed(),
+  ).require(tls_has_quic, error_message: get_variable('no_quic', '')).allowed(),
 }
-lib_deps = [dependency('threads'), cc.find_library('m', required: false)]
+lib_deps = [dependency('threads'), cc.find_library('m', required: false), tls_headers]
 foreach feature, package : {
   'bcrypt': 'libxcrypt',
   'gzip': 'zlib',
@@ -97,13 +109,14 @@ endforeach
 # that all of them are compiled here, in one way. Their names keep clear of a host's own wraps.
 bundled_headers = []
 bundled_archives = []
+quic_helper = tls_library == 'openssl' ? 'ossl' : 'wolfssl'
 foreach bundle : [
   {'name': 'libev', 'wanted': true, 'packages': []},
   {'name': 'llhttp', 'wanted': true, 'packages': ['libllhttp']},
   {'name': 'nghttp2', 'wanted': features['http2'], 'packages': ['libnghttp2']},
   {'name': 'nghttp3', 'wanted': features['http3'], 'packages': ['libnghttp3']},
-  {'name': 'wolfssl', 'wanted': features['tls'], 'packages': ['wolfssl']},
-  {'name': 'ngtcp2', 'wanted': features['http3'], 'packages': ['libngtcp2', 'libngtcp2_crypto_wolfssl']},
+  {'name': 'wolfssl', 'wanted': tls_library == 'wolfssl', 'packages': ['wolfssl']},
+  {'name': 'ngtcp2', 'wanted': features['http3'], 'packages': ['libngtcp2', 'libngtcp2_crypto_' + quic_helper]},
 ]
   name = bundle['name']
   if not bundle['wanted']
@@ -124,6 +137,7 @@ foreach bundle : [
     bundled_archives += static_library(
       'bundled_' + name,
       overlay.get_variable('sources'),
+      name == 'ngtcp2' ? overlay.get_variable('helpers')[quic_helper] : [],
       c_args: [
         '-w',
         sanitized ? '-fno-sanitize=undefined' : [],
@@ -133,7 +147,7 @@ foreach bundle : [
       ],
       include_directories: overlay.get_variable('private_includes', []),
       implicit_include_directories: false,
-      dependencies: name == 'ngtcp2' ? headers + wolfssl_headers : headers,
+      dependencies: name == 'ngtcp2' ? headers + tls_headers : headers,
       gnu_symbol_visibility: 'hidden',
       pic: true,
       override_options: [
@@ -145,7 +159,7 @@ foreach bundle : [
     )
   endif
   if name == 'wolfssl'
-    wolfssl_headers = headers
+    tls_headers = headers
   endif
 endforeach
 
@@ -171,4 +185,5 @@ if not meson.is_subproject()
 endif
 
 summary(features, section: 'Features', bool_yn: true)
+summary('tls_library', tls_library, section: 'Features')
 summary('modules', ' '.join(built_modules), section: 'Features')

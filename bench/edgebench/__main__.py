@@ -36,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="measured rounds of each row (default: 5)")
     add("--seconds", type=float, default=0.35, help="of each server in a round (default: 0.35)")
     add("--build", type=Path, help="a finished build to measure (default: make build/)")
+    add("--openssl", action="store_true", help="make and measure build-openssl/ instead")
     add("--against", type=Path, metavar="BUILD", help="pair with this build, not with the peers")
     add("--servers", default=",".join(SERVERS), help="the first is judged (default: %(default)s)")
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
@@ -122,9 +123,10 @@ def main() -> int:
     if arguments.list:
         print("\n".join(row.name for row in arguments.rows))
         return 0
+    flags, usual = (["--openssl"], "build-openssl") if arguments.openssl else ([], "build")
     if "edge" in arguments.servers and not arguments.build:
-        subprocess.run([SOURCE / "scripts/build"], stdout=sys.stderr, check=True)
-    builds = {"edge": arguments.build or SOURCE / "build"}
+        subprocess.run([SOURCE / "scripts/build", *flags], stdout=sys.stderr, check=True)
+    builds = {"edge": arguments.build or SOURCE / usual}
     builds |= {"other": arguments.against} if arguments.against else {}
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, DESCRIPTORS), most))

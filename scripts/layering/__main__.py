@@ -14,7 +14,7 @@ def main(build: Path) -> int:
         "hosts see only include/, and cli/ also reader.h": sources.private_includes(root),
         "modules are included only by modules, through exported.h": sources.module_includes(root),
         "no folder holds over 40 files": sources.crowded_folders(root),
-        "wolfSSL is named only in lib/proto/tls/wolfssl/": sources.wolfssl_mentions(root),
+        "a TLS library is named only in its own folder": sources.provider_mentions(root),
         "only lib/io/ includes POSIX headers": sources.posix_includes(root),
         "the cores use no socket, clock or event loop": symbols.io_in_cores(objects),
         "the library has no writable globals": symbols.writable_globals(objects),

@@ -8,13 +8,16 @@ from pathlib import Path
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*")', re.DOTALL)
-WOLFSSL = re.compile(r"wolfssl|wolfcrypt|\bwc_", re.IGNORECASE)
+# What only each TLS provider's folder may name.
+PROVIDERS = {
+    "lib/proto/tls/wolfssl": re.compile(r"wolfssl|wolfcrypt|\bwc_", re.IGNORECASE),
+    "lib/proto/tls/openssl": re.compile(r"<openssl/|\b(OPENSSL|OSSL|EVP)_|\bSSL_([a-z]|CTX)"),
+}
 READER = "lib/reader"
 MODULES = "lib/modules"
 NESTED = ("lib/proto", MODULES)
 MOST_FILES = 40
 PROJECT_FOLDERS = ("cli", "docs", "examples", "fuzz", "include", "lib", "scripts", "tests")
-WOLFSSL_FOLDER = "lib/proto/tls/wolfssl"
 POSIX_HEADER = re.compile(
     r"(arpa|asm|linux|net|netinet|sys)/.*|(aio|alloca|dirent|dlfcn|endian|ev|fcntl|fnmatch|ftw"
     r"|getopt|glob|grp|iconv|ifaddrs|langinfo|libgen|malloc|mqueue|netdb|poll|pthread|pwd|regex"
@@ -94,11 +97,12 @@ def crowded_folders(root: Path) -> Iterator[str]:
             yield f"{folder} holds {count} files"
 
 
-def wolfssl_mentions(root: Path) -> Iterator[str]:
+def provider_mentions(root: Path) -> Iterator[str]:
     for path in source_files(root, "cli", "examples", "include", "lib"):
         source = path.relative_to(root)
-        if not source.is_relative_to(WOLFSSL_FOLDER) and (found := WOLFSSL.search(code(path))):
-            yield f"{source} names {found[0]}"
+        for folder, names in PROVIDERS.items():
+            if not source.is_relative_to(folder) and (found := names.search(code(path))):
+                yield f"{source} names {found[0]}"
 
 
 def posix_includes(root: Path) -> Iterator[str]:

@@ -76,11 +76,18 @@ def test_crowded_folder_is_found(tmp_path: Path) -> None:
 @pytest.mark.parametrize("folder", ["lib/proto/tls", "lib/proto/quic", "lib/modules/acme"])
 def test_wolfssl_outside_its_folder_is_found(tmp_path: Path, folder: str) -> None:
     tree(tmp_path, {"lib/proto/tls/wolfssl/a.c": "WOLFSSL *s;", "lib/io/a.c": "/* wolfSSL */"})
-    assert not list(sources.wolfssl_mentions(tmp_path))
+    assert not list(sources.provider_mentions(tmp_path))
     tree(tmp_path, {f"{folder}/a.c": "wc_InitRng(&rng);"})
-    assert list(sources.wolfssl_mentions(tmp_path)) == [f"{folder}/a.c names wc_"]
+    assert list(sources.provider_mentions(tmp_path)) == [f"{folder}/a.c names wc_"]
     tree(tmp_path, {f"{folder}/a.c": '#include "proto/tls/wolfssl/private.h"'})
-    assert list(sources.wolfssl_mentions(tmp_path)) == [f"{folder}/a.c names wolfssl"]
+    assert list(sources.provider_mentions(tmp_path)) == [f"{folder}/a.c names wolfssl"]
+
+
+def test_openssl_outside_its_folder_is_found(tmp_path: Path) -> None:
+    tree(tmp_path, {"lib/proto/tls/openssl/a.c": "SSL_new(c);", "lib/io/a.c": '"SSL_CERT_FILE"'})
+    assert not list(sources.provider_mentions(tmp_path))
+    tree(tmp_path, {"lib/io/a.c": "#if OPENSSL_VERSION_MAJOR > 3"})
+    assert list(sources.provider_mentions(tmp_path)) == ["lib/io/a.c names OPENSSL_"]
 
 
 def test_posix_header_outside_io_is_found(tmp_path: Path) -> None:

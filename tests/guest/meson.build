@@ -8,3 +8,13 @@ foreach name : ['driving', 'manners', 'memory', 'misuse', 'parameters', 'relays'
   )
   test('guest_' + name, program, suite: 'threads', timeout: 300)
 endforeach
+
+if tls_library == 'openssl'
+  program = executable(
+    'guest_beside_openssl',
+    ['beside_openssl_test.c', 'client.c'],
+    c_args: ['-D_GNU_SOURCE', '-DHAS_HTTP3=@0@'.format(features['http3'].to_int())],
+    dependencies: [libedge_dep, cmocka, openssl],
+  )
+  test('guest_beside_openssl', program, suite: 'threads', timeout: 300)
+endif

@@ -5,6 +5,9 @@ unit_tests = {}
 
 server_fixture = files('server/fixture.c')
 test_certificates = files('proto/tls/certificates.c')
+if features['tls']
+  test_certificates += files('proto/tls' / tls_library / 'support.c')
+endif
 
 # The folders are those of lib/.
 subdir('base')

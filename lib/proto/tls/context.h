@@ -4,7 +4,7 @@
 #include "proto/tls/ciphers.h"
 #include "proto/tls/credential.h"
 #include "proto/tls/digest.h"
-#include "proto/tls/ticket_keys.h"
+#include "proto/tls/resumption/ticket_keys.h"
 #include "proto/tls/tls.h"
 #include "proto/tls/x509/trust.h"
 
@@ -72,6 +72,21 @@ struct tls_context {
 MUST_USE bool groups_select(struct group_list *list, unsigned versions, const char *names,
                             struct problem *problem);
 void groups_write(const struct group_list *list, struct buffer *names);
+
+/* Whether a server's handshake fails for a client that shows no certificate. */
+bool context_requires_certificate(const struct tls_context *context);
+
+enum {
+    /* A request for a client's certificate must fit one record. */
+    MOST_AUTHORITY_NAME_BYTES = 15 * 1024
+};
+
+/*
+ * Gives `add` the contents of each CA's name that clients are told of. A client takes such a list
+ * as complete, so if this fails then no name may be sent.
+ */
+MUST_USE bool context_list_authorities(const struct tls_context *context,
+                                       bool (*add)(void *user, struct text name), void *user);
 
 /* A reference to the slot's present credential, or NULL. `slot` may be NULL. */
 MUST_USE struct credential *slot_take_credential(struct tls_slot *slot);

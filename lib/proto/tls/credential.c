@@ -11,6 +11,7 @@
 void credential_release(struct credential *credential) {
     if (!credential || atomic_fetch_sub(&credential->references, 1) > 1)
         return;
+    provider_credential_free(credential->provided);
     memory_wipe(credential->storage, credential->size);
     memory_free(credential->memory, credential);
 }
@@ -76,13 +77,19 @@ static bool explain_check(enum key_check check, const char *reason,
                        pem_name(source->key), reason);
 }
 
-/* The provider reads an encrypted key's PEM itself, and may refuse padded lines and bare CRs. */
+/*
+ * The provider reads an encrypted key's PEM itself, and may refuse padded lines and bare CRs. The
+ * only empty line is the one that ends the headers of OpenSSL's older form.
+ */
 static void tidy_lines(struct text rest, struct buffer *out) {
     while (rest.length) {
         struct text piece = text_split(&rest, '\n');
         while (piece.length) {
-            buffer_append(out, text_trim(text_split(&piece, '\r')));
-            buffer_append_byte(out, '\n');
+            struct text line = text_trim(text_split(&piece, '\r'));
+            buffer_append(out, line);
+            if (line.length)
+                buffer_append(out, text_starts_with(line, TEXT("DEK-Info:")) ? TEXT("\n\n")
+                                                                             : TEXT("\n"));
         }
     }
 }

@@ -13,6 +13,7 @@ struct credential {
     struct x509 leaf;
     struct text chain; /* The DER of the leaf, then of the others. */
     struct text key;
+    struct provider_credential *provided; /* The provider's own form of both, or NULL. */
     size_t size;
     char storage[];
 };

@@ -9,7 +9,8 @@
 enum {
     MD5_SIZE = 16,
     SHA1_SIZE = 20,
-    SHA256_SIZE = 32
+    SHA256_SIZE = 32,
+    MOST_KEYED_PARTS = 16
 };
 
 MUST_USE bool digest_md5(struct text bytes, char digest[MD5_SIZE]);

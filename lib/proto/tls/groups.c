@@ -1,5 +1,5 @@
 /* Chooses the groups for key exchange, from their names. */
-#include "proto/tls/context.h"
+#include "proto/tls/provider.h"
 
 #define ANY_VERSION (TLS_VERSION_1_2 | TLS_VERSION_1_3)
 
@@ -44,11 +44,13 @@ bool groups_select(struct group_list *list, unsigned versions, const char *names
                                "unknown key exchange group \"%.*s\"; join any of X25519MLKEM768, "
                                "X25519, P-256, P-384 and P-521 with colons",
                                TEXT_ARGUMENTS(name));
-        if ((versions & group->versions) && !has_group(list, group->code))
+        if ((versions & group->versions) && provider_has_group(group->code) &&
+            !has_group(list, group->code))
             list->codes[list->count++] = group->code;
     } while (rest.length > 0);
     return list->count ||
-           problem_set(problem, "X25519MLKEM768 needs TLS 1.3; add a group such as X25519");
+           problem_set(problem, "X25519MLKEM768 needs %s; add a group such as X25519",
+                       versions & TLS_VERSION_1_3 ? "a newer TLS library" : "TLS 1.3");
 }
 
 void groups_write(const struct group_list *list, struct buffer *names) {

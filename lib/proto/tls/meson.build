@@ -1,21 +1,23 @@
 if features['tls']
   lib_sources += files(
+    'alerts.c',
     'ciphers.c',
     'client.c',
     'context.c',
     'credential.c',
+    'digest.c',
     'groups.c',
     'negotiation.c',
     'offer.c',
     'peer_certificates.c',
     'protocols.c',
-    'resumption.c',
+    'resumption/resumption.c',
+    'resumption/session_cache.c',
+    'resumption/ticket_keys.c',
     'review.c',
     'server.c',
     'session.c',
-    'session_cache.c',
     'slot.c',
-    'ticket_keys.c',
     'x509/algorithm.c',
     'x509/crl.c',
     'x509/extension.c',
@@ -28,7 +30,10 @@ if features['tls']
     'x509/trust.c',
     'x509/x509.c',
   )
-  subdir('wolfssl')
+  if features['http3']
+    lib_sources += files('quic_parameters.c')
+  endif
+  subdir(tls_library)
 else
   lib_sources += files('absent.c')
 endif

@@ -1,5 +1,31 @@
-/* Decides whether a peer's certificates admit it, and keeps the outcome in the session. */
+/* What a peer is asked to show, and whether its certificates admit it. */
 #include "proto/tls/session.h"
+
+bool context_requires_certificate(const struct tls_context *context) {
+    return context->client_check == TLS_CLIENT_REQUIRED && !context->defers_client_check;
+}
+
+static bool is_named_earlier(const struct authority *first, const struct authority *authority) {
+    for (const struct authority *other = first; other < authority; other++)
+        if (text_equal(other->certificate.subject, authority->certificate.subject))
+            return true;
+    return false;
+}
+
+bool context_list_authorities(const struct tls_context *context,
+                              bool (*add)(void *user, struct text name), void *user) {
+    const struct authority *authorities = context->trust->authorities.items;
+    size_t bytes = 0;
+    for (size_t i = 0; i < context->named_authorities; i++) {
+        struct text subject = authorities[i].certificate.subject;
+        if (is_named_earlier(authorities, &authorities[i]))
+            continue;
+        bytes += 2 + der_header_size(subject.length) + subject.length;
+        if (bytes > MOST_AUTHORITY_NAME_BYTES || !add(user, subject))
+            return false;
+    }
+    return bytes > 0;
+}
 
 bool session_refuse_peer(struct tls_session *session, enum verdict verdict) {
     const char *const *advised = session->context->advised_verdicts;
@@ -47,8 +73,7 @@ bool session_peer_is_proven(const struct tls_session *session, bool sent_certifi
         return true;
     if (!context->is_server)
         return session->resumed;
-    return !sent_certificates &&
-           (context->client_check != TLS_CLIENT_REQUIRED || context->defers_client_check);
+    return !sent_certificates && !context_requires_certificate(context);
 }
 
 bool tls_client_passes(const struct tls_session *session) {

@@ -17,6 +17,8 @@ struct ngtcp2_conn;
 void provider_start(void);
 /* Whether the library has the processor's help with AES. */
 bool provider_has_fast_aes(void);
+/* Whether the library has an enum group_code. */
+bool provider_has_group(uint16_t code);
 /* Bytes that are fit for keys. The session must have started. */
 MUST_USE bool provider_random(struct tls_session *session, void *bytes, size_t count);
 
@@ -34,9 +36,13 @@ enum key_check {
     KEY_CHECK_NO_MEMORY,
 };
 
-/* Compares a credential's key with its leaf. KEY_CHECK_UNUSABLE sets a static `reason`. */
-MUST_USE enum key_check provider_check_key(const struct credential *credential,
-                                           const char **reason);
+/*
+ * Compares a credential's key with its leaf, and may keep their parsed form in its `provided`.
+ * KEY_CHECK_UNUSABLE sets a static `reason`.
+ */
+MUST_USE enum key_check provider_check_key(struct credential *credential, const char **reason);
+/* Accepts NULL. */
+void provider_credential_free(struct provider_credential *provided);
 /* Replaces the contents of `der` with the key. A wrong password gives KEY_CHECK_UNUSABLE. */
 MUST_USE enum key_check provider_decrypt_key(struct text pem, struct text password,
                                              struct buffer *der);
@@ -55,6 +61,11 @@ void provider_session_free(struct tls_session *session);
 MUST_USE bool provider_accept(struct tls_session *session, const struct profile *profile,
                               const struct hello *hello, struct text protocol);
 MUST_USE bool provider_connect(struct tls_session *session, struct text server_name);
+
+enum {
+    /* How much early data a server skips. Servers that accept it commonly allow 16 KiB. */
+    MOST_EARLY_BYTES = 256 * 1024
+};
 
 /*
  * The next four append what the peer must be sent to `session->wire`, and report a failure with
@@ -81,7 +92,7 @@ void provider_ticket_free(struct provider_ticket *ticket);
 
 /* The rest is built only with HTTP/3, along with ngtcp2's crypto helper for the library. */
 
-/* May replace the helper's `encrypt`, `decrypt` and `hp_mask` with faster callbacks. */
+/* May replace the helper's callbacks with its own. */
 void provider_quic_tune(struct ngtcp2_callbacks *callbacks);
 /* Has a started session send its messages, keys and alerts to ngtcp2. A client offers "h3". */
 MUST_USE bool provider_quic_attach(struct tls_session *session, struct ngtcp2_conn *ngtcp2);
@@ -99,5 +110,11 @@ enum {
      * the fallback path, and so find their replacements too many. A provider therefore sends a
      * server's active_connection_id_limit lowered by this much.
      */
-    QUIC_ID_LIMIT_MARGIN = 2
+    QUIC_ID_LIMIT_MARGIN = 2,
+    /* The room that ngtcp2's helpers allow for the transport parameters. */
+    QUIC_LONGEST_PARAMETERS = 256
 };
+
+/* For providers: writes a server's parameters with that margin. Gives the length, or zero. */
+MUST_USE size_t quic_write_server_parameters(struct ngtcp2_conn *ngtcp2,
+                                             uint8_t bytes[QUIC_LONGEST_PARAMETERS]);

@@ -42,6 +42,20 @@ void session_fail(struct tls_session *session, const char *reason) {
     session->status = TLS_FAILED;
 }
 
+void session_note_close(struct tls_session *session) {
+    if (!session->established)
+        session_fail(session, "the peer closed the session during the handshake");
+    else if (session->status == TLS_OPEN)
+        session->status = TLS_CLOSED;
+}
+
+bool session_reserve_plain(struct tls_session *session, struct text input, struct buffer *plain) {
+    if (buffer_reserve(plain, input.length + TLS_READ_SLACK))
+        return true;
+    session_fail(session, "no room for what TLS received");
+    return false;
+}
+
 enum tls_status tls_receive(struct tls_session *session, struct text input, uint64_t now,
                             struct buffer *plain, struct buffer *wire) {
     session->now = now;

@@ -4,16 +4,32 @@
 #include "proto/tls/context.h"
 #include "proto/tls/hello.h"
 
-/* The alerts that we send ourselves, without the provider. */
+/* The alerts that we send ourselves, without the provider, and those that we explain. */
 enum alert {
     ALERT_NONE = 0,
     ALERT_UNEXPECTED_MESSAGE = 10,
     ALERT_HANDSHAKE_FAILURE = 40,
+    ALERT_BAD_CERTIFICATE = 42,
+    ALERT_CERTIFICATE_EXPIRED = 45,
+    ALERT_CERTIFICATE_UNKNOWN = 46,
+    ALERT_UNKNOWN_CA = 48,
     ALERT_DECODE_ERROR = 50,
+    ALERT_PROTOCOL_VERSION = 70,
     ALERT_INTERNAL_ERROR = 80,
     ALERT_UNRECOGNIZED_NAME = 112,
+    ALERT_CERTIFICATE_REQUIRED = 116,
     ALERT_NO_APPLICATION_PROTOCOL = 120,
 };
+
+/* What it means that a peer has sent this alert, or NULL for a rare one. */
+const char *alert_explain(int code);
+
+/* The failures that every provider reports in the same words. */
+#define FAILURE_NO_CERTIFICATE "the peer sent no certificate"
+#define FAILURE_LONG_CHAIN "the peer sent too many certificates"
+#define FAILURE_NO_VERSION "no TLS version in common"
+#define FAILURE_NO_ALGORITHM "no cipher, group or signature in common"
+#define FAILURE_NO_ROOM_TO_SEND "no room for what TLS must send"
 
 /* How far a server is with tls_hold_hello(). */
 enum hold {
@@ -65,6 +81,10 @@ struct tls_session {
     bool peer_was_admitted;
     uint8_t verdict; /* An enum verdict. */
 
+    /* A server's account of resuming. */
+    uint8_t resumptions; /* How many there have been since the client's last full handshake. */
+    bool ticket_was_sealed;
+
     const struct memory *memory;
     struct tls_context *context;
     char *name; /* The server's name, or NULL. */
@@ -84,6 +104,11 @@ MUST_USE bool session_set_name(struct tls_session *session, struct text name);
 MUST_USE bool session_keep_offer(struct tls_session *session, const struct hello *hello);
 /* Keeps the first reason that it is given. */
 void session_fail(struct tls_session *session, const char *reason);
+/* Takes note of the peer's close_notify. */
+void session_note_close(struct tls_session *session);
+/* Makes room for all that `input` may decrypt to, or fails the session. */
+MUST_USE bool session_reserve_plain(struct tls_session *session, struct text input,
+                                    struct buffer *plain);
 
 /*
  * Judges the chain that the peer sent, leaf first, and sets `verdict`. A false result has failed

@@ -1,9 +1,10 @@
-# ngtcp2 and its glue for wolfSSL. libedge's meson.build compiles `sources`.
+# ngtcp2. libedge's meson.build compiles `sources`, and the one of `helpers` for its TLS library.
 project('ngtcp2', 'c', version: '1.24.0', license: 'MIT')
 
 cc = meson.get_compiler('c')
 
-sources = files('crypto/shared.c', 'crypto/wolfssl/wolfssl.c')
+helpers = {'wolfssl': files('crypto/wolfssl/wolfssl.c'), 'ossl': files('crypto/ossl/ossl.c')}
+sources = files('crypto/shared.c')
 foreach name : [
   'acktr', 'addr', 'balloc', 'bbr', 'buf', 'callbacks', 'cc', 'cid', 'conn', 'conn_info', 'conv',
   'crypto', 'dcidtr', 'err', 'fmt', 'frame_chain', 'gaptr', 'idtr', 'ksl', 'log', 'map', 'mem',

@@ -1,5 +1,6 @@
 """Very large and very slow transfers, through edge-cli and through a C host."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -165,6 +166,9 @@ def test_sample_program_builds_with_pkg_config_and_serves(
     sanitized = "libasan" in subprocess.check_output(["ldd", libraries / "libedge.so"], text=True)
     command = ["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", "hello.c", "-o", "hello"]
     command += ["-fsanitize=address,undefined"] * sanitized
+    # An OpenSSL from a newer Debian brings linker options that name its own C library.
+    found = json.loads((BUILD / "meson-info/intro-dependencies.json").read_text())
+    command += [flag for each in found for flag in each["link_args"] if flag.startswith("-Wl,")]
     subprocess.run([*command, *shlex.split(flags)], cwd=folder, check=True)
 
     server = edge.program([folder / "hello"], [port], env={"LD_LIBRARY_PATH": str(libraries)})

@@ -34,7 +34,12 @@ static int match_key(const struct credential *credential) {
     return result;
 }
 
-enum key_check provider_check_key(const struct credential *credential, const char **reason) {
+/* wolfSSL takes a credential's own bytes, so nothing is kept. */
+void provider_credential_free(struct provider_credential *provided) {
+    (void)provided;
+}
+
+enum key_check provider_check_key(struct credential *credential, const char **reason) {
     int result = match_key(credential);
     if (result == WOLFSSL_SUCCESS || result == WOLFSSL_FAILURE)
         return result == WOLFSSL_SUCCESS ? KEY_CHECK_PASSED : KEY_CHECK_MISMATCH;

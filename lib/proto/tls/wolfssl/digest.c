@@ -15,32 +15,16 @@ bool digest_sha256(struct text bytes, char digest[SHA256_SIZE]) {
     return wc_Sha256Hash(BYTES(bytes), (byte *)digest) == 0;
 }
 
-static bool add_part(Hmac *hmac, struct text part, bool with_length) {
-    return (!with_length ||
-            wc_HmacUpdate(hmac, (const byte *)&part.length, sizeof part.length) == 0) &&
-           (!part.length || wc_HmacUpdate(hmac, BYTES(part)) == 0);
-}
-
-static bool make_hmac(struct text key, const struct text *parts, size_t count, bool with_lengths,
-                      char *digest) {
+bool digest_hmac(struct text key, const struct text *parts, size_t count,
+                 char digest[SHA256_SIZE]) {
     Hmac hmac;
     if (wc_HmacInit(&hmac, NULL, INVALID_DEVID) != 0)
         return false;
     bool made = wc_HmacSetKey(&hmac, WC_SHA256, BYTES(key)) == 0;
     for (size_t i = 0; made && i < count; i++)
-        made = add_part(&hmac, parts[i], with_lengths);
+        made = !parts[i].length || wc_HmacUpdate(&hmac, BYTES(parts[i])) == 0;
     made = made && wc_HmacFinal(&hmac, (byte *)digest) == 0;
     wc_HmacFree(&hmac);
     memory_wipe(&hmac, sizeof hmac);
     return made;
-}
-
-bool digest_hmac(struct text key, const struct text *parts, size_t count,
-                 char digest[SHA256_SIZE]) {
-    return make_hmac(key, parts, count, false, digest);
-}
-
-bool digest_keyed(struct text key, const struct text *parts, size_t count,
-                  char digest[SHA256_SIZE]) {
-    return make_hmac(key, parts, count, true, digest);
 }

@@ -7,9 +7,7 @@
 
 enum {
     RECORD_CHANGE_CIPHER_SPEC = 20,
-    RECORD_APPLICATION_DATA = 23,
-    /* Servers commonly allow 16 KiB. */
-    MOST_EARLY_BYTES = 256 * 1024
+    RECORD_APPLICATION_DATA = 23
 };
 
 bool early_data_decline(struct tls_session *session) {

@@ -26,8 +26,6 @@ struct wolf_session {
     struct text input;         /* What wolfSSL has yet to read, during a call. */
     struct peer_chain *chain;  /* Only during the handshake. */
     uint32_t early_bytes_left; /* Not zero while a server is skipping early data. */
-    uint8_t tickets_in_chain;  /* Issued since the last full handshake. */
-    bool ticket_was_sealed;
     bool ticket_was_offered;
     struct first_alert first_alert;
 };
@@ -68,8 +66,6 @@ enum {
 void stand_in_write(const struct public_key *key, struct buffer *out);
 
 void cached_sessions_attach(WOLFSSL_CTX *library);
-/* Whether a session that `count` resumptions have led to may be resumed again. */
-MUST_USE bool tickets_continue_chain(struct tls_session *session, uint8_t count);
 /* wolfSSL's ticket callback. */
 int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME_SZ],
                     unsigned char salt[WOLFSSL_TICKET_IV_SZ],

@@ -55,3 +55,8 @@ bool provider_has_fast_aes(void) {
     return false;
 #endif
 }
+
+bool provider_has_group(uint16_t code) {
+    (void)code;
+    return true;
+}

@@ -5,22 +5,14 @@
 #include <ngtcp2/ngtcp2_crypto_wolfssl.h>
 #include <wolfssl/quic.h>
 
-enum {
-    /* The room that ngtcp2's helper allows for the transport parameters. */
-    LONGEST_PARAMETERS = 256
-};
-
 static ngtcp2_conn *ngtcp2_of_library(const WOLFSSL *library) {
     return wolfSSL_get_app_data(library);
 }
 
 static bool understate_id_limit(WOLFSSL *library, ngtcp2_conn *ngtcp2) {
-    ngtcp2_transport_params parameters = *ngtcp2_conn_get_local_transport_params2(ngtcp2);
-    parameters.active_connection_id_limit -= QUIC_ID_LIMIT_MARGIN;
-    uint8_t bytes[LONGEST_PARAMETERS];
-    ngtcp2_ssize length = ngtcp2_transport_params_encode(bytes, sizeof bytes, &parameters);
-    return length > 0 &&
-           wolfSSL_set_quic_transport_params(library, bytes, (size_t)length) == WOLFSSL_SUCCESS;
+    uint8_t bytes[QUIC_LONGEST_PARAMETERS];
+    size_t length = quic_write_server_parameters(ngtcp2, bytes);
+    return length && wolfSSL_set_quic_transport_params(library, bytes, length) == WOLFSSL_SUCCESS;
 }
 
 static int on_secrets(WOLFSSL *library, WOLFSSL_ENCRYPTION_LEVEL given, const uint8_t *reading,

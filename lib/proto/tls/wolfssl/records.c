@@ -23,7 +23,7 @@ int records_push(WOLFSSL *library, char *data, int size, void *user) {
         if (!session->wire->failed)
             return size;
     }
-    session_fail(session, "no room for what TLS must send");
+    session_fail(session, FAILURE_NO_ROOM_TO_SEND);
     return WOLFSSL_CBIO_ERR_GENERAL;
 }
 
@@ -32,12 +32,10 @@ static void note_result(struct tls_session *session, int result) {
     int error = wolfSSL_get_error(library_of(session), result);
     if (error == WOLFSSL_ERROR_WANT_READ)
         return;
-    if (error != WOLFSSL_ERROR_ZERO_RETURN)
+    if (error == WOLFSSL_ERROR_ZERO_RETURN)
+        session_note_close(session);
+    else
         session_fail_with(session, result);
-    else if (!session->established)
-        session_fail(session, "the peer closed the session during the handshake");
-    else if (session->status == TLS_OPEN)
-        session->status = TLS_CLOSED;
 }
 
 struct text records_handshake(struct tls_session *session, struct text input) {
@@ -68,10 +66,8 @@ bool provider_answer_hello(struct tls_session *session, const struct hello *hell
 /* wolfSSL reads no further than the record at hand, so it has no work left when the input ends. */
 static void decrypt(struct tls_session *session, struct text input, struct buffer *plain) {
     struct wolf_session *wolf = wolf_of(session);
-    if (!buffer_reserve(plain, input.length + TLS_READ_SLACK)) {
-        session_fail(session, "no room for what TLS received");
+    if (!session_reserve_plain(session, input, plain))
         return;
-    }
     wolf->input = input;
     while (wolf->input.length > 0 && session->status == TLS_OPEN) {
         size_t room = MIN(plain->capacity - plain->length, CALL_LIMIT);

@@ -1,5 +1,5 @@
 /* Starts wolfSSL's side of a session in either role, and reads out what it has negotiated. */
-#include "proto/tls/resumption.h"
+#include "proto/tls/resumption/resumption.h"
 #include "proto/tls/wolfssl/private.h"
 
 enum {
@@ -104,7 +104,7 @@ void provider_finish_handshake(struct tls_session *session) {
     WOLFSSL *library = wolf->library;
     session->resumed = wolfSSL_session_reused(library);
     if (!session_peer_is_proven(session, wolf->chain != NULL))
-        session_fail(session, "the peer sent no certificate");
+        session_fail(session, FAILURE_NO_CERTIFICATE);
     memory_free(session->memory, wolf->chain);
     wolf->chain = NULL;
     if (session->status == TLS_FAILED)

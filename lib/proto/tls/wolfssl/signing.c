@@ -2,7 +2,7 @@
 #include "proto/tls/signing.h"
 
 #include "proto/tls/wolfssl/private.h"
-#include "proto/tls/x509/name.h"
+#include "proto/tls/x509/host.h"
 
 #include <wolfssl/wolfcrypt/asn_public.h>
 #include <wolfssl/wolfcrypt/ecc.h>
@@ -103,17 +103,7 @@ bool signing_sign(struct text key, struct text message, char signature[2 * P256_
 /* wolfCrypt takes the extension's value as it is to be written. */
 static bool set_names(Cert *fields, struct text names) {
     struct buffer out = buffer_over(fields->altNames, sizeof fields->altNames);
-    size_t length = 0;
-    for (struct text rest = names; rest.length;) {
-        size_t name = text_split(&rest, ' ').length;
-        length += der_header_size(name) + name;
-    }
-    der_write_header(DER_SEQUENCE, length, &out);
-    while (names.length) {
-        struct text name = text_split(&names, ' ');
-        der_write_header(NAME_DNS, name.length, &out);
-        buffer_append(&out, name);
-    }
+    x509_write_alt_names(names, &out);
     fields->altNamesSz = (int)out.length;
     return !out.failed;
 }

@@ -3,16 +3,8 @@
  * a random salt, the server name and the protocol. So a ticket opens only for the name that it was
  * issued under, and a shared key can seal any number of them without repeating a nonce.
  */
-#include "proto/tls/resumption.h"
+#include "proto/tls/resumption/resumption.h"
 #include "proto/tls/wolfssl/private.h"
-
-/*
- * wolfSSL numbers a ticket one above the one that was resumed, and fails the connection at 256. So
- * the last byte of a ticket's body counts them too, and a full handshake comes in time.
- */
-enum {
-    LONGEST_CHAIN = 250
-};
 
 _Static_assert(sizeof((struct ticket_key *)0)->name == WOLFSSL_TICKET_NAME_SZ, "names must fit");
 
@@ -46,24 +38,16 @@ static bool derive(const struct tls_session *session, const uint8_t *salt,
 
 static bool seal_ticket(struct tls_session *session, const struct sealed_ticket *ticket,
                         struct secrets *secrets) {
-    struct wolf_session *wolf = wolf_of(session);
     if (!resumption_sealing_key(session, &secrets->key) ||
         !provider_random(session, ticket->salt, WOLFSSL_TICKET_IV_SZ) ||
         !derive(session, ticket->salt, secrets))
         return false;
     memcpy(ticket->key_name, secrets->key.name, sizeof secrets->key.name);
-    ticket->body[ticket->length - 1] = ++wolf->tickets_in_chain;
-    wolf->ticket_was_sealed = true;
+    ticket->body[ticket->length - 1] = ++session->resumptions;
+    session->ticket_was_sealed = true;
     memset(ticket->tag, 0, WOLFSSL_TICKET_MAC_SZ);
     return wc_ChaCha20Poly1305_Encrypt(secrets->derived, nonce, NULL, 0, ticket->body,
                                        ticket->length, ticket->body, ticket->tag) == 0;
-}
-
-bool tickets_continue_chain(struct tls_session *session, uint8_t count) {
-    if (count >= LONGEST_CHAIN)
-        return false;
-    wolf_of(session)->tickets_in_chain = MAX(wolf_of(session)->tickets_in_chain, count);
-    return true;
 }
 
 static bool open_ticket(struct tls_session *session, const struct sealed_ticket *ticket,
@@ -73,7 +57,7 @@ static bool open_ticket(struct tls_session *session, const struct sealed_ticket 
         wc_ChaCha20Poly1305_Decrypt(secrets->derived, nonce, NULL, 0, ticket->body, ticket->length,
                                     ticket->tag, ticket->body) != 0)
         return false;
-    return tickets_continue_chain(session, ticket->body[ticket->length - 1]);
+    return resumption_continue_chain(session, ticket->body[ticket->length - 1]);
 }
 
 int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME_SZ],

@@ -1,16 +1,21 @@
 /* The client that QUIC's tests talk to. */
 #include "peer.h"
 
-#include <ngtcp2/ngtcp2_crypto_wolfssl.h>
-#include <wolfssl/quic.h>
-
-static ngtcp2_conn *find_connection(ngtcp2_crypto_conn_ref *reference) {
-    return ((struct peer *)reference->user_data)->ngtcp2;
-}
+#include "io/system.h"
 
 static void on_random(uint8_t *bytes, size_t count, const ngtcp2_rand_ctx *context) {
     (void)context;
-    assert_int_equal(wolfSSL_RAND_bytes(bytes, (int)count), 1);
+    assert_true(system_random(NULL, bytes, count));
+}
+
+static int on_crypto_data(ngtcp2_conn *ngtcp2, ngtcp2_encryption_level level, uint64_t offset,
+                          const uint8_t *bytes, size_t length, void *user) {
+    (void)offset;
+    struct peer *peer = user;
+    bool is_taken =
+        ngtcp2_conn_get_handshake_completed2(ngtcp2) ||
+        provider_quic_receive(peer->tls, ngtcp2, (int)level, text_of_bytes(bytes, length));
+    return is_taken ? 0 : NGTCP2_ERR_CRYPTO;
 }
 
 static int on_new_id(ngtcp2_conn *ngtcp2, ngtcp2_cid *id, ngtcp2_stateless_reset_token *token,
@@ -37,7 +42,7 @@ static int on_data(ngtcp2_conn *ngtcp2, uint32_t flags, int64_t id, uint64_t off
 
 static const ngtcp2_callbacks callbacks = {
     .client_initial = ngtcp2_crypto_client_initial_cb,
-    .recv_crypto_data = ngtcp2_crypto_recv_crypto_data_cb,
+    .recv_crypto_data = on_crypto_data,
     .encrypt = ngtcp2_crypto_encrypt_cb,
     .decrypt = ngtcp2_crypto_decrypt_cb,
     .hp_mask = ngtcp2_crypto_hp_mask_cb,
@@ -52,18 +57,13 @@ static const ngtcp2_callbacks callbacks = {
 };
 
 static void open_tls(struct peer *peer) {
-    char protocol[] = "h3";
-    assert_int_equal(wolfSSL_Init(), WOLFSSL_SUCCESS);
-    peer->context = wolfSSL_CTX_new(wolfTLSv1_3_client_method());
-    wolfSSL_CTX_set_verify(peer->context, WOLFSSL_VERIFY_NONE, NULL);
-    assert_int_equal(ngtcp2_crypto_wolfssl_configure_client_context(peer->context), 0);
-    peer->tls = wolfSSL_new(peer->context);
-    peer->reference = (ngtcp2_crypto_conn_ref){find_connection, peer};
-    wolfSSL_set_app_data(peer->tls, &peer->reference);
-    wolfSSL_set_quic_use_legacy_codepoint(peer->tls, 0);
-    assert_int_equal(wolfSSL_UseKeyShare(peer->tls, WOLFSSL_ECC_X25519), WOLFSSL_SUCCESS);
-    assert_int_equal(wolfSSL_UseALPN(peer->tls, protocol, 2, WOLFSSL_ALPN_FAILED_ON_MISMATCH),
-                     WOLFSSL_SUCCESS);
+    struct problem problem;
+    struct tls_context *context = tls_client_context_new(
+        &memory_system, &(struct tls_client_options){.versions = TLS_VERSION_1_3}, &problem);
+    assert_non_null(context);
+    peer->tls = tls_connect(&memory_system, context, TEXT(""), 0);
+    assert_non_null(peer->tls);
+    tls_context_free(context);
 }
 
 void peer_open(struct peer *peer, uint64_t window, uint64_t now) {
@@ -86,14 +86,12 @@ void peer_open(struct peer *peer, uint64_t window, uint64_t now) {
                                             NGTCP2_PROTO_VER_V1, &callbacks, &settings, &parameters,
                                             NULL, peer),
                      0);
-    ngtcp2_conn_set_tls_native_handle(peer->ngtcp2, peer->tls);
+    assert_true(provider_quic_attach(peer->tls, peer->ngtcp2));
 }
 
 void peer_close(struct peer *peer) {
+    tls_session_free(peer->tls);
     ngtcp2_conn_del(peer->ngtcp2);
-    wolfSSL_free(peer->tls);
-    wolfSSL_CTX_free(peer->context);
-    wolfSSL_Cleanup();
 }
 
 void peer_request(struct peer *peer, struct text bytes) {

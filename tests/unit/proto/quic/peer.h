@@ -1,10 +1,10 @@
-/* A QUIC client in memory, on ngtcp2 and its own glue. It has one two-way stream. */
+/* A QUIC client in memory, straight on ngtcp2 and the TLS provider. It has one two-way stream. */
 #pragma once
 
 #include "../../base/support.h"
 
 #include "proto/quic/private.h"
-#include "proto/tls/wolfssl/private.h"
+#include "proto/tls/provider.h"
 
 #include <ngtcp2/ngtcp2_crypto.h>
 
@@ -13,10 +13,8 @@ enum {
 };
 
 struct peer {
-    ngtcp2_crypto_conn_ref reference;
     ngtcp2_conn *ngtcp2;
-    WOLFSSL_CTX *context;
-    WOLFSSL *tls;
+    struct tls_session *tls;
     struct quic_path path; /* As the server sees it. */
     ngtcp2_path_storage own_path;
     int error;

@@ -1,6 +1,6 @@
 if features['tls']
   foreach name : ['configuration', 'handshake', 'hello', 'records', 'resumption', 'verification']
-    unit_tests += {'tls_' + name: files('@0@_test.c'.format(name), 'certificates.c', 'pair.c')}
+    unit_tests += {'tls_' + name: files(name + '_test.c', 'pair.c') + test_certificates}
   endforeach
 else
   unit_tests += {'tls_absent': files('absent_test.c')}

@@ -2,7 +2,7 @@
 #include "loop/channel.h"
 #include "memory_backend.h"
 #include "pair.h"
-#include "proto/tls/wolfssl/private.h"
+#include "support.h"
 
 /* What a record adds to its plaintext, at most, counting a key update that falls due. */
 enum {
@@ -144,8 +144,7 @@ static void a_full_wire_fails_the_session(void **state) {
 static void a_key_update_is_answered(void **state) {
     struct pair *pair = *state;
     connect_with(pair, TLS_VERSION_1_3);
-    pair->client.session->wire = &pair->client.wire;
-    assert_int_equal(wolfSSL_update_keys(library_of(pair->client.session)), WOLFSSL_SUCCESS);
+    support_update_keys(pair->client.session, &pair->client.wire);
     assert_true(tls_send(pair->client.session, TEXT("new keys"), &pair->client.wire));
     end_receive(pair, &pair->server, buffer_text(&pair->client.wire));
     buffer_clear(&pair->client.wire);
@@ -170,8 +169,7 @@ static void a_key_update_behind_a_large_write_is_not_a_flood(void **state) {
     struct slice unsent = slice_borrow((struct text){batch, sizeof batch});
     channel_queue(&channel, &unsent);
 
-    pair->client.session->wire = &pair->client.wire;
-    assert_int_equal(wolfSSL_update_keys(library_of(pair->client.session)), WOLFSSL_SUCCESS);
+    support_update_keys(pair->client.session, &pair->client.wire);
     assert_true(channel_inject(&channel, buffer_text(&pair->client.wire)));
     assert_int_equal(channel.read_error, 0);
     assert_true(channel_unsent_bytes(&channel) > sizeof batch);

@@ -1,7 +1,7 @@
 /* Session tickets: when they resume, and when they must not. */
 #include "pair.h"
-#include "proto/tls/resumption.h"
-#include "proto/tls/wolfssl/private.h"
+#include "proto/tls/provider.h"
+#include "proto/tls/resumption/resumption.h"
 
 #include <pthread.h>
 
@@ -149,15 +149,15 @@ static void a_server_ignores_a_ticket_of_another_name(void **state) {
         const char *names[] = {"site.test", "else.test"};
         for (size_t i = 0; i < COUNT_OF(names); i++) {
             assert_true(pair_connect(pair, "site.test"));
-            WOLFSSL_SESSION *ticket = wolfSSL_get1_session(library_of(pair->client.session));
+            struct provider_ticket *ticket = provider_copy_ticket(pair->client.session);
+            assert_non_null(ticket);
             pair_start(pair, names[i]);
             tls_session_free(pair->client.session);
             buffer_clear(&pair->client.wire);
             pair->client.session = tls_connect(&memory_system, pair->client_context,
                                                text_of(names[i]), pair->wall_time);
-            assert_int_equal(wolfSSL_set_session(library_of(pair->client.session), ticket),
-                             WOLFSSL_SUCCESS);
-            wolfSSL_SESSION_free(ticket);
+            provider_offer_ticket(pair->client.session, ticket);
+            provider_ticket_free(ticket);
             end_receive(pair, &pair->client, TEXT(""));
             pair_flush(pair);
             assert_true(tls_is_established(pair->server.session));

@@ -1,5 +1,5 @@
 /* Keeps sessions in named caches, each within its size. */
-#include "proto/tls/session_cache.h"
+#include "proto/tls/resumption/session_cache.h"
 
 #include "base/table.h"
 #include "proto/tls/provider.h"

@@ -1,5 +1,5 @@
 /* Makes, rotates and erases ticket keys. All workers share them, under a lock that is brief. */
-#include "proto/tls/ticket_keys.h"
+#include "proto/tls/resumption/ticket_keys.h"
 
 #include "proto/tls/provider.h"
 

@@ -1,5 +1,13 @@
 /* Owns a server's ticket keys and session caches, and picks among them for a session. */
-#include "proto/tls/resumption.h"
+#include "proto/tls/resumption/resumption.h"
+
+enum {
+    /*
+     * Each resumption relies on the last full handshake, so one is forced now and then. It comes
+     * before 256, at which wolfSSL would fail the connection.
+     */
+    LONGEST_CHAIN = 250
+};
 
 struct tls_resumption *tls_resumption_new(const struct memory *memory) {
     struct tls_resumption *resumption = memory_zalloc(memory, sizeof *resumption);
@@ -50,15 +58,49 @@ bool resumption_opening_key(const struct tls_session *session, const uint8_t *na
     return false;
 }
 
+bool resumption_continue_chain(struct tls_session *session, uint8_t count) {
+    if (count >= LONGEST_CHAIN)
+        return false;
+    session->resumptions = MAX(session->resumptions, count);
+    return true;
+}
+
 bool resumption_has_cache(const struct tls_session *session) {
     return session->context->cache_bytes && session->acceptor->resumption;
 }
 
-bool resumption_cache_key(const struct tls_session *session, struct text id,
-                          struct cache_key *key) {
+/* Like a ticket, a cached session is found only under the name and protocol that it began with. */
+static bool make_cache_key(const struct tls_session *session, struct text id,
+                           struct cache_key *key) {
     char protocol = (char)session->protocol;
     struct text parts[] = {id, text_of(session->name), {&protocol, 1}};
     key->cache = session->context->cache_name;
     return resumption_has_cache(session) && id.length &&
            digest_keyed(TEXT("session cache"), parts, COUNT_OF(parts), key->digest);
+}
+
+void resumption_store(struct tls_session *session, struct text id, struct text state) {
+    struct cache_key key;
+    if (session->ticket_was_sealed || !make_cache_key(session, id, &key))
+        return;
+    char storage[CACHE_ENTRY_SIZE];
+    struct buffer entry = buffer_over(storage, sizeof storage);
+    buffer_append_byte(&entry, (char)(session->resumptions + 1));
+    buffer_append(&entry, state);
+    if (!entry.failed)
+        session_caches_put(&session->acceptor->resumption->caches, &key, buffer_text(&entry),
+                           session->context->cache_bytes, session->now,
+                           session->context->session_lifetime);
+    memory_wipe(storage, sizeof storage);
+}
+
+struct text resumption_load(struct tls_session *session, struct text id,
+                            char storage[CACHE_ENTRY_SIZE]) {
+    struct buffer entry = buffer_over(storage, CACHE_ENTRY_SIZE);
+    struct cache_key key;
+    bool is_found =
+        make_cache_key(session, id, &key) &&
+        session_caches_get(&session->acceptor->resumption->caches, &key, session->now, &entry) &&
+        resumption_continue_chain(session, (uint8_t)storage[0]);
+    return is_found ? text_skip(buffer_text(&entry), 1) : TEXT_NONE;
 }
