@@ -173,7 +173,9 @@ subdir('include')
 subdir('lib')
 # A host that has libedge as a subproject wants the library alone.
 if not meson.is_subproject()
-  subdir('cli')
+  if 'config_file' in built_modules
+    subdir('cli')
+  endif
   if get_option('examples')
     subdir('examples')
   endif

@@ -2,7 +2,7 @@
 #include "arguments.h"
 
 #include "pid_file.h"
-#include "reader/reader.h"
+#include "pool.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -29,7 +29,7 @@ const char usage[] =
     "  -v, --version      print the version\n"
     "  -h, --help         print this\n";
 
-PRINTF_LIKE(1, 2) static bool usage_error(const char *format, ...) {
+FORMATS(1) static bool usage_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fputs("edge-cli: ", stderr);

@@ -1,12 +1,18 @@
 /* Collecting the parent's messages, and finding them by kind and name. */
 #include "bundle.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+static size_t bucket_of(const char *name) {
+    size_t hash = 0;
+    while (*name)
+        hash = hash * 31 + (unsigned char)*name++;
+    return hash % BUNDLE_BUCKETS;
+}
+
 static void add(struct bundle *bundle, const edge_resource *message) {
-    struct bundle_item **bucket = &bundle->buckets[source_bucket(message->name)];
+    struct bundle_item **bucket = &bundle->buckets[bucket_of(message->name)];
     struct bundle_item *item = pool_allocate(&bundle->pool, sizeof *item);
     *item = (struct bundle_item){message, NULL, *bucket};
     *bucket = item;
@@ -41,7 +47,7 @@ void bundle_free(struct bundle *bundle) {
 
 const edge_resource *bundle_find(void *user, int kind, const char *name) {
     const struct bundle *bundle = user;
-    const struct bundle_item *item = bundle ? bundle->buckets[source_bucket(name)] : NULL;
+    const struct bundle_item *item = bundle ? bundle->buckets[bucket_of(name)] : NULL;
     while (item && (item->message->kind != kind || !equal(item->message->name, name)))
         item = item->next_in_bucket;
     return item ? item->message : NULL;
@@ -50,26 +56,4 @@ const edge_resource *bundle_find(void *user, int kind, const char *name) {
 int bundle_find_log(struct bundle *bundle, const char *path) {
     const edge_resource *log = bundle_find(bundle, EDGE_RESOURCE_LOG, path ? path : "");
     return log ? log->descriptors[0] : -1;
-}
-
-static const char *read_source(void *bundle, const char *path, struct builder *contents,
-                               struct file_identity *identity) {
-    const edge_resource *found = bundle_find(bundle, MESSAGE_SOURCE, path);
-    if (!found)
-        return strerror(ENOENT);
-    builder_add(contents, found->bytes, (size_t)found->length);
-    /* The parent has read the same config, and would have refused a cycle through a link. */
-    identity->inode = (uintptr_t)found;
-    return NULL;
-}
-
-static const char *list_sources(void *bundle, const char *pattern, struct builder *paths) {
-    const edge_resource *found = bundle_find(bundle, MESSAGE_LISTING, pattern);
-    if (found)
-        builder_add(paths, found->bytes, (size_t)found->length);
-    return NULL;
-}
-
-struct file_access bundle_files(struct bundle *bundle) {
-    return (struct file_access){read_source, list_sources, bundle};
 }

@@ -2,13 +2,18 @@
 #pragma once
 
 #include "message.h"
-#include "reader/reader.h"
+#include "pool.h"
+
+/* With this many, hash chains stay short even with a file for each of 10,000 sites. */
+enum {
+    BUNDLE_BUCKETS = 4096
+};
 
 struct bundle {
     struct pool pool;
     struct bundle_item *first; /* In the order of arrival. */
     struct bundle_item *last;
-    struct bundle_item *buckets[SOURCE_BUCKETS];
+    struct bundle_item *buckets[BUNDLE_BUCKETS];
     int command;
     bool lacks_descriptors; /* Some descriptors were lost to this process's limit. */
 };
@@ -28,5 +33,3 @@ void bundle_free(struct bundle *bundle);
 const edge_resource *bundle_find(void *user, int kind, const char *name);
 /* The log's descriptor, which stays the bundle's, or -1. A NULL path is standard error. */
 int bundle_find_log(struct bundle *bundle, const char *path);
-/* For reading a config from the bundle, and never from the disk. */
-struct file_access bundle_files(struct bundle *bundle);

@@ -2,7 +2,6 @@
 #include "commands.h"
 
 #include "instance.h"
-#include "load.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -66,7 +65,9 @@ static void log_errors(struct child *child, const struct bundle *bundle) {
 }
 
 static void reload(struct child *child, struct bundle *bundle) {
-    struct config *config = config_new(bundle_files(bundle));
+    struct config *config = config_new();
+    config->find = bundle_find;
+    config->find_user = bundle;
     config->started_as_root = true;
     config_load(config, child->arguments);
     bool reloaded = instance_reload(&child->instance, config, bundle);

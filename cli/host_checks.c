@@ -5,6 +5,7 @@
 #include "user.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,10 +44,12 @@ static int reach(struct pool *pool, const char *path) {
 }
 
 void check_roots(struct config *config) {
-    for (const struct document_root *root = config->roots; root; root = root->next) {
+    char storage[PATH_MAX];
+    const char *working_directory = getcwd(storage, sizeof storage);
+    for (const struct named_path *root = config->roots; root; root = root->next) {
         const char *path = path_join(&config->pool, config->directory, root->path);
         /* The server uses the whole path, which may pass through a folder that is closed to it. */
-        int error = reach(&config->pool, path_join(&config->pool, config->working_directory, path));
+        int error = reach(&config->pool, path_join(&config->pool, working_directory, path));
         if (error)
             config_warning(config, root->position, "no file can be served from \"%s\": %s", path,
                            error == EACCES ? "the user that the server runs as has no access to it"
@@ -65,7 +68,7 @@ static void check_roots_as(struct config *config, const struct user *user) {
 
 void check_server(struct config *config) {
     check_log_error(config, config->log_path, config->log_position, log_check(config->log_path));
-    for (const struct block_log *log = config->block_logs; log; log = log->next)
+    for (const struct named_path *log = config->block_logs; log; log = log->next)
         check_log_error(config, log->path, log->position, log_check(log->path));
     config_check(config);
     struct user user;

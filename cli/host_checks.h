@@ -1,7 +1,7 @@
 /* Checking a config against the machine that it is to run on, and adding to its diagnostics. */
 #pragma once
 
-#include "reader/reader.h"
+#include "config/config.h"
 
 /* For -t: finds all that would stop a start before it binds. It changes no file. */
 void check_server(struct config *config);

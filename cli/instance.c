@@ -23,7 +23,7 @@ static bool open_log(struct config *config, struct log *log, struct bundle *bund
 }
 
 static bool open_block_logs(struct config *config, struct log_set *logs, struct bundle *bundle) {
-    for (const struct block_log *log = config->block_logs; log; log = log->next)
+    for (const struct named_path *log = config->block_logs; log; log = log->next)
         if (!check_log_error(config, log->path, log->position,
                              log_set_add(logs, log->path, bundle_find_log(bundle, log->path))))
             return false;

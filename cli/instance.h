@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bundle.h"
+#include "config/config.h"
 #include "log_set.h"
-#include "reader/reader.h"
 
 struct instance {
     struct config *config; /* The first config, whose server is the one that runs. */

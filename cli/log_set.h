@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log.h"
-#include "reader/reader.h"
+#include "pool.h"
 
 struct log_set {
     struct log main;

@@ -2,7 +2,6 @@
 #include "arguments.h"
 #include "commands.h"
 #include "host_checks.h"
-#include "load.h"
 #include "pid_file.h"
 #include "signals.h"
 
@@ -18,12 +17,25 @@ static void print_diagnostics(const struct config *config, enum severity mildest
     fputs(diagnostics_text(&config->diagnostics, mildest), stderr);
 }
 
-static void print_sources(const struct sources *sources) {
-    for (const struct source *source = sources->first; source; source = source->next) {
-        bool ends_line = source->length == 0 || source->text[source->length - 1] == '\n';
-        printf("# configuration file %s:\n%s%s\n", source->name, source->text,
-               ends_line ? "" : "\n");
+static void print_sources(const struct config *config) {
+    for (const struct source *source = config->diagnostics.first_source; source;
+         source = source->next) {
+        const edge_resource *file = &source->resource;
+        const char *text = file->bytes;
+        if (file->kind == EDGE_RESOURCE_CONFIG)
+            printf("# configuration file %s:\n%s%s\n", file->name, text,
+                   file->length == 0 || text[file->length - 1] == '\n' ? "" : "\n");
     }
+}
+
+static void print_directive(void *user, const edge_directive_info *directive) {
+    (void)user;
+    printf("%s\t%s\t%s\n", directive->name, directive->effect, directive->contexts);
+}
+
+static void list_directives(struct config *config) {
+    if (edge_config_directives(config->server, print_directive, NULL) != EDGE_OK)
+        exit_out_of_memory();
 }
 
 static void test(struct config *config, const struct arguments *arguments) {
@@ -35,7 +47,7 @@ static void test(struct config *config, const struct arguments *arguments) {
     if (!arguments->quiet)
         fprintf(stderr, "edge-cli: %s is valid\n", name);
     if (arguments->dump)
-        print_sources(&config->sources);
+        print_sources(config);
 }
 
 static int explain_or_serve(struct config *config, const struct arguments *arguments) {
@@ -68,7 +80,7 @@ static int act(struct config *config, const struct arguments *arguments) {
     else if (arguments->version)
         printf("edge-cli %s\n", edge_version());
     else if (arguments->list_directives)
-        fputs(config_list_directives(config), stdout);
+        list_directives(config);
     else if (arguments->test || arguments->dump)
         test(config, arguments);
     else
@@ -83,7 +95,7 @@ int main(int count, char **words) {
     struct arguments arguments;
     if (!arguments_parse(words, &arguments))
         return EXIT_USAGE;
-    struct config *config = config_new(disk_files);
+    struct config *config = config_new();
     int status = act(config, &arguments);
     config_free(config);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -3,8 +3,9 @@
 
 #include "message.h"
 
-#include "reader/reader.h"
+#include "pool.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdalign.h>
@@ -139,8 +140,8 @@ int message_receive_answer(int socket, struct pool *pool, const char **text) {
         return 0;
     /* The text will be shown on root's terminal. */
     for (char *byte = received; *byte; byte++)
-        if (*byte != '\n' && *byte != '\t')
-            *byte = printable(*byte);
+        if (iscntrl((unsigned char)*byte) && *byte != '\n' && *byte != '\t')
+            *byte = '?';
     *text = received;
     return (int)header.kind;
 }

@@ -1,16 +1,14 @@
 /* Messages between the root parent and the serving process, on a Unix stream socket. */
 #pragma once
 
-#include "reader/reader.h"
+#include "pool.h"
 
 #include <edge/edge.h>
 
 /* A message has the form of a resource, and may have any EDGE_RESOURCE_* kind or one of these. */
 enum {
     /* The data that a command needs, which is sent before the command. */
-    MESSAGE_SOURCE = 100, /* A config file's text. */
-    MESSAGE_LISTING,      /* The paths that an include's pattern matched, each with its NUL. */
-    MESSAGE_ERROR,        /* A line for the error log, as the name. */
+    MESSAGE_ERROR = 100, /* A line for the error log, as the name. */
 
     /* Commands. */
     MESSAGE_START,

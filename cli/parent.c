@@ -83,7 +83,7 @@ static bool send_error_log(struct parent *parent, struct config *config, const c
 
 static bool send_error_logs(struct parent *parent, struct config *config) {
     bool sent = send_error_log(parent, config, config->log_path, config->log_position);
-    for (const struct block_log *log = config->block_logs; sent && log; log = log->next)
+    for (const struct named_path *log = config->block_logs; sent && log; log = log->next)
         sent = send_error_log(parent, config, log->path, log->position);
     return sent;
 }
@@ -118,13 +118,10 @@ static bool send_resources(struct parent *parent, struct config *config) {
     return !config_has_errors(config);
 }
 
-static void send_sources(const struct parent *parent, const struct sources *sources) {
-    for (const struct source *source = sources->first; source; source = source->next)
-        message_send_text(parent->link.socket, MESSAGE_SOURCE, source->name, source->text);
-    for (const struct listing *listing = sources->listings; listing; listing = listing->next)
-        message_send(parent->link.socket,
-                     EDGE_OPTIONS(edge_resource, .kind = MESSAGE_LISTING, .name = listing->pattern,
-                                  .bytes = listing->paths, .length = (int64_t)listing->length));
+static void send_sources(const struct parent *parent, const struct config *config) {
+    for (const struct source *source = config->diagnostics.first_source; source;
+         source = source->next)
+        message_send(parent->link.socket, &source->resource);
 }
 
 static void send_errors(const struct parent *parent, struct config *config) {
@@ -150,7 +147,7 @@ static bool apply(struct parent *parent, struct config *config, int kind, const 
     bool applied = send_resources(parent, config);
     if (applied) {
         if (kind == MESSAGE_RELOAD)
-            send_sources(parent, &config->sources);
+            send_sources(parent, config);
         applied = command(parent, kind, &config->pool, text);
     } else {
         const char *unused;

@@ -4,7 +4,7 @@
 #include "pid_file.h"
 
 #include "control.h"
-#include "reader/reader.h"
+#include "pool.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,6 @@
 #include "control.h"
 #include "host_checks.h"
 #include "instance.h"
-#include "load.h"
 #include "parent.h"
 #include "pid_file.h"
 #include "signals.h"
@@ -31,8 +30,9 @@ struct service {
 /* `connection` is the command that waits for the outcome, or negative. */
 static void reload(struct service *service, int connection) {
     systemd_notify(service->manager, "RELOADING=1");
-    struct config *config = config_new(disk_files);
-    if (config_load(config, service->arguments) && config->is_whole)
+    struct config *config = config_new();
+    config_load(config, service->arguments);
+    if (!config_has_errors(config))
         user_check_unchanged(config, &service->user);
     const char *text = NULL;
     bool reloaded = service->parent ? parent_reload(service->parent, config, &text)

@@ -1,7 +1,7 @@
 /* The handlers, and the wait for them. */
 #include "signals.h"
 
-#include "reader/reader.h"
+#include "pool.h"
 
 #include <errno.h>
 #include <fcntl.h>

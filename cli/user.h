@@ -1,7 +1,7 @@
 /* The user whom the server runs as. */
 #pragma once
 
-#include "reader/reader.h"
+#include "config/config.h"
 
 #include <sys/types.h>
 

@@ -1,38 +1,32 @@
 /* A config file, as far as the calls that it makes. Compiling those would look names up. */
 #include "fuzz.h"
 
-/* The reader sees none of the library's insides, so it has these of its own. */
-#undef COUNT_OF
-#undef PRINTF_LIKE
-#include "reader/reader.h"
+#include <edge/edge.h>
 
-/* The only file that can be included is "a". */
-static const char *read_file(void *user, const char *path, struct builder *contents,
-                             struct file_identity *identity) {
-    (void)user;
-    if (!equal(path, "a"))
-        return "there is no such file";
-    builder_add_string(contents, "index a;");
-    identity->inode = 1;
-    return NULL;
+/* Every file that is included has one directive, and every pattern matches one file. */
+static const edge_resource *find(void *user, int kind, const char *name) {
+    static const edge_resource file = {sizeof file, .bytes = "index a;", .length = 8};
+    static const edge_resource listing = {sizeof listing, .bytes = "a", .length = sizeof "a"};
+    (void)user, (void)name;
+    return kind == EDGE_RESOURCE_LISTING ? &listing : &file;
 }
 
-static const char *list_files(void *user, const char *pattern, struct builder *paths) {
-    (void)user, (void)pattern;
-    builder_add(paths, "a", sizeof "a");
-    return NULL;
+static void count_error(void *errors, const edge_diagnostic *diagnostic) {
+    INSIST(diagnostic->message[0] && !strchr(diagnostic->message, '\n'));
+    *(size_t *)errors += diagnostic->level == EDGE_LOG_ERROR;
 }
 
 void fuzz(struct text input) {
     struct buffer text = roomy_buffer();
     buffer_append(&text, input);
-    struct config *config = config_new((struct file_access){read_file, list_files, NULL});
-    source_add(&config->sources, "fuzz.conf", buffer_string(&text));
-    config_translate(config);
-    INSIST(config_has_errors(config) || config->site_count > 0);
-    INSIST(config_has_errors(config) ==
-           (*diagnostics_text(&config->diagnostics, SEVERITY_ERROR) != 0));
-    diagnostics_text(&config->diagnostics, SEVERITY_NOTE);
-    config_free(config);
+    edge_server *server = edge_server_new(NULL);
+    size_t errors = 0;
+    int status =
+        edge_config_load(server, EDGE_CONFIG(.text = buffer_string(&text), .find = find,
+                                             .standalone = input.length % 2 ? EDGE_ON : EDGE_OFF,
+                                             .report = count_error, .user = &errors));
+    INSIST((status != EDGE_OK) == (errors > 0));
+    INSIST((status != EDGE_OK) == (*edge_server_error(server) != '\0'));
+    edge_server_free(server);
     buffer_release(&text);
 }

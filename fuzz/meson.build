@@ -40,7 +40,7 @@ foreach name, sources : targets
     [name + '.c', get_option('fuzzing') ? 'entry.c' : 'replay.c', sources],
     c_args: '-D_POSIX_C_SOURCE=200809L',
     link_args: get_option('fuzzing') ? '-fsanitize=fuzzer' : [],
-    dependencies: [name == 'config_reader' ? reader_dep : [], support_dep, cmocka],
+    dependencies: [support_dep, cmocka],
   )
   if not get_option('fuzzing')
     test('fuzz_' + name, program, args: files('seeds' / name), suite: 'unit', timeout: 120)

@@ -11,6 +11,7 @@ subdir('proto/fastcgi')
 subdir('proto/grpc')
 subdir('proto/h1')
 subdir('proto/h2')
+subdir('proto/multipart')
 subdir('proto/preread')
 subdir('proto/proxy_protocol')
 subdir('proto/quic_lb')
@@ -30,6 +31,9 @@ subdir('gateway')
 subdir('pipeline')
 subdir('sites')
 subdir('modules')
+if 'config_file' in built_modules
+  subdir('reader')
+endif
 subdir('worker')
 subdir('frontend')
 subdir('l4')
@@ -104,7 +108,6 @@ import('pkgconfig').generate(
 )
 
 subdir('cmake')
-subdir('reader')
 
 # What a host sees: the public headers and the static library.
 libedge_dep = declare_dependency(include_directories: public_includes, link_with: libedge_static)

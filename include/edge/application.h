@@ -1,4 +1,4 @@
-/* What an application needs around its handlers: routes, server-sent events and random tokens. */
+/* What an application needs around its handlers: routes, events, random tokens and timers. */
 #ifndef EDGE_APPLICATION_H
 #define EDGE_APPLICATION_H
 
@@ -58,6 +58,42 @@ EDGE_API int edge_event_send(edge_request *request, const edge_event *event);
 EDGE_API int edge_random_bytes(void *bytes, size_t count);
 /* Fills `token` with letters, digits, "-" and "_", and a NUL. A size of 23 gives 132 bits. */
 EDGE_API int edge_random_token(char *token, size_t size);
+
+/*
+ * Timers, which run on the server's first worker: with edge_poll() or edge_process(), that is the
+ * host's own thread. The callbacks of timers and of fetches never overlap, and must not block.
+ *
+ * These calls are safe from any thread, and from callbacks. What is asked for while the server
+ * isn't running waits for its next run, and a reload changes nothing about it.
+ */
+
+typedef void edge_timer_fire_callback(void *user);
+/* EDGE_OK if it has fired and doesn't repeat; else EDGE_ERROR_CLOSED. */
+typedef void edge_timer_end_callback(void *user, int result);
+
+typedef struct edge_timer_options {
+    size_t size;
+    edge_timer_fire_callback *on_fire; /* Required. */
+    /* Exactly once, and last: also after edge_cancel(), a stop, or edge_server_free(). */
+    edge_timer_end_callback *on_end;
+    void *user;
+    int64_t *id; /* If not NULL, it gets a number for edge_cancel() before any callback comes. */
+    const void *reserved;
+    int64_t delay_ms; /* Until it first fires. Default `interval_ms`, or else at once. */
+    /* It fires again on this beat, and skips the beats that it is too late for. Default: never. */
+    int64_t interval_ms;
+} edge_timer_options;
+
+#define EDGE_TIMER(...) EDGE_OPTIONS(edge_timer_options, __VA_ARGS__)
+
+/* With a million timers waiting, it gives EDGE_ERROR_FULL. If it fails, no callback comes. */
+EDGE_API int edge_timer_add(edge_server *server, const edge_timer_options *options);
+
+/*
+ * Ends a timer or a fetch, whose final callback follows on the worker. Called from another thread,
+ * it may be too late to stop one more callback. EDGE_ERROR_CLOSED if that one has ended already.
+ */
+EDGE_API int edge_cancel(edge_server *server, int64_t id);
 
 #ifdef __cplusplus
 }

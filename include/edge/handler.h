@@ -56,6 +56,24 @@ typedef void edge_body_callback(void *user, edge_request *request, const edge_ch
  */
 typedef void edge_end_callback(void *user, edge_request *request, int result);
 
+/* A piece of one part of a multipart/form-data body. It is valid during the call. */
+typedef struct edge_part {
+    size_t size;
+    const char *name;
+    /* NULL unless it is a file. It has no folders, and may be empty, but is the client's choice. */
+    const char *filename;
+    const char *type; /* As the client has stated it. Default "text/plain". */
+    const void *bytes;
+    const void *reserved;
+    int64_t length;
+    /* Each part has one call with `first`, then any with bytes, and if it is whole one with `last`.
+     */
+    edge_switch first;
+    edge_switch last;
+} edge_part;
+
+typedef void edge_part_callback(void *user, edge_request *request, const edge_part *part);
+
 typedef struct edge_handler_options {
     size_t size;
     const edge_origin *origin;
@@ -80,6 +98,14 @@ typedef struct edge_handler_options {
     edge_request_callback *on_stopping;
     edge_request_callback *on_stall; /* A stream's `stalled_ms` has reached `stall_ms`. */
     int64_t stall_ms;                /* Default 500 ms. */
+    /*
+     * In place of `on_body`: takes an upload part by part, up to the scope's limit on bodies. Then
+     * `on_request` comes last, and only if the body was whole and you haven't answered yet;
+     * `on_end` comes after any callback. Another type of body gets 415, and a malformed one 400.
+     */
+    edge_part_callback *on_part;
+    const void *reserved2;
+    int64_t part_count; /* More parts than this get 413. Default 100. */
 } edge_handler_options;
 
 #define EDGE_HANDLER(...) EDGE_OPTIONS(edge_handler_options, __VA_ARGS__)
@@ -116,9 +142,8 @@ EDGE_API const char *edge_request_header(edge_request *request, const char *name
 /* Every header: a name, its value, the next name, and so on up to a NULL. */
 EDGE_API const char *const *edge_request_headers(edge_request *request);
 /*
- * The first value of that name, decoded, or NULL: in the query, in a whole body of the type
- * application/x-www-form-urlencoded, and among the cookies. Case matters. A name with no value
- * gives
+ * The first value of that name, decoded, or NULL: in the query, in a whole body that is a
+ * URL-encoded or multipart form, and among the cookies. Case matters. A name with no value gives
  * "", and a value with a NUL in it counts as absent.
  */
 EDGE_API const char *edge_request_arg(edge_request *request, const char *name);
@@ -136,7 +161,10 @@ EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
  */
 EDGE_API const char *edge_request_variable(edge_request *request, const char *name);
 
-/* Stops and restarts the calls to `on_body`. Meanwhile the client is held back. */
+/*
+ * Stops and restarts the calls to `on_body`, or to `on_part` once what has been read is used up.
+ * Meanwhile the client is held back.
+ */
 EDGE_API int edge_request_pause(edge_request *request);
 EDGE_API int edge_request_resume(edge_request *request);
 

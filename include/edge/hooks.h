@@ -40,12 +40,17 @@ enum {
 typedef struct edge_hook_options {
     size_t size;
     const edge_origin *origin;
-    edge_request_callback *on_request; /* Required. The request's body isn't there to be read. */
+    edge_request_callback *on_request; /* Required. */
     edge_end_callback *on_end;         /* Exactly once for each `on_request`, and last. */
     void *user;
     const void *reserved;
     int64_t stage;      /* An EDGE_HOOK_* value. Default EDGE_HOOK_ACCESS. */
     int64_t timeout_ms; /* Default 10 s. */
+    /*
+     * An access hook with this is called once the body is whole, and can read it as a handler does.
+     * The location still gets all of it. A longer body gets 413. Default: the hook sees no body.
+     */
+    int64_t body_bytes;
 } edge_hook_options;
 
 #define EDGE_HOOK(...) EDGE_OPTIONS(edge_hook_options, __VA_ARGS__)
@@ -91,17 +96,25 @@ EDGE_API int edge_response_status(edge_request *request);
 EDGE_API const char *edge_response_header(edge_request *request, const char *name);
 EDGE_API const char *const *edge_response_headers(edge_request *request);
 
+/*
+ * Returns a variable's value, which is copied, or NULL for an empty one. The handle can only be
+ * read, and only during the call.
+ */
+typedef const char *edge_variable_callback(void *user, edge_request *request);
+
 typedef struct edge_variable_options {
     size_t size;
     const edge_origin *origin;
     const char *name; /* Without the "$": letters, digits and "_". */
     const void *reserved;
     edge_switch for_relays; /* It is for relays, which have variables of their own. Default off. */
+    edge_variable_callback *get; /* Called once for a request, when the value is first needed. */
+    void *user;
 } edge_variable_options;
 
 #define EDGE_VARIABLE(...) EDGE_OPTIONS(edge_variable_options, __VA_ARGS__)
 
-/* Declares a variable that any template can use, and that is empty until a hook sets it. */
+/* Declares a variable for any template. Without `get` it is empty until a hook sets it. */
 EDGE_API int edge_variable_add(edge_server *server, const edge_variable_options *options);
 
 typedef struct edge_handshake edge_handshake;

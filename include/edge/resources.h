@@ -18,6 +18,9 @@ enum {
     EDGE_RESOURCE_LOG,      /* One descriptor, open for appending. */
     EDGE_RESOURCE_LISTENER, /* Bound sockets, one for each worker. */
     EDGE_RESOURCE_FOLDER,   /* One descriptor, of a folder that holds automatic certificates. */
+    /* These two are only for edge_config_load(). */
+    EDGE_RESOURCE_CONFIG,  /* The text of a config file. */
+    EDGE_RESOURCE_LISTING, /* The paths that an include's pattern matched, each with a NUL. */
 };
 
 typedef struct edge_resource {

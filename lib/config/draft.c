@@ -63,7 +63,7 @@ static int fail_call(struct draft *draft, const struct schema *schema, const edg
     return draft_fail(draft, origin, problem);
 }
 
-static int fail_out_of_memory(struct draft *draft) {
+int draft_fail_for_memory(struct draft *draft) {
     struct problem problem;
     problem_out_of_memory(&problem);
     return draft_fail(draft, NULL, &problem);
@@ -89,6 +89,11 @@ static bool adopt_origin(struct draft *draft, const edge_origin **origin, struct
     return true;
 }
 
+int draft_fail_at(struct draft *draft, const edge_origin *origin, struct problem *problem) {
+    adopt_origin(draft, &origin, problem);
+    return draft_fail(draft, origin, problem);
+}
+
 void *draft_accept(struct draft *draft, const struct schema *schema, const void *given,
                    int *status) {
     *status =
@@ -100,7 +105,7 @@ void *draft_accept(struct draft *draft, const struct schema *schema, const void 
         return NULL;
     char *options = arena_zalloc(&draft->arena, schema->size);
     if (!options) {
-        *status = fail_out_of_memory(draft);
+        *status = draft_fail_for_memory(draft);
         return NULL;
     }
     struct problem problem;
@@ -156,7 +161,7 @@ int draft_record(struct edge_scope *scope, const struct schema *schema, const vo
         return status;
     struct call *call = ARENA_NEW(&scope->draft->arena, struct call);
     if (!call)
-        return fail_out_of_memory(scope->draft);
+        return draft_fail_for_memory(scope->draft);
     *call = (struct call){.schema = schema, .options = accepted};
     *(scope->last_call ? &scope->last_call->next : &scope->first_call) = call;
     scope->last_call = call;
@@ -174,7 +179,7 @@ int draft_call(struct edge_scope *scope, const struct schema *schema, const void
 static struct edge_scope *new_scope(struct edge_scope *parent, enum scope_kind kind) {
     struct edge_scope *scope = ARENA_NEW(&parent->draft->arena, struct edge_scope);
     if (!scope) {
-        fail_out_of_memory(parent->draft);
+        draft_fail_for_memory(parent->draft);
         return NULL;
     }
     *scope = (struct edge_scope){

@@ -46,11 +46,15 @@ struct draft {
     edge_cleanup *cleanup; /* May be NULL. */
     void *cleanup_user;
     const edge_provider_options *provider; /* May be NULL. */
-    struct file_reader *file_reader;       /* Set only during edge_gather(). */
+    const struct registration *registrations;
+    struct name_use *name_uses;
+    struct file_reader *file_reader; /* Set only during edge_gather(). */
 
     /* Why the latest call was refused without failing the draft. Any thread may set it. */
     const char *_Atomic refusal;
-    struct report failures; /* Holds the first failure, which is sticky. */
+    bool has_config_defaults; /* A config file has been loaded. */
+    bool is_cut_short;        /* A config could be read only in part, so it isn't compiled. */
+    struct report failures;   /* Holds the first failure, which is sticky. */
     VECTOR(struct failed_call) failed_calls;
 };
 
@@ -85,6 +89,9 @@ MUST_USE struct edge_scope *draft_default_site(struct draft *draft);
 
 /* Records an error that keeps the draft from starting, and returns its code. */
 int draft_fail(struct draft *draft, const edge_origin *origin, const struct problem *problem);
+int draft_fail_for_memory(struct draft *draft);
+/* The same as draft_fail(), for an origin that isn't the draft's own yet. */
+int draft_fail_at(struct draft *draft, const edge_origin *origin, struct problem *problem);
 /* Notes a static message for edge_server_error(), and returns `code`. Safe from any thread. */
 static inline int draft_refuse(struct draft *draft, int code, const char *message) {
     draft->refusal = message;

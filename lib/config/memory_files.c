@@ -54,10 +54,11 @@ static bool copy_bytes(struct arena *arena, edge_file_options *options) {
     return options->bytes && arena_on_release(arena, wipe_copy, options);
 }
 
-int edge_file_add(edge_server *server, const edge_file_options *given) {
-    if (!server)
-        return EDGE_ERROR_INVALID;
-    struct draft *draft = edge_server_scope(server)->draft;
+int edge_file_add(edge_server *server, const edge_file_options *options) {
+    return server ? draft_add_file(edge_server_scope(server)->draft, options) : EDGE_ERROR_INVALID;
+}
+
+int draft_add_file(struct draft *draft, const edge_file_options *given) {
     int status;
     edge_file_options *options = draft_accept(draft, &file_schema, given, &status);
     if (!options)
@@ -70,9 +71,16 @@ int edge_file_add(edge_server *server, const edge_file_options *given) {
         options->modified = (int64_t)(system_wall_time(NULL) / SECOND);
     if (options->lent == EDGE_ON || copy_bytes(&draft->arena, options))
         return draft_record(&draft->root, &file_schema, options);
-    struct problem problem;
-    problem_out_of_memory(&problem);
-    return draft_fail(draft, options->origin, &problem);
+    return draft_fail_for_memory(draft);
+}
+
+struct text draft_find_file(const struct draft *draft, struct text path) {
+    FOR_EACH_CALL (call, &draft->root, &file_schema) {
+        const edge_file_options *options = call->options;
+        if (text_equal(text_of(options->path), path))
+            return (struct text){options->bytes, (size_t)options->length};
+    }
+    return TEXT_NONE;
 }
 
 /* Returns false if the path is taken already. */

@@ -17,5 +17,8 @@ static inline bool path_is_in_memory(struct text path) {
 
 struct snapshot;
 
+int draft_add_file(struct draft *draft, const edge_file_options *given);
+/* For before there is a snapshot. Absent if there is no such file. */
+struct text draft_find_file(const struct draft *draft, struct text path);
 /* NULL if there is none. */
 const struct memory_file *snapshot_find_file(const struct snapshot *snapshot, struct text path);

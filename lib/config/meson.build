@@ -7,6 +7,8 @@ lib_sources += files(
   'place.c',
   'prefix_tree.c',
   'provider.c',
+  'paths.c',
+  'registry.c',
   'report.c',
   'request_topics.c',
   'schema.c',

@@ -8,6 +8,12 @@
 MUST_USE int blocking_read_file(const char *path, struct buffer *contents);
 
 /*
+ * Appends the paths that match a shell pattern, in order, each with a NUL. A backslash quotes the
+ * next character. A folder that is missing has no files, but one that can't be read is an error.
+ */
+MUST_USE int blocking_glob(const char *pattern, struct buffer *paths);
+
+/*
  * Reads the system's trusted CAs, as PEM, into a new buffer that the caller releases in any case.
  * SSL_CERT_FILE and SSL_CERT_DIR move them, as they do for OpenSSL.
  */

@@ -42,6 +42,10 @@ module_table = [
   ['grpc', 'proxy'],
   ['trailers'],
   ['limit_rate'],
+  ['config_file'],
+  ['self_signed'],
+  ['timers'],
+  ['fetch', 'host'],
 ]
 
 module_names = []
@@ -59,7 +63,7 @@ unwanted = get_option('without_modules') + (features['acme'] ? [] : ['acme'])
 unwanted += features['http2'] ? [] : ['grpc']
 unwanted += features['http3'] ? [] : ['webtransport_pass']
 unwanted += features['gzip'] ? [] : ['gunzip']
-unwanted += features['tls'] ? [] : ['certificate_files']
+unwanted += features['tls'] ? [] : ['certificate_files', 'self_signed']
 
 built_modules = []
 module_rows = []

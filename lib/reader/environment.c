@@ -57,7 +57,7 @@ static bool check_growth(struct parser *parser, struct position position, size_t
 bool expand_environment(struct parser *parser, struct word *word) {
     if (!strstr(word->text, opening))
         return true;
-    struct expansion expansion = {0};
+    struct expansion expansion = {.text.pool = parser->pool, .template.pool = parser->pool};
     const char *rest = word->text;
     while (rest && *rest && check_growth(parser, word->position, expansion.text.length)) {
         const char *reference = after_prefix(rest, opening);
@@ -68,7 +68,7 @@ bool expand_environment(struct parser *parser, struct word *word) {
                          : rest + length;
     }
     parser->bytes += expansion.text.length;
-    word->text = builder_finish(&expansion.text, parser->pool);
-    word->template = builder_finish(&expansion.template, parser->pool);
+    word->text = builder_string(&expansion.text);
+    word->template = builder_string(&expansion.template);
     return rest && !*rest;
 }

@@ -8,8 +8,9 @@ enum {
 
 static bool is_open(const struct parser *parser, const struct source *source) {
     for (size_t i = 0; i < parser->open_source_count; i++) {
-        struct file_identity open = parser->open_sources[i]->identity;
-        if (open.device == source->identity.device && open.inode == source->identity.inode)
+        const struct source *open = parser->open_sources[i];
+        if (open == source ||
+            (source->inode && open->device == source->device && open->inode == source->inode))
             return true;
     }
     return false;
@@ -34,26 +35,12 @@ static bool include_file(struct parser *parser, const char *path, struct positio
 
 /* The config's folder may have a "[" or a "*" in its name. */
 static const char *quote_for_glob(struct pool *pool, const char *directory) {
-    struct builder quoted = {0};
+    struct builder quoted = {.pool = pool};
     for (; directory && *directory; directory++) {
         builder_add(&quoted, "\\", strchr("*?[\\", *directory) != NULL);
         builder_add(&quoted, directory, 1);
     }
-    return builder_finish(&quoted, pool);
-}
-
-static const struct listing *list_paths(struct parser *parser, const char *pattern,
-                                        struct position position) {
-    struct sources *sources = parser->sources;
-    struct builder paths = {0};
-    const char *reason = sources->files.list(sources->files.user, pattern, &paths);
-    if (reason)
-        parser_fail(parser, position, "can't list \"%s\": %s", pattern, reason);
-    struct listing *listing = pool_allocate(parser->pool, sizeof *listing);
-    *listing =
-        (struct listing){.pattern = pattern, .length = paths.length, .next = sources->listings};
-    listing->paths = builder_finish(&paths, parser->pool);
-    return sources->listings = listing;
+    return builder_string(&quoted);
 }
 
 bool parse_include(struct parser *parser, const struct statement *include) {
@@ -63,10 +50,14 @@ bool parse_include(struct parser *parser, const struct statement *include) {
         return include_file(parser, path_join(pool, parser->directory, name->text), name->position);
 
     const char *pattern = path_join(pool, quote_for_glob(pool, parser->directory), name->text);
-    const struct listing *listing = list_paths(parser, pattern, name->position);
-    const char *end = listing->paths + listing->length;
+    struct builder paths = {.pool = pool};
+    const char *reason = source_list(parser->sources, pattern, &paths);
+    if (reason)
+        parser_fail(parser, name->position, "can't list \"%s\": %s", pattern, reason);
+    const char *first = builder_string(&paths);
+    const char *end = first + paths.length;
     bool parsed = true;
-    for (const char *path = listing->paths; parsed && path < end; path += strlen(path) + 1)
+    for (const char *path = first; parsed && path < end; path += strlen(path) + 1)
         parsed = include_file(parser, path, name->position);
     return parsed;
 }

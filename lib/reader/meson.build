@@ -1,5 +1,6 @@
-# The reader is a host of the library, like any other. It is not linked into libedge.
-reader_sources = files(
+# The reader sees only the public API. The module config_file joins it to the system.
+lib_sources += files(
+  'defaults.c',
   'diagnostics.c',
   'directives/accepted.c',
   'directives/access.c',
@@ -13,10 +14,12 @@ reader_sources = files(
   'directives/content.c',
   'directives/error_pages.c',
   'directives/files.c',
+  'directives/host.c',
   'directives/http.c',
   'directives/listen.c',
   'directives/maps.c',
   'directives/observe.c',
+  'directives/paths.c',
   'directives/process.c',
   'directives/proxy.c',
   'directives/quic.c',
@@ -29,22 +32,10 @@ reader_sources = files(
   'directives/values.c',
   'directives/visitors.c',
   'environment.c',
-  'excerpt.c',
   'include.c',
   'parser.c',
   'pool.c',
   'reader.c',
   'source.c',
 )
-
-reader_includes = [include_directories('..'), public_includes]
-reader_archive = static_library(
-  'edge_reader',
-  reader_sources,
-  re2c.process('lexer.re'),
-  # A library without the module for files refuses any root.
-  c_args: '-DDEFAULT_ROOT=' + ('static' in built_modules ? '"html"' : 'NULL'),
-  include_directories: reader_includes,
-  build_by_default: false,
-)
-reader_dep = declare_dependency(include_directories: reader_includes, link_with: reader_archive)
+lib_sources += re2c.process('lexer.re')

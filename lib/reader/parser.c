@@ -89,7 +89,6 @@ bool parse_source(struct parser *parser, const struct source *source) {
     parser->bytes += source->length;
     parser->open_sources[parser->open_source_count++] = source;
     bool parsed = parse_statements(parser, &lexer, NULL);
-    if (--parser->open_source_count == 0)
-        builder_release(&parser->words);
+    parser->open_source_count--;
     return parsed;
 }

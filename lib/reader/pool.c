@@ -4,11 +4,10 @@
 #include <stdalign.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-/* Large enough that a config of 100,000 locations takes a few hundred chunks. */
+/* Small for an appliance, yet a config of 100,000 locations takes only some thousand chunks. */
 enum {
-    CHUNK_SIZE = 128 * 1024
+    CHUNK_SIZE = 32 * 1024
 };
 
 struct pool_chunk {
@@ -17,22 +16,12 @@ struct pool_chunk {
     max_align_t bytes[];
 };
 
-void exit_out_of_memory(void) {
-    fputs("edge-cli: out of memory\n", stderr);
-    _Exit(EXIT_FAILURE);
-}
-
-void wipe(void *bytes, size_t size) {
-    /* The optimiser can't tell what this calls, so it keeps the call. */
-    void *(*const volatile fill)(void *, int, size_t) = memset;
-    if (bytes)
-        fill(bytes, 0, size);
-}
-
 static char *add_chunk(struct pool *pool, size_t size) {
-    struct pool_chunk *chunk = calloc(1, sizeof *chunk + size);
+    const struct reader_setup *setup = pool->setup;
+    struct pool_chunk *chunk = setup->allocator(setup->allocator_user, NULL, sizeof *chunk + size);
     if (!chunk)
-        exit_out_of_memory();
+        longjmp(pool->on_exhaustion, 1);
+    memset(chunk->bytes, 0, size);
     chunk->next = pool->chunks;
     chunk->size = size;
     pool->chunks = chunk;
@@ -67,7 +56,7 @@ char *pool_format(struct pool *pool, const char *format, ...) {
     int length = format ? vsnprintf(NULL, 0, format, arguments) : -1;
     va_end(arguments);
     if (length < 0)
-        exit_out_of_memory();
+        longjmp(pool->on_exhaustion, 1);
     char *text = pool_allocate(pool, (size_t)length + 1);
     va_start(arguments, format);
     vsnprintf(text, (size_t)length + 1, format, arguments);
@@ -76,24 +65,22 @@ char *pool_format(struct pool *pool, const char *format, ...) {
 }
 
 void pool_release(struct pool *pool) {
+    /* The optimiser can't tell what this calls, so it keeps the call. */
+    void *(*const volatile fill)(void *, int, size_t) = memset;
     while (pool->chunks) {
         struct pool_chunk *chunk = pool->chunks;
         pool->chunks = chunk->next;
-        wipe(chunk->bytes, chunk->size);
-        free(chunk);
+        fill(chunk->bytes, 0, chunk->size);
+        pool->setup->allocator(pool->setup->allocator_user, chunk, 0);
     }
-    *pool = (struct pool){0};
 }
 
-/* realloc() would leave a copy of the bytes behind, unwiped. */
 static void builder_grow(struct builder *builder, size_t capacity) {
-    struct builder grown = {malloc(capacity), builder->length, capacity};
-    if (!grown.data)
-        exit_out_of_memory();
+    char *larger = pool_allocate(builder->pool, capacity);
     if (builder->data)
-        memcpy(grown.data, builder->data, builder->length);
-    builder_release(builder);
-    *builder = grown;
+        memcpy(larger, builder->data, builder->length);
+    builder->data = larger;
+    builder->capacity = capacity;
 }
 
 void builder_add(struct builder *builder, const void *bytes, size_t length) {
@@ -106,18 +93,6 @@ void builder_add(struct builder *builder, const void *bytes, size_t length) {
 
 void builder_add_string(struct builder *builder, const char *string) {
     builder_add(builder, string, strlen(string));
-}
-
-char *builder_finish(struct builder *builder, struct pool *pool) {
-    char *copy = pool_copy(pool, builder->data, builder->length);
-    builder_release(builder);
-    return copy;
-}
-
-void builder_release(struct builder *builder) {
-    wipe(builder->data, builder->length);
-    free(builder->data);
-    *builder = (struct builder){0};
 }
 
 /* Unlike tolower(), this doesn't depend on the locale. */

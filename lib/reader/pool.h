@@ -1,14 +1,20 @@
-/* Memory that is freed all at once. Running out of it ends the program, with a message. */
+/*
+ * The reader's memory, which is freed all at once. Running out of it jumps back to where the reader
+ * was entered, so no caller has a result to check. Nothing allocates from it inside a library call.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "reader/reader.h"
+
+#include <setjmp.h>
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 
 struct pool {
+    const struct reader_setup *setup; /* Has the allocator. */
+    jmp_buf on_exhaustion;
     struct pool_chunk *chunks;
     char *room;
     size_t room_size;
@@ -18,10 +24,12 @@ struct pool {
 void *pool_allocate(struct pool *pool, size_t size);
 char *pool_copy(struct pool *pool, const char *bytes, size_t length);
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A config may have secrets in it, so this wipes all that it frees. */
 void pool_release(struct pool *pool);
 
-/* Bytes that grow, on the heap. Once anything has been added, a NUL follows them. */
+/* Bytes that grow, in a pool. Once anything has been added, a NUL follows them. */
 struct builder {
+    struct pool *pool;
     char *data;
     size_t length;
     size_t capacity;
@@ -29,14 +37,10 @@ struct builder {
 
 void builder_add(struct builder *builder, const void *bytes, size_t length);
 void builder_add_string(struct builder *builder, const char *string);
-/* Moves the bytes to the pool, and leaves the builder empty. */
-char *builder_finish(struct builder *builder, struct pool *pool);
-void builder_release(struct builder *builder);
 
-/* A config may have secrets in it, so pools and builders wipe all that they free. */
-void wipe(void *bytes, size_t size);
-
-_Noreturn void exit_out_of_memory(void);
+static inline const char *builder_string(const struct builder *builder) {
+    return builder->data ? builder->data : "";
+}
 
 static inline char *pool_string(struct pool *pool, const char *text) {
     return pool_copy(pool, text, strlen(text));

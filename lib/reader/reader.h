@@ -1,95 +1,55 @@
 /*
  * Turns a config in nginx's language into calls of the public API. This is the only header of the
- * reader that its users include.
+ * reader that the rest of the library includes. The reader itself opens nothing.
  */
 #pragma once
 
-#include "reader/diagnostics.h"
+#include <edge/edge.h>
 
-/* An error_log inside http, server or location, or one of several at the top level. */
-struct block_log {
-    const char *path; /* NULL for standard error. */
-    struct position position;
-    const struct block_log *next;
+#include <stdbool.h>
+
+enum {
+    LARGEST_CONFIG = 64 * 1024 * 1024
 };
 
-/* The error_log directives that a block has had so far, while it has another to come. */
-struct log_group {
-    const struct statement *awaited;
-    const char *route;
-    int64_t level; /* The least severe level that any of these logs takes. */
-    const struct log_group *outer;
+/* Two paths that lead to one file have the same `device` and `inode`, unless both are zero. */
+struct reader_file {
+    const char *bytes;
+    size_t length;
+    uint64_t device;
+    uint64_t inode;
 };
 
-/* A root or an alias that has no variables. */
-struct document_root {
-    const char *path;
-    struct position position;
-    const struct document_root *next;
-};
-
-struct config {
-    struct pool pool;
-    struct sources sources;
-    struct diagnostics diagnostics;
-    const struct directive_table *table;
-    const char *directory; /* Where relative paths start; NULL for the working directory. */
-    /* The caller sets these two, if it knows them. */
-    const char *working_directory;
-    const char *host_name;
-
+struct reader_setup {
     edge_server *server;
-    size_t site_count;
-    bool site_has_ssl_on; /* Of the site that is being translated. */
-    bool has_access_log;  /* An access_log at the top level replaces the default log. */
-    /* False if reading stopped early. edge_check() would then only report the missing parts. */
-    bool is_whole;
+    const edge_config_options *options;
+    const char *path;      /* The file's path in full, or NULL. */
+    const char *directory; /* Where relative includes start; NULL for the working directory. */
+    /* Put before other relative paths. NULL if the server's base directory is that folder. */
+    const char *anchor;
+    const char *host_name;
+    const char *default_address; /* For a `server` block with no `listen`. */
 
-    /* These settings concern the process, so the caller applies them. */
-    const char *log_path; /* NULL for standard error. */
-    struct position log_position;
-    const struct block_log *block_logs;
-    /* If the top level has several logs: for each, its level's digit, its path and a line break. */
-    const char *log_route;
-    const struct log_group *log_group;
-    const struct document_root *roots;
-    const char *user;  /* May be NULL. */
-    const char *group; /* May be NULL. */
-    struct position user_position;
-    bool started_as_root; /* The caller sets this, even if the process has since given up root. */
-    bool stays_root;      /* Keep root if the config names no user. */
-    bool binds_transparently; /* The serving process has to keep the privilege for that. */
-    const char *pid_path;     /* May be NULL. */
-    struct position pid_position;
-    int64_t descriptor_limit; /* Zero means as many as the system allows. */
+    edge_allocator *allocator;
+    void *allocator_user;
+    /*
+     * Gives an EDGE_RESOURCE_CONFIG or _LISTING, which lasts until the next call. Returns the
+     * reason why it can't, or NULL.
+     */
+    const char *(*fetch)(void *user, int kind, const char *name, struct reader_file *file);
+    edge_diagnostic_sink *report;
+    void *user;
 };
 
-struct config *config_new(struct file_access files);
-void config_free(struct config *config);
+enum reader_outcome {
+    READER_READ_ALL,
+    READER_STOPPED_EARLY, /* After an error. Compiling would only report the missing parts. */
+    READER_OUT_OF_MEMORY
+};
 
-/* Reads the sources that have been added to the config, in order, and configures its server. */
-void config_translate(struct config *config);
-
-/* Adds the library's diagnostics to the reader's. */
-void config_check(struct config *config);
-
-/* A line for each directive: its name, what becomes of it, and its contexts. */
-const char *config_list_directives(struct config *config);
-
-/* Adds the server's own error, after a call has failed without any diagnostic. */
-void config_take_error(struct config *config);
-
-/* Each takes a position, a format and its arguments, and is false. */
-#define config_error(config, ...) diagnose(&(config)->diagnostics, SEVERITY_ERROR, __VA_ARGS__)
-#define config_warning(config, ...) diagnose(&(config)->diagnostics, SEVERITY_WARNING, __VA_ARGS__)
-
-static inline bool config_has_errors(const struct config *config) {
-    return config->diagnostics.counts[SEVERITY_ERROR] > 0;
-}
-
-/* The path that a log's name stands for: NULL for "stderr". */
-static inline const char *log_path_of(struct pool *pool, const char *directory, const char *name) {
-    if (equal(name, "stderr"))
-        return NULL;
-    return equal(name, "stdout") ? "/dev/stdout" : path_join(pool, directory, name);
-}
+/* Makes the calls for the defaults in which a config differs from the API. `root` may be NULL. */
+void reader_set_defaults(edge_server *server, const char *root);
+enum reader_outcome reader_load(const struct reader_setup *setup);
+/* Uses only the setup's allocator. */
+enum reader_outcome reader_list_directives(const struct reader_setup *setup,
+                                           edge_directive_sink *each, void *user);

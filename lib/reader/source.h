@@ -1,4 +1,4 @@
-/* The texts that make up a config, each read once and kept for diagnostics and for -T. */
+/* The texts that make up a config, each read once. */
 #pragma once
 
 #include "reader/pool.h"
@@ -6,34 +6,15 @@
 #include <stdint.h>
 
 enum {
-    LARGEST_CONFIG = 64 * 1024 * 1024,
     /* With this many, hash chains stay short even with a file for each of 10,000 sites. */
     SOURCE_BUCKETS = 4096,
-};
-
-/* Equal for two paths that lead to the same file, which is how a cycle of includes is found. */
-struct file_identity {
-    uint64_t device;
-    uint64_t inode;
-};
-
-/* The reader opens nothing itself. Each function returns the reason why it failed, or NULL. */
-struct file_access {
-    /* Appends a file's bytes to `contents`. It may stop once there are over LARGEST_CONFIG. */
-    const char *(*read)(void *user, const char *path, struct builder *contents,
-                        struct file_identity *identity);
-    /* Appends the paths that match a glob, in order, each with its NUL. */
-    const char *(*list)(void *user, const char *pattern, struct builder *paths);
-    void *user;
 };
 
 struct source {
     const char *name;
     const char *text; /* With no BOM, no NUL before its end, and LF for line ends. */
     size_t length;
-    size_t index;
-    struct file_identity identity;
-    bool generated; /* The user never saw this text, so a position in it would say nothing. */
+    uint64_t device, inode; /* As in struct reader_file. */
     struct source *next;
     struct source *next_in_bucket;
 };
@@ -45,41 +26,27 @@ struct position {
     uint32_t column;
 };
 
-/* What an include's pattern matched. */
-struct listing {
-    const char *pattern;
-    const char *paths; /* One after another, each with its NUL. */
-    size_t length;
-    const struct listing *next;
-};
-
 struct sources {
     struct pool *pool;
     struct source *first;
     struct source *last;
     struct source *buckets[SOURCE_BUCKETS];
-    const struct listing *listings;
-    struct file_access files;
 };
-
-/* A hash of the name, below SOURCE_BUCKETS. */
-size_t source_bucket(const char *name);
 
 /* On failure, returns NULL and sets `reason`. */
 const struct source *source_read(struct sources *sources, const char *path, const char **reason);
-struct source *source_add(struct sources *sources, const char *name, const char *text);
-const struct source *source_find(const struct sources *sources, const char *name);
+struct source *source_add(struct sources *sources, const char *name, const char *text,
+                          size_t length);
+/* Gives the paths that match a pattern, each with its NUL. Returns why it can't, or NULL. */
+const char *source_list(struct sources *sources, const char *pattern, struct builder *paths);
+
+static inline bool path_is_whole(const char *path) {
+    return path[0] == '/' || after_prefix(path, "memory:");
+}
 
 /* Resolves a relative `path` against `directory`, which may be NULL. */
 const char *path_join(struct pool *pool, const char *directory, const char *path);
 
 static inline bool starts_character(char byte) {
     return ((unsigned char)byte & 0xC0) != 0x80;
-}
-
-/* Keeps a config's bytes from driving the terminal or forging a line. */
-static inline char printable(char byte) {
-    if (((unsigned char)byte < ' ' && byte != '\t') || byte == '\x7F')
-        return '?';
-    return byte;
 }

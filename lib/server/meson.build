@@ -3,6 +3,7 @@ lib_sources += files(
   'change.c',
   'explain.c',
   'gather.c',
+  'host_work.c',
   'listeners.c',
   'metrics.c',
   'modules.c',

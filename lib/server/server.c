@@ -6,11 +6,14 @@
 #include "io/backends.h"
 #include "sites/sites.h"
 
-static bool open_locks(struct edge_server *server) {
+static bool open_locks(struct edge_server *server, const struct memory *memory) {
     if (!mutex_init(&server->changing))
         return false;
-    if (mutex_init(&server->state))
-        return true;
+    if (mutex_init(&server->state)) {
+        if (host_work_queue_init(&server->host_work, memory))
+            return true;
+        mutex_destroy(&server->state);
+    }
     mutex_destroy(&server->changing);
     return false;
 }
@@ -18,7 +21,7 @@ static bool open_locks(struct edge_server *server) {
 struct edge_server *server_new(const struct memory *memory, struct io_factory io_factory) {
     struct draft *draft = draft_new(memory, built_modules);
     struct edge_server *server = draft ? memory_zalloc(memory, sizeof *server) : NULL;
-    if (!server || !open_locks(server)) {
+    if (!server || !open_locks(server, &draft->memory)) {
         memory_free(memory, server);
         draft_release(draft);
         return NULL;
@@ -66,6 +69,8 @@ void edge_server_free(edge_server *server) {
         edge_wait(server);
     }
     struct draft *draft = server->draft;
+    server_enter(server);
+    host_work_queue_release(&server->host_work);
     mutex_destroy(&server->changing);
     mutex_destroy(&server->state);
     metrics_free(server->metrics);

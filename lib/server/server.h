@@ -8,6 +8,7 @@ struct edge_server {
     struct draft *draft;
     struct io_factory io_factory;
     struct metrics *metrics;
+    struct host_work_queue host_work;
     struct problem error; /* Of the last check, start, or reload from its draft. */
 
     struct mutex changing; /* Held through a start, a reload, or the ending of a runtime. */
@@ -51,5 +52,7 @@ static inline int server_leave(struct edge_server *server, int status) {
 /* Returns EDGE_OK, or refuses a call in a process that was forked from the running server's. */
 MUST_USE int server_check_process(struct edge_server *server);
 bool server_is_called_by_a_worker(struct edge_server *server);
+/* Hands work to the first worker, from any thread. On failure the work stays the caller's. */
+MUST_USE int server_add_host_work(struct edge_server *server, struct host_work *work, int64_t *id);
 /* Frees the runtime, once the first worker has gone to sleep. */
 void server_end_runtime(struct edge_server *server);

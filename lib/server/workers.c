@@ -204,6 +204,8 @@ static void go_to_sleep(struct worker *worker) {
         finish_draining(worker);
     while (!list_is_empty(&worker->listeners))
         listener_free(listener_at(worker->listeners.next));
+    if (worker->index == 0 && worker->lease)
+        host_work_end_all(worker->shared->host_work);
     if (worker->lease)
         groups_stop_checks(worker->lease->groups);
     while (worker->loop.jobs)
@@ -218,6 +220,8 @@ static void go_to_sleep(struct worker *worker) {
 
 bool worker_maintain(struct worker *worker) {
     mailbox_run_pending(&worker->mailbox);
+    if (worker->index == 0 && worker->lease)
+        host_work_take(worker->shared->host_work, worker);
     if (worker->staged || is_needed(worker))
         return true;
     go_to_sleep(worker);

@@ -1,6 +1,7 @@
 /* The walk over a draft that makes its snapshot. */
 #include "sites/sites.h"
 
+#include "config/registry.h"
 #include "exchange/variables.h"
 #include "gateway/gateway.h"
 #include "l4/compile.h"
@@ -94,6 +95,7 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
         compile_site(compiler, empty_site);
     }
     compile_relays(compiler);
+    check_registered_names(compiler);
     check_maps(compiler);
     check_slots(compiler);
     FOR_EACH_MODULE (module, id, compiler->snapshot->draft->modules)
@@ -107,6 +109,8 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
 struct snapshot *snapshot_compile_in(const struct memory *memory, struct draft *draft,
                                      struct report *report) {
     draft_replay_failures(draft, report);
+    if (draft->is_cut_short)
+        return NULL;
     struct compiler compiler = {.report = report};
     struct snapshot *snapshot = memory_zalloc(memory, sizeof *snapshot);
     if (!snapshot) {

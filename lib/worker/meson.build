@@ -4,6 +4,7 @@ lib_sources += files(
   'connections.c',
   'eviction.c',
   'handoff.c',
+  'host_work.c',
   'listener.c',
   'mailbox.c',
   'shared_listener.c',

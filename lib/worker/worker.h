@@ -8,6 +8,7 @@
 #include "proto/tls/tls.h"
 #include "upstream/pool.h"
 #include "worker/handoff.h"
+#include "worker/host_work.h"
 #include "worker/listener.h"
 #include "worker/mailbox.h"
 
@@ -32,6 +33,7 @@ struct shared {
     struct health_table *health;
     struct server_overrides *overrides;
     struct metrics *metrics;
+    struct host_work_queue *host_work;
     struct limit_table *connections_by_address;
     void *const *modules; /* Each module's state for the server. */
     _Atomic unsigned *stop_requests;

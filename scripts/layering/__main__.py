@@ -11,7 +11,7 @@ def main(build: Path) -> int:
     objects = symbols.library_objects(root, build)
     rules = {
         "folders of lib/ include each other one way": sources.include_cycles(root),
-        "hosts see only include/, and cli/ also reader.h": sources.private_includes(root),
+        "hosts see only include/": sources.private_includes(root),
         "modules are included only by modules, through exported.h": sources.module_includes(root),
         "no folder holds over 40 files": sources.crowded_folders(root),
         "a TLS library is named only in its own folder": sources.provider_mentions(root),

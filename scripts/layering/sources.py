@@ -74,8 +74,7 @@ def private_includes(root: Path) -> Iterator[str]:
     for path in source_files(root, "cli", "examples", READER):
         source = path.relative_to(root)
         for target in included_files(root, path):
-            uses_reader = layer(source) == "cli" and target == Path(READER, "reader.h")
-            if layer(target) not in ("include", layer(source)) and not uses_reader:
+            if layer(target) not in ("include", layer(source)):
                 yield f"{source} includes {target}"
 
 

@@ -39,16 +39,6 @@ def test_host_that_includes_a_private_header_is_found(tmp_path: Path, host: str,
     assert list(sources.private_includes(tmp_path)) == [f"{host} includes lib/base/text.h"]
 
 
-@pytest.mark.parametrize(("host", "name"), [("cli/a.c", "pool.h"), ("examples/a.c", "reader.h")])
-def test_only_the_cli_may_include_the_readers_header(tmp_path: Path, host: str, name: str) -> None:
-    tree(tmp_path, {"lib/reader/reader.h": '#include "reader/pool.h"', "lib/reader/pool.h": ""})
-    tree(tmp_path, {"lib/reader/directives/a.c": '#include "reader/pool.h"'})
-    tree(tmp_path, {"cli/main.c": '#include "reader/reader.h"'})
-    assert not list(sources.private_includes(tmp_path))
-    tree(tmp_path, {host: f'#include "reader/{name}"'})
-    assert list(sources.private_includes(tmp_path)) == [f"{host} includes lib/reader/{name}"]
-
-
 @pytest.mark.parametrize(
     "source, header, allowed",
     [

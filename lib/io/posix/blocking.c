@@ -4,6 +4,7 @@
 #include "io/blocking.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <netdb.h>
 #include <unistd.h>
 
@@ -25,6 +26,21 @@ int posix_read_and_close(int file, struct buffer *contents) {
 int blocking_read_file(const char *path, struct buffer *contents) {
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return posix_read_and_close(file < 0 ? posix_error() : file, contents);
+}
+
+static int stops_glob(const char *path, int error) {
+    (void)path;
+    return error != ENOENT && error != ENOTDIR;
+}
+
+int blocking_glob(const char *pattern, struct buffer *paths) {
+    glob_t found = {0};
+    int status = glob(pattern, 0, stops_glob, &found);
+    int error = status == GLOB_NOSPACE ? -ENOMEM : status == GLOB_ABORTED ? posix_error() : 0;
+    for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
+        buffer_append(paths, (struct text){found.gl_pathv[i], strlen(found.gl_pathv[i]) + 1});
+    globfree(&found);
+    return paths->failed ? -ENOMEM : error;
 }
 
 size_t blocking_resolve(const char *name, struct address *addresses, size_t capacity,

@@ -1,11 +1,14 @@
 /* The calls that add the host's handlers, routes, hooks, variables and certificate hooks. */
 #include "modules/host/host.h"
 
+#include "config/registry.h"
 #include "pipeline/compile.h"
 
 static bool check_handler(const void *given, struct problem *problem) {
-    return ((const edge_handler_options *)given)->on_request ||
-           problem_set(problem, "`on_request` is required");
+    const edge_handler_options *options = given;
+    if (options->on_body && options->on_part)
+        return problem_set(problem, "give `on_body` or `on_part`, not both");
+    return options->on_request || problem_set(problem, "`on_request` is required");
 }
 
 #define OPTIONS_TYPE edge_handler_options
@@ -22,12 +25,16 @@ static const struct option handler_options[] = {
     OPTION(on_stopping, POINTER),
     OPTION(on_stall, POINTER),
     OPTION_MILLISECONDS(stall_ms, NUMBER),
+    OPTION(on_part, POINTER),
+    OPTION(reserved2, RESERVED),
+    OPTION_RANGE(part_count, NUMBER, 1, 1000000),
 };
 static const edge_handler_options handler_defaults = {.size = sizeof handler_defaults,
                                                       .timeout_ms = 60000,
                                                       .body_bytes = 1 << 20,
                                                       .queue_bytes = 256 << 10,
-                                                      .stall_ms = 500};
+                                                      .stall_ms = 500,
+                                                      .part_count = 100};
 const struct schema handler_schema = {
     SCHEMA(edge_handle, SCOPE_LOCATION, handler_options),
     .module = MODULE_HOST,
@@ -68,8 +75,10 @@ const struct schema route_schema = {
 #undef OPTIONS_TYPE
 
 static bool check_hook(const void *given, struct problem *problem) {
-    return ((const edge_hook_options *)given)->on_request ||
-           problem_set(problem, "`on_request` is required");
+    const edge_hook_options *options = given;
+    if (options->body_bytes && options->stage && options->stage != EDGE_HOOK_ACCESS)
+        return problem_set(problem, "only an access hook can read the body");
+    return options->on_request || problem_set(problem, "`on_request` is required");
 }
 
 #define OPTIONS_TYPE edge_hook_options
@@ -80,6 +89,7 @@ static const struct option hook_options[] = {
     OPTION(reserved, RESERVED),
     OPTION_RANGE(stage, NUMBER, EDGE_HOOK_ARRIVAL, EDGE_HOOK_FINISH),
     OPTION_MILLISECONDS(timeout_ms, NUMBER),
+    OPTION_RANGE(body_bytes, NUMBER, 1, 1 << 30),
 };
 const struct schema hook_schema = {
     SCHEMA(edge_hook_add, SCOPES_HTTP | SCOPES_RELAY, hook_options),
@@ -95,7 +105,8 @@ static bool check_variable(const void *given, struct problem *problem) {
 
 #define OPTIONS_TYPE edge_variable_options
 static const struct option variable_options[] = {OPTION(name, STRING), OPTION(reserved, RESERVED),
-                                                 OPTION(for_relays, SWITCH)};
+                                                 OPTION(for_relays, SWITCH), OPTION(get, POINTER),
+                                                 OPTION(user, POINTER)};
 const struct schema variable_schema = {
     SCHEMA(edge_variable_add, SCOPE_SERVER, variable_options),
     .module = MODULE_HOST,
@@ -207,4 +218,13 @@ int edge_route(edge_scope *parent, const char *method, const char *path,
         return draft->failures.status;
     status = draft_record(location, &route_schema, route);
     return status == EDGE_OK ? draft_record(location, &route_handler_schema, handler) : status;
+}
+
+int edge_handler_register(edge_server *server, const char *name,
+                          const edge_handler_options *options) {
+    return registry_add(server, "handler", name, &handler_schema, options);
+}
+
+int edge_hook_register(edge_server *server, const char *name, const edge_hook_options *options) {
+    return registry_add(server, "hook", name, &hook_schema, options);
 }

@@ -76,6 +76,8 @@ struct edge_request {
     bool knows_of_stop;
     bool is_announced;
     bool body_is_over;
+    struct multipart *multipart; /* NULL unless the handler has `on_part`. */
+    int64_t part_count;
 };
 
 /* These run on the worker. */
@@ -120,6 +122,8 @@ void event_write_data(struct text data, struct buffer *out);
 int request_refuse(edge_request *request, int code, const char *why);
 /* Returns EDGE_OK if the request is still waiting for its verdict. The caller holds the lock. */
 MUST_USE int request_check_pending(edge_request *request);
+/* The value of the first such name in a list of names and values, or NULL. */
+const char *header_list_find(const char *const *headers, struct text name);
 /* Whether the host may put this field in a message. */
 bool host_field_is_allowed(struct text name, struct text value);
 

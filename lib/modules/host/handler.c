@@ -11,15 +11,15 @@ static int failure_of(const struct exchange *exchange) {
     return exchange->request_failure ? exchange->request_failure : 400;
 }
 
-static int refuse_for_size(const struct exchange *exchange, const edge_handler_options *options) {
+int host_refuse_for_size(const struct exchange *exchange, const edge_handler_options *options,
+                         bool is_hook) {
     exchange_log(exchange, EDGE_LOG_ERROR,
-                 "the request's body is too large: the handler's `body_bytes` is %lld",
-                 (long long)options->body_bytes);
+                 "the request's body is too large: the %s's `body_bytes` is %lld",
+                 is_hook ? "hook" : "handler", (long long)options->body_bytes);
     return 413;
 }
 
-/* Returns zero, or the status to fail with. */
-static int gather_body(edge_request *request) {
+int host_gather_body(edge_request *request) {
     struct exchange *exchange = request->exchange;
     struct buffer *whole = &request->whole_body;
     for (int i = 0; i < PULLS_PER_TURN; i++) {
@@ -31,7 +31,8 @@ static int gather_body(edge_request *request) {
         if (status == BODY_FAILED)
             return failure_of(exchange);
         if (!fits || !buffer_string(whole))
-            return fits ? 503 : refuse_for_size(exchange, request->options);
+            return fits ? 503
+                        : host_refuse_for_size(exchange, request->options, request->stage != 0);
         request->body_is_over = status == BODY_LAST;
         if (status != BODY_MORE)
             return 0;
@@ -50,12 +51,20 @@ static bool takes_body(edge_request *request) {
     return takes;
 }
 
-static void deliver_chunk(edge_request *request, struct text bytes) {
-    edge_chunk chunk = chunk_of(bytes, request->body_is_over);
+/* Returns zero, or the status to fail with. */
+static int deliver(edge_request *request, struct text bytes) {
     idle_timeout_end(&request->waiting);
+    if (request->multipart)
+        return parts_deliver(request, bytes);
+    edge_chunk chunk = chunk_of(bytes, request->body_is_over);
     handle_enter(&request->handle);
     request->options->on_body(request->options->user, request, &chunk);
     handle_leave(&request->handle);
+    return 0;
+}
+
+static bool takes_whole_body(const edge_handler_options *options) {
+    return !options->on_body && !options->on_part;
 }
 
 /* Returns BODY_WAIT when waiting for the client, and BODY_LAST when waiting for the host. */
@@ -69,8 +78,13 @@ static enum body_status stream_body(edge_request *request) {
         request->body_is_over = status == BODY_LAST || status == BODY_FAILED;
         if (status == BODY_WAIT || status == BODY_FAILED)
             return status;
-        deliver_chunk(request, slice_text(&slice));
+        int failure = deliver(request, slice_text(&slice));
         slice_release(&slice);
+        if (failure) {
+            exchange->request_failure = failure;
+            request->body_is_over = true;
+            return BODY_FAILED;
+        }
     }
     loop_defer(exchange_loop(exchange), exchange->task);
     return BODY_WAIT;
@@ -88,12 +102,13 @@ static void produce(struct producer *producer) {
 
 enum step host_advance(edge_request *request) {
     const edge_handler_options *options = request->options;
-    int failure = options->on_body || request->body_is_over ? 0 : gather_body(request);
+    int failure =
+        takes_whole_body(options) && !request->body_is_over ? host_gather_body(request) : 0;
     if (failure)
         return request_fail(request, failure);
-    if (!options->on_body && !request->body_is_over)
+    if (takes_whole_body(options) && !request->body_is_over)
         return STEP_WAIT;
-    if (!request->is_announced)
+    if (!request->is_announced && !options->on_part)
         request_call(request, options->on_request);
     enum body_status status = stream_body(request);
     if (status == BODY_FAILED)
@@ -111,16 +126,18 @@ int host_begin(struct exchange *exchange, const edge_handler_options *options) {
     if (exchange->request.method == METHOD_CONNECT)
         return 405;
     uint64_t length = exchange_body_length(exchange);
-    if (!options->on_body && length != LENGTH_UNKNOWN && length > (uint64_t)options->body_bytes)
-        return refuse_for_size(exchange, options);
+    if (takes_whole_body(options) && length != LENGTH_UNKNOWN &&
+        length > (uint64_t)options->body_bytes)
+        return host_refuse_for_size(exchange, options, false);
     edge_request *request = request_new(exchange, options);
     if (!request || !arena_on_release(&exchange->arena, request_end, request))
         return 503;
     request->whole_body =
         buffer_growing(NULL, 0, &request->handle.memory, (size_t)options->body_bytes + 1);
-    request->body_is_over = !options->on_body && length == 0;
-    exchange->action_state = request;
-    return 0;
+    request->body_is_over = takes_whole_body(options) && length == 0;
+    int failure = options->on_part ? parts_begin(request) : 0;
+    exchange->action_state = failure ? NULL : request;
+    return failure;
 }
 
 enum step host_handle(struct exchange *exchange, const void *data) {

@@ -21,7 +21,9 @@ static edge_request *call_new(struct exchange *exchange, const struct hook *hook
         return NULL;
     call->stage = hook->stage;
     call->response_status = status;
-    call->body_is_over = true;
+    size_t limit = (size_t)hook->callbacks.body_bytes;
+    call->body_is_over = limit == 0;
+    call->whole_body = buffer_growing(NULL, 0, &call->handle.memory, limit + 1);
     return call;
 }
 
@@ -38,17 +40,25 @@ static struct pending_call *begin_call(struct exchange *exchange, const struct h
         return NULL;
     int status = hook->stage == EDGE_HOOK_RESPONSE ? exchange->response.status : 0;
     pending->call = call_new(exchange, hook, status);
-    if (!pending->call)
-        return NULL;
-    request_call(pending->call, hook->callbacks.on_request);
-    return pending;
+    return pending->call ? pending : NULL;
+}
+
+static enum step advance_call(edge_request *call) {
+    int failure = call->body_is_over ? 0 : hook_read_body(call);
+    if (failure)
+        return request_fail(call, failure);
+    if (!call->body_is_over)
+        return STEP_WAIT;
+    if (!call->is_announced)
+        request_call(call, call->options->on_request);
+    return request_await(call, true);
 }
 
 enum step hook_run(struct exchange *exchange, const void *data) {
     if (!exchange->action_state)
         exchange->action_state = begin_call(exchange, data);
     struct pending_call *pending = exchange->action_state;
-    enum step step = pending ? request_await(pending->call, true) : respond_error(exchange, 503);
+    enum step step = pending ? advance_call(pending->call) : respond_error(exchange, 503);
     if (step == STEP_NEXT)
         step = proceed(pending->call);
     if (step == STEP_WAIT)

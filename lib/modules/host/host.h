@@ -45,6 +45,16 @@ action_function host_handle; /* Its data is an edge_handler_options. */
 /* Its two halves. The first sets `action_state`, and returns zero or the status to fail with. */
 MUST_USE int host_begin(struct exchange *exchange, const edge_handler_options *options);
 enum step host_advance(edge_request *request);
+/* Logs that the body is over `body_bytes`, and returns 413. */
+int host_refuse_for_size(const struct exchange *exchange, const edge_handler_options *options,
+                         bool is_hook);
+/* Reads on into `whole_body`, until `body_is_over`. Returns zero or the status to fail with. */
+MUST_USE int host_gather_body(edge_request *request);
+/* For a handler with `on_part`. Each returns zero or the status to fail with. */
+MUST_USE int parts_begin(edge_request *request);
+MUST_USE int parts_deliver(edge_request *request, struct text bytes);
+/* Gathers the body for a hook, and leaves it for the location too. It returns as the above do. */
+MUST_USE int hook_read_body(edge_request *call);
 action_function hook_finish; /* Its data is a struct hook. */
 
 /* The call's options with their defaults, or NULL. */
@@ -52,6 +62,7 @@ const edge_handler_options *host_compile_handler(struct compiler *compiler, cons
                                                  const struct scope *scope);
 void host_set_handler(struct compiler *compiler, struct scope *scope, struct action action,
                       const edge_origin *origin);
+void host_define_variables(struct compiler *compiler);
 void host_compile_routes(struct compiler *compiler, struct scope *scope);
 
 /* Returns NULL, or what is wrong with the cookie. */

@@ -63,12 +63,14 @@ static const struct hook *compile_hook(struct compiler *compiler, const struct c
     if (options->stage >= EDGE_HOOK_RESPONSE)
         compiler->snapshot->tells_of_attempts = true;
     hook->stage = (int)options->stage;
-    hook->callbacks = (edge_handler_options){.origin = options->origin,
-                                             .on_request = options->on_request,
-                                             .on_end = options->on_end,
-                                             .user = options->user,
-                                             .timeout_ms = options->timeout_ms,
-                                             .queue_bytes = MOST_CHANGE_BYTES};
+    hook->callbacks =
+        (edge_handler_options){.origin = options->origin,
+                               .on_request = options->on_request,
+                               .on_end = options->on_end,
+                               .user = options->user,
+                               .timeout_ms = options->timeout_ms,
+                               .body_bytes = compiler->for_relays ? 0 : options->body_bytes,
+                               .queue_bytes = MOST_CHANGE_BYTES};
     return hook;
 }
 
@@ -84,15 +86,6 @@ static void compile_own_hooks(struct compiler *compiler, struct scope *scope) {
         const struct hook *hook = compile_hook(compiler, call, scope);
         if (hook)
             (void)COMPILE_PUSH(compiler, &own->hooks, hook);
-    }
-}
-
-static void define_variables(struct compiler *compiler) {
-    FOR_EACH_CALL (call, &compiler->snapshot->draft->root, &variable_schema) {
-        const edge_variable_options *options = call->options;
-        if (compile_takes(compiler, options->for_relays) &&
-            !define_slot(compiler, text_of(options->name), options->origin))
-            return;
     }
 }
 
@@ -114,7 +107,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
             (struct action){list == LOGGERS ? hook_finish : hook_run, explain_hook, *hook});
     }
     if (!scope->parent)
-        define_variables(compiler);
+        host_define_variables(compiler);
     if (scope_has_call(scope->source, &certificate_hook_schema))
         compiler->site->certifies_by_name = compiler->snapshot->asks_for_certificates = true;
     /* This is always set, since a waiting handshake may finish under a snapshot with no hook. */

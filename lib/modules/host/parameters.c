@@ -2,6 +2,8 @@
  */
 #include "modules/host/exported.h"
 
+#include "proto/multipart/multipart.h"
+
 /* As browsers do, this takes a "%" that starts no escape for itself. */
 static void decode(struct text raw, bool plus_is_blank, struct buffer *out) {
     for (; raw.length; raw = text_skip(raw, 1)) {
@@ -34,6 +36,35 @@ static size_t count_nuls(struct text text) {
     return count;
 }
 
+/* A NUL would cut the text short, and the host would act on what the client didn't say. */
+static void drop_if_unusable(size_t start, struct buffer *out) {
+    struct text added = text_skip(buffer_text(out), start);
+    if (count_nuls(added) != 2 || added.data[0] == '\0')
+        out->length = start;
+}
+
+/* Files are left out, and a body that is malformed has no fields. */
+static void add_parts(struct multipart *parser, struct text body, struct buffer *out) {
+    size_t start = 0;
+    struct text data;
+    enum multipart_event event;
+    while ((event = multipart_next(parser, &body, &data)) != MULTIPART_NEEDS_MORE &&
+           event != MULTIPART_MALFORMED) {
+        if (parser->part.filename)
+            continue;
+        if (event == MULTIPART_PART_BEGINS) {
+            start = out->length;
+            append_string(out, text_of(parser->part.name));
+        } else if (event == MULTIPART_DATA) {
+            buffer_append(out, data);
+        } else {
+            buffer_append_byte(out, '\0');
+            drop_if_unusable(start, out);
+        }
+    }
+    out->length = multipart_is_whole(parser) ? out->length : 0;
+}
+
 static void add_pairs(struct text list, enum parameter_kind kind, struct buffer *out) {
     while (list.length) {
         struct text value = text_split(&list, kind == PARAMETERS_OF_COOKIES ? ';' : '&');
@@ -45,10 +76,7 @@ static void add_pairs(struct text list, enum parameter_kind kind, struct buffer 
             decode(name, true, out);
             decode(value, true, out);
         }
-        /* A NUL would cut the text short, and the host would act on what the client didn't say. */
-        struct text added = text_skip(buffer_text(out), start);
-        if (count_nuls(added) != 2 || added.data[0] == '\0')
-            out->length = start;
+        drop_if_unusable(start, out);
     }
 }
 
@@ -75,8 +103,12 @@ static struct text next_list(edge_request *request, enum parameter_kind kind, si
 
 /* Names and values in turn, each ending in a NUL, and then an empty name. NULL on failure. */
 static char *decode_all(edge_request *request, enum parameter_kind kind) {
+    struct multipart parser;
+    bool has_parts =
+        kind == PARAMETERS_OF_FORM &&
+        multipart_begin(&parser, text_of(edge_request_header(request, "Content-Type")));
     struct text list;
-    size_t size = 1;
+    size_t size = 1 + (has_parts ? request->whole_body.length : 0);
     /* A pair with no "=" takes one byte more than it was written in. */
     for (size_t index = 0; (list = next_list(request, kind, &index)).data;)
         size += list.length + list.length / 2 + 3;
@@ -86,6 +118,8 @@ static char *decode_all(edge_request *request, enum parameter_kind kind) {
     struct buffer out = buffer_over(pairs, size - 1);
     for (size_t index = 0; (list = next_list(request, kind, &index)).data;)
         add_pairs(list, kind, &out);
+    if (has_parts)
+        add_parts(&parser, buffer_text(&request->whole_body), &out);
     pairs[out.length] = '\0';
     return pairs;
 }

@@ -106,7 +106,7 @@ const char *const *edge_request_headers(edge_request *request) {
     return head ? head->headers : no_headers;
 }
 
-static const char *find_header(const char *const *headers, struct text name) {
+const char *header_list_find(const char *const *headers, struct text name) {
     for (; *headers; headers += 2)
         if (text_equal_caseless(text_of(headers[0]), name))
             return headers[1];
@@ -120,7 +120,7 @@ const char *edge_request_header(edge_request *request, const char *name) {
     /* HTTP/2 and HTTP/3 send the host as a pseudo-header. */
     if (text_equal_caseless(text_of(name), TEXT("Host")))
         return *head->authority ? head->authority : NULL;
-    return find_header(head->headers, text_of(name));
+    return header_list_find(head->headers, text_of(name));
 }
 
 int edge_response_status(edge_request *request) {
@@ -133,7 +133,7 @@ const char *const *edge_response_headers(edge_request *request) {
 }
 
 const char *edge_response_header(edge_request *request, const char *name) {
-    return find_header(edge_response_headers(request), text_of(name));
+    return header_list_find(edge_response_headers(request), text_of(name));
 }
 
 const char *edge_request_body(edge_request *request, size_t *length) {

@@ -1,6 +1,8 @@
 /* The call that has a location serve WebSockets. */
 #include "modules/websocket/websocket.h"
 
+#include "config/registry.h"
+
 static bool check_websocket(const void *given, struct problem *problem) {
     const edge_websocket_options *options = given;
     for (const char *const *name = options->subprotocols; name && *name; name++)
@@ -41,3 +43,8 @@ const struct schema websocket_schema = {
 #undef OPTIONS_TYPE
 
 SCOPE_CALL(edge_serve_websocket, edge_websocket_options, websocket_schema)
+
+int edge_websocket_register(edge_server *server, const char *name,
+                            const edge_websocket_options *options) {
+    return registry_add(server, "websocket", name, &websocket_schema, options);
+}

@@ -1,6 +1,8 @@
 /* The call that has a location serve WebTransport sessions. */
 #include "modules/webtransport/webtransport.h"
 
+#include "config/registry.h"
+
 static bool check_webtransport(const void *given, struct problem *problem) {
     (void)given;
     return check_http3(EDGE_ON, "edge_serve_webtransport", problem);
@@ -35,3 +37,8 @@ const struct schema webtransport_schema = {
 #undef OPTIONS_TYPE
 
 SCOPE_CALL(edge_serve_webtransport, edge_webtransport_options, webtransport_schema)
+
+int edge_webtransport_register(edge_server *server, const char *name,
+                               const edge_webtransport_options *options) {
+    return registry_add(server, "webtransport", name, &webtransport_schema, options);
+}

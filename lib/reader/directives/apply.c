@@ -37,7 +37,7 @@ static bool check_name(const struct use *use) {
         return refuse(use, name, "\"%s\" is not supported", name->text);
     const char *module = foreign_module_of(name->text);
     if (module)
-        return refuse(use, name, "\"%s\" is not supported: edge-cli has no %s module", name->text,
+        return refuse(use, name, "\"%s\" is not supported: libedge has no %s module", name->text,
                       module);
     const char *nearest = directives_nearest(use->config->table, name->text);
     if (nearest)
@@ -143,6 +143,7 @@ void apply_statement(struct block *block, const struct statement *statement) {
         note_no_effect(&use, "", name);
     if (use.directive->effect == EFFECT_MISSING && !equal(use.arguments->text, "off"))
         warn(&use, name, "\"%s\" is ignored: %s", name->text, use.directive->warning);
+    anchor_arguments(&use);
     if (use.directive->apply)
         use.directive->apply(&use);
 }

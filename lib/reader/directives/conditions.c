@@ -73,7 +73,7 @@ static bool read_file_test(const struct use *use, const struct word *test,
                                            {NULL, 0}};
     struct word plain = *test;
     options->negated = split_parameter(test, "!", &plain) ? EDGE_ON : 0;
-    options->value = test[1].template;
+    options->value = anchor_path(use->config, &test[1]).template;
     return parse_keyword(use, &plain, tests, &options->file);
 }
 

@@ -14,8 +14,8 @@
  */
 #pragma once
 
+#include "reader/config.h"
 #include "reader/parser.h"
-#include "reader/reader.h"
 
 enum context {
     IN_MAIN = 1 << 0,
@@ -164,6 +164,11 @@ void apply_field(const struct use *use);
 struct block apply_block(const struct use *use, enum context context, edge_scope *scope);
 void apply_statement(struct block *block, const struct statement *statement);
 void apply_statements(struct block *block, const struct statement *first);
+
+/* `word` as a path that starts at the config's folder, if the server's own start elsewhere. */
+struct word anchor_path(struct config *config, const struct word *word);
+/* Does that for the first argument of a directive that takes a path. */
+void anchor_arguments(struct use *use);
 
 /* Finds an earlier directive in the block, among those that can't repeat. */
 const struct statement *block_find(const struct block *block, const char *name);

@@ -8,11 +8,8 @@ static bool parse_directory(const struct use *use, const struct word *word, unio
     if (block_find(use->block, "root") && block_find(use->block, "alias"))
         return refuse(use, &use->statement->name,
                       "a location can have a root or an alias, not both");
-    if (!strchr(word->template, '$') && !after_prefix(word->text, "memory:")) {
-        struct document_root *root = pool_allocate(&use->config->pool, sizeof *root);
-        *root = (struct document_root){word->text, word->position, use->config->roots};
-        use->config->roots = root;
-    }
+    if (!strchr(word->template, '$') && !after_prefix(word->text, "memory:"))
+        config_tell(use->config, SETTING(word, .kind = EDGE_SETTING_ROOT, .text = word->text));
     return parse_template(use, word, value);
 }
 

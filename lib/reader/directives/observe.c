@@ -60,14 +60,13 @@ static void apply_log_format(const struct use *use) {
         refuse(use, &use->arguments[1], "\"log_format\" needs a line after \"escape=\"");
         return;
     }
-    struct builder line = {0};
+    struct builder line = {.pool = &use->config->pool};
     for (size_t i = first; i < use->count; i++)
         builder_add_string(&line, use->arguments[i].template);
     edge_log_format_add(use->config->server,
                         EDGE_LOG_FORMAT(.origin = ORIGIN(name), .name = name->text,
                                         .line = line.data, .escape = escape,
                                         .for_relays = in_stream(use)));
-    builder_release(&line);
 }
 
 static void apply_metrics(const struct use *use) {

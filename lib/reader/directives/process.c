@@ -3,17 +3,29 @@
 
 SETTER(server, edge_server_configure, use->config->server)
 
-static bool parse_workers(const struct use *use, const struct word *word, union value *value) {
-    value->number = EDGE_WORKER_PER_CORE;
-    return equal(word->text, "auto") ||
-           (read_number(word->text, &value->number) && value->number > 0) ||
-           refuse_value(use, word, "a number above zero, or auto");
+static void warn_if_untold(const struct use *use, const edge_setting *setting) {
+    if (!config_tell(use->config, setting))
+        warn(use, use->arguments, "\"%s %s\" is ignored: this program decides that for itself",
+             use->directive->name, use->arguments->text);
+}
+
+static void apply_workers(const struct use *use) {
+    const struct word *word = use->arguments;
+    int64_t count = EDGE_WORKER_PER_CORE;
+    if (!equal(word->text, "auto") && !(read_number(word->text, &count) && count > 0))
+        refuse_value(use, word, "a number above zero, or auto");
+    else if (config_is_standalone(use->config))
+        edge_server_configure(use->config->server,
+                              EDGE_SERVER(.origin = ORIGIN(word), .workers = count));
+    else
+        warn(use, word, "\"worker_processes\" is ignored: this program chooses its own threads");
 }
 
 static void apply_descriptor_limit(const struct use *use) {
     union value limit;
     if (parse_count(use, use->arguments, &limit))
-        use->config->descriptor_limit = limit.number;
+        warn_if_untold(use, SETTING(use->arguments, .kind = EDGE_SETTING_DESCRIPTOR_LIMIT,
+                                    .number = limit.number));
 }
 
 /* Adds a log to the earlier ones of its block, and returns the whole group so far. */
@@ -35,17 +47,9 @@ static void add_error_log(const struct use *use, const char *path, int64_t level
     struct config *config = use->config;
     struct log_group group = join_log_group(use, path, level);
     bool is_main = use->block->contexts & IN_MAIN;
-    if (is_main && !config->log_route) {
-        config->log_path = path;
-        config->log_position = use->arguments->position;
-    }
-    if (is_main && (group.awaited || config->log_route))
-        config->log_route = group.route;
-    if (!is_main || config->log_route) {
-        struct block_log *log = pool_allocate(&config->pool, sizeof *log);
-        *log = (struct block_log){path, use->arguments->position, config->block_logs};
-        config->block_logs = log;
-    }
+    warn_if_untold(
+        use, SETTING(use->arguments, .text = path, .detail = group.route,
+                     .kind = is_main ? EDGE_SETTING_ERROR_LOG : EDGE_SETTING_BLOCK_ERROR_LOG));
     if (is_main)
         edge_server_configure(config->server, EDGE_SERVER(.log_level = group.level));
     else
@@ -67,26 +71,28 @@ static void apply_error_log(const struct use *use) {
         refuse_unsupported(use, path);
         return;
     }
-    add_error_log(use, log_path_of(&config->pool, config->directory, path->text), level);
+    add_error_log(use, log_path_of(&config->pool, config->setup->directory, path->text), level);
 }
 
 static void apply_user(const struct use *use) {
-    struct config *config = use->config;
-    config->user = use->arguments[0].text;
-    config->group = use->count == 2 ? use->arguments[1].text : NULL;
-    config->user_position = use->arguments[0].position;
+    const struct word *word = use->arguments;
+    const char *group = use->count == 2 ? word[1].text : NULL;
+    if (!config_tell(use->config,
+                     SETTING(word, .kind = EDGE_SETTING_USER, .text = word->text, .detail = group)))
+        edge_server_configure(use->config->server, EDGE_SERVER(.origin = ORIGIN(word),
+                                                               .user = word->text, .group = group));
 }
 
 static void apply_pid(const struct use *use) {
-    struct config *config = use->config;
-    config->pid_path = path_join(&config->pool, config->directory, use->arguments[0].text);
-    config->pid_position = use->arguments[0].position;
+    const char *path =
+        path_join(&use->config->pool, use->config->setup->directory, use->arguments->text);
+    warn_if_untold(use, SETTING(use->arguments, .kind = EDGE_SETTING_PID_FILE, .text = path));
 }
 
 static const struct directive rows[] = {
     {"user", IN_MAIN, TAKES(1, 2), .apply = apply_user},
     {"pid", IN_MAIN, TAKES(1), .apply = apply_pid},
-    {"worker_processes", IN_MAIN, TAKES(1), FIELD(server, workers, parse_workers)},
+    {"worker_processes", IN_MAIN, TAKES(1), .apply = apply_workers},
     {"worker_connections", IN_EVENTS, TAKES(1), FIELD(server, connections_per_worker, parse_count)},
     {"worker_shutdown_timeout", IN_MAIN, TAKES(1),
      FIELD(server, shutdown_timeout_ms, parse_time_or_off)},

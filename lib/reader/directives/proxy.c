@@ -68,7 +68,8 @@ static void apply_bind(const struct use *use) {
     const struct word *words = use->arguments;
     if (use->count == 2 && !equal(words[1].text, "transparent"))
         refuse_value(use, &words[1], "\"transparent\"");
-    use->config->binds_transparently |= use->count == 2;
+    if (use->count == 2)
+        config_tell(use->config, SETTING(use->arguments, .kind = EDGE_SETTING_TRANSPARENT_BIND));
     configure(use, EDGE_PROXY(.origin = ORIGIN(words),
                               .bind = equal(words->text, "off") ? "" : words->template,
                               .bind_transparent = use->count == 2 ? EDGE_ON : EDGE_OFF));
@@ -116,12 +117,12 @@ static bool parse_ignored(const struct use *use, const struct word *first, union
 
 /* The arguments after the first, with blanks between them. */
 static const char *join_replacement(const struct use *use) {
-    struct builder joined = {0};
+    struct builder joined = {.pool = &use->config->pool};
     for (size_t i = 1; i < use->count; i++) {
         builder_add_string(&joined, i > 1 ? " " : "");
         builder_add_string(&joined, use->arguments[i].template);
     }
-    return builder_finish(&joined, &use->config->pool);
+    return builder_string(&joined);
 }
 
 static void add_edit(const struct use *use, int64_t part) {

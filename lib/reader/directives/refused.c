@@ -1,4 +1,4 @@
-/* The names that nginx knows and edge-cli refuses. A row in a topic takes precedence. */
+/* The names that nginx knows and the reader refuses. A row in a topic takes precedence. */
 #include "reader/directives/table.h"
 
 const char *const unsupported_names[] = {

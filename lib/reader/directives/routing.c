@@ -14,7 +14,7 @@ static void apply_server(const struct use *use) {
             use->config->site_has_ssl_on = equal_ignoring_case(child->arguments->text, "on");
     if (apply_block(use, IN_SERVER, site).listens || !site)
         return;
-    const char *address = use->config->started_as_root ? "*:80" : "*:8000";
+    const char *address = use->config->setup->default_address;
     edge_listen(server, EDGE_LISTEN(.origin = ORIGIN(name), .address = address, .site = site,
                                     .tls = use->config->site_has_ssl_on ? EDGE_ON : 0));
 }
@@ -62,8 +62,8 @@ static void apply_listen(const struct use *use) {
 
 static void add_server_name(const struct use *use, const struct word *word) {
     const char *name = word->text;
-    if (equal(name, "$hostname") && use->config->host_name)
-        name = use->config->host_name;
+    if (equal(name, "$hostname") && use->config->setup->host_name)
+        name = use->config->setup->host_name;
     if (name[0] != '~' && strchr(name, ','))
         refuse_value(use, word, "names with blanks between them");
     else

@@ -105,7 +105,8 @@ static void apply_bind(const struct use *use) {
     bool is_off = equal(words[0].text, "off");
     if (use->count == 2 && (is_off || !equal(words[1].text, "transparent")))
         refuse_value(use, &words[1], "\"transparent\" after an address");
-    use->config->binds_transparently |= use->count == 2;
+    if (use->count == 2)
+        config_tell(use->config, SETTING(use->arguments, .kind = EDGE_SETTING_TRANSPARENT_BIND));
     edge_set_relaying(use->scope,
                       EDGE_RELAYING(.origin = ORIGIN(words),
                                     .source = is_off ? "" : words[0].template,

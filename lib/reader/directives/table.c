@@ -17,6 +17,7 @@
     X(visitors)           \
     X(error_pages)        \
     X(files)              \
+    X(host)               \
     X(http)               \
     X(maps)               \
     X(observe)            \
@@ -169,26 +170,26 @@ const char *describe_contexts(struct pool *pool, unsigned contexts) {
     /* In the order of enum context. */
     static const char *const names[] = {"main",     "events",   "http",   "server",
                                         "location", "upstream", "stream", "stream server"};
-    struct builder text = {0};
+    struct builder text = {.pool = pool};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!(contexts & 1U << i))
             continue;
         builder_add_string(&text, text.length ? ", " : "");
         builder_add_string(&text, names[i]);
     }
-    return builder_finish(&text, pool);
+    return builder_string(&text);
 }
 
-const char *config_list_directives(struct config *config) {
+void directives_list(const struct directive_table *table, struct pool *pool,
+                     edge_directive_sink *each, void *user) {
     static const char *const effects[] = {"applied", "no effect", "warning", "not supported"};
-    struct pool *pool = &config->pool;
-    struct builder text = {0};
-    for (size_t i = 0; i < config->table->count; i++) {
-        const struct directive *row = config->table->rows[i];
-        builder_add_string(&text, pool_format(pool, "%s\t%s\t%s\n", row->name, effects[row->effect],
-                                              describe_contexts(pool, row->contexts)));
+    for (size_t i = 0; i < table->count; i++) {
+        const struct directive *row = table->rows[i];
+        each(user,
+             EDGE_OPTIONS(edge_directive_info, .name = row->name, .effect = effects[row->effect],
+                          .contexts = describe_contexts(pool, row->contexts)));
     }
     for (const char *const *name = unsupported_names; *name; name++)
-        builder_add_string(&text, pool_format(pool, "%s\tnot supported\t\n", *name));
-    return builder_finish(&text, pool);
+        each(user, EDGE_OPTIONS(edge_directive_info, .name = *name,
+                                .effect = effects[EFFECT_REFUSED], .contexts = ""));
 }

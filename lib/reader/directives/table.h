@@ -15,6 +15,9 @@ unsigned directives_contexts(const struct directive_table *table, const char *na
 /* The known name that `name` is probably a typo for, or NULL. */
 const char *directives_nearest(const struct directive_table *table, const char *name);
 
+void directives_list(const struct directive_table *table, struct pool *pool,
+                     edge_directive_sink *each, void *user);
+
 /* Returns a text such as "http, server". */
 const char *describe_contexts(struct pool *pool, unsigned contexts);
 

@@ -108,12 +108,12 @@ bool parse_keyword(const struct use *use, const struct word *word, const struct 
             return true;
         }
     }
-    struct builder choices = {0};
+    struct builder choices = {.pool = &use->config->pool};
     for (const struct keyword *keyword = keywords; keyword->name; keyword++) {
         builder_add_string(&choices, keyword == keywords ? "" : keyword[1].name ? ", " : " or ");
         builder_add_string(&choices, keyword->name);
     }
-    refuse_value(use, word, builder_finish(&choices, &use->config->pool));
+    refuse_value(use, word, builder_string(&choices));
     return false;
 }
 

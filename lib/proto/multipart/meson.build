@@ -1,0 +1,1 @@
+lib_sources += files('multipart.c', 'part_head.c')
