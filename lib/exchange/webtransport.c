@@ -1,4 +1,4 @@
-/* Checking a session's Origin, and the response that accepts it, whose body is its close. */
+/* Checking a session's Origin, and the response that accepts it, whose body is its capsules. */
 #include "exchange/webtransport.h"
 
 #include "exchange/respond.h"
@@ -9,13 +9,16 @@ struct session_body {
     struct exchange *exchange;
 };
 
-static enum body_status pull_farewell(struct body *body, struct demand demand,
+static enum body_status pull_capsules(struct body *body, struct demand demand,
                                       struct slice *slice) {
     (void)demand;
     const struct exchange *exchange = CONTAINER_OF(body, struct session_body, body)->exchange;
-    const struct webtransport_session *session = exchange->webtransport;
-    if (session->state == WEBTRANSPORT_OPEN)
-        return BODY_WAIT;
+    struct webtransport_session *session = exchange->webtransport;
+    if (session->state == WEBTRANSPORT_OPEN) {
+        if (!webtransport_flow_capsules(session, slice))
+            return BODY_FAILED;
+        return slice->length ? BODY_MORE : BODY_WAIT;
+    }
     bool is_clean =
         session->state == WEBTRANSPORT_CLOSED && webtransport_closing_capsule(session, slice);
     return is_clean ? BODY_LAST : BODY_FAILED;
@@ -32,7 +35,7 @@ enum step respond_with_session(struct exchange *exchange, struct producer *produ
     if (!arena_on_release(&exchange->arena, count_end, &loop->counters) || !body)
         return respond_error(exchange, 503);
     counter_add(&loop->counters, COUNTER_SESSIONS, 1);
-    *body = (struct session_body){{.pull = pull_farewell}, exchange};
+    *body = (struct session_body){{.pull = pull_capsules}, exchange};
     return respond_with_tunnel(exchange, &body->body, producer);
 }
 

@@ -92,7 +92,7 @@ static bool take_host_buffer(edge_stream *stream) {
 }
 
 bool host_stream_write_some(struct webtransport_stream *core, struct host_buffer_reader *output) {
-    size_t room = quic_room(&core->quic);
+    size_t room = webtransport_room(core);
     if (!room)
         return false;
     struct slice slice = host_buffer_reader_cut(output, room);

@@ -1,9 +1,12 @@
 /* The one-way streams: settings, GOAWAY and QPACK's instructions. */
 #include "proto/h3/private.h"
 
-/* WebTransport's second draft, which browsers speak, and its seventh, which Safari looks for. */
-#define SETTING_WEBTRANSPORT UINT64_C(0x2b603742)
-#define SETTING_WEBTRANSPORT_SESSIONS UINT64_C(0xc671706a)
+/* WebTransport's drafts each announce themselves by a setting. Two of them count sessions. */
+#define SETTING_WEBTRANSPORT_02 UINT64_C(0x2b603742)
+#define SETTING_WEBTRANSPORT_SESSIONS_07 UINT64_C(0xc671706a)
+#define SETTING_WT_MAX_SESSIONS_13 UINT64_C(0x14e9cd29)
+#define SETTING_WT_ENABLED_15 UINT64_C(0x2c7cf000)
+#define SETTING_WT_ENABLED_17 UINT64_C(0x20b8933b)
 
 enum {
     TYPE_CONTROL = 0,
@@ -15,6 +18,11 @@ enum {
     LAST_HTTP2_SETTING = 0x5,
     SETTING_CONNECT_PROTOCOL = 0x8,
     SETTING_DATAGRAMS = 0x33,
+    SETTING_WT_INITIAL_MAX_DATA = 0x2b61,
+    SETTING_WT_INITIAL_MAX_STREAMS_UNI = 0x2b64,
+    SETTING_WT_INITIAL_MAX_STREAMS_BIDI = 0x2b65,
+    /* What a session may send before it is accepted, when a capsule raises the limit. */
+    FIRST_SESSION_BYTES = 16 << 20,
     /* Duplicates are detected among the IDs below this, which include all that HTTP/3 defines. */
     TRACKED_SETTINGS = 64,
     /* This is far more than any real peer sends. */
@@ -41,8 +49,14 @@ void control_open(struct h3_session *session) {
         {SETTING_TABLE_CAPACITY, 0},
         {SETTING_CONNECT_PROTOCOL, 1},
         {SETTING_DATAGRAMS, 1},
-        {SETTING_WEBTRANSPORT, 1},
-        {SETTING_WEBTRANSPORT_SESSIONS, session->most_streams},
+        {SETTING_WEBTRANSPORT_02, 1},
+        {SETTING_WEBTRANSPORT_SESSIONS_07, session->most_streams},
+        {SETTING_WT_MAX_SESSIONS_13, session->most_streams},
+        {SETTING_WT_ENABLED_15, 1},
+        {SETTING_WT_ENABLED_17, 1},
+        {SETTING_WT_INITIAL_MAX_DATA, FIRST_SESSION_BYTES},
+        {SETTING_WT_INITIAL_MAX_STREAMS_UNI, session->most_streams},
+        {SETTING_WT_INITIAL_MAX_STREAMS_BIDI, session->most_streams},
     };
     session->control.quic.events = &h3_quic_stream_events;
     if (!quic_open(&session->quic, &session->control.quic, QUIC_ONE_WAY)) {
@@ -54,6 +68,9 @@ void control_open(struct h3_session *session) {
     char storage[COUNT_OF(settings) * 2 * LONGEST_VARINT];
     struct buffer payload = buffer_over(storage, sizeof storage);
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        /* A server would choose a later draft, and might then insist on RESET_STREAM_AT. */
+        if (session->quic.is_client && settings[i][0] == SETTING_WT_MAX_SESSIONS_13)
+            break;
         varint_write(&payload, settings[i][0]);
         varint_write(&payload, settings[i][1]);
     }
@@ -95,14 +112,36 @@ static void take_setting(struct h3_session *session, uint64_t setting) {
     session->setting = setting;
 }
 
+static void take_session_limit(struct h3_session *session, uint64_t value) {
+    uint64_t setting = session->setting;
+    if (setting == SETTING_WT_INITIAL_MAX_STREAMS_BIDI)
+        session->peer_session_limits[H3_LIMIT_TWO_WAY] = value;
+    else if (setting == SETTING_WT_INITIAL_MAX_STREAMS_UNI)
+        session->peer_session_limits[H3_LIMIT_ONE_WAY] = value;
+    else if (setting == SETTING_WT_INITIAL_MAX_DATA)
+        session->peer_session_limits[H3_LIMIT_DATA] = value;
+    /* In drafts 13 and 14, allowing several sessions asks for flow control too. */
+    else if (setting != SETTING_WT_MAX_SESSIONS_13 || value == 1)
+        return;
+    session->has_session_limits = session->has_session_limits || value;
+}
+
+static bool announces_later_draft(uint64_t setting) {
+    return setting == SETTING_WEBTRANSPORT_SESSIONS_07 || setting == SETTING_WT_MAX_SESSIONS_13 ||
+           setting == SETTING_WT_ENABLED_15 || setting == SETTING_WT_ENABLED_17;
+}
+
 static void take_value(struct h3_session *session, uint64_t value) {
+    session->peer_has_later_draft |= value && announces_later_draft(session->setting);
     if (session->setting == SETTING_DATAGRAMS && value > 1)
         h3_fail(session, H3_SETTINGS_ERROR, "the setting for datagrams is neither 0 nor 1");
     else if (session->setting == SETTING_DATAGRAMS)
         session->peer_takes_datagrams = value;
-    else if (session->setting == SETTING_WEBTRANSPORT ||
-             session->setting == SETTING_WEBTRANSPORT_SESSIONS)
+    else if (session->setting == SETTING_WEBTRANSPORT_02 ||
+             session->setting == SETTING_WEBTRANSPORT_SESSIONS_07)
         session->peer_has_webtransport = session->peer_has_webtransport || value;
+    else if (!session->quic.is_client)
+        take_session_limit(session, value);
 }
 
 static void take_goaway(struct h3_session *session, uint64_t id) {
@@ -125,7 +164,10 @@ static void take_numbers(struct h3_session *session, const struct frame_reader *
         else if (frame->type == H3_GOAWAY && session->quic.is_client)
             take_goaway(session, session->control_number.value);
     }
-    session->knows_peer = session->knows_peer || !frame->left;
+    if (!session->knows_peer && !frame->left) {
+        session->knows_peer = true;
+        session->extension->may_open(session->extension);
+    }
     bool fits = is_settings ? session->control_numbers % 2 == 0 : session->control_numbers == 1;
     if (!frame->left && (!fits || session->control_number.missing))
         h3_fail(session, H3_FRAME_ERROR, "a frame's length doesn't fit its contents");

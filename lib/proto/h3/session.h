@@ -88,7 +88,16 @@ struct h3_extension {
     bool (*adopt)(struct h3_extension *extension, struct quic_stream *stream, struct text bytes,
                   bool ended);
     void (*datagram)(struct h3_extension *extension, int64_t stream_id, struct text bytes);
+    /* The peer allows more streams, or its SETTINGS have come. */
     void (*may_open)(struct h3_extension *extension);
+};
+
+/* What a WebTransport session's flow control counts. */
+enum h3_session_limit {
+    H3_LIMIT_TWO_WAY,
+    H3_LIMIT_ONE_WAY,
+    H3_LIMIT_DATA,
+    H3_SESSION_LIMITS
 };
 
 struct h3_session {
@@ -110,6 +119,9 @@ struct h3_session {
     bool knows_peer; /* The peer's SETTINGS have been read. */
     bool peer_takes_datagrams;
     bool peer_has_webtransport;
+    bool peer_has_later_draft; /* Of WebTransport: one that may have flow control. */
+    bool has_session_limits;   /* Both sides have asked for WebTransport's flow control. */
+    uint64_t peer_session_limits[H3_SESSION_LIMITS];
     bool peer_is_going_away;
     uint64_t first_unprocessed; /* With that, on a client: the stream ID in the server's GOAWAY. */
 

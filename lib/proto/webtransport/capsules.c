@@ -1,4 +1,4 @@
-/* Reads and writes the capsule (RFC 9297) that closes a session, and skips all other kinds. */
+/* Reads and writes the capsule (RFC 9297) that closes a session, and passes on the other kinds. */
 #include "proto/webtransport/private.h"
 
 #include "base/cursor.h"
@@ -35,6 +35,8 @@ void webtransport_receive(struct webtransport_session *session, struct text byte
             return;
         if (event == FRAME_PIECE && session->capsule.type == CAPSULE_CLOSE)
             take_closing(session, piece);
+        else if (event == FRAME_PIECE)
+            flow_take_capsule(session, piece);
     }
 }
 

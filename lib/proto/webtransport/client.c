@@ -127,13 +127,16 @@ void webtransport_client_release(struct webtransport_client *client) {
 }
 
 static void ask(struct webtransport_client *client) {
-    const struct request *request = client->options.request;
-    bool is_session = request_is_webtransport(request);
+    struct request request = *client->options.request;
+    bool is_session = request_is_webtransport(&request);
+    /* Our SETTINGS offer only the drafts with this name, whichever a relay's client has used. */
+    if (is_session)
+        request.upgrade = TEXT("webtransport");
     if (is_session && !client->h3.peer_has_webtransport)
         webtransport_client_fail(client, "the peer doesn't offer WebTransport");
     else if (!h3_open_request(&client->h3, &client->stream))
         webtransport_client_fail(client, "the peer allows no request");
-    else if (!h3_send_request(&client->stream, request, LENGTH_UNKNOWN, !is_session))
+    else if (!h3_send_request(&client->stream, &request, LENGTH_UNKNOWN, !is_session))
         webtransport_client_fail(client, "out of memory");
     else
         enter(client, CLIENT_ASKED);

@@ -19,8 +19,8 @@ static struct webtransport_stream *stream_at(struct link *link) {
 }
 
 /* A connection has no more sessions than requests, and nearly always one. */
-static struct webtransport_session *find_session(const struct webtransport_demux *demux,
-                                                 int64_t id) {
+struct webtransport_session *demux_find_session(const struct webtransport_demux *demux,
+                                                int64_t id) {
     LIST_FOR_EACH (link, &demux->sessions)
         if (session_at(link)->id == id)
             return session_at(link);
@@ -49,7 +49,7 @@ static void hold_early(struct webtransport_demux *demux, struct webtransport_str
 
 void demux_place_stream(struct webtransport_demux *demux, struct webtransport_stream *stream) {
     int64_t id = (int64_t)stream->session_id.value;
-    struct webtransport_session *session = find_session(demux, id);
+    struct webtransport_session *session = demux_find_session(demux, id);
     if (id % 4 != 0)
         quic_close(&demux->h3->quic, H3_ID_ERROR, "a stream's session is no request");
     if (session) {
@@ -64,7 +64,7 @@ void demux_place_stream(struct webtransport_demux *demux, struct webtransport_st
 
 static void on_datagram(struct h3_extension *extension, int64_t id, struct text payload) {
     struct webtransport_demux *demux = demux_of(extension);
-    struct webtransport_session *session = find_session(demux, id);
+    struct webtransport_session *session = demux_find_session(demux, id);
     demux->counts.datagrams_received++;
     if (session)
         session_add_datagram(session, payload);
@@ -113,8 +113,13 @@ void webtransport_demux_dismiss(struct webtransport_demux *demux, int64_t id) {
 }
 
 void demux_wake_sessions(struct h3_extension *extension) {
-    LIST_FOR_EACH (link, &demux_of(extension)->sessions)
-        session_wake(session_at(link));
+    LIST_FOR_EACH (link, &demux_of(extension)->sessions) {
+        struct webtransport_session *session = session_at(link);
+        session_wake(session);
+        /* Until the first capsules have gone, it may have waited only for the peer's SETTINGS. */
+        for (int kind = 0; !session->has_raised_limits && kind < H3_SESSION_LIMITS; kind++)
+            flow_resume(session, (enum h3_session_limit)kind);
+    }
 }
 
 void webtransport_demux_close_sessions(struct webtransport_demux *demux, struct text reason) {

@@ -1,3 +1,3 @@
 if features['http3']
-  lib_sources += files('capsules.c', 'client.c', 'demux.c', 'relay.c', 'session.c', 'stream.c')
+  lib_sources += files('capsules.c', 'client.c', 'demux.c', 'flow_control.c', 'relay.c', 'session.c', 'stream.c')
 endif

@@ -8,7 +8,8 @@ static void carry(struct webtransport_stream *from, struct webtransport_stream *
     }
     for (enum webtransport_input input = WEBTRANSPORT_MORE; input == WEBTRANSPORT_MORE;) {
         struct slice slice;
-        input = webtransport_read(from, from->inbox.queue.bytes ? quic_room(&to->quic) : 0, &slice);
+        input =
+            webtransport_read(from, from->inbox.queue.bytes ? webtransport_room(to) : 0, &slice);
         webtransport_write(to, slice);
         slice_release(&slice);
         if (input == WEBTRANSPORT_LAST)

@@ -46,6 +46,14 @@ enum webtransport_state {
     WEBTRANSPORT_BROKEN,
 };
 
+/* How much of one kind the peer lets us send in a session. */
+struct webtransport_credit {
+    uint64_t raised_to; /* By a capsule. The peer's SETTINGS may allow more. */
+    uint64_t used;
+    bool is_blocked;
+    bool owes_notice; /* The peer has yet to be told of that. */
+};
+
 struct webtransport_session {
     struct webtransport_demux *demux;
     int64_t id; /* The ID of the CONNECT's stream. */
@@ -61,7 +69,11 @@ struct webtransport_session {
     uint64_t bytes_received;         /* Counts streams and datagrams. */
     uint64_t bytes_sent;
 
+    struct webtransport_credit credits[H3_SESSION_LIMITS];
+    bool has_raised_limits;
+
     struct frame_reader capsule;
+    struct varint_reader capsule_number;
     enum webtransport_state state;
     bool peer_closed;
     bool closes_itself; /* The user sets this to be left out of webtransport_demux_close_sessions().
@@ -78,6 +90,7 @@ struct webtransport_stream {
     struct link news; /* In the arrivals, or the changed streams. */
     struct varint_reader session_id;
     struct inbox inbox;
+    uint64_t charged;     /* The bytes that count against the session's limit. */
     size_t header_length; /* Set for a stream that we opened. */
 
     uint64_t reset_code; /* The code of the peer's reset. */
@@ -109,7 +122,8 @@ static inline bool webtransport_demux_has_sessions(const struct webtransport_dem
 
 static inline bool request_is_webtransport(const struct request *request) {
     return request->version == HTTP_3 && request->method == METHOD_CONNECT &&
-           text_equal(request->upgrade, TEXT("webtransport"));
+           (text_equal(request->upgrade, TEXT("webtransport")) ||
+            text_equal(request->upgrade, TEXT("webtransport-h3")));
 }
 
 /* Call this as soon as there is a CONNECT. The session must not move. */
@@ -121,6 +135,8 @@ void webtransport_release(struct webtransport_session *session);
 /* Takes what arrives on the CONNECT's stream. */
 void webtransport_receive(struct webtransport_session *session, struct text bytes);
 void webtransport_receive_end(struct webtransport_session *session);
+/* What an open session has to send on the CONNECT's stream now, which may be nothing. */
+MUST_USE bool webtransport_flow_capsules(struct webtransport_session *session, struct slice *slice);
 /* The bytes that must end the CONNECT's stream once the session is closed. They may be none. */
 MUST_USE bool webtransport_closing_capsule(const struct webtransport_session *session,
                                            struct slice *slice);
@@ -156,7 +172,9 @@ enum webtransport_input {
 /* The peer may send as much more as is read. With a `limit` of zero, only an ending is found. */
 MUST_USE enum webtransport_input webtransport_read(struct webtransport_stream *stream, size_t limit,
                                                    struct slice *slice);
-/* Works like quic_write(), and should stay within quic_room(). */
+/* As quic_room(), within the session's limit. After zero, new room counts as a change. */
+size_t webtransport_room(struct webtransport_stream *stream);
+/* Works like quic_write(), and must stay within webtransport_room(). */
 void webtransport_write(struct webtransport_stream *stream, struct slice slice);
 void webtransport_end(struct webtransport_stream *stream);
 /* These take HTTP/3's error codes, not an application's. */

@@ -24,13 +24,25 @@ static struct webtransport_stream *stream_of(struct quic_stream *quic) {
     return CONTAINER_OF(quic, struct webtransport_stream, quic);
 }
 
-static void note_change(struct quic_stream *quic) {
+void stream_note_change(struct quic_stream *quic) {
     struct webtransport_stream *stream = stream_of(quic);
     if (!stream->session)
         return;
     if (!link_is_listed(&stream->news))
         list_append(&stream->session->changed, &stream->news);
     session_wake(stream->session);
+}
+
+/* The peer counts only what an abandoned stream had sent, so the rest must be counted no longer. */
+static void refund_unsent(struct webtransport_stream *stream) {
+    uint64_t unsent = MIN(stream->quic.unsent, stream->charged);
+    struct webtransport_session *session =
+        unsent ? demux_find_session(stream->demux, (int64_t)stream->session_id.value) : NULL;
+    stream->charged = 0;
+    if (!session)
+        return;
+    session->credits[H3_LIMIT_DATA].used -= unsent;
+    flow_resume(session, H3_LIMIT_DATA);
 }
 
 /* Waits for the header's ACK, since a reset would drop a lost header, which names the session. */
@@ -43,6 +55,8 @@ static void send_aborts(struct quic_stream *quic) {
     if (stream->owes_stop)
         quic_stop_reading(quic, stream->own_stop_code);
     stream->owes_reset = stream->owes_stop = false;
+    if (quic->abandoned && !quic->is_over)
+        refund_unsent(stream);
 }
 
 void webtransport_reset(struct webtransport_stream *stream, uint64_t code) {
@@ -103,10 +117,18 @@ enum webtransport_input webtransport_read(struct webtransport_stream *stream, si
     return stream->was_reset ? WEBTRANSPORT_RESET : WEBTRANSPORT_LAST;
 }
 
+size_t webtransport_room(struct webtransport_stream *stream) {
+    size_t room = quic_room(&stream->quic);
+    uint64_t allowed = room ? flow_allowance(stream->session, H3_LIMIT_DATA) : 0;
+    return (size_t)MIN(room, allowed);
+}
+
 void webtransport_write(struct webtransport_stream *stream, struct slice slice) {
     if (!stream->is_writing || !slice.length)
         return;
     stream->session->bytes_sent += slice.length;
+    stream->session->credits[H3_LIMIT_DATA].used += slice.length;
+    stream->charged += slice.length;
     quic_write(&stream->quic, slice);
     stream->demux->has_output(stream->demux);
 }
@@ -155,7 +177,7 @@ static void on_data(struct quic_stream *quic, struct text bytes, bool ended) {
         return;
     }
     keep(stream, bytes);
-    note_change(quic);
+    stream_note_change(quic);
 }
 
 static void on_reset(struct quic_stream *quic, uint64_t code) {
@@ -168,14 +190,14 @@ static void on_reset(struct quic_stream *quic, uint64_t code) {
     /* This returns the credit for the discarded bytes. */
     quic_stop_reading(quic, code);
     if (stream->is_identified)
-        note_change(quic);
+        stream_note_change(quic);
     else
         drop_unidentified(stream);
 }
 
 static void on_stopped(struct quic_stream *quic) {
     send_aborts(quic);
-    note_change(quic);
+    stream_note_change(quic);
 }
 
 static void on_closed(struct quic_stream *quic) {
@@ -189,8 +211,8 @@ static void on_closed(struct quic_stream *quic) {
 }
 
 static struct webtransport_stream *stream_new(struct webtransport_demux *demux) {
-    static const struct quic_stream_events events = {on_data,     on_reset,    on_stopped,
-                                                     note_change, send_aborts, on_closed};
+    static const struct quic_stream_events events = {
+        on_data, on_reset, on_stopped, stream_note_change, send_aborts, on_closed};
     struct webtransport_stream *stream = memory_alloc(demux->memory, sizeof *stream);
     if (stream)
         *stream = (struct webtransport_stream){.quic.events = &events, .demux = demux};
@@ -224,7 +246,9 @@ static void write_header(struct webtransport_stream *stream, enum quic_direction
 struct webtransport_stream *webtransport_open(struct webtransport_session *session,
                                               enum quic_direction direction) {
     struct webtransport_demux *demux = session->demux;
-    if (session->state != WEBTRANSPORT_OPEN || demux->own_streams == MOST_OWN_STREAMS)
+    enum h3_session_limit kind = direction == QUIC_ONE_WAY ? H3_LIMIT_ONE_WAY : H3_LIMIT_TWO_WAY;
+    if (session->state != WEBTRANSPORT_OPEN || demux->own_streams == MOST_OWN_STREAMS ||
+        !flow_allowance(session, kind))
         return NULL;
     demux->has_output(demux);
     struct webtransport_stream *stream = stream_new(demux);
@@ -233,6 +257,8 @@ struct webtransport_stream *webtransport_open(struct webtransport_session *sessi
         return NULL;
     }
     demux->own_streams++;
+    session->credits[kind].used++;
+    stream->session_id.value = (uint64_t)session->id;
     stream->session = session;
     stream->quic.is_retained = stream->is_identified = stream->is_writing = true;
     stream->is_reading = direction == QUIC_TWO_WAY;

@@ -1,4 +1,4 @@
-"""Headless Chromium."""
+"""Headless Chromium and Firefox."""
 
 import base64
 import contextlib
@@ -36,10 +36,38 @@ def showing(folder, certificate, url, quic_ports):
     """Keeps a page open, in real time."""
     origins = ",".join(f"127.0.0.1:{port}" for port in quic_ports)
     command = [*chromium(folder, certificate), f"--origin-to-force-quic-on={origins}", url]
+    with _running(command, folder):
+        yield
+
+
+# Firefox is to reach nothing but the server: it resolves no name, and its services are off.
+FIREFOX_PREFERENCES = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "app.normandy.enabled": False,
+    "dom.push.connection.enabled": False,
+}
+
+
+def showing_in_firefox(folder, url):
+    profile = folder / "firefox"
+    profile.mkdir()
+    lines = (f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in FIREFOX_PREFERENCES.items())
+    (profile / "user.js").write_text("".join(lines))
+    command = ["firefox-esr", "--headless", "--no-remote", "--profile", profile, url]
+    return _running(command, folder, HOME=str(folder))
+
+
+@contextlib.contextmanager
+def _running(command, folder, **variables):
     # Killed, it leaves its temporary files behind.
-    env = os.environ | {"TMPDIR": str(folder)}
-    options = {"env": env, "stderr": subprocess.DEVNULL, "start_new_session": True}
-    with subprocess.Popen(command, **options) as browser:
+    env = os.environ | {"TMPDIR": str(folder)} | variables
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=env, start_new_session=True, **quiet) as browser:
         try:
             yield
         finally:

@@ -7,7 +7,7 @@ from socket import MSG_DONTWAIT
 
 from aioquic.buffer import Buffer, BufferReadError
 from aioquic.h3 import events as h3_events
-from aioquic.h3.connection import H3_ALPN, H3Connection
+from aioquic.h3.connection import H3_ALPN, H3Connection, Setting
 from aioquic.quic import events
 from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.connection import QuicConnection
@@ -71,7 +71,7 @@ class Session:
         self.peer, self.id, self.wait = peer, session_id, peer.network.wait
         self.head, self.ending, self.echoes = None, None, False
         self.arrivals, self.datagrams, self._capsules = [], [], b""
-        self._has_ended = False
+        self._has_ended, self.capsules = False, []
 
     @property
     def status(self):
@@ -106,10 +106,13 @@ class Session:
     def on_capsules(self, data, ended):
         self._capsules += data
         with contextlib.suppress(BufferReadError):
-            reader = Buffer(data=self._capsules)
-            kind, payload = reader.pull_uint_var(), reader.pull_bytes(reader.pull_uint_var())
-            if kind == CLOSE_CAPSULE:
-                self.ending = self.ending or (int.from_bytes(payload[:4]), payload[4:].decode())
+            while self._capsules:
+                reader = Buffer(data=self._capsules)
+                kind, payload = reader.pull_uint_var(), reader.pull_bytes(reader.pull_uint_var())
+                self._capsules = self._capsules[reader.tell() :]
+                self.capsules.append((kind, payload))
+                if kind == CLOSE_CAPSULE:
+                    self.ending = self.ending or (int.from_bytes(payload[:4]), payload[4:].decode())
         if ended:
             self.ending = self.ending or (0, "")
         if ended and not self._has_ended and self.id not in self.peer.stops:
@@ -139,6 +142,20 @@ class Connection(QuicConnection):
             super()._write_stream_limits(builder=builder, space=space, stream=stream)
 
 
+class Http3(H3Connection):
+    """With `settings`, those take the place of aioquic's own for WebTransport."""
+
+    def __init__(self, quic, offers_webtransport, settings):
+        self._replacements = settings
+        super().__init__(quic, enable_webtransport=offers_webtransport)
+
+    def _get_local_settings(self):
+        own = super()._get_local_settings()
+        if self._replacements:
+            del own[Setting.ENABLE_WEBTRANSPORT]
+        return own | self._replacements
+
+
 class Peer:
     """One side of one connection."""
 
@@ -147,7 +164,7 @@ class Peer:
         self.network, self.socket, self.quic, self._on_request = network, socket, quic, on_request
         self.h3, self.control, self.established = None, b"", False
         self.sessions, self.streams, self.resets, self.stops = {}, {}, {}, {}
-        self.offers_webtransport = True
+        self.offers_webtransport, self.settings = True, {}
         network.peers.append(self)
 
     def reserve(self):
@@ -185,7 +202,7 @@ class Peer:
     def _on_quic(self, event):
         is_data = isinstance(event, events.StreamDataReceived)
         if isinstance(event, events.ProtocolNegotiated):
-            self.h3 = H3Connection(self.quic, enable_webtransport=self.offers_webtransport)
+            self.h3 = Http3(self.quic, self.offers_webtransport, self.settings)
         elif isinstance(event, events.HandshakeCompleted):
             self.established = True
         elif isinstance(event, events.StopSendingReceived):
@@ -290,9 +307,10 @@ class Network:
         self.receivers[made.socket] = made.receive
         return made
 
-    def connect(self, port):
+    def connect(self, port, settings=None):
         config = _configuration(server_name="localhost", cafile=str(self._ca.path))
         peer = Peer(self, udp_socket(), Connection(configuration=config))
+        peer.settings = settings or {}
         self.receivers[peer.socket] = lambda datagram, sender: peer.quic.receive_datagram(
             datagram, sender, time.monotonic()
         )

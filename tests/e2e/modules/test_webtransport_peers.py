@@ -1,4 +1,4 @@
-"""aioquic and Chromium echo streams and datagrams, through the relay and against the examples."""
+"""aioquic and browsers echo streams and datagrams, through the relay and against the examples."""
 
 import hashlib
 import os
@@ -11,11 +11,12 @@ from urllib.parse import urlencode
 import pytest
 
 from harness import SOURCE, host, reply
-from harness.browser import showing
+from harness.browser import showing, showing_in_firefox
 from harness.webtransport import check_echoes
 
 RELAY = "worker_processes 4; server { @listen@ location / { webtransport_pass @url@; } }"
 GREETINGS = {"relay": "hello", "echo": "hello", "relayed echo": "hello", "game": "player 0"}
+PAGES = "root @pages@; location /report { proxy_pass @reports@; }"
 LOSS = 0.05
 
 
@@ -55,8 +56,7 @@ def test_aioquic_echoes(start, network, target, loss):
 def test_chromium_echoes(start, edge, network, upstream, folder, target, loss):
     server, origin = start(target, loss)
     reports = upstream(reply(204))
-    site = "root @pages@; location /report { proxy_pass @reports@; }"
-    pages = edge(site, pages=SOURCE / "tests/e2e", reports=reports.url)
+    pages = edge(PAGES, pages=SOURCE / "tests/e2e", reports=reports.url)
     port = network.lossy(server.endpoint.https_port, loss)
     query = urlencode({"url": f"https://127.0.0.1:{port}/play", "greeting": GREETINGS[target]})
     # A lossy relay carries one connection.
@@ -76,10 +76,32 @@ def test_chromium_echoes(start, edge, network, upstream, folder, target, loss):
         network.wait(lambda: not server.running)
 
 
+def digest_of(certificate):
+    return hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.read_text())).hexdigest()
+
+
+@pytest.mark.parametrize("target", ["relay", "game"])
+def test_firefox_echoes(start, edge, network, upstream, folder, target):
+    server, _ = start(target, 0)
+    reports = upstream(reply(204))
+    pages = edge(PAGES, pages=SOURCE / "tests/e2e", reports=reports.url)
+    url = f"https://127.0.0.1:{server.endpoint.https_port}/play"
+    query = {"url": url, "greeting": GREETINGS[target], "hash": digest_of(server.values["cert"])}
+    page = pages.endpoint.url("http1", f"/webtransport.html?{urlencode(query)}", "127.0.0.1")
+
+    with showing_in_firefox(folder, page):
+        assert network.wait(lambda: reports.requests, 45)[0].body.decode() == "echoed"
+        server.signal(signal.SIGTERM)
+        (closing,) = network.wait(lambda: reports.requests[1:])
+
+        assert closing.body.decode() == "closed 0 the server is stopping"
+        network.wait(lambda: not server.running)
+
+
 def test_the_games_page_joins_and_players_see_each_other_move(edge, network, folder):
     game = host.start_example(edge, "game")
     certificate = game.values["cert"]
-    digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(certificate.read_text())).hexdigest()
+    digest = digest_of(certificate)
     player = network.connect(game.endpoint.https_port).session("/play")
     assert player.accept().read() == b"player 0"
 
