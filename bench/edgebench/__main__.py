@@ -13,6 +13,7 @@ from .budgets import BUDGETS, Budget
 from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
 from .footprint import FOOTPRINTS, Footprint
+from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .overheads import OVERHEADS, Overhead
 from .rows import ROWS, SCALINGS, Row, Scaling
@@ -21,7 +22,7 @@ from .sharing import SHARING
 from .soak import SOAK
 from .webtransport import SESSIONS, Sessions
 
-Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest
+Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest | Hosted
 
 SERVERS = ["edge", "nginx", "haproxy"]
 # Enough for a cache of every file of the site.
@@ -44,6 +45,7 @@ def parse_arguments() -> argparse.Namespace:
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
     known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, *CACHE_BUDGETS, SHARING]
+    known += [*HOSTED, *GAME_BUDGETS]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {
@@ -74,7 +76,7 @@ def measure_rows(
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
     results, growths, ratios, sizes, relays, errors = [], {}, {}, {}, {}, []
-    spent, standings = {}, {}
+    spent, standings, hosted = {}, {}, []
     # Varnish is a peer only on the rows of the cache.
     has_cache = any(isinstance(row, Row) and can_serve("varnish", row) for row in rows)
     peers = [*names, "varnish"] if has_cache and "nginx" in names else names
@@ -89,6 +91,8 @@ def measure_rows(
                 relays[row] = row.run(machine, names[0], schedule)
             elif isinstance(row, Budget):
                 spent[row] = row.run(machine, names[0])
+            elif isinstance(row, Hosted):
+                hosted.append(row.run(machine, schedule))
             elif isinstance(row, Contest):
                 standings[row] = row.run(machine, names, schedule)
             elif isinstance(row, Footprint):
@@ -102,6 +106,7 @@ def measure_rows(
             errors.append(f"{row.name} was not measured: {error}")
     sections = [*errors, "\n".join(describe(machine, peers))]
     sections += [report.comparisons(results, peers)] if results else []
+    sections += [report.comparisons(hosted, LIBRARIES)] if hosted else []
     sections += [report.scalings(growths)] if growths else []
     sections += [overheads.table(ratios)] if ratios else []
     sections += [fairness.table(standings, names)] if standings else []
@@ -109,7 +114,7 @@ def measure_rows(
     sections += [webtransport.table(relays)] if relays else []
     sections += [budgets.table(spent)] if spent else []
     print("\n\n".join(sections))
-    behind = any(result.is_behind() for result in results)
+    behind = any(result.is_behind() for result in [*results, *hosted])
     behind = behind or any(ratio.median > row.most for row, ratio in ratios.items())
     behind = behind or not all(row.is_met(each) for row, each in sizes.items())
     behind = behind or not all(standing.is_good for standing in standings.values())

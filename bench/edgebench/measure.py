@@ -2,7 +2,7 @@
 
 import statistics
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from . import gate, load, servers
@@ -59,14 +59,17 @@ class Result:
 
 
 def rotate(
-    machine: Machine, entrants: list[tuple[Server, Row]], schedule: Schedule
+    machine: Machine,
+    entrants: list[tuple[Server, Row]],
+    schedule: Schedule,
+    run: Callable[[Machine, Server, Row, float], Sample] = load.run,
 ) -> list[list[Sample]]:
     """The samples of each entrant. A first round, which fills caches and pools, is dropped."""
     samples: list[list[Sample]] = [[] for _ in entrants]
     for turn in range(schedule.rounds + 1):
         for step in range(len(entrants)):
             index = (turn + step) % len(entrants)
-            samples[index].append(load.run(machine, *entrants[index], schedule.seconds))
+            samples[index].append(run(machine, *entrants[index], schedule.seconds))
     return [each[1:] for each in samples]
 
 

@@ -77,6 +77,11 @@ struct module {
     /* Warns of what the process can't do for a prepared snapshot, now that root is given up. */
     void (*review)(const struct snapshot *snapshot, struct report *report);
     void (*commit)(void *server, struct snapshot *snapshot);
+    /*
+     * A polled server asks this over and over after its workers have ended, until it is false, so
+     * that `stop` needn't wait on the host's thread. It must become false within about a second.
+     */
+    bool (*is_finishing)(void *server);
     void (*stop)(void *server); /* After the workers. It releases the snapshots that it holds. */
 
     /* For edge_reopen_logs(). It may be called from a signal handler, and before `start`. */

@@ -17,6 +17,14 @@ bool modules_init(struct module_states *states, const struct memory *memory) {
     return true;
 }
 
+bool modules_are_finishing(struct module_states *states) {
+    bool any = false;
+    FOR_EACH_MODULE (module, id, built_modules)
+        if (module->is_finishing && id <= states->started)
+            any = module->is_finishing(states->of[id]) || any;
+    return any;
+}
+
 void modules_release(struct module_states *states) {
     FOR_EACH_MODULE (module, id, built_modules) {
         if (module->stop && id <= states->started)

@@ -14,6 +14,8 @@ struct module_states {
 
 /* Allocates each module's state. It needs releasing even if this fails. */
 MUST_USE bool modules_init(struct module_states *states, const struct memory *memory);
+/* Whether modules_release() would have to wait. */
+bool modules_are_finishing(struct module_states *states);
 void modules_release(struct module_states *states);
 
 /* Starts the modules, the first time, and ties the snapshot to them. */

@@ -8,6 +8,8 @@ enum {
 };
 /* A day, which keeps every sum of times in range. */
 #define LONGEST_US INT64_C(86400000000)
+/* How often a stopped server looks whether its logs have been written. */
+#define FINISHING_INTERVAL (2 * MILLISECOND)
 
 static uint64_t budget_of(int64_t given_us) {
     return (uint64_t)(given_us ? MIN(given_us, LONGEST_US) : DEFAULT_BUDGET_US) * MICROSECOND;
@@ -19,10 +21,11 @@ struct turn {
     uint64_t budget;
     bool is_awake;
     bool is_busy;
+    bool is_finishing; /* The workers have ended, but freeing the runtime would block. */
+    struct runtime *runtime;
 };
 
-static void run_turn(void *argument) {
-    struct turn *turn = argument;
+static void work(struct turn *turn) {
     struct worker *worker = turn->worker;
     struct loop *loop = &worker->loop;
     turn->is_awake = worker_maintain(worker);
@@ -32,6 +35,17 @@ static void run_turn(void *argument) {
     uint64_t deadline = turn->wait ? MIN(loop->now + turn->wait, worker_deadline(worker)) : 0;
     turn->is_busy = loop_work(loop, deadline, turn->budget);
     turn->is_awake = worker_maintain(worker);
+}
+
+static void run_turn(void *argument) {
+    struct turn *turn = argument;
+    work(turn);
+    turn->is_finishing = !turn->is_awake && modules_are_finishing(&turn->runtime->modules);
+    if (!turn->is_finishing)
+        return;
+    struct loop *loop = &turn->worker->loop;
+    loop_update_time(loop);
+    loop_turn(loop, turn->wait ? loop->now + MIN(turn->wait, FINISHING_INTERVAL) : 0);
 }
 
 static int enter(struct edge_server *server, enum run_mode mode, struct turn *turn) {
@@ -44,6 +58,7 @@ static int enter(struct edge_server *server, enum run_mode mode, struct turn *tu
             "edge_poll() goes with edge_open(), and edge_process() with edge_attach()");
     if (server_check_process(server) != EDGE_OK)
         return EDGE_ERROR_STATE;
+    turn->runtime = runtime;
     turn->worker = runtime->workers.items[0];
     if (!mailbox_attach(&turn->worker->mailbox))
         return server_refuse(server, EDGE_ERROR_STATE,
@@ -55,9 +70,10 @@ static int enter(struct edge_server *server, enum run_mode mode, struct turn *tu
 
 static int leave(struct edge_server *server, const struct turn *turn) {
     mailbox_detach(&turn->worker->mailbox);
-    if (!turn->is_awake)
+    bool goes_on = turn->is_awake || turn->is_finishing;
+    if (!goes_on)
         server_end_runtime(server);
-    return server_leave(server, turn->is_awake ? EDGE_OK : EDGE_STOPPED);
+    return server_leave(server, goes_on ? EDGE_OK : EDGE_STOPPED);
 }
 
 int edge_poll(edge_server *server, const edge_poll_options *options) {
@@ -91,6 +107,8 @@ int edge_process(edge_server *server, int descriptor, int events) {
     if (turn.is_awake)
         host_backend_set_deadline(loop->io,
                                   MIN(loop_next_deadline(loop), worker_deadline(turn.worker)));
+    else if (turn.is_finishing)
+        host_backend_set_deadline(loop->io, loop->now + FINISHING_INTERVAL);
     return leave(server, &turn);
 }
 

@@ -185,7 +185,7 @@ static bool drain(struct worker *worker) {
     if (!worker->has_drained && (!has_clients(worker) || worker->loop.now >= worker->drain_end ||
                                  atomic_load(worker->shared->stop_requests) > 1))
         finish_draining(worker);
-    return !worker->has_drained || awaits_others(worker);
+    return !worker->has_drained || worker->loop.jobs || awaits_others(worker);
 }
 
 static bool is_needed(struct worker *worker) {

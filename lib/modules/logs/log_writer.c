@@ -61,6 +61,7 @@ void log_writer_submit(struct log_writer *writer, struct text batch) {
     buffer_append(&writer->queue, batch);
     bool refused = writer->queue.failed;
     writer->queue.failed = false;
+    writer->has_unwritten = true;
     mutex_unlock(&writer->lock);
 
     for (struct log_file *file; refused && batch.length;) {
@@ -196,7 +197,9 @@ static bool any_is_full(const struct link *files) {
 static void drain_and_close(struct log_writer *writer, struct link *files) {
     if (list_is_empty(files))
         return;
-    uint64_t deadline = system_now(NULL) + CLOSE_TIMEOUT;
+    mutex_lock(&writer->lock);
+    uint64_t deadline = writer->close_by ? writer->close_by : system_now(NULL) + CLOSE_TIMEOUT;
+    mutex_unlock(&writer->lock);
     while (any_is_full(files) && system_now(NULL) < deadline) {
         wait_for_work(writer);
         flush_files(writer);
@@ -217,6 +220,9 @@ static void write_lines(struct log_writer *writer) {
     flush_files(writer);
     report_drops(writer);
     drain_and_close(writer, &unused);
+    mutex_lock(&writer->lock);
+    writer->has_unwritten = writer->queue.length || !list_is_empty(&writer->waiting);
+    mutex_unlock(&writer->lock);
 }
 
 static void run(void *user) {
@@ -333,6 +339,18 @@ int log_writer_start(struct log_writer *writer) {
         mutex_destroy(&writer->lock);
     writer->is_started = !error;
     return error;
+}
+
+bool log_writer_is_finishing(void *state) {
+    struct log_writer *writer = state;
+    if (!writer->is_started)
+        return false;
+    uint64_t now = system_now(NULL);
+    mutex_lock(&writer->lock);
+    writer->close_by = writer->close_by ? writer->close_by : now + CLOSE_TIMEOUT;
+    bool is_finishing = writer->has_unwritten && now < writer->close_by;
+    mutex_unlock(&writer->lock);
+    return is_finishing;
 }
 
 void log_writer_stop(void *state) {

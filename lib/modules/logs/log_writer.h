@@ -37,6 +37,8 @@ struct log_writer {
     struct table files_by_path;
     struct link new_files;
     bool has_unused_files;
+    bool has_unwritten;
+    uint64_t close_by; /* Zero until a polled server has begun to wait for the last lines. */
 
     /* Only the writer's thread uses these. */
     struct link files;
@@ -61,4 +63,5 @@ void log_writer_submit(struct log_writer *writer, struct text batch);
 /* The module's functions; config/module.h describes them. */
 int log_writer_replace(void *state, const char *path, int descriptor);
 void log_writer_reopen(void *state);
+bool log_writer_is_finishing(void *state);
 void log_writer_stop(void *state); /* Writes what has been submitted first. */

@@ -217,6 +217,7 @@ const struct module logs_module = {
     .hand_over = hand_over,
     .start = start,
     .prepare = prepare,
+    .is_finishing = log_writer_is_finishing,
     .stop = log_writer_stop,
     .reopen_files = log_writer_reopen,
     .replace_file = log_writer_replace,

@@ -12,6 +12,7 @@ FIRST_DATA, FIRST_ONE_WAY, FIRST_TWO_WAY = 0x2B61, 0x2B64, 0x2B65
 MAX_DATA, MAX_TWO_WAY, MAX_ONE_WAY = 0x190B4D3D, 0x190B4D3F, 0x190B4D40
 DATA_BLOCKED, TWO_WAY_BLOCKED, ONE_WAY_BLOCKED = 0x190B4D41, 0x190B4D43, 0x190B4D44
 MAX_STREAM_DATA = 0x190B4D3E
+NEW_NAME = "webtransport-h3"
 
 
 @pytest.fixture(params=["host", "relay"])
@@ -21,7 +22,7 @@ def open_session(request, edge, network):
     else:
         server = edge("location / { webtransport_pass @url@; }", url=network.origin().url)
 
-    def open_with(settings, protocol="webtransport-h3"):
+    def open_with(settings, protocol=NEW_NAME):
         peer = network.connect(server.endpoint.https_port, settings)
         session = peer.session("/play", {":protocol": protocol})
         assert session.status == 200
@@ -40,7 +41,7 @@ def wait_for_capsule(session, kind, value):
 
 @pytest.mark.parametrize(
     "setting, protocol",
-    [(MAX_SESSIONS, "webtransport"), (ENABLED_15, "webtransport-h3"), (ENABLED_17, "webtransport-h3")],
+    [(MAX_SESSIONS, "webtransport"), (ENABLED_15, NEW_NAME), (ENABLED_17, NEW_NAME)],
 )
 def test_a_client_without_flow_control_has_no_limits(open_session, setting, protocol):
     session = open_session({setting: 1}, protocol)
