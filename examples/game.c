@@ -1,14 +1,13 @@
 /*
- * A game that runs at 60 Hz, and serves its own players. Open the address in a browser, and press
- * ← and →. With a certificate it serves WebTransport too, on the same port; else players use
- * WebSockets. With one worker, the default, it has one thread and every callback is made inside
- * edge_poll(). Further workers call from threads of their own, and only they need the lock.
+ * A game that runs at 60 Hz, and serves its own players. Run `game 0.0.0.0:8443`, open
+ * https://THIS-MACHINE:8443 on any machine of the network, accept the game's own certificate, and
+ * press ← and →. Players use WebTransport if they can, and otherwise WebSockets. With one worker,
+ * the default, it has one thread. Further workers call from their own, so the seats are atomic.
  */
-#define _POSIX_C_SOURCE 200809L /* NOLINT: for the monotonic clock. */
 #include "stream_echo.h"
 
-#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,17 +19,16 @@ enum {
     FRAME_US = 1000000 / 60
 };
 
-/* A seat that is taken has a socket or a session. */
 struct player {
-    edge_websocket *socket;
-    edge_webtransport *session;
-    long position, speed;
+    atomic_bool is_seated;
+    atomic_long position, speed;
 };
 
 static const char page[] =
     "<!doctype html><meta charset=utf-8><title>Game</title>\n"
     "<body style='font: 16px sans-serif; margin: 24px'>\n"
     "<p><b id=link></b> · <span id=seat></span> · <span id=ping></span> · Press ← →</p>\n"
+    "<p id=notice style='color: #a40'></p>\n"
     "<canvas id=field width=720 height=400 style='background: #123'></canvas>\n"
     "<script type=module>\n"
     "const pen = field.getContext('2d');\n"
@@ -46,17 +44,19 @@ static const char page[] =
     "  }\n"
     "}\n"
     "async function useWebTransport() {\n"
-    "  // A self-signed certificate is named by its SHA-256, after a # in the address.\n"
-    "  const value = Uint8Array.from(location.hash.match(/\\w\\w/g) ?? [], x => parseInt(x, 16));\n"
-    "  const hashes = {serverCertificateHashes: [{algorithm: 'sha-256', value}]};\n"
-    "  const session = new WebTransport(`https://${location.host}/play`, value.length ? hashes : "
-    "{});\n"
+    "  // Accepting a certificate for the page isn't enough. WebTransport needs its SHA-256.\n"
+    "  const hex = location.hash || await (await fetch('/sha256')).text();\n"
+    "  const value = Uint8Array.from(hex.match(/\\w\\w/g) ?? [], x => parseInt(x, 16));\n"
+    "  const options = value.length ? {serverCertificateHashes: [{algorithm: 'sha-256', value}]} : "
+    "{};\n"
+    "  const session = new WebTransport(`https://${location.host}/play`, options);\n"
     "  await session.ready;\n"
     "  link.textContent = 'WebTransport';\n"
     "  const {value: welcome} = await session.incomingBidirectionalStreams.getReader().read();\n"
     "  seat.textContent = await new Response(welcome.readable).text();\n"
     "  // Datagrams may be lost, so the key is sent over and over.\n"
-    "  const writer = session.datagrams.writable.getWriter();\n"
+    "  const writer = (session.datagrams.writable ?? "
+    "session.datagrams.createWritable()).getWriter();\n"
     "  const send = text => writer.write(new TextEncoder().encode(text));\n"
     "  setInterval(() => (send(`key ${key}`), send(`ping ${performance.now()}`)), 50);\n"
     "  for await (const bytes of session.datagrams.readable) {\n"
@@ -65,7 +65,8 @@ static const char page[] =
     "    else ping.textContent = `${Math.round(performance.now() - text.slice(5))} ms`;\n"
     "  }\n"
     "}\n"
-    "useWebTransport().catch(() => {\n"
+    "useWebTransport().catch(error => {\n"
+    "  notice.textContent = `WebTransport failed, so this is a WebSocket: ${error.message}`;\n"
     "  const socket = new WebSocket(location.origin.replace('http', 'ws') + '/play');\n"
     "  socket.onopen = () => link.textContent = 'WebSocket';\n"
     "  socket.onmessage = event => draw(event.data);\n"
@@ -74,51 +75,40 @@ static const char page[] =
     "</script>\n";
 
 static edge_server *server;
-/* A seat is freed under it by its handle's final callback, so whoever holds it may use the handle.
- */
-static pthread_mutex_t players_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void stop(int signal_number) {
     (void)signal_number;
     edge_stop(server); /* NOLINT: it is safe in a signal handler. */
 }
 
-static bool is_seated(const struct player *player) {
-    return player->socket || player->session;
-}
-
-static struct player *take_seat(struct player *players, struct player newcomer) {
-    pthread_mutex_lock(&players_lock);
-    int seat = 0;
-    while (seat < SEATS && is_seated(&players[seat]))
-        seat++;
-    if (seat < SEATS) {
-        fprintf(stderr, "seat %d: %s\n", seat, newcomer.socket ? "WebSocket" : "WebTransport");
-        players[seat] = newcomer;
+static struct player *take_seat(struct player *players, const char *link) {
+    for (int seat = 0; seat < SEATS; seat++) {
+        if (atomic_exchange(&players[seat].is_seated, true))
+            continue;
+        fprintf(stderr, "seat %d: %s\n", seat, link);
+        return &players[seat];
     }
-    pthread_mutex_unlock(&players_lock);
-    return seat < SEATS ? &players[seat] : NULL;
+    return NULL;
 }
 
 static void free_seat(struct player *player) {
-    pthread_mutex_lock(&players_lock);
-    if (player)
-        *player = (struct player){0};
-    pthread_mutex_unlock(&players_lock);
+    if (!player)
+        return;
+    player->speed = 0;
+    player->position = 0;
+    player->is_seated = false;
 }
 
 static void steer(struct player *player, const char *key) {
-    pthread_mutex_lock(&players_lock);
     if (player)
         player->speed = (strcmp(key, "ArrowRight") == 0) - (strcmp(key, "ArrowLeft") == 0);
-    pthread_mutex_unlock(&players_lock);
 }
 
 static void join_by_socket(void *user, edge_websocket *socket, edge_request *request) {
     (void)request;
-    struct player *player = take_seat(user, (struct player){.socket = socket});
+    struct player *player = take_seat(user, "WebSocket, in place of WebTransport");
     edge_websocket_set_data(socket, player);
-    if (!player)
+    if (!player || edge_websocket_subscribe(socket, "world") < 0)
         edge_websocket_close(socket, 4000, "The game is full.");
 }
 
@@ -135,9 +125,9 @@ static void leave_by_socket(void *user, edge_websocket *socket, int code, const 
 /* What must arrive goes on a stream. */
 static void join_by_session(void *user, edge_webtransport *session, edge_request *request) {
     (void)request;
-    struct player *player = take_seat(user, (struct player){.session = session});
+    struct player *player = take_seat(user, "WebTransport");
     edge_webtransport_set_data(session, player);
-    if (!player) {
+    if (!player || edge_webtransport_subscribe(session, "world") < 0) {
         edge_webtransport_close(session, 4000, "The game is full.");
         return;
     }
@@ -168,32 +158,47 @@ static void play_frame(struct player *players, long frame) {
     int length = sprintf(world, "frame %ld", frame);
     for (int seat = 0; seat < SEATS; seat++) {
         players[seat].position += players[seat].speed;
-        if (is_seated(&players[seat]))
-            length += sprintf(world + length, "\n%d at %ld", seat, players[seat].position);
+        if (players[seat].is_seated)
+            length += sprintf(world + length, "\n%d at %ld", seat, (long)players[seat].position);
     }
-    /* A player who is behind just misses this frame. */
-    for (int seat = 0; seat < SEATS; seat++) {
-        if (players[seat].socket)
-            edge_websocket_send(players[seat].socket, EDGE_MESSAGE(.text = world));
-        else if (players[seat].session)
-            edge_webtransport_send(players[seat].session, EDGE_MESSAGE(.text = world));
-    }
+    /* A player who is behind skips to the latest frame. */
+    edge_publish(server, "world", EDGE_MESSAGE(.text = world, .latest = EDGE_ON));
 }
 
 static int64_t now_us(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    timespec_get(&now, TIME_UTC);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 /* The network gets what is left of each frame, and one look even if nothing is. */
-static int serve_until(int64_t deadline) {
+static int serve_until(int64_t *deadline) {
     int status;
     do {
-        int64_t left = deadline - now_us();
+        int64_t left = *deadline - now_us();
+        /* C's own clock can be set, and the game then goes on from the new time. */
+        if (left > FRAME_US || left < -FRAME_US) {
+            *deadline -= left;
+            left = 0;
+        }
         status = edge_poll(server, EDGE_POLL(.wait_us = left > 0 ? left : 0));
-    } while (status == EDGE_OK && now_us() < deadline);
+    } while (status == EDGE_OK && now_us() < *deadline);
     return status;
+}
+
+/* A page has WebTransport only over HTTPS, unless it comes from the browser's own machine. */
+static void serve_page(const char *address, const char *certificate, const char *key) {
+    edge_certificate_info made = {.size = sizeof made};
+    edge_scope *everywhere = edge_server_scope(server);
+    if (certificate)
+        edge_set_tls(everywhere, EDGE_TLS(.certificate = certificate, .key = key));
+    else
+        edge_certificate_generate(everywhere, EDGE_SELF_SIGNED(.for_webtransport = EDGE_ON), &made);
+    edge_listen(server, EDGE_LISTEN(.address = address, .tls = EDGE_ON));
+    edge_listen(server, EDGE_LISTEN(.address = address, .quic = EDGE_ON));
+    edge_file_add(server, EDGE_FILE(.path = "memory:/www/index.html", .text = page));
+    edge_location_add(server, EDGE_LOCATION(.prefix = "/", .root = "memory:/www"));
+    edge_location_add(server, EDGE_LOCATION(.exact = "/sha256", .body = made.sha256_hex));
 }
 
 int main(int count, char **arguments) {
@@ -201,34 +206,28 @@ int main(int count, char **arguments) {
         fputs("usage: game ADDRESS [CERTIFICATE KEY [WORKERS]]\n", stderr);
         return 2;
     }
-    struct player players[SEATS] = {0};
+    static struct player players[SEATS];
     server =
         edge_server_new(EDGE_SERVER(.workers = count == 5 ? strtol(arguments[4], NULL, 10) : 1));
-    edge_listen(server, EDGE_LISTEN(.address = arguments[1]));
-    edge_file_add(server, EDGE_FILE(.path = "memory:/www/index.html", .text = page));
-    edge_location_add(server, EDGE_LOCATION(.prefix = "/", .root = "memory:/www"));
+    serve_page(arguments[1], count > 2 ? arguments[2] : NULL, count > 2 ? arguments[3] : NULL);
     edge_scope *play = edge_location_add(server, EDGE_LOCATION(.exact = "/play"));
     edge_serve_websocket(play, EDGE_WEBSOCKET(.on_open = join_by_socket, .on_message = hear_message,
                                               .on_close = leave_by_socket, .user = players,
-                                              .message_bytes = 64, .queue_bytes = 4096));
-    if (count >= 4) {
-        edge_listen(server, EDGE_LISTEN(.address = arguments[1], .quic = EDGE_ON));
-        edge_set_tls(edge_server_scope(server),
-                     EDGE_TLS(.certificate = arguments[2], .key = arguments[3]));
-        serve_with_stream_echo(
-            play, EDGE_WEBTRANSPORT(.on_open = join_by_session, .on_datagram = hear_datagram,
-                                    .on_close = leave_by_session, .user = players));
-    }
+                                              .message_bytes = 64));
+    serve_with_stream_echo(play, EDGE_WEBTRANSPORT(.on_open = join_by_session,
+                                                   .on_datagram = hear_datagram,
+                                                   .on_close = leave_by_session, .user = players));
 
     signal(SIGINT, stop);
     signal(SIGTERM, stop);
     int status = edge_open(server);
-    int64_t start = now_us();
+    if (status == EDGE_OK)
+        fprintf(stderr, "Open https://THIS-MACHINE:%d in a browser.\n", edge_port(server));
+    int64_t deadline = now_us();
     for (long frame = 1; status == EDGE_OK; frame++) {
-        pthread_mutex_lock(&players_lock);
         play_frame(players, frame);
-        pthread_mutex_unlock(&players_lock);
-        status = serve_until(start + (int64_t)frame * FRAME_US);
+        deadline += FRAME_US;
+        status = serve_until(&deadline);
     }
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);

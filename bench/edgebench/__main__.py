@@ -13,7 +13,7 @@ from .budgets import BUDGETS, Budget
 from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
 from .footprint import FOOTPRINTS, Footprint
-from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted
+from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted, describe_peers
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .overheads import OVERHEADS, Overhead
 from .rows import ROWS, SCALINGS, Row, Scaling
@@ -106,7 +106,7 @@ def measure_rows(
             errors.append(f"{row.name} was not measured: {error}")
     sections = [*errors, "\n".join(describe(machine, peers))]
     sections += [report.comparisons(results, peers)] if results else []
-    sections += [report.comparisons(hosted, LIBRARIES)] if hosted else []
+    sections += [describe_peers(), report.comparisons(hosted, LIBRARIES)] if hosted else []
     sections += [report.scalings(growths)] if growths else []
     sections += [overheads.table(ratios)] if ratios else []
     sections += [fairness.table(standings, names)] if standings else []

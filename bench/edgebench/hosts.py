@@ -28,6 +28,12 @@ PING, PONG = b"\x89\x00", b"\x8a\x80" + bytes(4)
 TOO_SLOW = 1013
 
 
+def describe_peers() -> str:
+    query = ["dpkg-query", "--show", "--showformat=${source:Package}: ${Version}\n"]
+    packages = ["libwebsockets-dev", "libcivetweb-dev"]
+    return subprocess.check_output([*query, *packages], text=True).strip()
+
+
 def program(machine: Machine, library: str) -> Path:
     if library == "edge":
         return machine.programs["edge"].parents[1] / "bench/edge_host"

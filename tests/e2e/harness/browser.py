@@ -21,14 +21,16 @@ def key_hash(certificate):
     return base64.b64encode(hashlib.sha256(written).digest()).decode()
 
 
-def chromium(folder, certificate):
-    """The start of a command line."""
+def chromium(folder, certificate, address="127.0.0.1"):
+    """The start of a command line. It trusts the certificate, unless that is None."""
     command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu"]
     command += [f"--user-data-dir={folder / 'profile'}"]
     # It reaches nothing but the server.
     command += ["--no-proxy-server", "--disable-background-networking"]
-    command += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    return command + [f"--ignore-certificate-errors-spki-list={key_hash(certificate)}"]
+    command += [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {address}"]
+    if certificate:
+        command += [f"--ignore-certificate-errors-spki-list={key_hash(certificate)}"]
+    return command
 
 
 @contextlib.contextmanager
@@ -121,10 +123,14 @@ class Tab:
         )
 
 
-@contextlib.contextmanager
 def driving(folder, certificate):
+    return driving_command(folder, chromium(folder, certificate))
+
+
+@contextlib.contextmanager
+def driving_command(folder, start):
     # Chromium reads commands from descriptor 3 and answers on 4.
-    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null', "-", *chromium(folder, certificate)]
+    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null', "-", *start]
     options = {"env": os.environ | {"TMPDIR": str(folder)}, "start_new_session": True, "bufsize": 0}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([*command, "--remote-debugging-pipe"], **options, **pipes) as browser:

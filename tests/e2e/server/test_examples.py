@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import websockets.sync.client
 
-from harness import BUILD, SOURCE, reply
+from harness import BUILD, SOURCE, host, reply
 
 ADDRESS = "127.0.0.1:@http_port@"
 
@@ -44,11 +44,12 @@ def watch_for(player, pattern):
 
 
 def test_game_shows_players_each_other_on_one_thread(edge, endpoint):
-    server = start(edge, "game")
-    assert "WebSocket" in server.client("http1").get("/").text
-    url = endpoint.url("http1", "/play", "127.0.0.1").replace("http", "ws")
-    with websockets.sync.client.connect(url, max_queue=10000) as first:
-        with websockets.sync.client.connect(url, max_queue=10000) as second:
+    server = host.start_example(edge, "game")
+    assert "WebSocket" in server.client("https").get("/").text
+    url = endpoint.url("https", "/play", "127.0.0.1").replace("http", "ws")
+    options = {"ssl": endpoint.tls_context("http/1.1"), "max_queue": 10000}
+    with websockets.sync.client.connect(url, **options) as first:
+        with websockets.sync.client.connect(url, **options) as second:
             second.send("ArrowLeft")
             watch_for(first, r"0 at 0\n1 at -\d+$")
         watch_for(first, r"0 at 0$")
