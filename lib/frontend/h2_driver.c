@@ -57,7 +57,22 @@ static bool flush(struct h2_connection *connection, struct channel *channel) {
     return !channel->write_error;
 }
 
+static bool has_only_reset_streams(const struct h2_session *session) {
+    LIST_FOR_EACH (link, &session->streams)
+        if (!CONTAINER_OF(link, struct h2_stream, link)->resetting)
+            return false;
+    return !list_is_empty(&session->streams);
+}
+
 static bool wait_for_room(struct h2_connection *connection) {
+    /* A stop doesn't wait long to tell a client that reads nothing that its streams were cut. */
+    if (tcp_connection_is_draining(connection->tcp) &&
+        has_only_reset_streams(&connection->session)) {
+        if (!connection->sends_only_resets)
+            idle_timeout_end(&connection->sending);
+        connection->sends_only_resets = true;
+        return idle_timeout_wait(&connection->sending, LINGER_IDLE_MS);
+    }
     const struct worker_listener *listener = connection->tcp->connection.listener;
     return idle_timeout_wait(&connection->sending, listener_settings(listener)->timeouts->send_ms);
 }

@@ -14,8 +14,9 @@ struct h2_connection {
     struct h2_session session;
     struct tcp_connection *tcp;
     struct idle_timeout sending;
-    uint64_t flushes;    /* How often the socket has taken more after being blocked. */
-    uint64_t linger_end; /* Zero until the session has finished. */
+    uint64_t flushes;       /* How often the socket has taken more after being blocked. */
+    uint64_t linger_end;    /* Zero until the session has finished. */
+    bool sends_only_resets; /* It is draining, and every stream that is left has been cut. */
 };
 
 /* The idleness of the session's busiest stream. */

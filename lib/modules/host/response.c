@@ -91,8 +91,8 @@ void request_tend_stream(edge_request *request) {
     const edge_handler_options *options = request->options;
     if (send_queue_watch(&request->sending, options->stall_ms) && options->on_stall)
         request_call(request, options->on_stall);
-    struct drain_notice *notice = request->exchange->session.drain;
-    if (notice && notice->is_given && !request->knows_of_stop)
+    if (link_is_listed(&request->drain.link) && request->exchange->session.drain->is_given &&
+        !request->knows_of_stop)
         tell_of_stop(request);
     handle_lock(&request->handle);
     bool is_aborted = request->verdict == VERDICT_ABORT;
@@ -108,11 +108,12 @@ void request_tend_stream(edge_request *request) {
 
 static void begin_stream(edge_request *request) {
     struct exchange *exchange = request->exchange;
+    /* A subrequest has no client of its own, and may outlast its parent's socket and listener. */
+    if (!exchange->measure)
+        return;
     if (request->answer.keepalive_ms)
         send_queue_keep_short(&request->sending);
     idle_timeout_init(&request->closing, exchange_loop(exchange), exchange->task);
-    if (!exchange->session.drain)
-        return;
     drain_notice_await(exchange->session.drain, &request->drain, exchange->task);
     if (exchange->session.drain->is_given)
         loop_defer(exchange_loop(exchange), exchange->task);

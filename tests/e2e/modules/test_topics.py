@@ -170,6 +170,17 @@ def test_a_stalled_subscriber_does_not_hold_a_stop(server, subscribe, publish, k
     assert stalled and wait_until(lambda: not server.running, "the end", STOPS_WITHIN)
 
 
+@pytest.mark.versions("h2")
+def test_a_client_that_blocks_its_whole_connection_does_not_hold_a_stop(server, subscribe, publish):
+    stalled = subscribe("events")
+    connection = stalled.stream.connection
+    connection.h2.increment_flow_control_window(1 << 30, stalled.stream.id)
+    connection._flush()
+    publish_until(server, "stall 0", lambda: publish(1, 100_000, latest=1))
+    server.signal(signal.SIGTERM)
+    assert stalled and wait_until(lambda: not server.running, "the end", STOPS_WITHIN)
+
+
 def test_a_session_gets_the_latest_as_a_datagram_if_it_fits(session, publish):
     publish(1, latest=1)
     assert session.wait(lambda: session.datagrams) == [b"0"]

@@ -69,7 +69,8 @@ def test_cpp_host_answers_from_its_main_thread(edge):
     assert server.process.wait(15) == 0
 
 
-GUIDE = re.findall(r"```c\n(.*?)```", (SOURCE / "docs/embedding.md").read_text(), re.DOTALL)
+GUIDES = "".join((SOURCE / "docs" / name).read_text() for name in ("embedding.md", "games.md"))
+GUIDE = re.findall(r"```c\n(.*?)```", GUIDES, re.DOTALL)
 
 
 @pytest.mark.parametrize("code", GUIDE, ids=range(len(GUIDE)))
