@@ -1,4 +1,4 @@
-foreach example : ['admin',  'gateway', 'hello', 'matchmaker']
+foreach example : ['admin', 'appliance', 'gateway', 'hello', 'matchmaker']
   executable(example, example + '.c', dependencies: libedge_dep)
 endforeach
 

@@ -7,6 +7,7 @@ targets = {
   'grpc_health': [],
   'h1_parser': [],
   'htpasswd': [],
+  'multipart': [],
   'negotiation': [],
   'preread': [],
   'proxy_protocol': [],

@@ -4,8 +4,18 @@
 /* The file outside every root. No part of an input has its first byte, so no plain echo can. */
 #define PRIVATE "\xfeprivate\xfe"
 
+/* Decoding never makes a value longer than all that it was written in. */
+static void decode_parameters(edge_request *request) {
+    size_t body_length;
+    edge_request_body(request, &body_length);
+    INSIST(text_of(edge_request_arg(request, "a")).length <= strlen(edge_request_query(request)));
+    INSIST(text_of(edge_request_form(request, "a")).length <= body_length);
+    INSIST(!edge_request_cookie(request, "a") || edge_request_header(request, "Cookie"));
+}
+
 static void echo_target(void *user, edge_request *request) {
     (void)user;
+    decode_parameters(request);
     edge_respond(request, EDGE_RESPONSE(.text = edge_request_variable(request, "request_uri")));
 }
 

@@ -58,6 +58,8 @@ EDGE_API int edge_event_send(edge_request *request, const edge_event *event);
 EDGE_API int edge_random_bytes(void *bytes, size_t count);
 /* Fills `token` with letters, digits, "-" and "_", and a NUL. A size of 23 gives 132 bits. */
 EDGE_API int edge_random_token(char *token, size_t size);
+/* 1 if the two are equal, in a time that gives the secret away to nobody. 0 for NULL or "". */
+EDGE_API int edge_secret_matches(const char *given, const char *secret);
 
 /*
  * Timers, which run on the server's first worker: with edge_poll() or edge_process(), that is the

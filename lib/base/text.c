@@ -106,3 +106,10 @@ struct text text_after(struct text text, struct text part) {
             return text_skip(text, part.length);
     return TEXT_NONE;
 }
+
+bool text_equal_secret(struct text given, struct text secret) {
+    volatile unsigned difference = given.length != secret.length;
+    for (size_t i = 0; secret.length && i < given.length; i++)
+        difference |= (unsigned char)(given.data[i] ^ secret.data[i % secret.length]);
+    return difference == 0;
+}

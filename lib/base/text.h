@@ -92,6 +92,8 @@ static inline bool text_contains(struct text text, char byte) {
 size_t text_find_last(struct text text, char byte);
 /* What follows the first `part`, or absent if there is none. It suits only a short `part`. */
 struct text text_after(struct text text, struct text part);
+/* The time taken depends only on the length of `given`, which its sender knows already. */
+bool text_equal_secret(struct text given, struct text secret);
 bool text_equal_caseless(struct text a, struct text b);
 bool text_starts_with_caseless(struct text text, struct text prefix);
 bool text_ends_with_caseless(struct text text, struct text suffix);

@@ -1,4 +1,4 @@
-/* The exported calls that give a host random bytes and tokens. */
+/* The exported calls that give a host random bytes and tokens, and compare secrets. */
 #include "io/system.h"
 
 #include <edge/edge.h>
@@ -20,4 +20,8 @@ int edge_random_token(char *token, size_t size) {
         token[i] = alphabet[(unsigned char)token[i] % (sizeof alphabet - 1)];
     token[length] = '\0';
     return status;
+}
+
+int edge_secret_matches(const char *given, const char *secret) {
+    return given && secret && secret[0] && text_equal_secret(text_of(given), text_of(secret));
 }

@@ -15,6 +15,7 @@ executable(
   'scripted_host',
   files(
     'host/application.c',
+    'host/bodies.c',
     'host/certificates.c',
     'host/files.c',
     'host/handlers.c',

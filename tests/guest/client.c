@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -68,4 +69,15 @@ size_t count_in_process(const char *name) {
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
+}
+
+void *allocate_counted(void *user, void *pointer, size_t size) {
+    struct ledger *ledger = user;
+    if (size && --ledger->until_failure == 0)
+        return NULL;
+    ledger->blocks += !pointer - !size;
+    if (size)
+        return realloc(pointer, size);
+    free(pointer);
+    return NULL;
 }

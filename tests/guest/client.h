@@ -23,3 +23,13 @@ const char *fetch(int port, const char *target);
 
 /* The entries of /proc/self/NAME. */
 size_t count_in_process(const char *name);
+
+struct ledger {
+    _Atomic long blocks;
+    _Atomic long until_failure; /* The allocation that counts it down to zero fails. */
+};
+
+edge_allocator allocate_counted;
+
+#define COUNTED(ledger, ...) \
+    EDGE_SERVER(.allocator = allocate_counted, .allocator_user = (ledger), __VA_ARGS__)

@@ -8,25 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-struct ledger {
-    _Atomic long blocks;
-    _Atomic long until_failure; /* The allocation that counts it down to zero fails. */
-};
-
-static void *allocate(void *user, void *pointer, size_t size) {
-    struct ledger *ledger = user;
-    if (size && --ledger->until_failure == 0)
-        return NULL;
-    ledger->blocks += !pointer - !size;
-    if (size)
-        return realloc(pointer, size);
-    free(pointer);
-    return NULL;
-}
-
-#define COUNTED(ledger, ...) \
-    EDGE_SERVER(.allocator = allocate, .allocator_user = (ledger), __VA_ARGS__)
-
 static void thousand_runs_leave_no_block_or_descriptor(void **state) {
     (void)state;
     struct ledger ledger = {0};
@@ -132,7 +113,7 @@ static void near_the_limit_stalled_clients_make_way_for_others(void **state) {
 static void only_a_new_server_takes_an_allocator(void **state) {
     (void)state;
     edge_server *server = edge_server_new(NULL);
-    assert_int_equal(edge_server_configure(server, EDGE_SERVER(.allocator = allocate)),
+    assert_int_equal(edge_server_configure(server, EDGE_SERVER(.allocator = allocate_counted)),
                      EDGE_ERROR_INVALID);
     edge_server_free(server);
     assert_null(edge_server_new(EDGE_SERVER(.memory_limit_bytes = 1)));

@@ -1,5 +1,17 @@
 # Hosts that see only the public API, on real sockets and threads.
-foreach name : ['driving', 'games', 'manners', 'memory', 'misuse', 'parameters', 'relays', 'resources', 'upstreams']
+foreach name : [
+  'config',
+  'driving',
+  'games',
+  'manners',
+  'memory',
+  'misuse',
+  'parameters',
+  'relays',
+  'resources',
+  'timers',
+  'upstreams',
+]
   program = executable(
     'guest_' + name,
     [name + '_test.c', 'client.c'],

@@ -19,19 +19,11 @@ enum {
     INPUT_ROOM = 2 * LONGEST_CREDENTIALS + 64
 };
 
-/* The time taken depends only on the length of `given`, which the client knows already. */
-static bool equal_in_constant_time(struct text given, struct text secret) {
-    volatile unsigned difference = given.length != secret.length;
-    for (size_t i = 0; secret.length && i < given.length; i++)
-        difference |= (unsigned char)(given.data[i] ^ secret.data[i % secret.length]);
-    return difference == 0;
-}
-
 static bool matches_crypt(struct text hash, struct text password) {
 #if FEATURE_BCRYPT
     struct crypt_data scratch = {0};
     const char *made = crypt_rn(password.data, hash.data, &scratch, sizeof scratch);
-    bool matched = made && equal_in_constant_time(text_of(made), hash);
+    bool matched = made && text_equal_secret(text_of(made), hash);
     memory_wipe(&scratch, sizeof scratch);
     return matched;
 #else
@@ -45,7 +37,7 @@ static bool matches_sha1(struct text hash, struct text password, struct buffer *
     buffer_append(input, password);
     buffer_append(input, text_skip(hash, SHA1_SIZE));
     return !input->failed && digest_sha1(buffer_text(input), digest) &&
-           equal_in_constant_time((struct text){digest, sizeof digest}, text_head(hash, SHA1_SIZE));
+           text_equal_secret((struct text){digest, sizeof digest}, text_head(hash, SHA1_SIZE));
 }
 
 /* Digests the input, and empties the buffer for the next round. */
@@ -112,12 +104,12 @@ static bool matches_apr1(struct text hash, struct text password, struct buffer *
     char storage[APR1_DIGEST_LENGTH];
     struct buffer made = buffer_over(storage, sizeof storage);
     encode_apr1(digest, &made);
-    return equal_in_constant_time(buffer_text(&made), expected);
+    return text_equal_secret(buffer_text(&made), expected);
 }
 
 bool password_matches(enum hash_kind kind, struct text hash, struct text password) {
     if (kind == HASH_PLAIN)
-        return equal_in_constant_time(password, hash);
+        return text_equal_secret(password, hash);
     if (kind == HASH_CRYPT)
         return matches_crypt(hash, password);
     char storage[INPUT_ROOM];

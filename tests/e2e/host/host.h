@@ -33,6 +33,7 @@ void add_handlers(edge_server *server);
 void add_application(edge_server *server);
 void add_certificates(edge_server *server, const char *upstream_url);
 void supply_kept_handshake(void);
+void add_bodies(edge_server *server, const char *upstream_url);
 void add_files(edge_server *server);
 void add_sockets(edge_server *server);
 void add_topics(edge_server *server);

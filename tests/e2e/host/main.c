@@ -69,6 +69,7 @@ int main(int count, char **arguments) {
     add_handlers(server);
     add_application(server);
     add_certificates(server, arguments[5]);
+    add_bodies(server, arguments[5]);
     add_files(server);
     add_sockets(server);
     add_sessions(server);
