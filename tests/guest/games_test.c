@@ -37,8 +37,9 @@ static void leave(void *user, edge_websocket *socket, int code, const char *reas
     ((struct game *)user)->too_slow += code == EDGE_WEBSOCKET_TOO_SLOW;
 }
 
-static edge_server *game_server(struct game *game, int64_t workers, int64_t queue_bytes) {
-    edge_server *server = server_saying("ok", EDGE_SERVER(.workers = workers));
+static edge_server *game_server(struct game *game, const edge_server_options *options,
+                                int64_t queue_bytes) {
+    edge_server *server = server_saying("ok", options);
     edge_serve_websocket(edge_location_add(server, EDGE_LOCATION(.exact = "/play")),
                          EDGE_WEBSOCKET(.on_open = join, .on_close = leave, .user = game,
                                         .queue_bytes = queue_bytes));
@@ -81,7 +82,7 @@ static void polling_too_little_costs_no_healthy_player_a_frame(void **state) {
     (void)state;
     static const char frame[1000];
     struct game game = {0};
-    game.server = game_server(&game, 1, 4096);
+    game.server = game_server(&game, NULL, 4096);
     assert_int_equal(edge_open(game.server), EDGE_OK);
     int players[CROWD];
     size_t received[CROWD] = {0};
@@ -132,7 +133,7 @@ static void *publish_numbers(void *argument) {
 static void every_worker_sees_one_order_across_threads_and_a_reload(void **state) {
     (void)state;
     struct game game = {0};
-    game.server = game_server(&game, 4, 0);
+    game.server = game_server(&game, EDGE_SERVER(.workers = 4), 0);
     assert_int_equal(edge_start(game.server), EDGE_OK);
     int players[16];
     for (size_t i = 0; i < 16; i++)
@@ -142,7 +143,7 @@ static void every_worker_sees_one_order_across_threads_and_a_reload(void **state
         publishers[i] = (struct publisher){.server = game.server, .number = (uint16_t)i};
         assert_false(pthread_create(&publishers[i].thread, NULL, publish_numbers, &publishers[i]));
     }
-    edge_server *draft = game_server(&game, 2, 0);
+    edge_server *draft = game_server(&game, EDGE_SERVER(.workers = 2), 0);
     assert_int_equal(edge_reload(game.server, draft), EDGE_OK);
     edge_server_free(draft);
     for (int i = 0; i < MESSAGES; i++) {
@@ -175,7 +176,7 @@ static void the_log_and_a_subscribers_topics_have_limits(void **state) {
     (void)state;
     static const char megabyte[1 << 20];
     struct game game = {0};
-    game.server = game_server(&game, 1, 0);
+    game.server = game_server(&game, NULL, 0);
     int releases = 0;
     const edge_message *large = EDGE_MESSAGE(.bytes = megabyte, .length = sizeof megabyte,
                                              .release = count_release, .release_user = &releases);
@@ -201,6 +202,42 @@ static void the_log_and_a_subscribers_topics_have_limits(void **state) {
                          i < 1024 ? 0 : EDGE_ERROR_FULL);
     }
     end_game(&game, &player, 1);
+}
+
+/* The allocation that brings the count to zero fails. */
+static void *fail_one(void *countdown, void *pointer, size_t size) {
+    if (size)
+        return --*(int *)countdown ? realloc(pointer, size) : NULL;
+    free(pointer);
+    return NULL;
+}
+
+static void no_failed_allocation_loses_a_message_silently(void **state) {
+    (void)state;
+    static const char message[2000];
+    for (int failing = 1, countdown = 0; countdown <= 0; failing++) {
+        struct game game = {0};
+        countdown = 0;
+        game.server =
+            game_server(&game, EDGE_SERVER(.allocator = fail_one, .allocator_user = &countdown), 0);
+        assert_int_equal(edge_open(game.server), EDGE_OK);
+        int player = connect_player(edge_port(game.server), game.server);
+        countdown = failing;
+        int status = edge_websocket_subscribe(game.newest, "new");
+        if (status == EDGE_OK)
+            status = edge_publish(
+                game.server, "new",
+                EDGE_MESSAGE(.bytes = message, .length = sizeof message, .latest = EDGE_ON));
+        poll_until_idle(game.server);
+        if (status != EDGE_OK)
+            assert_int_equal(status, EDGE_ERROR_MEMORY);
+        else if (read_available(player) != 4 + sizeof message)
+            assert_int_equal(edge_websocket_subscribe(game.newest, "new"), EDGE_ERROR_CLOSED);
+        int left = countdown;
+        countdown = 0;
+        end_game(&game, &player, 1);
+        countdown = left;
+    }
 }
 
 static int polls_until_stopped(edge_server *server) {
@@ -270,6 +307,7 @@ int main(void) {
         cmocka_unit_test(polling_too_little_costs_no_healthy_player_a_frame),
         cmocka_unit_test(every_worker_sees_one_order_across_threads_and_a_reload),
         cmocka_unit_test(the_log_and_a_subscribers_topics_have_limits),
+        cmocka_unit_test(no_failed_allocation_loses_a_message_silently),
         cmocka_unit_test(a_stop_with_a_limit_lets_one_request_finish_and_cuts_another),
         cmocka_unit_test(polls_return_while_a_log_that_is_not_read_has_its_last_second),
     };

@@ -5,11 +5,11 @@ import signal
 
 import pytest
 import websockets.asyncio.client
-from websockets.frames import Close, Opcode
+from websockets.frames import Opcode
 
 from harness import host
 from harness.host import CLOSED, INVALID
-from harness.websocket import KEY, UPGRADE, VERSION, connector
+from harness.websocket import connector
 
 
 @pytest.fixture

@@ -109,7 +109,8 @@ def test_the_games_page_joins_and_players_see_each_other_move(edge, network, fol
         player.send_datagram(b"key ArrowLeft")
         return player.datagrams and re.search(rb"0 at -\d+\n1 at 0$", player.datagrams[-1])
 
-    with showing(folder, certificate, f"https://127.0.0.1:{game.endpoint.https_port}/#{digest}", []):
+    page = f"https://127.0.0.1:{game.endpoint.https_port}/#{digest}"
+    with showing(folder, certificate, page, []):
         network.wait(sees_both, 45)
         assert "seat 1: WebTransport" in game.stderr
 
