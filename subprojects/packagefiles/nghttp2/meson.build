@@ -10,15 +10,14 @@ foreach name : [
   sources += files('lib/nghttp2_@0@.c'.format(name))
 endforeach
 
-private_args = [
-  '-D_GNU_SOURCE',
-  '-DBUILDING_NGHTTP2',
-  '-DHAVE_ARPA_INET_H',
-  '-DHAVE_NETINET_IN_H',
-  # Its limits on resets and glitches refill by this clock.
-  '-DHAVE_CLOCK_GETTIME',
-  '-DHAVE_DECL_CLOCK_MONOTONIC=1',
-]
+private_args = ['-D_GNU_SOURCE', '-DBUILDING_NGHTTP2']
+# Its limits on resets and glitches refill by the clock that is named here.
+if host_machine.system() == 'windows'
+  private_args += ['-DHAVE_WINDOWS_H', '-DHAVE_GETTICKCOUNT64']
+else
+  private_args += ['-DHAVE_ARPA_INET_H', '-DHAVE_NETINET_IN_H']
+  private_args += ['-DHAVE_CLOCK_GETTIME', '-DHAVE_DECL_CLOCK_MONOTONIC=1']
+endif
 headers = declare_dependency(
   include_directories: include_directories('lib/includes', is_system: true),
   compile_args: '-DNGHTTP2_STATICLIB',

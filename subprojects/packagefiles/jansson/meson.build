@@ -1,0 +1,25 @@
+# Jansson for Windows. libedge's meson.build compiles `sources`.
+project('jansson', 'c', version: '2.14', license: 'MIT')
+
+sources = []
+foreach name : [
+  'dump', 'error', 'hashtable', 'hashtable_seed', 'load', 'memory', 'pack_unpack', 'strbuffer',
+  'strconv', 'utf', 'value',
+]
+  sources += files('src/@0@.c'.format(name))
+endforeach
+
+configure_file(
+  input: 'src/jansson_config.h.in',
+  output: 'jansson_config.h',
+  configuration: {
+    'json_inline': 'inline',
+    'json_have_long_long': 1,
+    'json_have_localeconv': 1,
+    'json_have_atomic_builtins': 1,
+    'json_have_sync_builtins': 1,
+  },
+)
+
+private_args = ['-DHAVE_STDINT_H', '-DHAVE_ATOMIC_BUILTINS', '-DUSE_WINDOWS_CRYPTOAPI']
+headers = declare_dependency(include_directories: include_directories('.', 'src', is_system: true))
