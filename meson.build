@@ -10,6 +10,9 @@ project(
 cc = meson.get_compiler('c')
 optimised = get_option('optimization') not in ['plain', '0', 'g']
 sanitized = get_option('b_sanitize') != 'none'
+is_windows = host_machine.system() == 'windows'
+is_macos = host_machine.system() == 'darwin'
+is_elf = not is_windows and not is_macos
 
 warnings = cc.get_supported_arguments(
   '-Wconversion',
@@ -26,9 +29,7 @@ warnings = cc.get_supported_arguments(
 )
 code_generation = cc.get_supported_arguments(
   '-fstack-protector-strong',
-  '-fstack-clash-protection',
-  '-ffunction-sections',
-  '-fdata-sections',
+  is_elf ? ['-fstack-clash-protection', '-ffunction-sections', '-fdata-sections'] : [],
 )
 # Fortified calls need the optimiser, and would hide accesses from the sanitizers.
 if optimised and not sanitized
@@ -48,15 +49,17 @@ if get_option('fuzzing')
   code_generation += ['-fsanitize=fuzzer-no-link', '-DFUZZING']
 endif
 add_project_arguments(warnings, code_generation, language: 'c')
-add_project_link_arguments(
-  cc.get_supported_link_arguments(
-    '-Wl,-z,relro',
-    '-Wl,-z,now',
-    '-Wl,-z,noexecstack',
-    '-Wl,--gc-sections',
-  ),
-  language: 'c',
-)
+if is_windows
+  # GCC's other models reach data through shared stubs, which a host's own could replace.
+  add_project_arguments('-mcmodel=small', '-D__USE_MINGW_ANSI_STDIO=1', language: 'c')
+  # Neither the DLL nor a program then needs a DLL of the compiler's.
+  link_options = ['-static', '-fstack-protector-strong', '-Wl,--dynamicbase,--nxcompat,--high-entropy-va']
+elif is_macos
+  link_options = ['-Wl,-dead_strip']
+else
+  link_options = ['-Wl,-z,relro', '-Wl,-z,now', '-Wl,-z,noexecstack', '-Wl,--gc-sections']
+endif
+add_project_link_arguments(cc.get_supported_link_arguments(link_options), language: 'c')
 
 # Features, and the system's libraries. `lib_deps` is what a program that uses libedge links too.
 tls_library = get_option('tls').allowed() ? get_option('tls_library') : 'none'
@@ -80,6 +83,18 @@ features = {
   ).require(tls_has_quic, error_message: get_variable('no_quic', '')).allowed(),
 }
 lib_deps = [dependency('threads'), cc.find_library('m', required: false), tls_headers]
+if is_windows
+  lib_deps += declare_dependency(
+    link_args: ['-lws2_32', '-lntdll', '-lbcrypt', '-lcrypt32', '-ladvapi32', '-liphlpapi'],
+  )
+endif
+# Tests and examples use pthreads, which the library doesn't on Windows.
+posix_threads = is_windows ? cc.find_library('pthread', required: false) : dependency('threads')
+# Windows has no packages of these, so they are bundled there.
+bundled_features = {}
+foreach feature, name : {'dns': 'cares', 'acme': 'jansson'}
+  bundled_features += {feature: is_windows and name not in get_option('system_libraries')}
+endforeach
 foreach feature, package : {
   'bcrypt': 'libxcrypt',
   'gzip': 'zlib',
@@ -100,6 +115,10 @@ foreach feature, package : {
   if feature == 'libmd'
     wanted = wanted.disable_auto_if(features['tls'])
   endif
+  if bundled_features.get(feature, false)
+    features += {feature: wanted.allowed()}
+    continue
+  endif
   library = dependency(package, required: wanted, include_type: 'system')
   features += {feature: library.found()}
   lib_deps += library
@@ -111,7 +130,9 @@ bundled_headers = []
 bundled_archives = []
 quic_helper = tls_library == 'openssl' ? 'ossl' : 'wolfssl'
 foreach bundle : [
-  {'name': 'libev', 'wanted': true, 'packages': []},
+  {'name': 'libev', 'wanted': not is_windows, 'packages': []},
+  {'name': 'cares', 'wanted': features['dns'] and bundled_features['dns']},
+  {'name': 'jansson', 'wanted': features['acme'] and bundled_features['acme']},
   {'name': 'llhttp', 'wanted': true, 'packages': ['libllhttp']},
   {'name': 'nghttp2', 'wanted': features['http2'], 'packages': ['libnghttp2']},
   {'name': 'nghttp3', 'wanted': features['http3'], 'packages': ['libnghttp3']},
@@ -182,7 +203,9 @@ if not meson.is_subproject()
   if get_option('tests')
     subdir('tests')
     subdir('fuzz')
-    subdir('bench')
+    if not is_windows
+      subdir('bench')
+    endif
   endif
 endif
 

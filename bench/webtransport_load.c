@@ -228,7 +228,7 @@ int main(int count, char **arguments) {
             "PORT and SESSIONS are numbers above zero");
 
     struct problem problem;
-    struct io *io = libev_factory.create(libev_factory.user, &memory_system);
+    struct io *io = system_factory.create(system_factory.user, &memory_system);
     load.tls.context =
         tls_client_context_new(&memory_system, &(struct tls_client_options){0}, &problem);
     load.players = calloc(load.count, sizeof *load.players);

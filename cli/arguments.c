@@ -1,7 +1,6 @@
 /* Reading the command line. Short flags are nginx's, and combine as its do. */
 #include "arguments.h"
 
-#include "pid_file.h"
 #include "pool.h"
 
 #include <stdarg.h>
@@ -140,13 +139,18 @@ static bool parse_operand(const char *word, struct arguments *arguments) {
     return true;
 }
 
+static bool is_action(const char *name) {
+    return equal(name, "reload") || equal(name, "reopen") || equal(name, "quit") ||
+           equal(name, "stop");
+}
+
 static bool check_signal(const struct arguments *arguments) {
     if (!arguments->signal)
         return true;
     if (arguments->test || arguments->dump || arguments->version || arguments->list_directives ||
         arguments->help)
         return usage_error("-s goes with no other action");
-    return pid_file_knows(arguments->signal) ||
+    return is_action(arguments->signal) ||
            usage_error("-s takes reload, reopen, quit or stop, not \"%s\"", arguments->signal);
 }
 

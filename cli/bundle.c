@@ -1,9 +1,6 @@
 /* Collecting the parent's messages, and finding them by kind and name. */
 #include "bundle.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 static size_t bucket_of(const char *name) {
     size_t hash = 0;
     while (*name)
@@ -11,7 +8,7 @@ static size_t bucket_of(const char *name) {
     return hash % BUNDLE_BUCKETS;
 }
 
-static void add(struct bundle *bundle, const edge_resource *message) {
+void bundle_add(struct bundle *bundle, const edge_resource *message) {
     struct bundle_item **bucket = &bundle->buckets[bucket_of(message->name)];
     struct bundle_item *item = pool_allocate(&bundle->pool, sizeof *item);
     *item = (struct bundle_item){message, NULL, *bucket};
@@ -20,29 +17,6 @@ static void add(struct bundle *bundle, const edge_resource *message) {
     bundle->last = item;
     for (int64_t i = 0; i < message->descriptor_count; i++)
         bundle->lacks_descriptors |= message->descriptors[i] < 0;
-}
-
-struct bundle *bundle_receive(int socket) {
-    struct bundle *bundle = calloc(1, sizeof *bundle);
-    if (!bundle)
-        exit_out_of_memory();
-    for (const edge_resource *message; (message = message_receive(socket, &bundle->pool));) {
-        bundle->command = (int)message->kind;
-        if (message->kind >= MESSAGE_START)
-            return bundle;
-        add(bundle, message);
-    }
-    bundle_free(bundle);
-    return NULL;
-}
-
-void bundle_free(struct bundle *bundle) {
-    for (const struct bundle_item *item = bundle->first; item; item = item->next)
-        for (int64_t i = 0; i < item->message->descriptor_count; i++)
-            if (item->message->descriptors[i] >= 0)
-                close(item->message->descriptors[i]);
-    pool_release(&bundle->pool);
-    free(bundle);
 }
 
 const edge_resource *bundle_find(void *user, int kind, const char *name) {

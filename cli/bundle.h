@@ -1,8 +1,9 @@
 /* A bundle is all the messages that the root parent has sent for one command. */
 #pragma once
 
-#include "message.h"
 #include "pool.h"
+
+#include <edge/edge.h>
 
 /* With this many, hash chains stay short even with a file for each of 10,000 sites. */
 enum {
@@ -24,11 +25,7 @@ struct bundle_item {
     struct bundle_item *next_in_bucket;
 };
 
-/* Waits for the next command. NULL if the parent has gone. */
-struct bundle *bundle_receive(int socket);
-/* Closes the bundle's descriptors and wipes its bytes. */
-void bundle_free(struct bundle *bundle);
-
+void bundle_add(struct bundle *bundle, const edge_resource *message);
 /* An edge_resource_finder, whose `user` is a bundle or NULL. */
 const edge_resource *bundle_find(void *user, int kind, const char *name);
 /* The log's descriptor, which stays the bundle's, or -1. A NULL path is standard error. */

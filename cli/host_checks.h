@@ -10,6 +10,3 @@ void check_server(struct config *config);
 void check_roots(struct config *config);
 /* Reports an errno value from opening an error log. Returns true if there was no error. */
 bool check_log_error(struct config *config, const char *path, struct position position, int error);
-
-/* Applies worker_rlimit_nofile, or else raises the limit as far as it goes. */
-void set_descriptor_limit(struct config *config);

@@ -2,10 +2,9 @@
 #include "instance.h"
 
 #include "host_checks.h"
-#include "systemd.h"
+#include "system.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 static void log_diagnostics(struct config *config, struct log_set *logs, enum severity severity) {
     for (size_t i = 0; i < config->diagnostics.count; i++) {
@@ -40,7 +39,7 @@ static void explain_failure(struct config *config, int status) {
 }
 
 static void offer_resources(struct config *config, struct bundle *bundle) {
-    systemd_offer_sockets(config->server);
+    offer_managers_sockets(config->server);
     if (!bundle)
         return;
     edge_set_provider(config->server, EDGE_PROVIDER(.find = bundle_find, .user = bundle));
@@ -70,16 +69,10 @@ bool instance_start(struct instance *instance, struct bundle *bundle) {
 }
 
 static bool try_reload(struct instance *instance, struct config *config) {
-    struct rlimit before;
-    bool knows_limit = getrlimit(RLIMIT_NOFILE, &before) == 0;
-    set_descriptor_limit(config);
-    int status = edge_reload(instance->config->server, config->server);
-    if (status == EDGE_OK)
-        return true;
-    explain_failure(config, status);
-    if (knows_limit)
-        setrlimit(RLIMIT_NOFILE, &before);
-    return false;
+    int status = reload_with_limit(instance->config->server, config);
+    if (status != EDGE_OK)
+        explain_failure(config, status);
+    return status == EDGE_OK;
 }
 
 static bool reload_with_log(struct instance *instance, struct config *config,

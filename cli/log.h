@@ -26,5 +26,6 @@ bool log_is_at(const struct log *log, const char *path);
 void log_take_over(struct log *log, struct log *other);
 void log_close(struct log *log);
 
-/* Makes one write, so that lines from several threads or processes never mix. It never waits. */
+/* Makes one write, so that lines from several threads or processes never mix. It waits only on
+ * Windows, for a pipe or a console. */
 void log_line(struct log *log, int64_t level, const char *message);

@@ -2,8 +2,7 @@
 #include "arguments.h"
 #include "commands.h"
 #include "host_checks.h"
-#include "pid_file.h"
-#include "signals.h"
+#include "system.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -70,7 +69,12 @@ static int send_signal(struct config *config, const struct arguments *arguments)
         print_diagnostics(config, SEVERITY_ERROR);
         return EXIT_FAILURE;
     }
-    return pid_file_signal(config->pid_path, arguments->signal) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!config->pid_path) {
+        fputs("edge-cli: -s finds the server by the config's pid directive, and it has none\n",
+              stderr);
+        return EXIT_FAILURE;
+    }
+    return signal_server(config->pid_path, arguments->signal) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Returns as run_server() does. */
@@ -89,9 +93,7 @@ static int act(struct config *config, const struct arguments *arguments) {
     return config_has_errors(config) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int main(int count, char **words) {
-    (void)count;
-    setvbuf(stderr, NULL, _IOLBF, 0);
+static int run(char **words) {
     struct arguments arguments;
     if (!arguments_parse(words, &arguments))
         return EXIT_USAGE;
@@ -102,5 +104,10 @@ int main(int count, char **words) {
         fprintf(stderr, "edge-cli: can't write the output: %s\n", strerror(errno));
         return EXIT_FAILURE;
     }
-    return status < 0 ? signals_die_of(-status) : status;
+    return status;
+}
+
+int main(int count, char **words) {
+    (void)count;
+    return process_finish(run(process_start(words)));
 }

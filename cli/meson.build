@@ -1,35 +1,29 @@
 cli_sources = files(
   'arguments.c',
   'bundle.c',
-  'child.c',
   'config/config.c',
   'config/diagnostics.c',
   'config/excerpt.c',
   'config/shortcuts.c',
-  'control.c',
   'explain.c',
   'host_checks.c',
   'instance.c',
   'log.c',
   'log_set.c',
   'main.c',
-  'message.c',
-  'parent.c',
-  'pid_file.c',
   'pool.c',
-  'run.c',
-  'signals.c',
-  'systemd.c',
-  'user.c',
 )
+subdir(is_windows ? 'windows' : 'posix')
 
 edge_cli = executable(
   'edge-cli',
   cli_sources,
-  c_args: '-D_POSIX_C_SOURCE=200809L',
+  c_args: is_windows ? [] : ['-D_POSIX_C_SOURCE=200809L', is_macos ? '-D_DARWIN_C_SOURCE' : []],
   dependencies: [libedge_dep, dependency('threads')],
   install: true,
 )
 
 install_man('edge-cli.1')
-subdir('service')
+if not is_windows
+  subdir('service')
+endif

@@ -1,6 +1,8 @@
 /* The pool, as a list of the C library's allocations. */
 #include "pool.h"
 
+#include "path.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,7 +52,7 @@ char *pool_format(struct pool *pool, const char *format, ...) {
 }
 
 const char *path_join(struct pool *pool, const char *folder, const char *path) {
-    size_t length = folder && path[0] != '/' ? strlen(folder) : 0;
+    size_t length = folder && !path_is_absolute(path) ? strlen(folder) : 0;
     return length ? pool_format(pool, "%s%s%s", folder, folder[length - 1] == '/' ? "" : "/", path)
                   : path;
 }

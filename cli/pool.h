@@ -6,7 +6,12 @@
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+/* To GCC, "printf" means the system's, and the old C runtime of Windows lacks C99's formats. */
+#ifdef __clang__
 #define FORMATS(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#else
+#define FORMATS(format_index) __attribute__((format(gnu_printf, format_index, (format_index) + 1)))
+#endif
 
 struct pool {
     struct allocation *latest;

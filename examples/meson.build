@@ -7,7 +7,7 @@ foreach example : ['echo', 'game']
     example,
     example + '.c',
     'stream_echo.c',
-    dependencies: [libedge_dep, dependency('threads')],
+    dependencies: [libedge_dep, posix_threads],
   )
 endforeach
 

@@ -47,7 +47,7 @@ configure_file(output: 'edge_features.h', configuration: feature_macros)
 
 # The objects keep their machine code too, so that the unit tests link without the optimiser.
 lto = get_option('lto') and optimised and not sanitized and cc.get_id() == 'gcc'
-lto = lto and not get_option('b_coverage')
+lto = lto and is_elf and not get_option('b_coverage')
 private_includes = [include_directories('.'), public_includes]
 
 internal_archive = static_library(
@@ -68,28 +68,42 @@ internal_dep = declare_dependency(
   dependencies: [bundled_headers, lib_deps],
 )
 
-# Both libraries are made of one object, which holds our code and the bundled libraries and has no
-# global name but edge_*. So a host can link its own libev or wolfSSL, even statically.
-merged_object = custom_target(
-  input: [internal_archive, bundled_archives],
-  output: 'merged.o',
-  command: [
-    cc.cmd_array(),
-    '-r',
-    '-nostdlib',
-    lto ? ['-flto=auto', '-flinker-output=nolto-rel', '-fPIC', code_generation] : [],
-    ['-o', '@OUTPUT@'],
-    ['-Wl,--whole-archive', '@INPUT0@', '-Wl,--no-whole-archive'],
-    ['-Wl,--start-group', bundled_archives, '-Wl,--end-group'],
-  ],
-)
-sealed_object = custom_target(
-  input: merged_object,
-  output: 'edge.o',
-  command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=edge_*', '@INPUT@', '@OUTPUT@'],
-)
-
-libedge_static = static_library('edge', sealed_object, dependencies: lib_deps, install: true)
+if is_macos
+  # Every name but edge_* has hidden visibility, which keeps it out of the shared library.
+  contents = {'link_whole': internal_archive, 'link_with': bundled_archives}
+  sealed_object = []
+  libedge_static = static_library(
+    'edge',
+    link_whole: [internal_archive, bundled_archives],
+    dependencies: lib_deps,
+    install: true,
+  )
+else
+  contents = {}
+  # Both libraries are made of one object, which holds our code and the bundled libraries and has no
+  # global name but edge_*. So a host can link its own libev or wolfSSL, even statically.
+  merged_object = custom_target(
+    input: [internal_archive, bundled_archives],
+    output: 'merged.o',
+    command: [
+      cc.cmd_array(),
+      '-r',
+      '-nostdlib',
+      lto ? ['-flto=auto', '-flinker-output=nolto-rel', '-fPIC', code_generation] : [],
+      ['-o', '@OUTPUT@'],
+      ['-Wl,--whole-archive', '@INPUT0@', '-Wl,--no-whole-archive'],
+      ['-Wl,--start-group', bundled_archives, '-Wl,--end-group'],
+      # A host's own link would otherwise have to name mingw-w64's library for stack protection.
+      is_windows ? ['-static', '-lssp'] : [],
+    ],
+  )
+  sealed_object = custom_target(
+    input: merged_object,
+    output: 'edge.o',
+    command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=edge_*', '@INPUT@', '@OUTPUT@'],
+  )
+  libedge_static = static_library('edge', sealed_object, dependencies: lib_deps, install: true)
+endif
 libedge_shared = shared_library(
   'edge',
   sealed_object,
@@ -97,6 +111,7 @@ libedge_shared = shared_library(
   link_language: 'c',
   version: meson.project_version(),
   install: true,
+  kwargs: contents,
 )
 
 import('pkgconfig').generate(

@@ -1,9 +1,10 @@
 /* From the command line to a loaded config. */
 #include "config/config.h"
 
-#include <errno.h>
+#include "path.h"
+#include "system.h"
+
 #include <stdlib.h>
-#include <unistd.h>
 
 struct config *config_new(void) {
     struct config *config = calloc(1, sizeof *config);
@@ -109,12 +110,12 @@ static const char *name_config(struct config *config, const struct arguments *ar
     }
     const char *path = path_join(&config->pool, arguments->prefix,
                                  arguments->config_file ? arguments->config_file : "edge.conf");
-    const char *slash = strrchr(path, '/');
-    if (slash && !arguments->prefix)
-        config->directory = pool_copy(&config->pool, path, (size_t)(slash - path) + 1);
-    if (!arguments->config_file && !config->find && access(path, F_OK) != 0)
+    if (path_folder_length(path) && !arguments->prefix)
+        config->directory = pool_copy(&config->pool, path, path_folder_length(path));
+    int error = arguments->config_file || config->find ? 0 : check_path(path, false);
+    if (error)
         config_error(config, NO_POSITION, "can't read \"%s\": %s; see edge-cli --help", path,
-                     strerror(errno));
+                     strerror(error));
     return path;
 }
 
@@ -127,7 +128,7 @@ static const char *first_log_path(struct config *config, const char *name) {
 
 const char *config_load(struct config *config, const struct arguments *arguments) {
     config->directory = arguments->prefix;
-    config->started_as_root |= geteuid() == 0;
+    config->started_as_root |= process_is_root();
     /* The library's default depends on the user, and the serving process is no longer root. */
     if (config->started_as_root)
         edge_set_acme(edge_server_scope(config->server),

@@ -1,8 +1,7 @@
 /* Writing the config that a command stands for. -T shows it. */
 #include "config/config.h"
 
-#include <errno.h>
-#include <sys/stat.h>
+#include "system.h"
 
 /* A directive whose argument is taken literally, whatever it holds. */
 static const char *directive(struct pool *pool, const char *start, const char *argument) {
@@ -22,8 +21,7 @@ static const char *listen_on(struct pool *pool, const char *address) {
 
 static void check_directory(struct config *config, const char *directory) {
     const char *path = path_join(&config->pool, config->directory, directory);
-    struct stat status;
-    int error = stat(path, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    int error = check_path(path, true);
     if (error)
         config_error(config, NO_POSITION, "can't serve \"%s\": %s", path, strerror(error));
 }

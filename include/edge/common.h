@@ -26,7 +26,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+/* A DLL needs no mark: its functions are reached through its import library. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #define EDGE_API __attribute__((visibility("default")))
 #else
 #define EDGE_API
@@ -37,6 +38,16 @@ extern "C" {
 #endif
 
 typedef struct edge_server edge_server;
+
+/* A socket as the system's own calls take it: a descriptor, or on Windows a SOCKET. */
+#ifdef _WIN32
+typedef uintptr_t edge_socket;
+#else
+typedef int edge_socket;
+#endif
+
+/* It is INVALID_SOCKET on Windows, and -1 elsewhere. */
+#define EDGE_NO_SOCKET ((edge_socket)-1)
 
 /* The server's own scope, a site, a location, an upstream and so on. Its server owns it. */
 typedef struct edge_scope edge_scope;

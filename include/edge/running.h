@@ -81,7 +81,7 @@ enum {
 };
 
 /* Watch for these events, level-triggered, in place of any before. With none, stop watching. */
-typedef void edge_watch_callback(void *user, int descriptor, int events);
+typedef void edge_watch_callback(void *user, edge_socket descriptor, int events);
 /* Call edge_process() once after this long, in place of any earlier request. If negative, don't. */
 typedef void edge_timer_callback(void *user, int64_t delay_ms);
 
@@ -99,11 +99,11 @@ typedef struct edge_loop_options {
 EDGE_API int edge_attach(edge_server *server, const edge_loop_options *loop);
 
 /*
- * Tells an attached server that a descriptor has events, counting an error as both; or, with a
- * negative one, that its timer has fired. Returns as edge_poll() does. By EDGE_STOPPED, every watch
- * and the timer have been cancelled.
+ * Tells an attached server that a descriptor has events, counting an error as both; or, with
+ * EDGE_NO_SOCKET, that its timer has fired. Returns as edge_poll() does. By EDGE_STOPPED, every
+ * watch and the timer have been cancelled.
  */
-EDGE_API int edge_process(edge_server *server, int descriptor, int events);
+EDGE_API int edge_process(edge_server *server, edge_socket descriptor, int events);
 
 typedef struct edge_socket_options {
     size_t size;

@@ -3,10 +3,17 @@
 
 #include <stddef.h>
 
+/* To GCC, "printf" means the system's, and the old C runtime of Windows lacks C99's formats. */
+#if defined(__clang__)
+#define PRINTF_DIALECT printf
+#else
+#define PRINTF_DIALECT gnu_printf
+#endif
+
 #if defined(__GNUC__)
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_index, first_argument) \
-    __attribute__((format(printf, format_index, first_argument)))
+    __attribute__((format(PRINTF_DIALECT, format_index, first_argument)))
 #else
 #define MUST_USE
 #define PRINTF_LIKE(format_index, first_argument)

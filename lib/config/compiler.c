@@ -4,6 +4,7 @@
 #include "config/memory_files.h"
 #include "config/provider.h"
 #include "io/error.h"
+#include "io/path.h"
 #include "io/system.h"
 #include "proto/tls/tls.h"
 
@@ -84,7 +85,7 @@ bool compile_put(struct compiler *compiler, struct table *table, struct text key
 }
 
 const char *compile_path(struct compiler *compiler, const char *path) {
-    if (path[0] == '/')
+    if (path_is_absolute(text_of(path)))
         return path;
     struct text base = compiler->snapshot->base_directory;
     return checked(compiler, arena_join(compiler->arena, base, text_of(path))).data;

@@ -3,6 +3,7 @@
 
 #include "config/memory_files.h"
 #include "config/topics.h"
+#include "io/path.h"
 
 const char *draft_base_directory(const struct draft *draft) {
     const char *base = NULL;
@@ -14,7 +15,8 @@ const char *draft_base_directory(const struct draft *draft) {
 }
 
 const char *draft_path(struct draft *draft, const char *folder, const char *path) {
-    if (!path || !folder || !folder[0] || path[0] == '/' || path_is_in_memory(text_of(path)))
+    if (!path || !folder || !folder[0] || path_is_absolute(text_of(path)) ||
+        path_is_in_memory(text_of(path)))
         return path;
     struct text start = text_of(folder);
     if (!text_ends_with(start, TEXT("/")))

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "config/compiler.h"
+#include "io/path.h"
 
 /* A request that sets any of these names needs a pointer for every 16 of them. */
 enum {
@@ -23,6 +24,11 @@ struct text template_directory(const struct template *template) {
     struct text path = text_head(first->text, text_find(first->text, '?'));
     size_t slash = text_find_last(path, '/');
     return slash < path.length ? text_head(path, slash + 1) : TEXT("");
+}
+
+struct text template_folder(const struct template *template) {
+    const struct template_part *first = template->parts.items;
+    return first && first->kind == PART_LITERAL ? path_folder(first->text) : TEXT("");
 }
 
 static struct slot *slot_named(struct compiler *compiler, struct text name) {

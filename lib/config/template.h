@@ -49,6 +49,8 @@ struct pattern {
 struct text template_literal(const struct template *template);
 /* The part before the first variable, up to its last slash. */
 struct text template_directory(const struct template *template);
+/* The same for a path in the file system, whose separators are the system's. */
+struct text template_folder(const struct template *template);
 
 struct compiler;
 

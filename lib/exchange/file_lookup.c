@@ -138,10 +138,10 @@ static bool remember(struct exchange *exchange, struct open_file *file) {
 }
 
 /* On entry, `*found` is the cache's entry for the key, or NULL. */
-static lookup_result open_afresh(struct exchange *exchange, struct text key, enum link_policy links,
-                                 size_t trusted, struct open_file **found) {
+static lookup_result open_afresh(struct exchange *exchange, struct text key,
+                                 const struct file_name *rules, struct open_file **found) {
     struct open_file *replaced = *found;
-    struct open_file *file = open_file_new(exchange->arena.memory, key, links, trusted);
+    struct open_file *file = open_file_new(exchange->arena.memory, key, rules);
     if (!file)
         return 503;
     bool remembered = remember(exchange, file);
@@ -159,7 +159,8 @@ static lookup_result open_afresh(struct exchange *exchange, struct text key, enu
 
 static lookup_result find_in_memory(struct exchange *exchange, struct text path,
                                     struct open_file **found) {
-    struct open_file *file = open_file_new(exchange->arena.memory, TEXT("\0"), LINKS_FOLLOWED, 0);
+    struct open_file *file =
+        open_file_new(exchange->arena.memory, TEXT("\0"), &(struct file_name){0});
     if (!file)
         return 503;
     struct lease *lease = exchange->session.lease;
@@ -193,12 +194,11 @@ static bool yield_once(struct exchange *exchange) {
 }
 
 static lookup_result find_in_cache(struct exchange *exchange, struct text key,
-                                   enum link_policy links, size_t trusted,
-                                   struct open_file **file) {
+                                   const struct file_name *rules, struct open_file **file) {
     struct open_file *entry = *file =
         uses_cache(exchange) ? file_cache_find(cache_of(exchange), key) : NULL;
     if (!entry)
-        return open_afresh(exchange, key, links, trusted, file);
+        return open_afresh(exchange, key, rules, file);
     if (needs_no_check(exchange, entry))
         return remember(exchange, entry) ? 0 : 503;
     if (yield_once(exchange))
@@ -208,7 +208,7 @@ static lookup_result find_in_cache(struct exchange *exchange, struct text key,
         return remember(exchange, job->file) ? await_job(exchange->lookups, job) : 503;
     if (file_cache_confirm(cache_of(exchange), entry))
         return remember(exchange, entry) ? 0 : 503;
-    return open_afresh(exchange, key, links, trusted, file);
+    return open_afresh(exchange, key, rules, file);
 }
 
 /* An exchange that has waited for something else, such as an upstream, may expect new files. */
@@ -222,8 +222,8 @@ static void renew_sequence(struct file_lookups *lookups) {
     lookups->active_at = now;
 }
 
-static lookup_result find(struct exchange *exchange, struct text key, enum link_policy links,
-                          size_t trusted, struct open_file **file) {
+static lookup_result find(struct exchange *exchange, struct text key, const struct file_name *rules,
+                          struct open_file **file) {
     struct file_lookups *lookups = exchange->lookups;
     if (lookups->pending)
         return LOOKUP_PENDING;
@@ -233,7 +233,7 @@ static lookup_result find(struct exchange *exchange, struct text key, enum link_
         if (text_equal((*file)->key, key))
             return 0;
     }
-    return find_in_cache(exchange, key, links, trusted, file);
+    return find_in_cache(exchange, key, rules, file);
 }
 
 static size_t trusted_length(struct exchange *exchange, struct text mapped) {
@@ -261,11 +261,15 @@ lookup_result file_look_up(struct exchange *exchange, struct text mapped, struct
     enum link_policy links = symlinks == EDGE_SYMLINKS_FOLLOW   ? LINKS_FOLLOWED
                              : symlinks == EDGE_SYMLINKS_REFUSE ? LINKS_REFUSED
                                                                 : LINKS_OF_SAME_OWNER;
-    size_t trusted = links == LINKS_FOLLOWED ? 0 : trusted_length(exchange, mapped);
+    struct file_name rules = {
+        .links = links,
+        .trusted = links == LINKS_FOLLOWED ? 0 : trusted_length(exchange, mapped),
+        .requested = mapped.length - file_configured_length(exchange, mapped),
+    };
     char storage[FILE_KEY_SIZE];
     struct buffer key = buffer_over(storage, sizeof storage);
-    file_key_write(mapped, links, trusted, &key);
-    lookup_result result = find(exchange, buffer_text(&key), links, trusted, file);
+    file_key_write(mapped, &rules, &key);
+    lookup_result result = find(exchange, buffer_text(&key), &rules, file);
     exchange->lookups->is_interrupted = result == LOOKUP_PENDING;
     return result;
 }

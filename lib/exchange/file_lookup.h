@@ -31,3 +31,6 @@ MUST_USE lookup_result file_map(struct exchange *exchange, struct text path, str
 /* The file, whose lookup may have failed, is valid until the exchange ends. */
 MUST_USE lookup_result file_look_up(struct exchange *exchange, struct text mapped,
                                     struct open_file **file);
+
+/* How much of a mapped path's start the configuration wrote, as a root or a base directory. */
+size_t file_configured_length(const struct exchange *exchange, struct text mapped);

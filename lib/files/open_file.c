@@ -1,10 +1,12 @@
 /* Creating an open file, its validators, and the HTTP status for its error. */
 #include "files/open_file.h"
 
-void file_key_write(struct text path, enum link_policy links, size_t trusted, struct buffer *key) {
-    char policy[] = {'\0', (char)links, (char)(trusted >> 8), (char)trusted};
+void file_key_write(struct text path, const struct file_name *rules, struct buffer *key) {
+    const uint16_t numbers[] = {(uint16_t)rules->links, (uint16_t)rules->trusted,
+                                (uint16_t)rules->requested};
     buffer_append(key, path);
-    buffer_append(key, (struct text){policy, sizeof policy});
+    buffer_append_byte(key, '\0');
+    buffer_append(key, text_of_bytes(numbers, sizeof numbers));
 }
 
 static void destroy(struct block *block) {
@@ -19,7 +21,7 @@ static void destroy(struct block *block) {
 }
 
 struct open_file *open_file_new(const struct memory *memory, struct text key,
-                                enum link_policy links, size_t trusted) {
+                                const struct file_name *rules) {
     struct open_file *file = memory_alloc(memory, sizeof *file + key.length);
     if (!file)
         return NULL;
@@ -27,7 +29,7 @@ struct open_file *open_file_new(const struct memory *memory, struct text key,
         .block = {destroy, 1, BLOCK_IN_MEMORY},
         .memory = memory,
         .error = IO_AGAIN,
-        .name = {file->key_storage, links, trusted},
+        .name = {file->key_storage, rules->links, rules->trusted, rules->requested},
         .key = {file->key_storage, key.length},
     };
     memcpy(file->key_storage, key.data, key.length);

@@ -41,12 +41,12 @@ enum {
     FILE_KEY_SIZE = LONGEST_FILE_PATH + 8
 };
 
-/* A key starts with the path and a NUL. */
-void file_key_write(struct text path, enum link_policy links, size_t trusted, struct buffer *key);
+/* A key starts with the path and a NUL. Here and below, the path in `rules` is ignored. */
+void file_key_write(struct text path, const struct file_name *rules, struct buffer *key);
 
 /* Creates a file that has yet to be looked up. The caller holds the only reference. */
 MUST_USE struct open_file *open_file_new(const struct memory *memory, struct text key,
-                                         enum link_policy links, size_t trusted);
+                                         const struct file_name *rules);
 /* Records the outcome of a lookup that was given the file's `name` and `status`. */
 void open_file_settle(struct open_file *file, int error, uint64_t now);
 

@@ -5,8 +5,8 @@
 
 #include <edge/running.h>
 
-/* The default, which waits with libev. */
-extern const struct io_factory libev_factory;
+/* The default, which waits with libev, or on Windows with an I/O completion port. */
+extern const struct io_factory system_factory;
 
 /* Leaves all waiting to the host's own event loop. */
 MUST_USE struct io *host_backend_new(const struct memory *memory, const edge_loop_options *host);

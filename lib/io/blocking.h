@@ -15,10 +15,16 @@ MUST_USE int blocking_glob(const char *pattern, struct buffer *paths);
 
 /*
  * Reads the system's trusted CAs, as PEM, into a new buffer that the caller releases in any case.
- * SSL_CERT_FILE and SSL_CERT_DIR move them, as they do for OpenSSL.
+ * SSL_CERT_FILE moves them, as it does for OpenSSL, and so does SSL_CERT_DIR except on Windows.
  */
 MUST_USE bool blocking_read_authorities(const struct memory *memory, struct buffer *contents,
                                         struct problem *problem);
+
+/* Each system's part of that. It appends, and returns zero or a negated errno value. */
+MUST_USE int system_read_authorities(struct buffer *contents);
+
+/* Appends an environment variable, in UTF-8 on Windows. False if it isn't set. */
+bool environment_append(const char *name, struct buffer *value);
 
 /* Fills in up to `capacity` distinct addresses, without ports, and returns how many. */
 MUST_USE size_t blocking_resolve(const char *name, struct address *addresses, size_t capacity,

@@ -1,5 +1,5 @@
 /* Drives c-ares with a backend's watches. */
-#include "io/posix/posix.h"
+#include "io/native.h"
 
 #include "base/cursor.h"
 #include "io/dns.h"
@@ -56,7 +56,7 @@ static struct dns_socket *socket_for(struct dns *dns, int descriptor) {
 
 static void on_socket_state(void *user, ares_socket_t descriptor, int readable, int writable) {
     struct dns *dns = user;
-    struct dns_socket *socket = socket_for(dns, descriptor);
+    struct dns_socket *socket = socket_for(dns, (int)descriptor);
     if (socket)
         io_watch(dns->io, &socket->watch,
                  (readable ? IO_READABLE : 0U) | (writable ? IO_WRITABLE : 0U));
@@ -258,7 +258,7 @@ void dns_look_up_service(struct dns *dns, const char *name, struct dns_service_q
 uint64_t dns_process(struct dns *dns) {
     for (struct dns_socket *socket = dns->sockets; socket < dns->sockets + MOST_SOCKETS; socket++) {
         unsigned events = socket->events & socket->watch.wanted;
-        int descriptor = socket->watch.descriptor;
+        ares_socket_t descriptor = (ares_socket_t)socket->watch.descriptor;
         socket->events = 0;
         if (events)
             ares_process_fd(dns->channel, events & IO_READABLE ? descriptor : ARES_SOCKET_BAD,

@@ -16,6 +16,8 @@ struct file_name {
     const char *path;
     enum link_policy links;
     size_t trusted; /* Links in this many leading bytes are followed regardless. */
+    /* This many final bytes may be a client's. They must be spelled as the file system has them. */
+    size_t requested;
 };
 
 struct file_status {

@@ -6,6 +6,10 @@
 
 #include "base/buffer.h"
 
+#define FOLDER_LOCK_FILE "lock"
+/* One name is enough, since there is one writer at a time. */
+#define FOLDER_UNFINISHED_FILE "unfinished"
+
 struct folder {
     int descriptor;
     int lock;
@@ -42,5 +46,5 @@ int folder_list(const struct folder *folder, void (*visit)(void *user, const cha
  */
 MUST_USE int folder_hand_over(const char *parent, const char *name, uint32_t user, uint32_t group);
 
-/* Appends /var/lib for root, else the user's XDG state folder. False if the user has none. */
+/* Appends /var/lib for root, else the user's XDG state folder, or %LOCALAPPDATA%. False if none. */
 MUST_USE bool folder_for_state(struct buffer *path);

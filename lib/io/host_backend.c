@@ -73,7 +73,7 @@ static void host_watch(struct io *io, struct io_watch *watch, unsigned events) {
         unchain(bucket, watch);
     unsigned after = wanted_of(self, watch->descriptor);
     if (after != before)
-        self->host.watch(self->host.user, watch->descriptor, (int)after);
+        self->host.watch(self->host.user, (edge_socket)watch->descriptor, (int)after);
 }
 
 void host_backend_report(struct io *io, int descriptor, unsigned events) {

@@ -35,7 +35,9 @@ enum {
     /* The most that one GSO batch may hold when it is sent. */
     GSO_BATCH_BYTES = 65000,
     /* How many GSO batches one call moves at most. */
-    DATAGRAM_BATCH = 32
+    DATAGRAM_BATCH = 32,
+    /* Many peers share a bound socket, and burst together. The system may cap this size. */
+    SHARED_DATAGRAM_BUFFER_BYTES = 4 * 1024 * 1024
 };
 
 /* One datagram, or a GSO batch of them between the same addresses. */

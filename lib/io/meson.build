@@ -1,3 +1,3 @@
-lib_sources += files('error.c', 'host_backend.c', 'libev_backend.c')
+lib_sources += files('authorities.c', 'host_backend.c', 'native_address.c', 'splice.c')
 lib_sources += files(features['dns'] ? 'dns.c' : 'dns_absent.c')
-subdir('posix')
+subdir(is_windows ? 'windows' : 'posix')

@@ -12,6 +12,8 @@ int system_zone_minutes(int64_t seconds);
 void system_format_time(int64_t seconds, bool is_local, const char *format, struct buffer *out);
 bool system_random(struct io *io, void *bytes, size_t count);
 
+/* Whether several sockets can be bound to one address. If not, listeners have only one each. */
+bool system_has_socket_groups(void);
 int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *sockets,
                   size_t count);
 int system_probe(struct io *io, const struct endpoint *endpoint);
@@ -54,6 +56,7 @@ ptrdiff_t system_send(struct io *io, int socket, const struct datagram *datagram
 
 /* Whether the socket is bound to the endpoint, for datagrams or listening. Port 0 matches any. */
 bool socket_is_bound_to(int descriptor, const struct endpoint *endpoint, bool datagrams);
+MUST_USE int socket_duplicate(int socket);
 /* Returns a duplicate that is set up like our own listeners, and writes back the port. */
 MUST_USE int socket_adopt(int descriptor, struct address *address, bool datagrams,
                           enum fragmentation fragmentation);

@@ -3,6 +3,7 @@
 
 #include "exchange/file_lookup.h"
 #include "exchange/variables.h"
+#include "io/path.h"
 
 static bool is_of_kind(const struct open_file *file, int kind) {
     /* A flag file, such as one for maintenance, is often readable only by root. */
@@ -27,11 +28,10 @@ static lookup_result place_file(struct exchange *exchange, const struct template
     if (file_map(exchange, TEXT(""), &root) == 500)
         return 500;
     bool is_under_root = root.length && text_starts_with(*path, root);
-    size_t fixed = MAX(is_under_root ? root.length : 0, template_directory(template).length);
-    if (!path->length || text_contains(*path, '\0') ||
-        uri_has_parent_segment(text_skip(*path, fixed)))
+    size_t fixed = MAX(is_under_root ? root.length : 0, template_folder(template).length);
+    if (!path->length || path_strays(*path, fixed))
         return 404;
-    if (!is_under_root && !text_starts_with(*path, TEXT("/")))
+    if (!is_under_root && !path_is_absolute(*path))
         *path =
             arena_join(&exchange->arena, exchange->session.lease->snapshot->base_directory, *path);
     return path->data ? 0 : 500;

@@ -1,8 +1,6 @@
 /* Environment variables in arguments. A value is text: never syntax, and never a variable. */
 #include "reader/parser.h"
 
-#include <stdlib.h>
-
 static const char opening[] = "${env:";
 static const char name_bytes[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
@@ -35,7 +33,8 @@ static const char *expand_reference(struct parser *parser, struct position posit
         return NULL;
     }
     const char *name = pool_copy(parser->pool, rest, length);
-    const char *value = getenv(name);
+    const struct reader_setup *setup = parser->pool->setup;
+    const char *value = setup->find_variable(setup->user, name);
     if (!value && !fallback) {
         parser_fail(parser, position,
                     "the environment variable %s is not set; set it, or write ${env:%s:-default}",

@@ -7,10 +7,17 @@
 #include "reader/reader.h"
 
 #include <setjmp.h>
+#include <stdio.h>
 #include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+/* mingw-w64 names its own dialect, since the old C runtime of Windows lacks C99's formats. */
+#ifdef __MINGW_PRINTF_FORMAT
+#define PRINTF_LIKE(format_index, first) \
+    __attribute__((format(__MINGW_PRINTF_FORMAT, format_index, first)))
+#else
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+#endif
 
 struct pool {
     const struct reader_setup *setup; /* Has the allocator. */

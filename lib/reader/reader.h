@@ -37,6 +37,9 @@ struct reader_setup {
      * reason why it can't, or NULL.
      */
     const char *(*fetch)(void *user, int kind, const char *name, struct reader_file *file);
+    /* The system's own view of a path, and of an environment variable, which is NULL if unset. */
+    bool (*is_absolute)(const char *path);
+    const char *(*find_variable)(void *user, const char *name);
     edge_diagnostic_sink *report;
     void *user;
 };

@@ -95,7 +95,7 @@ const char *source_list(struct sources *sources, const char *pattern, struct bui
 }
 
 const char *path_join(struct pool *pool, const char *directory, const char *path) {
-    if (!directory || !directory[0] || path_is_whole(path))
+    if (!directory || !directory[0] || path_is_whole(pool, path))
         return path;
     bool has_slash = directory[strlen(directory) - 1] == '/';
     return pool_format(pool, "%s%s%s", directory, has_slash ? "" : "/", path);

@@ -40,8 +40,8 @@ struct source *source_add(struct sources *sources, const char *name, const char 
 /* Gives the paths that match a pattern, each with its NUL. Returns why it can't, or NULL. */
 const char *source_list(struct sources *sources, const char *pattern, struct builder *paths);
 
-static inline bool path_is_whole(const char *path) {
-    return path[0] == '/' || after_prefix(path, "memory:");
+static inline bool path_is_whole(const struct pool *pool, const char *path) {
+    return pool->setup->is_absolute(path) || after_prefix(path, "memory:");
 }
 
 /* Resolves a relative `path` against `directory`, which may be NULL. */

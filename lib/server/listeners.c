@@ -2,7 +2,6 @@
 #include "server/listeners.h"
 
 #include "config/provider.h"
-#include "io/deputy.h"
 #include "io/error.h"
 #include "io/system.h"
 #include "sites/sites.h"
@@ -135,7 +134,7 @@ static int borrow_sockets(struct shared_listener *listener, const struct binding
     listener->is_borrowed = true;
     for (size_t i = 0; i < listener->socket_count; i++) {
         int copy = socket_is_bound_to(sockets[i], &binding->endpoint, binding->udp)
-                       ? descriptor_duplicate(sockets[i])
+                       ? socket_duplicate(sockets[i])
                        : -ENOTSOCK;
         if (copy < 0) {
             listener->socket_count = i;
@@ -177,9 +176,11 @@ static int open_listener(const struct listening *listening, const struct binding
     struct listeners *listeners = listening->listeners;
     int offered = offered_socket(listening->snapshot, binding);
     const edge_resource *provided = provided_sockets(listening->snapshot, binding);
-    size_t count = provided                      ? (size_t)provided->descriptor_count
-                   : offered == IO_NO_DESCRIPTOR ? listening->sockets_each
-                                                 : 1;
+    bool is_grouped = offered == IO_NO_DESCRIPTOR &&
+                      (!listening->io->backend->has_system_sockets || system_has_socket_groups());
+    size_t count = provided     ? (size_t)provided->descriptor_count
+                   : is_grouped ? listening->sockets_each
+                                : 1;
     struct shared_listener *listener = shared_listener_new(listeners, binding, count);
     if (!listener)
         return -ENOMEM;

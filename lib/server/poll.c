@@ -94,7 +94,7 @@ int edge_poll(edge_server *server, const edge_poll_options *options) {
     return status == EDGE_OK && turn.is_busy && own.report_busy == EDGE_ON ? EDGE_BUSY : status;
 }
 
-int edge_process(edge_server *server, int descriptor, int events) {
+int edge_process(edge_server *server, edge_socket descriptor, int events) {
     if (!server)
         return EDGE_ERROR_INVALID;
     struct turn turn = {0};
@@ -102,7 +102,7 @@ int edge_process(edge_server *server, int descriptor, int events) {
         return EDGE_ERROR_STATE;
     struct loop *loop = &turn.worker->loop;
     turn.budget = budget_of(server->runtime->host_loop.budget_us);
-    host_backend_report(loop->io, descriptor, (unsigned)events);
+    host_backend_report(loop->io, (int)descriptor, (unsigned)events);
     thread_run_without_sigpipe(run_turn, &turn);
     if (turn.is_awake)
         host_backend_set_deadline(loop->io,

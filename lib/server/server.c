@@ -147,11 +147,11 @@ static edge_server *server_in_memory_of(const edge_server_options *options) {
                                ? (struct memory){options->allocator, options->allocator_user}
                                : memory_system;
     if (options->memory_limit_bytes <= 0)
-        return server_new(&source, libev_factory);
+        return server_new(&source, system_factory);
     struct memory quota;
     if (!quota_open(&quota, &source, (size_t)MIN((uint64_t)options->memory_limit_bytes, SIZE_MAX)))
         return NULL;
-    edge_server *server = server_new(&quota, libev_factory);
+    edge_server *server = server_new(&quota, system_factory);
     quota_release(&quota);
     return server;
 }

@@ -14,6 +14,8 @@ COMPILERS = (
     "clang -x c++ -std=c++17",
     "clang -x c -std=c11 -Wpadded --target=x86_64-linux-gnu",
     "clang -x c -std=c11 -Wpadded --target=armv7-none-eabi",
+    "clang -x c -std=c11 -Wpadded --target=x86_64-pc-windows-msvc",
+    "clang -x c++ -std=c++17 --target=x86_64-pc-windows-msvc",
 )
 # Clang warns of padding only in a struct whose layout it has had to compute.
 LAY_OUT_EVERY_STRUCT = ["-Xclang", "-fdump-record-layouts-complete"]

@@ -21,7 +21,8 @@ PROJECT_FOLDERS = ("cli", "docs", "examples", "fuzz", "include", "lib", "scripts
 POSIX_HEADER = re.compile(
     r"(arpa|asm|linux|net|netinet|sys)/.*|(aio|alloca|dirent|dlfcn|endian|ev|fcntl|fnmatch|ftw"
     r"|getopt|glob|grp|iconv|ifaddrs|langinfo|libgen|malloc|mqueue|netdb|poll|pthread|pwd|regex"
-    r"|resolv|sched|search|semaphore|spawn|strings|syslog|termios|unistd|utime|wordexp)\.h"
+    r"|resolv|sched|search|semaphore|spawn|strings|syslog|termios|unistd|utime|wordexp"
+    r"|io|mswsock|process|windows|winsock2|ws2tcpip)\.h"
 )
 
 

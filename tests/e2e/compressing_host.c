@@ -14,6 +14,7 @@ int main(int count, char **arguments) {
     if (count != 3)
         return 2;
     server = edge_server_new(NULL);
+    signal(SIGINT, stop);
     signal(SIGTERM, stop);
     edge_listen(server, EDGE_LISTEN(.address = arguments[1]));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .proxy_pass = arguments[2]));

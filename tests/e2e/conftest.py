@@ -9,9 +9,28 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness import wine
 from harness.ports import Endpoint, PortPool
 from harness.servers import Launcher
+from harness.settings import WINDOWS
 from harness.webtransport import Network
+
+
+def pytest_configure(config):
+    if WINDOWS and not hasattr(config, "workerinput"):
+        wine.prepare()
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out the tests that are for the other system."""
+
+    def applies(item):
+        if WINDOWS:
+            return not wine.is_excused(item.path, item.name)
+        return not item.get_closest_marker("windows")
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
 
 
 def pytest_generate_tests(metafunc):

@@ -1,5 +1,5 @@
 # Loaded into edge-cli ahead of the sanitizers' runtime, so they can't use it.
-foreach name : ['full_disk', 'no_proc', 'stalled_disk']
+foreach name : is_windows ? [] : ['full_disk', 'no_proc', 'stalled_disk']
   shared_module(
     name,
     name + '.c',
@@ -24,7 +24,7 @@ executable(
     'host/sessions.c', 'host/sockets.c',
     'host/topics.c',
   ),
-  dependencies: [libedge_dep, dependency('threads')],
+  dependencies: [libedge_dep, posix_threads],
 )
 if features['tls']
   executable('judge_chains', 'judge_chains.c', dependencies: internal_dep)

@@ -12,6 +12,9 @@ foreach name : [
   'timers',
   'upstreams',
 ]
+  if 'guest_' + name in excused
+    continue
+  endif
   program = executable(
     'guest_' + name,
     [name + '_test.c', 'client.c'],
@@ -29,4 +32,16 @@ if tls_library == 'openssl'
     dependencies: [libedge_dep, cmocka, openssl],
   )
   test('guest_beside_openssl', program, suite: 'threads', timeout: 300)
+endif
+
+if is_windows
+  program = executable(
+    'guest_windows',
+    'windows_test.c',
+    include_directories: public_includes,
+    link_with: libedge_shared,
+    link_args: '-lws2_32',
+    dependencies: cmocka,
+  )
+  test('guest_windows', program, suite: 'threads', timeout: 300)
 endif

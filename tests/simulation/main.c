@@ -13,18 +13,22 @@
 static char whereabouts[64];
 
 static void say_where(int number) {
-    ptrdiff_t ignored = write(STDERR_FILENO, whereabouts, strlen(whereabouts));
+    ptrdiff_t ignored = write(STDERR_FILENO, whereabouts, (unsigned)strlen(whereabouts));
     (void)ignored;
     raise(number);
 }
 
 /* A sanitizer's own handler stays, since it says more and then aborts. */
 static void say_where_on(int number) {
+#ifdef _WIN32
+    signal(number, say_where);
+#else
     struct sigaction action;
     if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
         sigaction(number,
                   &(struct sigaction){.sa_handler = say_where, .sa_flags = (int)SA_RESETHAND},
                   NULL);
+#endif
 }
 
 static bool run(uint64_t seed, long failing) {

@@ -1,4 +1,8 @@
-cmocka = dependency('cmocka', include_type: 'system')
+if is_windows
+  cmocka = subproject('edge-cmocka').get_variable('cmocka_dep')
+else
+  cmocka = dependency('cmocka', include_type: 'system')
+endif
 
 # Each folder adds `'name': files(...)` to `unit_tests`, and each entry becomes a cmocka program.
 unit_tests = {}
@@ -26,6 +30,9 @@ subdir('modules')
 subdir('server')
 
 foreach name, sources : unit_tests
-  program = executable(name, sources, dependencies: [support_dep, cmocka])
+  if name in excused
+    continue
+  endif
+  program = executable(name, sources, dependencies: [support_dep, cmocka, posix_threads])
   test(name, program, suite: 'unit', timeout: 120)
 endforeach

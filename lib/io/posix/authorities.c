@@ -2,15 +2,11 @@
 #include "io/posix/posix.h"
 
 #include "io/blocking.h"
-#include "io/error.h"
 
 #include <dirent.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* A system's bundle and its folder have about 200 KiB each. */
-#define LARGEST_STORE (16 * MIB)
 
 /* Debian and Alpine, Fedora, openSUSE, and the BSDs. */
 static const char *const bundles[] = {
@@ -65,17 +61,10 @@ static void read_folder(struct text folder, struct buffer *contents) {
     closedir(listing);
 }
 
-bool blocking_read_authorities(const struct memory *memory, struct buffer *contents,
-                               struct problem *problem) {
-    *contents = buffer_growing(NULL, 0, memory, LARGEST_STORE);
+int system_read_authorities(struct buffer *contents) {
     int error = read_bundle(contents);
     const char *folders = setting("SSL_CERT_DIR");
     for (struct text rest = text_of(folders ? folders : "/etc/ssl/certs"); !error && rest.length;)
         read_folder(text_split(&rest, ':'), contents);
-    if (error == -ENOMEM || (!error && contents->failed))
-        return problem_out_of_memory(problem);
-    if (error)
-        return problem_set(problem, "can't read the system's CA certificates: %s",
-                           io_error(error).text);
-    return contents->length || problem_set(problem, "the system has no CA certificates");
+    return error;
 }

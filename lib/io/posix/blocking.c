@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <netdb.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 int posix_read_and_close(int file, struct buffer *contents) {
@@ -41,6 +42,12 @@ int blocking_glob(const char *pattern, struct buffer *paths) {
         buffer_append(paths, (struct text){found.gl_pathv[i], strlen(found.gl_pathv[i]) + 1});
     globfree(&found);
     return paths->failed ? -ENOMEM : error;
+}
+
+bool environment_append(const char *name, struct buffer *value) {
+    const char *found = getenv(name); /* NOLINT(concurrency-mt-unsafe): we never set any. */
+    buffer_append(value, text_of(found));
+    return found != NULL;
 }
 
 size_t blocking_resolve(const char *name, struct address *addresses, size_t capacity,

@@ -6,11 +6,6 @@
 #include <netinet/udp.h>
 #include <unistd.h>
 
-enum {
-    /* Many peers share a bound socket, and burst together. The system may cap this size. */
-    SHARED_BUFFER_BYTES = 4 * 1024 * 1024
-};
-
 static int forbid_fragments(int socket, bool ipv6) {
 #if LINUX_FAST_PATHS
     /* This also ignores what ICMP says of the path, which anyone can forge. */
@@ -46,8 +41,8 @@ static int prepare(int socket, const struct address *address, enum fragmentation
 
 int posix_prepare_bound_datagrams(int socket, const struct address *address,
                                   enum fragmentation fragmentation) {
-    posix_set_option(socket, SOL_SOCKET, SO_RCVBUF, SHARED_BUFFER_BYTES);
-    posix_set_option(socket, SOL_SOCKET, SO_SNDBUF, SHARED_BUFFER_BYTES);
+    posix_set_option(socket, SOL_SOCKET, SO_RCVBUF, SHARED_DATAGRAM_BUFFER_BYTES);
+    posix_set_option(socket, SOL_SOCKET, SO_SNDBUF, SHARED_DATAGRAM_BUFFER_BYTES);
     int error = prepare(socket, address, fragmentation);
     if (!error && address_is_wildcard(address))
         error = ask_for_destinations(socket, address->family == ADDRESS_IPV6);

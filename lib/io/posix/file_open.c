@@ -2,6 +2,7 @@
 #include "io/posix/posix.h"
 
 #include "io/file.h"
+#include "io/path.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -9,6 +10,9 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/attr.h>
+#endif
 #if LINUX_FAST_PATHS && __has_include(<linux/openat2.h>)
 #include <linux/openat2.h>
 #include <sys/syscall.h>
@@ -95,9 +99,48 @@ static int open_stepwise(const struct file_name *name) {
     return current;
 }
 
+#ifdef __APPLE__
+
+/* The file systems of macOS find a name in any case, while a guard knows only one spelling. */
+static bool is_spelled_exactly(const struct file_name *name) {
+    char bytes[LONGEST_FILE_PATH + 1];
+    struct buffer storage = buffer_over(bytes, sizeof bytes);
+    struct text path = text_of(name->path);
+    for (struct text rest = text_skip(path, path.length - name->requested); rest.length;) {
+        struct text part = text_split(&rest, '/');
+        struct text so_far = text_head(path, (size_t)(part.data - path.data) + part.length);
+        struct attrlist wanted = {.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_NAME};
+        struct {
+            uint32_t length;
+            attrreference_t name;
+            char room[3 * NAME_MAX + 2];
+        } found = {0};
+        if (part.length && !text_equal(part, TEXT(".")) &&
+            (getattrlist(terminated(so_far, &storage), &wanted, &found, sizeof found - 4,
+                         FSOPT_NOFOLLOW) != 0 ||
+             !text_equal(text_of((char *)&found.name + found.name.attr_dataoffset),
+                         path_name(so_far))))
+            return false;
+    }
+    return true;
+}
+
+#else
+
+static bool is_spelled_exactly(const struct file_name *name) {
+    (void)name;
+    return true;
+}
+
+#endif
+
 int file_open(const struct file_name *name, struct file_status *status) {
     int opened = name->links == LINKS_FOLLOWED ? open_at(AT_FDCWD, name->path, READ_FLAGS)
                                                : open_stepwise(name);
+    if ((opened >= 0 || opened == -EACCES) && !is_spelled_exactly(name)) {
+        posix_close_probe(opened);
+        return -ENOENT;
+    }
     if (opened == -EACCES && file_inspect(name->path, status) == 0)
         status->is_unreadable = true;
     return opened < 0 ? opened : describe(opened, status);

@@ -13,10 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOCK_FILE "lock"
-/* One name is enough, since there is one writer at a time. */
-#define UNFINISHED_FILE "unfinished"
-
 enum {
     AS_DIRECTORY = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
     /* Without O_NONBLOCK, opening a pipe would wait for ever. */
@@ -89,7 +85,8 @@ int folder_open(struct folder *folder, const char *parent, const char *name, enu
         folder->descriptor = descriptor_duplicate(folder->provided);
     if (folder->descriptor < 0 || use == FOLDER_READING)
         return MIN(folder->descriptor, 0);
-    folder->lock = openat(folder->descriptor, LOCK_FILE, O_RDWR | O_CREAT | AS_FILE, PRIVATE_FILE);
+    folder->lock =
+        openat(folder->descriptor, FOLDER_LOCK_FILE, O_RDWR | O_CREAT | AS_FILE, PRIVATE_FILE);
     if (folder->lock < 0 || flock(folder->lock, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? -EBUSY : -errno;
     return 0;
@@ -138,19 +135,19 @@ static int write_durably(int file, struct text contents) {
 
 int folder_write(const struct folder *folder, const char *name, struct text contents) {
     int directory = folder->descriptor;
-    folder_remove(folder, UNFINISHED_FILE);
-    int file =
-        openat(directory, UNFINISHED_FILE, O_WRONLY | O_CREAT | O_EXCL | AS_FILE, PRIVATE_FILE);
+    folder_remove(folder, FOLDER_UNFINISHED_FILE);
+    int file = openat(directory, FOLDER_UNFINISHED_FILE, O_WRONLY | O_CREAT | O_EXCL | AS_FILE,
+                      PRIVATE_FILE);
     if (file < 0)
         return -errno;
     int error = write_durably(file, contents);
     if (close(file) < 0 && !error)
         error = -errno;
     if (!error)
-        error = or_error(renameat(directory, UNFINISHED_FILE, directory, name));
+        error = or_error(renameat(directory, FOLDER_UNFINISHED_FILE, directory, name));
     if (!error)
         return or_error(fsync(directory));
-    folder_remove(folder, UNFINISHED_FILE);
+    folder_remove(folder, FOLDER_UNFINISHED_FILE);
     return error;
 }
 
@@ -204,7 +201,8 @@ static bool has_been_written_to(int directory) {
     struct stat own;
     struct stat lock;
     return fstat(directory, &own) == 0 && (own.st_mode & ~(mode_t)S_IFMT) == PRIVATE_DIRECTORY &&
-           fstatat(directory, LOCK_FILE, &lock, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(lock.st_mode);
+           fstatat(directory, FOLDER_LOCK_FILE, &lock, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISREG(lock.st_mode);
 }
 
 static void hand_over_child(void *user, const char *name) {

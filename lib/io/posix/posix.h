@@ -5,6 +5,12 @@
 #define _GNU_SOURCE /* NOLINT: the C library chose this name. */
 #endif
 
+#ifdef __APPLE__
+#define __APPLE_USE_RFC_3542 /* NOLINT: macOS chose this name, and has IPv6's options behind it. \
+                              */
+#define st_ctim st_ctimespec
+#endif
+
 /* Defining POSIX_FALLBACKS builds Linux as any other POSIX system would be. */
 #if defined(__linux__) && !defined(POSIX_FALLBACKS)
 #define LINUX_FAST_PATHS 1
@@ -20,29 +26,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "io/native_address.h"
+
 #if defined(O_PATH)
 #define SEARCH_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #else
 #define SEARCH_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 #endif
-
-struct native_address {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in ipv4;
-        struct sockaddr_in6 ipv6;
-        struct sockaddr_un local;
-    };
-    socklen_t length;
-};
-
-MUST_USE bool native_from_endpoint(struct native_address *native, const struct endpoint *endpoint);
-/* An IPv4-mapped address comes out as IPv4. */
-struct address native_to_address(const struct native_address *native);
-
-/* Adds a resolver's address to a list, unless it is there or the list is full. */
-void native_collect(const struct sockaddr *found, size_t length, struct address *addresses,
-                    size_t *count, size_t capacity);
 
 /* The negated errno, as backends return it. */
 static inline int posix_error(void) {

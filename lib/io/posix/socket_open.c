@@ -120,6 +120,19 @@ static int open_listener(struct endpoint *endpoint, int backlog) {
     return socket;
 }
 
+/* macOS would give every client to one socket of a group. */
+bool system_has_socket_groups(void) {
+#ifdef __APPLE__
+    return false;
+#else
+    return true;
+#endif
+}
+
+int socket_duplicate(int socket) {
+    return descriptor_duplicate(socket);
+}
+
 int system_listen(struct io *io, struct endpoint *endpoint, int backlog, int *sockets,
                   size_t count) {
     (void)io;

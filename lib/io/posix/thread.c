@@ -35,6 +35,20 @@ void mutex_unlock(struct mutex *mutex) {
     pthread_mutex_unlock((void *)mutex);
 }
 
+#ifdef __APPLE__
+
+/* macOS can't give a condition a clock, but has a wait that no change of the date affects. */
+bool condition_init(struct condition *condition) {
+    return pthread_cond_init((void *)condition, NULL) == 0;
+}
+
+void condition_wait_for(struct condition *condition, struct mutex *mutex, uint64_t duration) {
+    struct timespec time = {(time_t)(duration / SECOND), (long)(duration % SECOND)};
+    pthread_cond_timedwait_relative_np((void *)condition, (void *)mutex, &time);
+}
+
+#else
+
 bool condition_init(struct condition *condition) {
     pthread_condattr_t attributes;
     if (pthread_condattr_init(&attributes) != 0)
@@ -45,14 +59,6 @@ bool condition_init(struct condition *condition) {
     return made;
 }
 
-void condition_destroy(struct condition *condition) {
-    pthread_cond_destroy((void *)condition);
-}
-
-void condition_wait(struct condition *condition, struct mutex *mutex) {
-    pthread_cond_wait((void *)condition, (void *)mutex);
-}
-
 void condition_wait_for(struct condition *condition, struct mutex *mutex, uint64_t duration) {
     struct timespec end = {0};
     clock_gettime(CLOCK_MONOTONIC, &end);
@@ -60,6 +66,16 @@ void condition_wait_for(struct condition *condition, struct mutex *mutex, uint64
     end.tv_sec += (time_t)(duration / SECOND);
     end.tv_nsec = (long)(duration % SECOND);
     pthread_cond_timedwait((void *)condition, (void *)mutex, &end);
+}
+
+#endif
+
+void condition_destroy(struct condition *condition) {
+    pthread_cond_destroy((void *)condition);
+}
+
+void condition_wait(struct condition *condition, struct mutex *mutex) {
+    pthread_cond_wait((void *)condition, (void *)mutex);
 }
 
 void condition_wake_one(struct condition *condition) {

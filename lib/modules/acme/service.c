@@ -134,7 +134,7 @@ static void run(void *user) {
 static bool open_loop(struct acme *acme, struct problem *problem) {
     if (acme->has_loop)
         return true;
-    struct io *io = libev_factory.create(libev_factory.user, acme->context->memory);
+    struct io *io = system_factory.create(system_factory.user, acme->context->memory);
     if (!io || !loop_init(&acme->loop, io, acme->context->memory))
         return problem_out_of_memory(problem);
     acme->has_loop = true;

@@ -2,6 +2,7 @@
 #include "modules/cgi/cgi.h"
 
 #include "http/uri.h"
+#include "io/path.h"
 
 struct script {
     struct text name; /* Both are absent on failure. */
@@ -27,7 +28,7 @@ static struct script split_path(const struct exchange *exchange) {
 
 /* A split may leave ".." in the name, as "^/app(.+)(/.+)" does with "/app../a.php/b". */
 int cgi_check_script(struct exchange *exchange) {
-    return uri_has_parent_segment(split_path(exchange).name) ? 404 : 0;
+    return path_strays(split_path(exchange).name, 0) ? 404 : 0;
 }
 
 static struct text script_name(struct exchange *exchange, struct text member) {

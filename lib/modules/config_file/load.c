@@ -3,7 +3,9 @@
 
 #include "config/paths.h"
 #include "io/account.h"
+#include "io/blocking.h"
 #include "io/file.h"
+#include "io/path.h"
 
 static void tell_host(const struct load *load, int64_t level, const edge_origin *origin,
                       const char *message) {
@@ -37,12 +39,11 @@ static const char *find_folder(struct draft *draft, struct reader_setup *setup) 
     struct arena *arena = &draft->arena;
     const char *base = draft_base_directory(draft);
     setup->path = draft_path(draft, base, setup->options->path);
-    const char *slash = setup->path ? strrchr(setup->path, '/') : NULL;
+    struct text folder = path_folder(text_of(setup->path));
     if (setup->options->directory)
         setup->directory = draft_path(draft, base, setup->options->directory);
-    else if (slash)
-        setup->directory =
-            arena_copy(arena, (struct text){setup->path, (size_t)(slash + 1 - setup->path)}).data;
+    else if (folder.length)
+        setup->directory = arena_copy(arena, folder).data;
     else
         setup->directory = base ? base : "";
     if (setup->options->path && !setup->path)
@@ -81,6 +82,23 @@ static bool set_defaults(struct draft *draft, const struct reader_setup *setup) 
     return true;
 }
 
+static bool is_absolute(const char *path) {
+    return path_is_absolute(text_of(path));
+}
+
+static const char *find_variable(void *user, const char *name) {
+    struct draft *draft = ((struct load *)user)->draft;
+    char storage[256];
+    struct buffer value = buffer_growing(storage, sizeof storage, &draft->memory, LARGEST_CONFIG);
+    bool is_set = environment_append(name, &value);
+    const char *kept = value.failed ? NULL : arena_copy(&draft->arena, buffer_text(&value)).data;
+    buffer_release(&value);
+    /* The draft then fails, so no default can stand in for a value that is set. */
+    if (!kept)
+        (void)draft_fail_for_memory(draft);
+    return is_set ? kept : NULL;
+}
+
 static enum reader_outcome read_config(edge_server *server, struct load *load) {
     struct draft *draft = load->draft;
     const edge_config_options *options = load->options;
@@ -100,6 +118,8 @@ static enum reader_outcome read_config(edge_server *server, struct load *load) {
                                  .allocator = draft->memory.resize,
                                  .allocator_user = draft->memory.user,
                                  .fetch = load_fetch,
+                                 .is_absolute = is_absolute,
+                                 .find_variable = find_variable,
                                  .report = take_diagnostic,
                                  .user = load};
     const char *folder = find_folder(draft, &setup);

@@ -3,6 +3,7 @@
 
 #include "exchange/respond.h"
 #include "io/file.h"
+#include "io/path.h"
 #include "modules/request_body/exported.h"
 #include "pipeline/phases.h"
 #include "spool/budget.h"
@@ -111,7 +112,7 @@ static struct read_ahead *begin(struct exchange *exchange, const edge_proxy_opti
     char storage[LONGEST_FILE_PATH + 1];
     struct buffer folder = buffer_over(storage, sizeof storage);
     struct text given = text_of(gateway->request_temp_path);
-    if (given.length && given.data[0] != '/')
+    if (given.length && !path_is_absolute(given))
         buffer_append(&folder, exchange->session.lease->snapshot->base_directory);
     buffer_append(&folder, given);
     self->file = body_file_new(exchange, given.length ? buffer_string(&folder) : NULL,

@@ -26,7 +26,7 @@ void path_to_library(ngtcp2_path_storage *storage, const struct quic_path *path)
 
 static struct address address_from_library(const ngtcp2_addr *given) {
     ngtcp2_sockaddr_union storage = {0};
-    memcpy(&storage, given->addr, MIN(given->addrlen, sizeof storage));
+    memcpy(&storage, given->addr, MIN((size_t)given->addrlen, sizeof storage));
     bool ipv6 = storage.sa.sa_family == NGTCP2_AF_INET6;
     struct address address = {.family = ipv6 ? ADDRESS_IPV6 : ADDRESS_IPV4};
     uint8_t port[2];

@@ -21,5 +21,10 @@ configure_file(
   },
 )
 
-private_args = ['-DHAVE_STDINT_H', '-DHAVE_ATOMIC_BUILTINS', '-DUSE_WINDOWS_CRYPTOAPI']
+configure_file(
+  output: 'jansson_private_config.h',
+  configuration: {'HAVE_STDINT_H': 1, 'HAVE_ATOMIC_BUILTINS': 1, 'USE_WINDOWS_CRYPTOAPI': 1},
+)
+
+private_args = ['-DHAVE_CONFIG_H']
 headers = declare_dependency(include_directories: include_directories('.', 'src', is_system: true))

@@ -17,10 +17,15 @@ crypto = [
   'wolfmath.c',
 ]
 public_args = ['-DWOLFSSL_USER_SETTINGS']
-private_args = ['-D_GNU_SOURCE', '-DBUILDING_WOLFSSL', '-fno-strict-aliasing', '-Wa,--noexecstack']
+private_args = ['-D_GNU_SOURCE', '-DBUILDING_WOLFSSL', '-fno-strict-aliasing']
+if host_machine.system() not in ['windows', 'darwin']
+  private_args += '-Wa,--noexecstack'
+endif
 
 # The assembly asks the CPU at run time what it can do.
-if host_machine.cpu_family() == 'x86_64'
+if host_machine.system() == 'windows'
+  crypto += 'sp_c64.c'
+elif host_machine.cpu_family() == 'x86_64'
   crypto += [
     'aes_asm.S', 'aes_gcm_asm.S', 'chacha_asm.S', 'fe_x25519_asm.S', 'poly1305_asm.S',
     'sha256_asm.S', 'sha3_asm.S', 'sha512_asm.S', 'sp_x86_64.c', 'sp_x86_64_asm.S',
@@ -29,11 +34,16 @@ if host_machine.cpu_family() == 'x86_64'
   private_args += '-maes'
 elif host_machine.cpu_family() == 'aarch64'
   crypto += 'sp_arm64.c'
+  # Only the compiler hides names on macOS, so there the assembly is the copy that is inside C.
+  ending = host_machine.system() == 'darwin' ? '_c.c' : '.S'
+  if host_machine.system() == 'darwin'
+    public_args += '-DWOLFSSL_ARMASM_INLINE'
+  endif
   foreach name : [
     'aes-asm', 'chacha-asm', 'curve25519', 'mlkem-asm', 'poly1305-asm', 'sha256-asm', 'sha3-asm',
     'sha512-asm',
   ]
-    crypto += 'port/arm/armv8-@0@.S'.format(name)
+    crypto += 'port/arm/armv8-' + name + ending
   endforeach
   private_args += '-march=armv8-a+crypto'
 else

@@ -3,7 +3,7 @@
 import os
 import re
 
-from .settings import VERSIONS
+from .settings import VERSIONS, WINDOWS
 
 # In a config, each of these keeps with_defaults() from changing a default.
 DEFAULT_STOP = "# The default worker_shutdown_timeout is under test.\n"
@@ -59,7 +59,7 @@ def with_defaults(snippet, elsewhere=""):
         if name not in text + elsewhere:
             text += f"\n{name} {value};\n"
     names_user = DEFAULT_USER in text or re.search(r"(?m)(^|[;}])\s*user\s", f"{text};{elsewhere}")
-    if os.geteuid() == 0 and not names_user:
+    if os.geteuid() == 0 and not names_user and not WINDOWS:
         text += "\nuser root;\n"
     return text
 

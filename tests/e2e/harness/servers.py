@@ -10,11 +10,12 @@ import socket
 import subprocess
 
 from . import config as configs
+from . import wine
 from .client import Client
 from .ports import is_listening
 from .process import children, descriptors, rss, wait_until
 from .raw import Raw
-from .settings import EDGE_CLI, TIMEOUT, peer
+from .settings import EDGE_CLI, TIMEOUT, WINDOWS, peer
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 DEFAULT_NAMES = ("localhost", "127.0.0.1", "::1", "example.test", "a.test", "b.test")
@@ -26,6 +27,7 @@ class Server:
     def __init__(self, argv, endpoint, values, log, env, output=None):
         self.endpoint, self.values, self._log = endpoint, values, log
         self.config_path = None
+        self._is_windows = wine.is_launcher(argv[0])
         self._clients = contextlib.ExitStack()
         self._stopped = False
         with log.open("ab") as file:
@@ -65,12 +67,16 @@ class Server:
         return self._clients.enter_context(Raw(self.endpoint, **options))
 
     def signal(self, number):
-        self.process.send_signal(number)
+        if self._is_windows:
+            wine.send_signal(self.process, self.config_path, number)
+        else:
+            self.process.send_signal(number)
 
     def write_config(self, snippet, **values):
         """Replaces the config file, ready for a reload."""
         self.values |= values
-        self.config_path.write_text(configs.fill(configs.with_defaults(snippet), self.values))
+        text = configs.fill(configs.with_defaults(snippet), self.values)
+        self.config_path.write_text(wine.with_pid(text, self.config_path) if WINDOWS else text)
 
     def reload(self, snippet=None, **values):
         """Sends SIGHUP, after writing any new config, and says whether the reload succeeded."""
@@ -142,6 +148,8 @@ class Launcher:
     def __call__(self, snippet, args=(), env=None, prefix=(), endpoint=None, output=None, **values):
         """Starts edge-cli, with the defaults of with_defaults(). `output` is a descriptor."""
         text = configs.with_defaults(snippet, " ".join(args))
+        if WINDOWS:
+            return self._serve_under_wine([*prefix, EDGE_CLI, *args], text, env, endpoint, values, output)
         # Its ports are bound before it has logged its warnings or can take a signal.
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             path = self._folder / f"notify-{len(self._servers)}"
@@ -201,6 +209,17 @@ class Launcher:
             endpoint = dataclasses.replace(self._endpoint, **ports)
         endpoint = endpoint or self._endpoint
         return endpoint, configs.placeholders(endpoint, self._folder, self._certificate) | values
+
+    def _serve_under_wine(self, argv, text, *rest):
+        path = self._folder / f"server-{len(self._servers)}.conf"
+        server = self._serve(argv, wine.with_pid(text, path, " ".join(map(str, argv))), *rest)
+
+        def is_ready():
+            assert server.running, f"exited with {server.process.returncode}:\n{server.stderr}"
+            return wine.has_written_pid(path)
+
+        wait_until(is_ready, "the pid file")
+        return server
 
     def _serve(self, argv, text, env, endpoint, values, output=None):
         endpoint, values = self._prepare(endpoint, values)

@@ -11,6 +11,8 @@ VERSIONS = ("http1", "https", "h2", "h3")
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("EDGE_BUILD", SOURCE / "build")).resolve()
 EDGE_CLI = BUILD / "cli" / "edge-cli"
+# The build is for Windows, so its programs run under Wine. The clients are Linux's in any case.
+WINDOWS = EDGE_CLI.with_suffix(".exe").exists()
 
 # Seconds that any wait may go without progress: ample for a sanitized build on a busy machine.
 TIMEOUT = 15

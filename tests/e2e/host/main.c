@@ -76,7 +76,8 @@ int main(int count, char **arguments) {
     add_topics(server);
     add_hooks(server, arguments[5]);
 
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = stop}, NULL);
+    signal(SIGINT, stop);
+    signal(SIGTERM, stop);
     int status = edge_run(server);
     signal(SIGTERM, SIG_IGN);
     if (status < 0)

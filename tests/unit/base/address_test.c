@@ -1,10 +1,12 @@
 /* Addresses, against the C library's parser and writer. */
-#define _POSIX_C_SOURCE 200809L
-#include "support.h"
+#include "io/native.h"
 
 #include "base/address.h"
+#include "support.h"
 
+#if __has_include(<arpa/inet.h>)
 #include <arpa/inet.h>
+#endif
 
 static bool parses_as_inet_pton_does(const char *string) {
     uint8_t ip[16] = {0};

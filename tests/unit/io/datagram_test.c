@@ -1,11 +1,11 @@
 /* The system's UDP sockets, on loopback. */
 #include "../base/support.h"
 
+#include "io/backends.h"
 #include "io/system.h"
 
-#include <poll.h>
-
 static char room[DATAGRAM_ROOM];
+static struct io *io;
 
 static struct address loopback(const char *ip) {
     struct address address;
@@ -13,10 +13,21 @@ static struct address loopback(const char *ip) {
     return address;
 }
 
+static void note_readiness(struct io_watch *watch, unsigned events) {
+    (void)watch, (void)events;
+}
+
 static struct datagram receive(int socket) {
     struct datagram datagram = {.bytes = room};
-    assert_int_equal(poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, 10000), 1);
-    assert_int_equal(system_receive(NULL, socket, &datagram, 1), 1);
+    struct io_watch watch = {.ready = note_readiness, .descriptor = socket};
+    io_watch(io, &watch, IO_READABLE);
+    ptrdiff_t count;
+    for (uint64_t deadline = system_now(io) + 10 * SECOND;
+         (count = system_receive(NULL, socket, &datagram, 1)) == IO_AGAIN &&
+         system_now(io) < deadline;)
+        io->backend->wait(io, deadline);
+    io_watch(io, &watch, 0);
+    assert_int_equal(count, 1);
     return datagram;
 }
 
@@ -76,5 +87,10 @@ int main(void) {
         cmocka_unit_test(a_gso_batch_keeps_its_boundaries),
         cmocka_unit_test(the_probe_notices_a_group_that_could_be_joined),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    io = system_factory.create(NULL, &memory_system);
+    if (!io)
+        return 1;
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    io->backend->destroy(io);
+    return failures;
 }

@@ -1,1 +1,4 @@
 unit_tests += {'io_datagram': files('datagram_test.c')}
+if is_windows
+  unit_tests += {'io_windows': files('windows_test.c')}
+endif

@@ -1,10 +1,8 @@
 /* What lasts until the end of an HTTP/1 tunnel: its place under a limit, and its log line. */
-#define _POSIX_C_SOURCE 200809L
-
 #include "../upstream/scene.h"
 
-#include <stdlib.h>
-#include <unistd.h>
+#include "io/file.h"
+#include "io/temp_file.h"
 
 #define UPGRADE "Connection: upgrade\r\nUpgrade: websocket\r\n\r\n"
 #define OPEN(path) "GET " path " HTTP/1.1\r\nHost: x\r\n" UPGRADE
@@ -29,8 +27,10 @@ static void close_tunnel(struct scene *scene, struct peer *client) {
 
 /* The log is in the order that requests end, so the refusal shows when the tunnel was logged. */
 static void check_tunnel(bool has_finish_hook) {
-    char path[] = "/tmp/edge-tunnel-XXXXXX";
-    int log = mkstemp(path);
+    char path[LONGEST_FILE_PATH + 1];
+    struct buffer name = buffer_over(path, sizeof path);
+    temp_folder_default(&name);
+    int log = temp_file_open_named(&name);
     assert_true(log >= 0);
     void *state;
     scene_set_up(&state);
@@ -45,7 +45,7 @@ static void check_tunnel(bool has_finish_hook) {
         edge_hook_add(scene->location, EDGE_HOOK(.stage = EDGE_HOOK_FINISH,
                                                  .on_request = count_finish, .user = &finished));
     scene_start(scene, 1);
-    unlink(path);
+    temp_file_remove(path);
 
     struct peer *first = open_tunnel(scene, OPEN("/app/first"));
     fixture_pass_ms(&scene->fixture, 2000);
@@ -57,8 +57,8 @@ static void check_tunnel(bool has_finish_hook) {
     scene_tear_down(&state);
 
     char lines[256] = "";
-    assert_true(read(log, lines, sizeof lines - 1) > 0);
-    close(log);
+    assert_true(file_read(log, lines, sizeof lines - 1, 0) > 0);
+    file_close(log);
     assert_string_equal(lines,
                         "/app/refused 429 0.000\n/app/first 101 2.000\n/app/next 101 0.000\n");
 }

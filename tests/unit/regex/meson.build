@@ -8,7 +8,7 @@ pcre2 = dependency('libpcre2-8', required: false, include_type: 'system')
 if pcre2.found()
   regex_pcre2 = executable('regex_pcre2', 'pcre2_test.c', dependencies: [internal_dep, cmocka, pcre2])
   test('regex_pcre2', regex_pcre2, suite: 'unit', timeout: 120)
-else
+elif 'regex_pcre2' not in excused
   test(
     'regex_pcre2',
     find_program('sh'),

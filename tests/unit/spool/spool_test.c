@@ -5,7 +5,9 @@
 #include "io/temp_file.h"
 #include "spool/spool.h"
 
+#if __has_include(<sys/resource.h>)
 #include <sys/resource.h>
+#endif
 
 struct rig {
     size_t allowed;
@@ -36,7 +38,7 @@ static int set_up(void **state) {
     rig->task.run = do_nothing;
     rig->threads = offload_new(&memory_system, 2);
     rig->budget = spool_budget_new(&rig->memory);
-    assert_true(loop_init(&rig->loop, libev_factory.create(NULL, &memory_system), &rig->memory));
+    assert_true(loop_init(&rig->loop, system_factory.create(NULL, &memory_system), &rig->memory));
     set_limits(rig, 64 * MIB, 64 * MIB, 8);
     return 0;
 }
@@ -201,6 +203,7 @@ static void queue_gives_back_what_has_been_read(void **state) {
     assert_nothing_is_held(rig);
 }
 
+#ifdef RLIMIT_FSIZE
 static void full_disk_loses_nothing(void **state) {
     struct rig *rig = *state;
     struct rlimit before;
@@ -216,6 +219,7 @@ static void full_disk_loses_nothing(void **state) {
     assert_int_equal(rig->spool.position, 4 * MIB);
     assert_int_equal(rig->loop.counters.values[COUNTER_SPOOL_DISK_FAILED], 1);
 }
+#endif
 
 static void spool_can_be_released_with_work_under_way(void **state) {
     struct rig *rig = *state;
@@ -302,7 +306,9 @@ int main(void) {
         TEST(spent_memory_sends_a_body_to_disk_sooner),
         TEST(queue_carries_more_than_its_limit_in_any_order_of_events),
         TEST(queue_gives_back_what_has_been_read),
+#ifdef RLIMIT_FSIZE
         TEST(full_disk_loses_nothing),
+#endif
         TEST(spool_can_be_released_with_work_under_way),
         TEST(each_allocation_may_fail),
         TEST(client_holds_no_more_than_it_leaves),

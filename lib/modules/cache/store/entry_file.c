@@ -50,7 +50,7 @@ static int read_tail(struct reading *self, size_t length) {
 
 static int read_head(struct reading *self, size_t first_read) {
     path_of_entry(self->store, self->entry, &self->path);
-    struct file_name name = {self->path.text, LINKS_FOLLOWED, 0};
+    struct file_name name = {.path = self->path.text, .links = LINKS_FOLLOWED, .trusted = 0};
     int error =
         self->at_once ? file_open_at_once(&name, &self->status) : file_open(&name, &self->status);
     if (error || self->status.descriptor == IO_NO_DESCRIPTOR) {

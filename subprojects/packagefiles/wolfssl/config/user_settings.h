@@ -3,9 +3,11 @@
 #define EDGE_WOLFSSL_USER_SETTINGS_H
 
 /* The platform. libedge does all I/O. */
+#ifndef _WIN32
 #define HAVE_PTHREAD
-#define HAVE_THREAD_LS
 #define HAVE_GMTIME_R
+#endif
+#define HAVE_THREAD_LS
 #define HAVE_LIMITS_H
 #define WOLFSSL_HAVE_ATOMIC_H
 #define WOLFSSL_USER_IO
@@ -138,7 +140,12 @@
 #endif
 #define SP_INT_BITS 8192
 
-#if defined(__x86_64__)
+#if defined(_WIN32)
+/* The assembly is for another calling convention. wolfSSL expects MSVC, with no 128-bit type. */
+#define SP_WORD_SIZE 64
+#define sp_int_word __uint128_t
+#define sp_int_sword __int128_t
+#elif defined(__x86_64__)
 #define WOLFSSL_X86_64_BUILD
 #define WOLFSSL_AESNI
 #define USE_INTEL_SPEEDUP

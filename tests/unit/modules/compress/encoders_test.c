@@ -24,7 +24,7 @@ static void do_nothing(struct task *task) {
 }
 
 static void rig_open(struct rig *rig, const struct memory *memory) {
-    assert_true(loop_init(&rig->loop, libev_factory.create(NULL, &memory_system), memory));
+    assert_true(loop_init(&rig->loop, system_factory.create(NULL, &memory_system), memory));
     encoders_init(&rig->encoders, &rig->loop);
     rig->task = (struct task){.run = do_nothing};
 }

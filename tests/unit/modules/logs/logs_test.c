@@ -74,7 +74,7 @@ static void start_survives_each_failed_allocation(void **state) {
     for (size_t most = 0; status == EDGE_ERROR_MEMORY; most++) {
         size_t allowed = most;
         struct memory memory = memory_allowing(&allowed);
-        edge_server *server = server_new(&memory, libev_factory);
+        edge_server *server = server_new(&memory, system_factory);
         if (!server)
             continue;
         edge_access_log_add(edge_server_scope(server), EDGE_ACCESS_LOG(.path = "/dev/null"));

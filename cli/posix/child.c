@@ -1,0 +1,148 @@
+/* Carrying out the parent's commands, with only the configured user's rights. */
+#include "commands.h"
+
+#include "instance.h"
+#include "posix/message.h"
+#include "posix/parent.h"
+#include "posix/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct child {
+    struct instance instance;
+    const struct arguments *arguments;
+    struct parent_link link;
+    pthread_t watcher;
+    int finished[2]; /* A pipe that is closed to end the watcher. */
+};
+
+/*
+ * This is a thread, so that a stop gets through while a reload waits for a disk or a name server.
+ * Signals wouldn't do: in some containers root may not signal another user's process.
+ */
+static void *watch_stop_pipe(void *argument) {
+    const struct child *child = argument;
+    struct pollfd watched[] = {{.fd = child->link.stop_pipe, .events = POLLIN},
+                               {.fd = child->finished[0], .events = POLLIN}};
+    char byte;
+    unsigned stops = 0;
+    while (poll(watched, COUNT_OF(watched), -1) > 0 && !watched[1].revents) {
+        if (read(child->link.stop_pipe, &byte, 1) != 1) {
+            signals_raise_stops_to(1);
+            break;
+        }
+        signals_raise_stops_to(++stops);
+    }
+    return NULL;
+}
+
+static int start_watcher(struct child *child) {
+    if (pipe(child->finished) != 0)
+        return errno;
+    sigset_t all;
+    sigset_t usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int error = pthread_create(&child->watcher, NULL, watch_stop_pipe, child);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return error;
+}
+
+static void stop_watcher(struct child *child) {
+    close(child->finished[1]);
+    pthread_join(child->watcher, NULL);
+    close(child->finished[0]);
+}
+
+static void log_errors(struct child *child, const struct bundle *bundle) {
+    for (const struct bundle_item *item = bundle->first; item; item = item->next)
+        if (item->message->kind == MESSAGE_ERROR)
+            log_set_line(&child->instance.logs, EDGE_LOG_ERROR, item->message->name);
+}
+
+static void reload(struct child *child, struct bundle *bundle) {
+    struct config *config = config_new();
+    config->find = bundle_find;
+    config->find_user = bundle;
+    config->started_as_root = true;
+    config_load(config, child->arguments);
+    bool reloaded = instance_reload(&child->instance, config, bundle);
+    bundle_free(bundle);
+    message_send_answer(child->link.socket, reloaded,
+                        diagnostics_text(&config->diagnostics, SEVERITY_WARNING));
+    config_free(config);
+}
+
+static void run_command(struct child *child, struct bundle *bundle) {
+    if (bundle->command == MESSAGE_RELOAD) {
+        reload(child, bundle);
+        return;
+    }
+    if (bundle->command == MESSAGE_REOPEN)
+        instance_reopen_logs(&child->instance, bundle);
+    log_errors(child, bundle);
+    if (bundle->command == MESSAGE_REFUSE)
+        instance_refuse_reload(&child->instance);
+    bundle_free(bundle);
+    message_send_answer(child->link.socket, true, "");
+}
+
+static void serve(struct child *child) {
+    for (enum request request; (request = signals_wait(child->link.socket)) != REQUEST_STOP;) {
+        /* Only the parent reloads and reopens logs, so the child ignores those signals. */
+        if (request != REQUEST_INPUT)
+            continue;
+        struct bundle *bundle = bundle_receive(child->link.socket);
+        if (bundle)
+            run_command(child, bundle);
+        else
+            signals_raise_stops_to(1);
+    }
+    /* The parent may be about to send a command, which would get no answer. */
+    shutdown(child->link.socket, SHUT_RDWR);
+    edge_wait(child->instance.config->server);
+}
+
+static bool start(struct child *child) {
+    struct bundle *bundle = bundle_receive(child->link.socket);
+    if (!bundle)
+        return false;
+    struct instance *instance = &child->instance;
+    bool has_log = bundle_find_log(bundle, instance->config->log_path) >= 0;
+    bool is_refused = bundle->command == MESSAGE_REFUSE;
+    bool started = (has_log || !is_refused) && instance_open_logs(instance, bundle) &&
+                   !is_refused && instance_start(instance, bundle);
+    if (is_refused && instance->has_logs && instance->config->log_path)
+        log_errors(child, bundle);
+    bundle_free(bundle);
+    return started;
+}
+
+int child_run(struct config *config, const struct arguments *arguments, const struct user *user,
+              struct parent_link link) {
+    struct child child = {.instance.config = config, .arguments = arguments, .link = link};
+    int error = user_become(user);
+    if (!error)
+        error = signals_catch(config->server, -1);
+    if (!error)
+        error = start_watcher(&child);
+    if (error) {
+        user_report_failure(config, user, error);
+        return EXIT_FAILURE;
+    }
+    bool started = start(&child);
+    if (started) {
+        message_send_answer(link.socket, true, "");
+        serve(&child);
+    }
+    stop_watcher(&child);
+    signals_forget_server();
+    instance_close(&child.instance);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,6 @@
+cli_sources += files(
+  'control.c',
+  'log_file.c',
+  'run.c',
+  'system.c',
+)
