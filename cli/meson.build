@@ -18,7 +18,7 @@ subdir(is_windows ? 'windows' : 'posix')
 edge_cli = executable(
   'edge-cli',
   cli_sources,
-  c_args: is_windows ? [] : ['-D_POSIX_C_SOURCE=200809L', is_macos ? '-D_DARWIN_C_SOURCE' : []],
+  c_args: is_elf ? '-D_POSIX_C_SOURCE=200809L' : [],
   dependencies: [libedge_dep, dependency('threads')],
   install: true,
 )

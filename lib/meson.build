@@ -100,7 +100,13 @@ else
   sealed_object = custom_target(
     input: merged_object,
     output: 'edge.o',
-    command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=edge_*', '@INPUT@', '@OUTPUT@'],
+    command: [
+      find_program('objcopy'),
+      ['--wildcard', '--keep-global-symbol=edge_*'],
+      # llhttp asks there for its names to be exported. With no such request, a DLL exports all globals.
+      is_windows ? '--remove-section=.drectve' : [],
+      ['@INPUT@', '@OUTPUT@'],
+    ],
   )
   libedge_static = static_library('edge', sealed_object, dependencies: lib_deps, install: true)
 endif

@@ -4,6 +4,8 @@
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 
+#undef SEVERITY_ERROR /* Ours has the same name. */
+
 #include "pool.h"
 
 enum {

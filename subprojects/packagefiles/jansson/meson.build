@@ -18,6 +18,7 @@ configure_file(
     'json_have_localeconv': 1,
     'json_have_atomic_builtins': 1,
     'json_have_sync_builtins': 1,
+    'var': 'var', # A comment in the file has this.
   },
 )
 
