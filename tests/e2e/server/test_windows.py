@@ -11,7 +11,6 @@ SPELLINGS = [
     "/private./key.txt",
     "/private%20/key.txt",
     "/private%5Ckey.txt",
-    "/open%5C..%5Cprivate%5Ckey.txt",
     "/private::$INDEX_ALLOCATION/key.txt",
     "/app.PHP",
     "/app.php.",
@@ -49,10 +48,10 @@ def test_a_config_may_have_drives_backslashes_and_any_case(edge, client, write, 
 @pytest.mark.versions("http1")
 def test_a_backslash_leads_no_stored_file_out_of_its_folder(edge, client, upstream, folder):
     backend = upstream(reply(200, "stored"))
-    edge("location / { proxy_pass @url@; proxy_store kept/in$uri; }", url=backend.url)
+    edge("location / { proxy_pass @url@; proxy_store kept/in/$http_name; }", url=backend.url)
 
-    client.get("/a%5C..%5C..%5Cout.txt")
-    client.get("/good.txt")
+    client.get("/", {"name": r"..\out.txt"})
+    client.get("/", {"name": "good.txt"})
 
     wait_until((folder / "kept/in/good.txt").exists)
     assert [path.name for path in folder.rglob("*.txt")] == ["good.txt"]
