@@ -166,9 +166,13 @@ static void play_frame(struct player *players, long frame) {
 }
 
 static int64_t now_us(void) {
+#ifdef _WIN32 /* Its older C runtime lacks timespec_get(), and its clock() counts real time. */
+    return (int64_t)clock() * 1000000 / CLOCKS_PER_SEC;
+#else
     struct timespec now;
     timespec_get(&now, TIME_UTC);
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+#endif
 }
 
 /* The network gets what is left of each frame, and one look even if nothing is. */

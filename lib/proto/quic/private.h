@@ -4,7 +4,10 @@
 #include "proto/quic/connection.h"
 #include "proto/quic/pacer.h"
 
+/* On Windows this brings in the system's headers, which have a macro of the same name as ours. */
+#pragma push_macro("TEXT")
 #include <ngtcp2/ngtcp2.h>
+#pragma pop_macro("TEXT")
 
 enum {
     MAC_SIZE = 16,
