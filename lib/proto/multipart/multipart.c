@@ -46,12 +46,22 @@ static enum multipart_event fail(struct multipart *parser, const char *fault) {
     return MULTIPART_MALFORMED;
 }
 
+/* Where the delimiter starts, or could if the input went on. Otherwise the input's length. */
+static size_t find_delimiter(const struct multipart *parser, struct text input) {
+    struct text delimiter = {parser->delimiter, parser->delimiter_length};
+    for (struct text rest = input;; rest = text_skip(rest, 1)) {
+        rest = text_skip(rest, text_find(rest, '\r'));
+        if (text_starts_with(rest, text_head(delimiter, rest.length)))
+            return input.length - rest.length;
+    }
+}
+
 /*
  * Returns the next bytes that are certainly content. Only the delimiter's first byte is a carriage
  * return, so after a mismatch no match can have begun inside the bytes that did match.
  */
 static struct text take_content(struct multipart *parser, struct text *input) {
-    struct text content = text_head(*input, parser->matched ? 0 : text_find(*input, '\r'));
+    struct text content = text_head(*input, parser->matched ? 0 : find_delimiter(parser, *input));
     *input = text_skip(*input, content.length);
     while (!content.length && input->length && parser->state == IN_CONTENT) {
         if (input->data[0] != parser->delimiter[parser->matched]) {

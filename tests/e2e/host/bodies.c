@@ -10,6 +10,7 @@ struct upload {
     uint32_t sum; /* Adler-32's two halves, for the part that is arriving. */
     uint32_t sum_of_sums;
     int64_t length;
+    int pieces;
 };
 
 static void resume(edge_request *request) {
@@ -32,6 +33,7 @@ static void take_part(void *user, edge_request *request, const edge_part *part) 
         upload->sum_of_sums = (upload->sum_of_sums + upload->sum) % 65521;
     }
     upload->length += part->length;
+    upload->pieces++;
     size_t used = strlen(upload->report);
     if (part->last && !used)
         SAY("%s", "first part is in");
@@ -45,7 +47,10 @@ static void report_parts(void *user, edge_request *request) {
     (void)user;
     const struct upload *upload = edge_request_data(request);
     SAY("whole upload of %s", upload ? "parts" : "nothing");
-    edge_respond(request, EDGE_RESPONSE(.text = upload ? upload->report : ""));
+    char pieces[16];
+    snprintf(pieces, sizeof pieces, "%d", upload ? upload->pieces : 0);
+    edge_respond(request, EDGE_RESPONSE(.headers = EDGE_LIST("X-Pieces", pieces),
+                                        .text = upload ? upload->report : ""));
 }
 
 static void end_upload(void *user, edge_request *request, int result) {

@@ -40,6 +40,13 @@ def test_curl_uploads_a_large_file_in_little_memory(server, curl, folder):
     assert server.rss() - before < 15 << 20
 
 
+def test_a_file_comes_in_large_pieces_whatever_its_bytes(server, client):
+    image = b"\r\x00\r\n\r\n--a" * 10000
+    response = client.post("/parts", TYPE, part("name=a", image) + END)
+    assert response.text == line("a", "-", "text/plain", image)
+    assert int(response.headers["x-pieces"]) < 1000
+
+
 def test_parts_may_arrive_a_byte_at_a_time(client):
     tricky = b"\r\n-\r\r\n--\r\n--a"
     body = b"preamble\r\n" + part("name=a", tricky) + part('name="b"', b"") + END + b"epilogue"
