@@ -47,6 +47,8 @@ static const char *check(const edge_fetch_options *options) {
         MAX(options->length, options->body_bytes) > LARGEST_BODY ||
         options->timeout_ms > LONGEST_TIMEOUT_MS)
         return "edge_fetch: a size or the timeout is out of range";
+    if (options->trusted && !options->trusted[0])
+        return "edge_fetch: `trusted` is empty; for the system's CAs, leave it NULL";
     if (!options->certificate != !options->key)
         return "edge_fetch: `certificate` and `key` go together";
     return check_headers(options->headers);

@@ -82,6 +82,13 @@ def test_systems_authorities_are_the_default(edge, upstream, ca):
     assert fetch(f"https://localhost:{origin.port}") == (host.OK, 200, 0, b"ok")
 
 
+def test_an_empty_pin_trusts_nobody(edge, upstream, ca, write):
+    origin = upstream(certificate=ca.issue("127.0.0.1"))
+    fetch = fetcher(host.start(edge, env={"SSL_CERT_FILE": str(ca.path)}))
+    result, _, _, error = fetch(origin.url, trusted=write("empty.pem", ""))
+    assert result == host.INVALID and b"`trusted`" in error
+
+
 def test_client_certificate_is_presented(edge, fetch, ca):
     checks = "ssl_client_certificate @ca@; ssl_verify_client on;"
     origin = edge(f"{checks} return 200 $ssl_client_verify;")
