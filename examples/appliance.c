@@ -61,13 +61,15 @@ static void send_events(void *user, edge_request *request) {
     edge_request_subscribe(request, "ports");
 }
 
-/* Only one upload at a time can create the file. */
+/* Only one upload at a time can create the file. A form with no file chosen has no bytes. */
 static void write_firmware(void *path, edge_request *request, const edge_part *part) {
     FILE *file = edge_request_data(request);
-    if (part->first && part->filename && !file)
-        edge_request_set_data(request, file = fopen(path, "wbx"));
     size_t length = (size_t)part->length;
-    if (part->filename && (!file || fwrite(part->bytes, 1, length, file) != length))
+    if (!part->filename || !length)
+        return;
+    if (!file)
+        edge_request_set_data(request, file = fopen(path, "wbx"));
+    if (!file || fwrite(part->bytes, 1, length, file) != length)
         edge_respond(request, EDGE_RESPONSE(.status = 503));
 }
 
@@ -104,7 +106,8 @@ int main(int count, char **arguments) {
     edge_certificate_generate(site, EDGE_SELF_SIGNED(.storage = "tls"), &certificate);
     edge_file_add(server, EDGE_FILE(.path = "memory:/www/index.html", .text = page));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/", .root = "memory:/www"));
-    edge_route(site, "POST", "/login", EDGE_HANDLER(.on_request = log_in, .user = password));
+    edge_route(edge_server_scope(server), "POST", "/login",
+               EDGE_HANDLER(.on_request = log_in, .user = password));
 
     static char upload[] = "firmware.part";
     remove(upload); /* A power cut may have left it. */

@@ -60,6 +60,8 @@ def test_chromium_logs_in_switches_a_port_and_uploads_firmware(boot, folder):
             document.querySelector("[name=image]").files = chosen.files"""
         )
         assert "ready to install" in tab.submit("#upload", {})
+        tab.visit(url)
+        assert "400" in tab.submit("#upload", {}), "no file was chosen"
         assert '"up": true' in tab.visit(f"{url}/api/ports/1")
         assert '"up": false' in tab.visit(f"{url}/api/ports/2")
         assert tab.visit(f"{url}/api/daemon/") == "the daemon is well"
