@@ -15,12 +15,14 @@ extern "C" {
  * for a location. GET takes HEAD too, a NULL method takes any, and other methods get 405.
  *
  * A path with no parameter is an exact location. The others are regex locations, so of several that
- * fit a request the first to be added wins.
+ * fit a request the first to be added wins. The routes of one path must have the same parent.
  */
 EDGE_API int edge_route(edge_scope *parent, const char *method, const char *path,
                         const edge_handler_options *options);
 
-/* A route's parameter, named without its ":", or NULL. It is decoded, and "%2F" gives a "/" in it.
+/*
+ * A route's parameter, named without its ":", or NULL. It is decoded, and "%2F" gives a "/" in it.
+ * The route's access hooks can read it too.
  */
 EDGE_API const char *edge_request_param(edge_request *request, const char *name);
 

@@ -149,7 +149,10 @@ EDGE_API const char *const *edge_request_headers(edge_request *request);
 EDGE_API const char *edge_request_arg(edge_request *request, const char *name);
 EDGE_API const char *edge_request_form(edge_request *request, const char *name);
 EDGE_API const char *edge_request_cookie(edge_request *request, const char *name);
-/* The whole body, with a NUL after it; empty with `on_body`. `length` may be NULL. */
+/*
+ * The whole body, with a NUL after it. `length` may be NULL. With `on_body` or `on_part`, and in a
+ * hook with no `body_bytes`, it is empty and has no form, and edge_request_error() says so.
+ */
 EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
 
 /*

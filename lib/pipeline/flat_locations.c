@@ -34,12 +34,22 @@ static const struct scope *guarded_prefix_of(const struct scope *outer, struct t
 }
 
 /* What the paths that a regex is written for start with, as far as its first characters tell. */
-static struct text start_of_regex(const char *regex) {
-    if (regex[0] != '^' || regex[1] != '/')
+static struct text start_of_regex(struct compiler *compiler, const char *regex) {
+    size_t size = strlen(regex);
+    struct buffer start = buffer_over(arena_zalloc(compiler->arena, size + 1), size);
+    if (!start.data) {
+        compile_out_of_memory(compiler);
         return TEXT("/");
-    size_t length = strcspn(regex + 1, "\\.[](){}?*+|$^");
-    bool is_optional = regex[1 + length] && strchr("?*{", regex[1 + length]);
-    return (struct text){regex + 1, MAX(length - is_optional, 1)};
+    }
+    for (const char *at = regex + 1; regex[0] == '^' && *at; at++) {
+        bool is_escaped = at[0] == '\\' && at[1] && !ascii_is_alphanumeric(at[1]);
+        at += is_escaped;
+        bool is_optional = at[1] && strchr("?*{", at[1]);
+        if (is_optional || (!is_escaped && strchr("\\.[](){}?*+|$^", *at)))
+            break;
+        buffer_append_byte(&start, *at);
+    }
+    return text_starts_with(buffer_text(&start), TEXT("/")) ? buffer_text(&start) : TEXT("/");
 }
 
 void check_flat_locations(struct compiler *compiler, const struct scope *site) {
@@ -49,8 +59,8 @@ void check_flat_locations(struct compiler *compiler, const struct scope *site) {
         const char *path = options->exact ? options->exact : options->prefix;
         if (options->parent || options->name)
             continue;
-        const struct scope *guarded =
-            guarded_prefix_of(site, path ? text_of(path) : start_of_regex(options->regex), child);
+        struct text start = path ? text_of(path) : start_of_regex(compiler, options->regex);
+        const struct scope *guarded = guarded_prefix_of(site, start, child);
         if (guarded && (path || !guarded->skips_regexes))
             compile_error(compiler, options->origin,
                           "the location \"%s\" would not get the guards of \"%s\"; set `parent` to "

@@ -33,6 +33,8 @@ static void a_flat_location_inside_a_guarded_prefix_is_refused(void **state) {
         {*EDGE_LOCATION(.exact = "/api/"), true},
         {*EDGE_LOCATION(.prefix = "/api/open/deeper/"), true},
         {*EDGE_LOCATION(.regex = "^/api/(reboot|halt)$"), true},
+        {*EDGE_LOCATION(.regex = "^\\/api\\/reboot"), true},
+        {*EDGE_LOCATION(.regex = "^/api\\/*x"), false},
         {*EDGE_LOCATION(.exact = "/lan/x"), true},
         {*EDGE_LOCATION(.exact = "/outer/inner/x"), true},
         {*EDGE_LOCATION(.exact = "/reads/x"), true},
@@ -87,12 +89,19 @@ static void a_wrong_route_is_named(void **state) {
         {"GET", "/ports/:id", "/v1/", "in full"},
         {"GET", "/twice/:b", NULL, "there is a route for GET"},
         {"GET", "/api/ports/:id", NULL, "would not get the guards"},
+        {"GET", "/v1.0+/ports/:id", NULL, "would not get the guards"},
+        {"PUT", "/api/open", NULL, "would not get the guards"},
+        {"PUT", "/twice/:b", "/twice/", "another parent"},
+        {"PUT", "/api/open", "/api/o", "another parent"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         edge_server *server = server_saying("", NULL);
         edge_scope *parent = edge_server_scope(server);
         add_login(server, NULL, "/api/");
+        add_login(server, NULL, "/v1.0+/");
         edge_route(parent, "GET", "/twice/:a", EDGE_HANDLER(.on_request = refuse));
+        edge_route(edge_default_site(server), "GET", "/api/open",
+                   EDGE_HANDLER(.on_request = refuse));
         if (cases[i][2])
             parent = edge_location_add(server, EDGE_LOCATION(.prefix = cases[i][2]));
         edge_route(parent, cases[i][0], cases[i][1], EDGE_HANDLER(.on_request = refuse));
@@ -202,6 +211,24 @@ static void an_unknown_variable_is_named(void **state) {
     assert_says(last_problem, "unknown variable \"$remote_addr\"; leave out the \"$\"");
 }
 
+static void read_form(void *user, edge_request *request) {
+    (void)user;
+    const char *value = edge_request_form(request, "a");
+    edge_respond(request, EDGE_RESPONSE(.text = value ? value : edge_request_error(request)));
+}
+
+static void a_body_that_is_not_kept_is_explained(void **state) {
+    (void)state;
+    edge_server *server = server_calling(read_form);
+    edge_hook_add(edge_location_add(server, EDGE_LOCATION(.exact = "/hook")),
+                  EDGE_HOOK(.on_request = read_form));
+    assert_int_equal(edge_start(server), EDGE_OK);
+    assert_string_equal(fetch(edge_port(server), "/call"), "");
+    const char *said = fetch(edge_port(server), "/hook");
+    assert_says(said, "`body_bytes`");
+    edge_server_free(server);
+}
+
 static void a_handlers_limit_above_the_servers_gets_a_warning(void **state) {
     (void)state;
     edge_server *server = server_saying("", EDGE_SERVER(.log = keep_problem));
@@ -247,6 +274,7 @@ int main(void) {
         cmocka_unit_test(a_forked_child_is_refused_and_harms_nothing),
         cmocka_unit_test(refusals_say_why),
         cmocka_unit_test(an_unknown_variable_is_named),
+        cmocka_unit_test(a_body_that_is_not_kept_is_explained),
         cmocka_unit_test(a_handlers_limit_above_the_servers_gets_a_warning),
         cmocka_unit_test(text_of_an_exact_length_may_be_empty),
         cmocka_unit_test(every_code_and_the_version_have_their_words),

@@ -159,17 +159,45 @@ static void write_route_regex(struct text path, struct buffer *out) {
 }
 
 /* The routes of one path share a location, whatever they call its parameters. */
-static edge_scope *location_for(edge_scope *parent, const edge_location_options *wanted) {
-    for (edge_scope *child = parent->first_child; child; child = child->next_sibling) {
+static edge_scope *find_location(const edge_scope *outer, const edge_location_options *wanted) {
+    for (edge_scope *child = outer->first_child; child; child = child->next_sibling) {
+        if (child->kind != SCOPE_LOCATION)
+            continue;
         const edge_location_options *options = child->options;
-        if (scope_has_call(child, &route_schema) &&
-            text_equal(text_of(options->exact), text_of(wanted->exact)) &&
-            text_equal(text_of(options->regex), text_of(wanted->regex)))
+        if (text_equal(text_of(options->exact), text_of(wanted->exact)) &&
+            text_equal(text_of(options->regex), text_of(wanted->regex)) &&
+            scope_has_call(child, &route_schema))
             return child;
+        edge_scope *inner = find_location(child, wanted);
+        if (inner)
+            return inner;
+    }
+    return NULL;
+}
+
+static edge_scope *location_for(edge_scope *parent, const struct route_options *route,
+                                const edge_location_options *wanted) {
+    const edge_scope *site = parent;
+    while (site->kind == SCOPE_LOCATION)
+        site = site->parent;
+    edge_scope *shared = find_location(site, wanted);
+    if (shared && shared->parent != parent) {
+        struct problem problem;
+        problem_set(&problem,
+                    "edge_route: \"%s\" has a route under another parent, and one would hide the "
+                    "other; give them one parent, whose hook can go by the method",
+                    route->path);
+        draft_fail(parent->draft, route->origin, &problem);
+        return NULL;
     }
     int status;
     const void *own = draft_accept(parent->draft, &location_schema, wanted, &status);
-    return own ? draft_add_scope(parent, SCOPE_LOCATION, &location_schema, own) : NULL;
+    if (!own)
+        return NULL;
+    /* One route's choice to go without a prefix's guards doesn't speak for the other methods. */
+    if (shared && !wanted->parent)
+        shared->options = own;
+    return shared ? shared : draft_add_scope(parent, SCOPE_LOCATION, &location_schema, own);
 }
 
 static edge_scope *add_location(edge_scope *given, const struct route_options *route) {
@@ -196,9 +224,10 @@ static edge_scope *add_location(edge_scope *given, const struct route_options *r
     }
     write_route_regex(text_of(route->path), &regex);
     bool is_exact = !strstr(route->path, "/:");
-    return location_for(parent, EDGE_LOCATION(.origin = route->origin, .parent = named,
-                                              .exact = is_exact ? route->path : NULL,
-                                              .regex = is_exact ? NULL : regex.data));
+    return location_for(parent, route,
+                        EDGE_LOCATION(.origin = route->origin, .parent = named,
+                                      .exact = is_exact ? route->path : NULL,
+                                      .regex = is_exact ? NULL : regex.data));
 }
 
 int edge_route(edge_scope *parent, const char *method, const char *path,

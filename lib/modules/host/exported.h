@@ -46,6 +46,7 @@ struct edge_request {
     int stage; /* An EDGE_HOOK_* value, or zero. */
     int response_status;
     bool is_secure; /* The client used HTTPS, with us or with a trusted proxy. */
+    bool has_whole_body;
     struct buffer whole_body;
 
     const char *_Atomic error; /* Why the host's last call failed. */
@@ -118,6 +119,8 @@ const char *event_read(edge_event *event, const edge_event *given);
 /* An event is its fields, its data, and an empty line. */
 void event_write_fields(const edge_event *event, struct buffer *out);
 void event_write_data(struct text data, struct buffer *out);
+/* For a call that reads the whole body: notes why it finds nothing, if that isn't kept. */
+void request_check_body(edge_request *request);
 /* Notes why a call failed, and returns `code`. */
 int request_refuse(edge_request *request, int code, const char *why);
 /* Returns EDGE_OK if the request is still waiting for its verdict. The caller holds the lock. */

@@ -134,6 +134,7 @@ int host_begin(struct exchange *exchange, const edge_handler_options *options) {
         return 503;
     request->whole_body =
         buffer_growing(NULL, 0, &request->handle.memory, (size_t)options->body_bytes + 1);
+    request->has_whole_body = takes_whole_body(options);
     request->body_is_over = takes_whole_body(options) && length == 0;
     int failure = options->on_part ? parts_begin(request) : 0;
     exchange->action_state = failure ? NULL : request;

@@ -23,6 +23,7 @@ static edge_request *call_new(struct exchange *exchange, const struct hook *hook
     call->response_status = status;
     size_t limit = (size_t)hook->callbacks.body_bytes;
     call->body_is_over = limit == 0;
+    call->has_whole_body = limit != 0;
     call->whole_body = buffer_growing(NULL, 0, &call->handle.memory, limit + 1);
     return call;
 }
@@ -40,6 +41,8 @@ static struct pending_call *begin_call(struct exchange *exchange, const struct h
         return NULL;
     int status = hook->stage == EDGE_HOOK_RESPONSE ? exchange->response.status : 0;
     pending->call = call_new(exchange, hook, status);
+    if (pending->call && hook->stage == EDGE_HOOK_ACCESS && !route_tell_hook(pending->call))
+        end_call(pending);
     return pending->call ? pending : NULL;
 }
 

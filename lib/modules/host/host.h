@@ -64,6 +64,8 @@ void host_set_handler(struct compiler *compiler, struct scope *scope, struct act
                       const edge_origin *origin);
 void host_define_variables(struct compiler *compiler);
 void host_compile_routes(struct compiler *compiler, struct scope *scope);
+/* Gives a hook the parameters of the route that would answer. False when memory is out. */
+MUST_USE bool route_tell_hook(edge_request *call);
 
 /* Returns NULL, or what is wrong with the cookie. */
 const char *cookie_write(const edge_cookie *cookie, bool is_secure, struct buffer *out);

@@ -156,6 +156,7 @@ const char *edge_request_arg(edge_request *request, const char *name) {
 }
 
 const char *edge_request_form(edge_request *request, const char *name) {
+    request_check_body(request);
     return find(request, PARAMETERS_OF_FORM, name);
 }
 

@@ -136,7 +136,15 @@ const char *edge_response_header(edge_request *request, const char *name) {
     return header_list_find(edge_response_headers(request), text_of(name));
 }
 
+void request_check_body(edge_request *request) {
+    if (request && !request->has_whole_body)
+        request_refuse(request, EDGE_ERROR_STATE,
+                       "the body is kept only for a hook with `body_bytes`, and for a handler with "
+                       "no `on_body` or `on_part`");
+}
+
 const char *edge_request_body(edge_request *request, size_t *length) {
+    request_check_body(request);
     struct text body = request ? buffer_text(&request->whole_body) : TEXT("");
     if (length)
         *length = body.length;

@@ -67,6 +67,17 @@ static enum step handle(struct exchange *exchange, const void *data) {
                                                     : request_fail(request, 503);
 }
 
+bool route_tell_hook(edge_request *call) {
+    struct exchange *exchange = call->exchange;
+    const struct handler *handler = exchange->scope->handler;
+    const struct route *route = handler && handler->action.run == handle
+                                    ? choose_route(handler->action.data, &exchange->request)
+                                    : NULL;
+    if (route)
+        call->parameters[PARAMETERS_OF_ROUTE] = read_parameters(exchange, route->path);
+    return !route || call->parameters[PARAMETERS_OF_ROUTE];
+}
+
 static enum step explain(struct exchange *exchange, const void *data) {
     const struct route *route = choose_route(data, &exchange->request);
     if (!route)

@@ -14,7 +14,9 @@ static void tell_parameters(void *label, edge_request *request) {
 
 static void check_login(void *user, edge_request *request) {
     (void)user;
-    if (edge_request_cookie(request, "session"))
+    if (strcmp(shown(edge_request_param(request, "id")), "private/1") == 0)
+        edge_respond(request, EDGE_RESPONSE(.status = 403));
+    else if (edge_request_cookie(request, "session"))
         edge_request_proceed(request);
     else
         edge_respond(request, EDGE_RESPONSE(.status = 401));

@@ -41,6 +41,12 @@ def test_other_methods_get_405_behind_the_parents_hook(client):
         assert client.request(method, target).status == 401
 
 
+def test_a_hook_reads_the_routes_parameters(client):
+    assert client.get("/app/ports/private%2F1", LOGGED_IN).status == 403
+    assert client.get("/app/ports/private%2F1/v1.0/rx", LOGGED_IN).status == 403
+    assert client.post("/app/ports/private%2F1", LOGGED_IN).status == 405
+
+
 def test_cookies_are_safe_by_default_and_keep_any_text(client, version):
     name = 'ä "b"; Domain=c\r\n100%'
 
