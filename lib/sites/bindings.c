@@ -171,6 +171,13 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
     }
 }
 
+static bool has_other_sites(const struct edge_scope *site) {
+    FOR_EACH_CHILD (sibling, site->parent)
+        if (sibling != site && sibling->kind == SCOPE_SITE)
+            return true;
+    return false;
+}
+
 void compile_bindings(struct compiler *compiler, const struct edge_scope *source,
                       struct site *site) {
     const struct edge_scope *owner =
@@ -185,6 +192,11 @@ void compile_bindings(struct compiler *compiler, const struct edge_scope *source
     if (site->name.length)
         compile_error(compiler, site->scope.origin, "the site \"%s\" has no address to listen on",
                       site->name.data);
+    else if (source == source->draft->default_site && has_other_sites(source))
+        compile_error(
+            compiler, site->scope.origin,
+            "the default site has no address to listen on, and locations with no "
+            "`parent` belong to it; call edge_listen(), or load a config into it with `site`");
     else
         compile_error(compiler, site->scope.origin, "there is no address to listen on");
 }

@@ -127,6 +127,33 @@ static void each_side_keeps_its_own_relative_paths_and_settings(void **state) {
         assert_int_equal(remove(made[i]), 0);
 }
 
+static void ticket_key_is_found_beside_a_config_in_memory(void **state) {
+    (void)state;
+    static const char key[80] = "not secret";
+    edge_server *server = edge_server_new(NULL);
+    edge_file_add(server,
+                  EDGE_FILE(.path = "memory:/etc/tickets", .bytes = key, .length = sizeof key));
+    edge_file_add(
+        server,
+        EDGE_FILE(.path = "memory:/etc/web.conf",
+                  .text = "server { listen 127.0.0.1:0 ssl; ssl_session_ticket_key tickets; }"));
+    edge_certificate_generate(edge_server_scope(server), NULL, NULL);
+    edge_config_load(server, EDGE_CONFIG(.path = "memory:/etc/web.conf"));
+    edge_check(server, NULL, NULL);
+    assert_string_equal(edge_server_error(server), "");
+    edge_server_free(server);
+}
+
+static void locations_that_no_server_block_reaches_are_explained(void **state) {
+    (void)state;
+    edge_server *server = edge_server_new(NULL);
+    edge_location_add(server, EDGE_LOCATION(.exact = "/status", .body = "up"));
+    assert_int_equal(load(server, "server { " LISTEN " }"), EDGE_OK);
+    assert_int_equal(edge_check(server, NULL, NULL), EDGE_ERROR_INVALID);
+    assert_contains(edge_server_error(server), "the default site has no address");
+    edge_server_free(server);
+}
+
 static const char *shout(void *calls, edge_request *request) {
     ++*(int *)calls;
     return edge_request_arg(request, "word");
@@ -176,6 +203,8 @@ int main(void) {
         cmocka_unit_test(unknown_name_keeps_the_server_from_starting),
         cmocka_unit_test(errors_are_reported_and_sticky),
         cmocka_unit_test(each_side_keeps_its_own_relative_paths_and_settings),
+        cmocka_unit_test(ticket_key_is_found_beside_a_config_in_memory),
+        cmocka_unit_test(locations_that_no_server_block_reaches_are_explained),
         cmocka_unit_test(variable_comes_from_a_callback_once_for_each_request),
         cmocka_unit_test(each_failed_allocation_is_an_error_and_no_leak),
     };

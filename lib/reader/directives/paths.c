@@ -6,7 +6,7 @@ static const char *const endings[] = {"root",         "alias",          "access_
                                       "_cache_path",  "_temp_path",     "_store",
                                       "_user_file",   "_password_file", "_ca_file",
                                       "acme_storage", "_certificate",   "_certificate_key",
-                                      "ssl_crl",      "quic_host_key"};
+                                      "ssl_crl",      "quic_host_key",  "_ticket_key"};
 
 static bool takes_path(const char *name) {
     size_t length = strlen(name);
