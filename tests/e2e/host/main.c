@@ -43,7 +43,8 @@ void read_pem(const char *path, char text[LONGEST_PEM]) {
 }
 
 static void stop(int signal_number) {
-    (void)signal_number;
+    /* In strict C a handler serves once, and a test may signal again while the server stops. */
+    signal(signal_number, stop);
     edge_stop(server); /* NOLINT: it is safe in a signal handler. */
 }
 
