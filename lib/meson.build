@@ -45,15 +45,17 @@ foreach feature, enabled : features
 endforeach
 configure_file(output: 'edge_features.h', configuration: feature_macros)
 
-# The objects keep their machine code too, so that the unit tests link without the optimiser.
 lto = get_option('lto') and optimised and not sanitized and cc.get_id() == 'gcc'
 lto = lto and is_elf and not get_option('b_coverage')
+# The objects keep their machine code too, so that the unit tests link without the optimiser.
+# That doubles the time to compile them, which the presets are spared.
+lto_args = is_for_size and not get_option('tests') ? ['-flto'] : ['-flto', '-ffat-lto-objects']
 private_includes = [include_directories('.'), public_includes]
 
 internal_archive = static_library(
   'edge_internal',
   lib_sources,
-  c_args: lto ? ['-flto', '-ffat-lto-objects'] : [],
+  c_args: lto ? lto_args : [],
   include_directories: private_includes,
   dependencies: [bundled_headers, lib_deps],
   gnu_symbol_visibility: 'hidden',
@@ -80,6 +82,9 @@ if is_macos
   )
 else
   contents = {}
+  # Static names that two files share would otherwise share a section, and keep each other's code in.
+  keep_apart = '-Wl,--unique=.text.*,--unique=.rodata.*,--unique=.data.rel.ro.*'
+  keep_apart = is_for_size and is_elf ? cc.get_supported_link_arguments(keep_apart) : []
   # Both libraries are made of one object, which holds our code and the bundled libraries and has no
   # global name but edge_*. So a host can link its own libev or wolfSSL, even statically.
   merged_object = custom_target(
@@ -90,6 +95,7 @@ else
       '-r',
       '-nostdlib',
       lto ? ['-flto=auto', '-flinker-output=nolto-rel', '-fPIC', code_generation] : [],
+      keep_apart,
       ['-o', '@OUTPUT@'],
       ['-Wl,--whole-archive', '@INPUT0@', '-Wl,--no-whole-archive'],
       ['-Wl,--start-group', bundled_archives, '-Wl,--end-group'],

@@ -14,7 +14,8 @@ struct text services_date(struct services *services) {
 
 static void end_lease(struct block *block) {
     struct lease *lease = CONTAINER_OF(block, struct lease, block);
-    groups_free(lease->groups);
+    if (HAS_UPSTREAMS)
+        groups_free(lease->groups);
     for (size_t i = 0; lease->shards && i < lease->snapshot->metric_sets.count; i++)
         shard_close(lease->shards[i]);
     memory_free(lease->memory, lease->shards);
@@ -26,10 +27,10 @@ struct lease *lease_new(const struct group_services *services, struct snapshot *
                         const struct lease *previous) {
     const struct memory *memory = services->loop->memory;
     struct lease *lease = memory_zalloc(memory, sizeof *lease);
-    if (lease)
+    if (HAS_UPSTREAMS && lease)
         lease->groups = groups_new(services, snapshot->upstreams.items, snapshot->upstreams.count,
                                    previous ? previous->groups : NULL);
-    if (!lease || !lease->groups) {
+    if (!lease || (HAS_UPSTREAMS && !lease->groups)) {
         memory_free(memory, lease);
         return NULL;
     }

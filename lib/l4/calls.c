@@ -24,6 +24,7 @@ static const struct option relay_options[] = {
 };
 const struct schema relay_schema = {
     SCHEMA(edge_relay_add, SCOPE_RELAYS, relay_options),
+    .module = MODULE_RELAYS,
     .check = check_relay,
 };
 #undef OPTIONS_TYPE

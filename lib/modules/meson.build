@@ -46,6 +46,7 @@ module_table = [
   ['self_signed'],
   ['timers'],
   ['fetch', 'host'],
+  ['relays'],
 ]
 
 module_names = []
@@ -86,6 +87,12 @@ foreach row : module_table
     subdir(name)
   endif
 endforeach
+# Without these modules nothing can reach an upstream, so the core's code for upstreams is left out.
+has_upstreams = false
+foreach name : ['proxy', 'cgi', 'fetch', 'relays']
+  has_upstreams = has_upstreams or name in built_modules
+endforeach
+feature_macros.set10('HAS_UPSTREAMS', has_upstreams)
 feature_macros.set('MODULE_COUNT', module_number + 1)
 feature_macros.set('MODULE_NAMES', '"", "' + '", "'.join(module_names) + '"')
 feature_macros.set('FOR_EACH_BUILT_MODULE(X)', ' '.join(module_rows + ' '))

@@ -42,7 +42,7 @@ static void find_kept_listeners(struct worker *worker, const struct worker_chang
 }
 
 static const struct listener_ops *ops_for(const struct binding *binding) {
-    if (binding->relay)
+    if (HAS_MODULE_RELAYS && binding->relay)
         return binding->udp ? &udp_relay_ops : &tcp_relay_ops;
     return binding->quic ? &quic_listener_ops : &http_listener_ops;
 }
@@ -153,7 +153,9 @@ void change_commit(void *owner, const void *argument) {
     handoff_open(worker);
     struct lease *old = worker->lease;
     SWAP(struct lease *, worker->lease, worker->staged->lease);
-    groups_start_checks(worker->lease->groups, old ? old->groups : NULL, old ? &old->block : NULL);
+    if (HAS_UPSTREAMS)
+        groups_start_checks(worker->lease->groups, old ? old->groups : NULL,
+                            old ? &old->block : NULL);
     /* The staged lease and listeners now hold the old configuration, so free them. */
     change_abandon(worker, argument);
 }

@@ -139,7 +139,7 @@ static void do_nothing(struct task *task) {
 
 static bool route(struct explanation *explanation, struct problem *problem) {
     struct exchange *exchange = &explanation->exchange;
-    if (explanation->is_relayed) {
+    if (HAS_MODULE_RELAYS && explanation->is_relayed) {
         relay_explain(&explanation->session, explanation->options, explanation->host);
         return true;
     }

@@ -23,7 +23,7 @@ static const struct upstream *find_upstream(const struct snapshot *snapshot, str
 static bool apply(struct runtime *runtime, const struct change *change, struct problem *problem) {
     const struct upstream *upstream = find_upstream(runtime->snapshot, text_of(change->upstream));
     struct address address;
-    if (!upstream)
+    if (!HAS_UPSTREAMS || !upstream)
         return problem_set(problem, "there is no upstream of that name");
     if (!address_parse(text_of(change->address), &address) || !address.port)
         return problem_set(problem, "the address must be like 192.0.2.1:8080");

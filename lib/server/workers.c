@@ -206,7 +206,7 @@ static void go_to_sleep(struct worker *worker) {
         listener_free(listener_at(worker->listeners.next));
     if (worker->index == 0 && worker->lease)
         host_work_end_all(worker->shared->host_work);
-    if (worker->lease)
+    if (HAS_UPSTREAMS && worker->lease)
         groups_stop_checks(worker->lease->groups);
     while (worker->loop.jobs)
         loop_turn(&worker->loop, NEVER);

@@ -27,7 +27,7 @@ static const edge_listen_options *find_udp_listener(const struct edge_scope *sou
 static bool compile_own_scope(struct compiler *compiler, const struct edge_scope *source,
                               struct site *site) {
     struct snapshot *snapshot = compiler->snapshot;
-    if (!compiler->for_relays) {
+    if (!HAS_MODULE_RELAYS || !compiler->for_relays) {
         declare_named_locations(compiler, source);
         return compile_scope(compiler, source, &snapshot->root, &site->scope);
     }
@@ -81,7 +81,7 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
     if (!compile_scope(compiler, root, NULL, &compiler->snapshot->root) || !begin_relays(compiler))
         return;
     FOR_EACH_CHILD (child, root)
-        if (child->kind == SCOPE_UPSTREAM)
+        if (HAS_UPSTREAMS && child->kind == SCOPE_UPSTREAM)
             compile_upstream(compiler, child);
     FOR_EACH_CHILD (child, root)
         if (child->kind == SCOPE_SITE)
@@ -94,7 +94,8 @@ static void compile_tree(struct compiler *compiler, const struct edge_scope *roo
         *empty_site = (struct edge_scope){.kind = SCOPE_SITE, .parent = (struct edge_scope *)root};
         compile_site(compiler, empty_site);
     }
-    compile_relays(compiler);
+    if (HAS_MODULE_RELAYS)
+        compile_relays(compiler);
     check_registered_names(compiler);
     check_maps(compiler);
     check_slots(compiler);

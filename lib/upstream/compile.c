@@ -19,6 +19,7 @@ static const struct option upstream_options[] = {OPTION(name, STRING), OPTION(se
                                                  OPTION(may_be_empty, SWITCH)};
 const struct schema upstream_schema = {
     SCHEMA(edge_upstream_add, SCOPE_SERVER, upstream_options),
+    .module = HAS_UPSTREAMS ? 0 : MODULE_PROXY,
     .check = check_upstream,
 };
 #undef OPTIONS_TYPE

@@ -25,6 +25,11 @@ endif
 # The assembly asks the CPU at run time what it can do.
 if host_machine.system() == 'windows'
   crypto += 'sp_c64.c'
+elif host_machine.cpu_family() == 'x86_64' and get_option('optimization') == 's'
+  # AES is hard to make constant-time in C, so it keeps its assembly. The rest would take 700 KiB.
+  crypto += ['aes_asm.S', 'aes_gcm_asm.S', 'sp_c64.c']
+  public_args += '-DEDGE_WOLFSSL_ONLY_AES_ASSEMBLY'
+  private_args += '-maes'
 elif host_machine.cpu_family() == 'x86_64'
   crypto += [
     'aes_asm.S', 'aes_gcm_asm.S', 'chacha_asm.S', 'fe_x25519_asm.S', 'poly1305_asm.S',

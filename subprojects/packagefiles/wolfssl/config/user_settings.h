@@ -129,14 +129,14 @@
 #define WOLFSSL_HAVE_SP_RSA
 #define WOLFSSL_HAVE_SP_ECC
 #define WOLFSSL_SP_384
-#define WOLFSSL_SP_521
-#define WOLFSSL_SP_4096
 #ifdef __OPTIMIZE_SIZE__
 #define WOLFSSL_SP_SMALL /* The curves' large tables take over a megabyte. */
 #define ED448_SMALL
 #define CURVE448_SMALL
 #else
 #define WOLFSSL_SP_LARGE_CODE
+#define WOLFSSL_SP_521 /* A small build leaves these two rare sizes to the general code. */
+#define WOLFSSL_SP_4096
 #endif
 #define SP_INT_BITS 8192
 
@@ -148,10 +148,15 @@
 #elif defined(__x86_64__)
 #define WOLFSSL_X86_64_BUILD
 #define WOLFSSL_AESNI
+#ifdef EDGE_WOLFSSL_ONLY_AES_ASSEMBLY
+#define NO_AVX2_SUPPORT
+#define SP_WORD_SIZE 64
+#else
 #define USE_INTEL_SPEEDUP
 #define WOLFSSL_SP_ASM
 #define WOLFSSL_SP_X86_64
 #define WOLFSSL_SP_X86_64_ASM
+#endif
 #elif defined(__aarch64__)
 #define WOLFSSL_AARCH64_BUILD
 #define WOLFSSL_ARMASM
