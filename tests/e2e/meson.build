@@ -29,3 +29,11 @@ executable(
 if features['tls']
   executable('judge_chains', 'judge_chains.c', dependencies: internal_dep)
 endif
+if add_languages('cpp', required: false, native: false)
+  executable(
+    'cpp_test_host',
+    'host/cpp_host.cpp',
+    dependencies: libedge_dep,
+    override_options: ['cpp_std=c++17', 'warning_level=3'],
+  )
+endif
