@@ -95,6 +95,8 @@ bundled_features = {}
 foreach feature, name : {'dns': 'cares', 'acme': 'jansson'}
   bundled_features += {feature: is_windows and name not in get_option('system_libraries')}
 endforeach
+optional_headers = []
+optional_links = []
 foreach feature, package : {
   'bcrypt': 'libxcrypt',
   'gzip': 'zlib',
@@ -121,12 +123,20 @@ foreach feature, package : {
   endif
   library = dependency(package, required: wanted, include_type: 'system')
   features += {feature: library.found()}
-  lib_deps += library
+  # Debian has no static ISA-L, so a program that links statically has to do with zlib alone.
+  if feature == 'isal' and library.found() and not cc.find_library('isal', static: true, required: false).found()
+    optional_headers += library.partial_dependency(compile_args: true)
+    optional_links += '-Wl,-L@0@,--push-state,--no-as-needed,-lisal,--pop-state'.format(library.get_variable('libdir'))
+    add_project_arguments('-DISAL_IS_WEAK', language: 'c')
+  else
+    lib_deps += library
+  endif
 endforeach
 
 # The bundled libraries. Each overlay in subprojects/packagefiles only describes its library, so
 # that all of them are compiled here, in one way. Their names keep clear of a host's own wraps.
-bundled_headers = []
+add_project_link_arguments(optional_links, language: 'c')
+bundled_headers = optional_headers
 bundled_archives = []
 quic_helper = tls_library == 'openssl' ? 'ossl' : 'wolfssl'
 foreach bundle : [
@@ -190,6 +200,7 @@ re2c = generator(
   arguments: ['-W', '-Werror', '--no-generation-date', '--no-version', '-o', '@OUTPUT@', '@INPUT@'],
 )
 
+install_data('LICENSE', install_dir: get_option('datadir') / 'licenses/libedge')
 subdir('include')
 subdir('lib')
 # A host that has libedge as a subproject wants the library alone.

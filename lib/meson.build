@@ -137,5 +137,9 @@ import('pkgconfig').generate(
 subdir('cmake')
 
 # What a host sees: the public headers and the static library.
-libedge_dep = declare_dependency(include_directories: public_includes, link_with: libedge_static)
+libedge_dep = declare_dependency(
+  include_directories: public_includes,
+  link_with: libedge_static,
+  link_args: optional_links,
+)
 meson.override_dependency('libedge', libedge_dep)

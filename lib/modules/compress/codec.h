@@ -30,6 +30,8 @@ struct codec {
     /* Up to this level, a call with `step` bytes of input takes a few milliseconds at the most. */
     int highest_quick_level;
     size_t step;
+    /* Optional: whether the program was linked without the codec's library. */
+    bool (*is_missing)(void);
 };
 
 /* A stream of up to this many bytes needs much less memory than a longer one. */

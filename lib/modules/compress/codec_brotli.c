@@ -125,4 +125,4 @@ static size_t most_bytes(int level, uint64_t length) {
     return (length <= SHORT_STREAM ? settings[level].short_kib : settings[level].long_kib) * KIB;
 }
 
-const struct codec brotli_codec = {create, begin, run, destroy, most_bytes, 4, 64 * KIB};
+const struct codec brotli_codec = {create, begin, run, destroy, most_bytes, 4, 64 * KIB, NULL};

@@ -3,6 +3,17 @@
 
 #include <isa-l/igzip_lib.h>
 
+#ifdef ISAL_IS_WEAK
+#pragma weak isal_deflate
+#pragma weak isal_deflate_init
+
+static bool is_missing(void) {
+    return !isal_deflate || !isal_deflate_init;
+}
+#else
+#define is_missing NULL
+#endif
+
 struct isal {
     struct isal_zstream stream;
     uint32_t level;
@@ -55,4 +66,5 @@ static size_t most_bytes(int level, uint64_t length) {
     return sizeof(struct isal);
 }
 
-const struct codec isal_codec = {create, begin, run, destroy, most_bytes, INT8_MAX, 64 * KIB};
+const struct codec isal_codec = {create,     begin,    run,      destroy,
+                                 most_bytes, INT8_MAX, 64 * KIB, is_missing};

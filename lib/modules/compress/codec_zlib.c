@@ -60,4 +60,4 @@ static size_t most_bytes(int level, uint64_t length) {
     return 288 * KIB;
 }
 
-const struct codec zlib_codec = {create, begin, run, destroy, most_bytes, 6, 16 * KIB};
+const struct codec zlib_codec = {create, begin, run, destroy, most_bytes, 6, 16 * KIB, NULL};

@@ -56,4 +56,4 @@ static size_t most_bytes(int level, uint64_t length) {
     return level == 1 ? 1400 * KIB : level <= 3 ? 2100 * KIB : 5200 * KIB;
 }
 
-const struct codec zstd_codec = {create, begin, run, destroy, most_bytes, 6, 64 * KIB};
+const struct codec zstd_codec = {create, begin, run, destroy, most_bytes, 6, 64 * KIB, NULL};

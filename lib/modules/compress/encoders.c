@@ -34,9 +34,14 @@ static const struct {
     {CODING_IDENTITY, 0, NULL},
 };
 
+static bool is_missing(const struct codec *codec) {
+    return codec && codec->is_missing && codec->is_missing();
+}
+
 static const struct codec *codec_for(enum coding coding, int level) {
     for (size_t i = 0; i < COUNT_OF(codecs); i++)
-        if (codecs[i].coding == coding && level <= codecs[i].highest_level)
+        if (codecs[i].coding == coding && level <= codecs[i].highest_level &&
+            !is_missing(codecs[i].codec))
             return codecs[i].codec;
     return NULL;
 }

@@ -34,3 +34,5 @@ headers = declare_dependency(
   include_directories: include_directories('.', is_system: true),
   compile_args: public_args,
 )
+
+install_data('LICENSE', install_dir: get_option('datadir') / 'licenses/libedge/libev')

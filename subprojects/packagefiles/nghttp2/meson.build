@@ -22,3 +22,5 @@ headers = declare_dependency(
   include_directories: include_directories('lib/includes', is_system: true),
   compile_args: '-DNGHTTP2_STATICLIB',
 )
+
+install_data('COPYING', install_dir: get_option('datadir') / 'licenses/libedge/nghttp2')

@@ -38,3 +38,5 @@ headers = declare_dependency(
   include_directories: include_directories('lib/includes', 'crypto/includes', 'lib', is_system: true),
   compile_args: ['-DNGTCP2_STATICLIB', '-DNGTCP2_BUNDLED'],
 )
+
+install_data('COPYING', install_dir: get_option('datadir') / 'licenses/libedge/ngtcp2')

@@ -67,3 +67,5 @@ headers = declare_dependency(
   include_directories: include_directories('config', '.', is_system: true),
   compile_args: public_args,
 )
+
+install_data('COPYING', 'LICENSING', install_dir: get_option('datadir') / 'licenses/libedge/wolfssl')
