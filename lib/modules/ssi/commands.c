@@ -230,12 +230,11 @@ static void run_faulty_conditional(struct ssi_page *page, const struct known_com
         skip_branches(page);
 }
 
-static const char *run_command(struct ssi_page *page, struct text text) {
+static const char *run_command(struct ssi_page *page, struct text text, bool is_too_long) {
     struct ssi_command command;
     struct text values[MOST_KNOWN_PARAMETERS] = {{0}};
-    if (!text.data)
-        return "it is too long";
-    const char *fault = ssi_parse(text, &command) ? NULL : "it is malformed";
+    bool is_parsed = ssi_parse(text, &command);
+    const char *fault = is_too_long ? "it is too long" : is_parsed ? NULL : "it is malformed";
     const struct known_command *known = find_command(command.name);
     if (!known)
         return fault ? fault : "there is no such command";
@@ -255,14 +254,14 @@ static const char *run_command(struct ssi_page *page, struct text text) {
     return fault ? fault : known->run(page, values);
 }
 
-void ssi_run(struct ssi_page *page, struct text text) {
+void ssi_run(struct ssi_page *page, struct text text, bool is_too_long) {
     enum {
         LONGEST_LOGGED = 100,
         MOST_LOGGED = 16
     };
     page->work++;
     bool was_skipping = page->skipping;
-    const char *fault = run_command(page, text);
+    const char *fault = run_command(page, text, is_too_long);
     if (!fault || (was_skipping && page->skipping))
         return;
     if (page->request->faults++ < MOST_LOGGED)

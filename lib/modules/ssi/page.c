@@ -55,8 +55,10 @@ static void read_ahead(struct ssi_page *page) {
         enum ssi_token token = ssi_scan(&page->scanner, &rest, &text);
         if (token == SSI_TEXT)
             add_text(page, text);
+        else if (token == SSI_NO_MEMORY)
+            page->has_failed = true;
         else
-            ssi_run(page, token == SSI_COMMAND ? text : TEXT_NONE);
+            ssi_run(page, text, token == SSI_TOO_LONG);
     }
     slice_advance(input, input->length - rest.length);
     if (!input->length && page->edited.input_is_last)

@@ -60,9 +60,10 @@ enum ssi_token ssi_scan(struct ssi_scanner *scanner, struct text *input, struct 
         if (!closes_command(scanner, byte))
             continue;
         *scanner = (struct ssi_scanner){.command = scanner->command};
+        *text = buffer_text(&scanner->command);
         if (scanner->command.failed)
-            return SSI_TOO_LONG;
-        *text = text_head(buffer_text(&scanner->command), scanner->command.length - CLOSING.length);
+            return text->length < scanner->command.limit ? SSI_NO_MEMORY : SSI_TOO_LONG;
+        *text = text_head(*text, text->length - CLOSING.length);
         return SSI_COMMAND;
     }
     return SSI_TEXT;

@@ -30,7 +30,8 @@ struct ssi_scanner {
 enum ssi_token {
     SSI_TEXT,    /* It may be empty. */
     SSI_COMMAND, /* All that is between "<!--#" and "-->". */
-    SSI_TOO_LONG,
+    SSI_TOO_LONG, /* The start of such a command. */
+    SSI_NO_MEMORY,
 };
 
 struct ssi_scanner ssi_scanner_of(const struct memory *memory, size_t longest_command);

@@ -90,8 +90,8 @@ struct buffer *ssi_output(struct ssi_page *page);
 /* Starts an include behind the output so far. NULL if its target is invalid or memory is out. */
 MUST_USE struct ssi_part *ssi_include(struct ssi_page *page, struct text target);
 
-/* `text` is the command as it was written. Absent text stands for one that was too long. */
-void ssi_run(struct ssi_page *page, struct text text);
+/* `text` is the command as it was written. Of one that is too long, it is the start. */
+void ssi_run(struct ssi_page *page, struct text text, bool is_too_long);
 
 /* An absent value if the name has none. */
 struct ssi_value ssi_find(const struct ssi_names *names, struct text name);

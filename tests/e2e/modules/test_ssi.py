@@ -128,11 +128,12 @@ def test_ifs_nest_and_a_faulty_one_shows_nothing(edge, write):
         '<!--#if exp="$arg_z"-->secret<!--#endif-->',
         "<!--#if expr=$arg_z -->secret<!--#else-->secret<!--#endif-->",
         f'<!--#if expr="$arg_z = {"x" * 300}"-->secret<!--#endif-->',
+        f'<!--#if expr="$arg_z = {"x" * 5000}"-->secret<!--#endif-->',
         '<!--#if expr="$arg_z != /(/"-->denied<!--#else-->secret<!--#endif-->',
         '<!--#if expr="$uri"--><!--#elif exp="$arg_z"-->secret<!--#endif-->',
         '<!--#if expr="$arg_z"--><!--#if--><!--#endif-->secret<!--#endif-->',
     ],
-    ids=["parameter", "quotes", "length", "else", "elif", "nested"],
+    ids=["parameter", "quotes", "length", "command-length", "else", "elif", "nested"],
 )
 def test_no_mistake_in_an_if_shows_what_it_guards(edge, write, page):
     server = page_of(edge, write, f"[{page}]", "ssi_silent_errors on;")
