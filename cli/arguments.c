@@ -12,15 +12,20 @@ const char usage[] =
     "       edge-cli [OPTIONS] proxy URL [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] php DIR FPM_ADDRESS [--listen ADDRESS]\n"
     "       edge-cli [OPTIONS] explain URL [-c FILE] [-X METHOD] [-H HEADER] [-a ADDRESS]\n"
+    "       edge-cli [-c FILE] status [--json]\n"
+    "       edge-cli [-c FILE] upstream drain|enable|add|remove NAME ADDRESS\n"
+    "       edge-cli [-c FILE] purge [--soft] URL|'PREFIX*'|--tag TAG\n"
     "\n"
     "  -c FILE            the config, in nginx's syntax (default: edge.conf)\n"
     "  -t                 check the config, report every problem, and exit\n"
     "  -T                 the same, and print the config with the files that it includes\n"
     "  -q                 with -t or -T, report errors only\n"
-    "  -s SIGNAL          tell the running server to reload, reopen (its logs), quit or stop\n"
+    "  -s SIGNAL          tell the running server to reload, upgrade, reopen its logs, quit or "
+    "stop\n"
     "  -p DIR             where relative paths start (default: the config's folder)\n"
     "  -e FILE            the log, unless the config has error_log (default: stderr)\n"
     "  -g DIRECTIVES      directives to read before the config\n"
+    "  --watch            reload whenever one of the config's files has changed\n"
     "  --listen ADDRESS   for serve, proxy and php; may repeat (default: 127.0.0.1:8080)\n"
     "  --browse           for serve: list the directories that have no index.html\n"
     "  -X, -H, -a         for explain: the method, a header (may repeat), the client's address\n"
@@ -114,18 +119,32 @@ static bool parse_long(const char *word, char ***rest, struct arguments *argumen
     const char *address = after_prefix(word, "--listen=");
     if (address || equal(word, "--listen"))
         return add_listen(address ? address : take_word(rest), arguments);
-    bool *flag = equal(word, "--help")              ? &arguments->help
-                 : equal(word, "--version")         ? &arguments->version
-                 : equal(word, "--browse")          ? &arguments->browse
-                 : equal(word, "--list-directives") ? &arguments->list_directives
-                                                    : NULL;
-    if (!flag)
-        return usage_error("unknown option %s", word);
-    *flag = true;
-    return true;
+    const struct {
+        const char *name;
+        bool *flag;
+    } switches[] = {
+        {"--help", &arguments->help},     {"--version", &arguments->version},
+        {"--browse", &arguments->browse}, {"--list-directives", &arguments->list_directives},
+        {"--watch", &arguments->watch},   {"--json", &arguments->json},
+        {"--tag", &arguments->tag},       {"--soft", &arguments->soft},
+    };
+    for (size_t i = 0; i < COUNT_OF(switches); i++)
+        if (equal(word, switches[i].name))
+            return *switches[i].flag = true;
+    return usage_error("unknown option %s", word);
+}
+
+static bool is_control(const char *word) {
+    return equal(word, "status") || equal(word, "upstream") || equal(word, "purge");
 }
 
 static bool parse_operand(const char *word, struct arguments *arguments) {
+    if (arguments->control_count == MOST_CONTROL_WORDS)
+        return usage_error("unexpected argument \"%s\"", word);
+    if (arguments->control_count || (!arguments->command && is_control(word))) {
+        arguments->control[arguments->control_count++] = word;
+        return true;
+    }
     if (arguments->operand && equal(arguments->command, "php") && !arguments->php_address) {
         arguments->php_address = word;
         return true;
@@ -140,8 +159,8 @@ static bool parse_operand(const char *word, struct arguments *arguments) {
 }
 
 static bool is_action(const char *name) {
-    return equal(name, "reload") || equal(name, "reopen") || equal(name, "quit") ||
-           equal(name, "stop");
+    return equal(name, "reload") || equal(name, "upgrade") || equal(name, "reopen") ||
+           equal(name, "quit") || equal(name, "stop");
 }
 
 static bool check_signal(const struct arguments *arguments) {
@@ -151,7 +170,30 @@ static bool check_signal(const struct arguments *arguments) {
         arguments->help)
         return usage_error("-s goes with no other action");
     return is_action(arguments->signal) ||
-           usage_error("-s takes reload, reopen, quit or stop, not \"%s\"", arguments->signal);
+           usage_error("-s takes reload, upgrade, reopen, quit or stop, not \"%s\"",
+                       arguments->signal);
+}
+
+static bool is_upstream_change(const char *name) {
+    return equal(name, "drain") || equal(name, "enable") || equal(name, "add") ||
+           equal(name, "remove");
+}
+
+static bool check_control(const struct arguments *arguments) {
+    size_t count = arguments->control_count;
+    const char *command = count ? arguments->control[0] : "";
+    if (arguments->json && !equal(command, "status"))
+        return usage_error("--json goes with status");
+    if ((arguments->tag || arguments->soft) && !equal(command, "purge"))
+        return usage_error("--tag and --soft go with purge");
+    if (count && (arguments->signal || arguments->test || arguments->dump || arguments->watch))
+        return usage_error("%s goes with no other action", command);
+    if (equal(command, "upstream"))
+        return (count == 4 && is_upstream_change(arguments->control[1])) ||
+               usage_error("upstream takes drain, enable, add or remove, a name and an address");
+    if (equal(command, "purge"))
+        return count == 2 || usage_error("purge takes one URL, prefix or tag");
+    return count <= 1 || usage_error("unexpected argument \"%s\"", arguments->control[1]);
 }
 
 static bool check_combination(const struct arguments *arguments) {
@@ -191,5 +233,6 @@ bool arguments_parse(char **words, struct arguments *arguments) {
             return false;
     }
     return check_signal(arguments) &&
-           (arguments->help || (take_explain(arguments) && check_combination(arguments)));
+           (arguments->help ||
+            (take_explain(arguments) && check_control(arguments) && check_combination(arguments)));
 }

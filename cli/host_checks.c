@@ -6,6 +6,16 @@
 
 #include <errno.h>
 
+edge_syslog *open_syslog(struct config *config, const struct named_path *log) {
+    /* The config's own server would give its first error in place of this one. */
+    edge_server *asked = edge_server_new(NULL);
+    edge_syslog *syslog = edge_syslog_open(asked, log->path);
+    if (!syslog)
+        config_error(config, log->position, "%s", edge_server_error(asked));
+    edge_server_free(asked);
+    return syslog;
+}
+
 bool check_log_error(struct config *config, const char *path, struct position position, int error) {
     return !error ||
            config_error(config, position, "can't write the log \"%s\": %s", path ? path : "stderr",
@@ -30,7 +40,10 @@ void check_roots(struct config *config) {
 void check_server(struct config *config) {
     check_log_error(config, config->log_path, config->log_position, log_check(config->log_path));
     for (const struct named_path *log = config->block_logs; log; log = log->next)
-        check_log_error(config, log->path, log->position, log_check(log->path));
+        if (is_syslog(log->path))
+            edge_syslog_close(open_syslog(config, log));
+        else
+            check_log_error(config, log->path, log->position, log_check(log->path));
     config_check(config);
     check_roots_as_user(config);
 }

@@ -10,3 +10,5 @@ void check_server(struct config *config);
 void check_roots(struct config *config);
 /* Reports an errno value from opening an error log. Returns true if there was no error. */
 bool check_log_error(struct config *config, const char *path, struct position position, int error);
+/* Returns NULL after reporting a failure. */
+edge_syslog *open_syslog(struct config *config, const struct named_path *log);

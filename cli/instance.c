@@ -21,10 +21,20 @@ static bool open_log(struct config *config, struct log *log, struct bundle *bund
                            log_open(log, path, bundle_find_log(bundle, path)));
 }
 
+static bool open_block_log(struct config *config, const struct named_path *log,
+                           struct log_set *logs, struct bundle *bundle) {
+    if (!is_syslog(log->path))
+        return check_log_error(config, log->path, log->position,
+                               log_set_add(logs, log->path, bundle_find_log(bundle, log->path)));
+    edge_syslog *syslog = open_syslog(config, log);
+    if (syslog)
+        log_set_add_syslog(logs, log->path, syslog);
+    return syslog != NULL;
+}
+
 static bool open_block_logs(struct config *config, struct log_set *logs, struct bundle *bundle) {
     for (const struct named_path *log = config->block_logs; log; log = log->next)
-        if (!check_log_error(config, log->path, log->position,
-                             log_set_add(logs, log->path, bundle_find_log(bundle, log->path))))
+        if (!open_block_log(config, log, logs, bundle))
             return false;
     return true;
 }
@@ -38,11 +48,17 @@ static void explain_failure(struct config *config, int status) {
         diagnose_from_line(&config->diagnostics, first);
 }
 
-static void offer_resources(struct config *config, struct bundle *bundle) {
+static const edge_resource *find_resource(void *user, int kind, const char *name) {
+    return bundle_find(((struct instance *)user)->bundle, kind, name);
+}
+
+static void offer_resources(struct instance *instance, struct config *config,
+                            struct bundle *bundle) {
+    instance->bundle = bundle;
     offer_managers_sockets(config->server);
     if (!bundle)
         return;
-    edge_set_provider(config->server, EDGE_PROVIDER(.find = bundle_find, .user = bundle));
+    edge_set_provider(config->server, EDGE_PROVIDER(.find = find_resource, .user = instance));
     if (bundle->lacks_descriptors)
         config_error(config, NO_POSITION, "can't take the logs and sockets: %s", strerror(EMFILE));
 }
@@ -54,7 +70,7 @@ bool instance_open_logs(struct instance *instance, struct bundle *bundle) {
 
 bool instance_start(struct instance *instance, struct bundle *bundle) {
     struct config *config = instance->config;
-    offer_resources(config, bundle);
+    offer_resources(instance, config, bundle);
     if (config_has_errors(config) || !open_block_logs(config, &instance->logs, bundle))
         return false;
     log_set_route(&instance->logs, config->log_route);
@@ -102,7 +118,7 @@ static bool same_path(const char *a, const char *b) {
 }
 
 bool instance_reload(struct instance *instance, struct config *config, struct bundle *bundle) {
-    offer_resources(config, bundle);
+    offer_resources(instance, config, bundle);
     bool reloaded = reload_with_log(instance, config, bundle);
     if (reloaded) {
         log_set_route(&instance->logs, config->log_route);
@@ -115,6 +131,19 @@ bool instance_reload(struct instance *instance, struct config *config, struct bu
     if (!reloaded)
         log_failed_reload(instance);
     return reloaded;
+}
+
+void instance_renew_certificates(struct instance *instance, struct config *running,
+                                 struct bundle *bundle) {
+    struct pool pool = {0};
+    instance->bundle = bundle;
+    if (edge_reload(instance->config->server, running->server) == EDGE_OK)
+        log_set_line(&instance->logs, EDGE_LOG_INFO, "a changed certificate or key is in use");
+    else
+        log_set_line(
+            &instance->logs, EDGE_LOG_ERROR,
+            pool_format(&pool, UNUSABLE_CERTIFICATE "%s", edge_server_error(running->server)));
+    pool_release(&pool);
 }
 
 void instance_refuse_reload(struct instance *instance) {

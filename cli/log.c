@@ -1,6 +1,7 @@
 /* Stamping log lines and writing them. */
 #include "log.h"
 
+#include "json.h"
 #include "log_file.h"
 
 #include <errno.h>
@@ -55,7 +56,10 @@ void log_reopen(struct log *log, int provided) {
 }
 
 void log_close(struct log *log) {
-    log_file_close(log->descriptor);
+    if (log->syslog)
+        edge_syslog_close(log->syslog);
+    else
+        log_file_close(log->descriptor);
     free(log->path);
 }
 
@@ -66,30 +70,71 @@ static const char *level_name(int64_t level) {
                                        : "debug";
 }
 
-static bool write_line(struct log *log, int64_t level, const char *message) {
-    char line[LONGEST_LINE];
-    struct tm parts = log_file_time();
-    size_t length = strftime(line, sizeof line, "%Y-%m-%dT%H:%M:%SZ ", &parts);
-    size_t room = sizeof line - length;
-    int wanted = snprintf(line + length, room, "[%s] %s", level_name(level), message);
-    length += (size_t)wanted < room ? (size_t)wanted : room - 1;
-    line[length++] = '\n';
-    return log_file_write(log, line, length);
+/* A line that is being made. What doesn't fit is left out. */
+struct line {
+    char text[LONGEST_LINE];
+    size_t length;
+};
+
+/* A value may be cut short, but there is always room to close the object. */
+static void add_member(struct line *line, const char *name, const char *value) {
+    enum {
+        FRAME = sizeof ",\"\":\"\"}\n"
+    };
+    if (line->length + strlen(name) + FRAME >= sizeof line->text)
+        return;
+    line->length += (size_t)snprintf(line->text + line->length, sizeof line->text - line->length,
+                                     "%c\"%s\":\"", line->length ? ',' : '{', name);
+    line->length += json_escape(line->text + line->length,
+                                sizeof line->text - line->length - sizeof "\"}\n", value);
+    line->text[line->length++] = '"';
 }
 
-static void report_drops(struct log *log) {
+static void format_json(struct line *line, const char *time, const edge_log_record *record) {
+    add_member(line, "time", time);
+    add_member(line, "level", level_name(record->level));
+    add_member(line, "message", record->message);
+    for (const char *const *detail = record->details; detail && *detail; detail += 2)
+        add_member(line, detail[0], detail[1]);
+    line->text[line->length++] = '}';
+    line->text[line->length] = '\0';
+}
+
+static bool write_line(struct log *log, const edge_log_record *record, bool as_json) {
+    struct line line = {.length = 0};
+    char time[sizeof "2000-01-01T00:00:00Z"] = "";
+    struct tm parts = log_file_time();
+    strftime(time, sizeof time, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    if (as_json)
+        format_json(&line, time, record);
+    else
+        snprintf(line.text, sizeof line.text, "%s [%s] %s", time, level_name(record->level),
+                 record->message);
+    if (log->syslog)
+        return edge_syslog_write(log->syslog, record->level, line.text) == EDGE_OK;
+    line.length = strlen(line.text);
+    line.text[line.length++] = '\n';
+    return log_file_write(log, line.text, line.length);
+}
+
+static void report_drops(struct log *log, bool as_json) {
     unsigned long dropped = atomic_exchange(&log->dropped, 0);
     if (!dropped)
         return;
     char message[sizeof "error log: lines dropped: 18446744073709551615"];
     snprintf(message, sizeof message, "error log: lines dropped: %lu", dropped);
-    if (!write_line(log, EDGE_LOG_ERROR, message))
+    if (!write_line(log, EDGE_OPTIONS(edge_log_record, .message = message, .level = EDGE_LOG_ERROR),
+                    as_json))
         atomic_fetch_add(&log->dropped, dropped);
 }
 
-void log_line(struct log *log, int64_t level, const char *message) {
+void log_write(struct log *log, const edge_log_record *record, bool as_json) {
     if (atomic_load(&log->dropped))
-        report_drops(log);
-    if (!write_line(log, level, message))
+        report_drops(log, as_json);
+    if (!write_line(log, record, as_json))
         atomic_fetch_add(&log->dropped, 1);
+}
+
+void log_line(struct log *log, int64_t level, const char *message) {
+    log_write(log, EDGE_OPTIONS(edge_log_record, .message = message, .level = level), false);
 }

@@ -7,6 +7,7 @@
 struct log {
     char *path;
     int descriptor;
+    edge_syslog *syslog;           /* If set, the log has no path and no descriptor. */
     _Atomic unsigned long dropped; /* Lines that a pipe, socket or terminal had no room for. */
     _Atomic bool is_mid_line;      /* The last write was cut short. */
 };
@@ -28,4 +29,6 @@ void log_close(struct log *log);
 
 /* Makes one write, so that lines from several threads or processes never mix. It waits only on
  * Windows, for a pipe or a console. */
+void log_write(struct log *log, const edge_log_record *record, bool as_json);
+/* The same for a line of plain text. */
 void log_line(struct log *log, int64_t level, const char *message);

@@ -17,6 +17,12 @@ static struct log *find(struct log_set *set, const char *label, size_t length) {
     return NULL;
 }
 
+static void insert(struct log_set *set, struct labelled_log *fresh, const char *label) {
+    memcpy(fresh->label, label, strlen(label) + 1);
+    fresh->next = set->others;
+    set->others = fresh;
+}
+
 int log_set_add(struct log_set *set, const char *path, int provided) {
     const char *label = path ? path : "";
     struct log *known = find(set, label, strlen(label));
@@ -31,10 +37,20 @@ int log_set_add(struct log_set *set, const char *path, int provided) {
         free(fresh);
         return error;
     }
-    memcpy(fresh->label, label, size);
-    fresh->next = set->others;
-    set->others = fresh;
+    insert(set, fresh, label);
     return 0;
+}
+
+void log_set_add_syslog(struct log_set *set, const char *destination, edge_syslog *syslog) {
+    if (find(set, destination, strlen(destination))) {
+        edge_syslog_close(syslog);
+        return;
+    }
+    struct labelled_log *fresh = malloc(sizeof *fresh + strlen(destination) + 1);
+    if (!fresh)
+        exit_out_of_memory();
+    fresh->log = (struct log){.syslog = syslog};
+    insert(set, fresh, destination);
 }
 
 void log_set_reopen(struct log_set *set) {
@@ -67,22 +83,19 @@ void log_set_route(struct log_set *set, const char *route) {
         set->route = route ? pool_string(&set->routes, route) : NULL;
 }
 
-static void send_by_route(struct log_set *set, const char *route, int64_t level,
-                          const char *message) {
+void log_record(void *user, const edge_log_record *record) {
+    struct log_set *set = user;
+    const char *route = record->label ? record->label : set->route;
     if (!route)
-        log_line(&set->main, level, message);
-    for (const char *end; route && (end = strchr(route, '\n')) && end > route; route = end + 1) {
-        struct log *log = find(set, route + 1, (size_t)(end - route - 1));
-        if (level <= route[0] - '0')
-            log_line(log ? log : &set->main, level, message);
+        log_write(&set->main, record, false);
+    for (const char *end; route && (end = strchr(route, '\n')) && end > route + 1;
+         route = end + 1) {
+        struct log *log = find(set, route + 2, (size_t)(end - route - 2));
+        if (record->level <= route[0] - '0')
+            log_write(log ? log : &set->main, record, route[1] == 'j');
     }
 }
 
 void log_set_line(struct log_set *set, int64_t level, const char *message) {
-    send_by_route(set, set->route, level, message);
-}
-
-void log_record(void *user, const edge_log_record *record) {
-    struct log_set *set = user;
-    send_by_route(set, record->label ? record->label : set->route, record->level, record->message);
+    log_record(set, EDGE_OPTIONS(edge_log_record, .message = message, .level = level));
 }

@@ -14,14 +14,16 @@ struct log_set {
 
 /* Opens a block's log, or reopens it if it has moved. Returns zero or an errno value. */
 int log_set_add(struct log_set *set, const char *path, int provided);
+/* Takes `syslog` over. A destination that the set has already keeps its address. */
+void log_set_add_syslog(struct log_set *set, const char *destination, edge_syslog *syslog);
 void log_set_reopen(struct log_set *set);
 /* Reopens the logs at one path, with a descriptor that the root parent has opened. */
 void log_set_replace(struct log_set *set, const char *path, int provided);
 void log_set_close(struct log_set *set);
 
 /*
- * A route names some of the logs: for each, a digit for its level, its path and a line break. This
- * sets the route for lines that have none of their own. NULL sends those lines to `main`.
+ * A route names some of the logs, as an EDGE_SETTING_ERROR_LOG's `detail` does. This sets the route
+ * for lines that have none of their own. NULL sends those lines to `main`.
  */
 void log_set_route(struct log_set *set, const char *route);
 void log_set_line(struct log_set *set, int64_t level, const char *message);

@@ -59,22 +59,26 @@ static int explain_or_serve(struct config *config, const struct arguments *argum
     else
         status = run_server(config, arguments);
     print_diagnostics(config, SEVERITY_ERROR);
+    tell_predecessor(diagnostics_text(&config->diagnostics, SEVERITY_ERROR));
     return status;
 }
 
 /* A config with errors can still name the pid file. The running server judges it for a reload. */
-static int send_signal(struct config *config, const struct arguments *arguments) {
+static int ask_server(struct config *config, const struct arguments *arguments) {
     config_load(config, arguments);
     if (config_has_errors(config) && !config->pid_path) {
         print_diagnostics(config, SEVERITY_ERROR);
         return EXIT_FAILURE;
     }
     if (!config->pid_path) {
-        fputs("edge-cli: -s finds the server by the config's pid directive, and it has none\n",
-              stderr);
+        fprintf(stderr,
+                "edge-cli: %s finds the server by the config's pid directive, and it has none\n",
+                arguments->signal ? "-s" : arguments->control[0]);
         return EXIT_FAILURE;
     }
-    return signal_server(config->pid_path, arguments->signal) ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool succeeded = arguments->signal ? signal_server(config->pid_path, arguments->signal)
+                                       : control_server(config->pid_path, arguments);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Returns as run_server() does. */
@@ -88,8 +92,8 @@ static int act(struct config *config, const struct arguments *arguments) {
     else if (arguments->test || arguments->dump)
         test(config, arguments);
     else
-        return arguments->signal ? send_signal(config, arguments)
-                                 : explain_or_serve(config, arguments);
+        return arguments->signal || arguments->control_count ? ask_server(config, arguments)
+                                                             : explain_or_serve(config, arguments);
     return config_has_errors(config) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -8,6 +8,7 @@ cli_sources = files(
   'explain.c',
   'host_checks.c',
   'instance.c',
+  'json.c',
   'log.c',
   'log_set.c',
   'main.c',

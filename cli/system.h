@@ -1,6 +1,7 @@
 /* What edge-cli needs of the operating system. posix/ and windows/ each have all of it. */
 #pragma once
 
+#include "arguments.h"
 #include "config/config.h"
 
 /* Prepares the standard streams, and returns the command line's words in UTF-8. */
@@ -25,3 +26,8 @@ int reload_with_limit(edge_server *running, struct config *config);
 
 /* Carries out an action of -s on the server that a pid file names, or prints why it can't. */
 bool signal_server(const char *path, const char *action);
+/* Has the running server carry out `status`, `upstream` or `purge`, and prints its answer. */
+bool control_server(const char *pid_path, const struct arguments *arguments);
+/* In a process that an upgrade has started, tells the old server why this one didn't start. */
+void tell_predecessor(const char *errors);
+struct timespec wall_time(void);

@@ -31,6 +31,9 @@ endif
 if 'ssi' in built_modules
   targets += {'ssi_scanner': []}
 endif
+if 'logs' in built_modules and 'tracing' in built_modules
+  targets += {'observing': []}
+endif
 if features['acme']
   targets += {'acme_records': [], 'acme_reply': []}
 endif

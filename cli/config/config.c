@@ -13,6 +13,7 @@ struct config *config_new(void) {
     if (!config || !server)
         exit_out_of_memory();
     config->server = server;
+    config->made_at = wall_time();
     config->diagnostics.pool = &config->pool;
     return config;
 }
@@ -21,6 +22,15 @@ void config_free(struct config *config) {
     edge_server_free(config->server);
     pool_release(&config->pool);
     free(config);
+}
+
+void config_replace(struct config **running, bool is_reloaded, struct config *fresh,
+                    const struct config *first) {
+    struct config *unused = is_reloaded ? *running : fresh;
+    if (is_reloaded)
+        *running = fresh;
+    if (unused != first)
+        config_free(unused);
 }
 
 static void add_path(struct config *config, const struct named_path **list, const char *path,
@@ -32,12 +42,15 @@ static void add_path(struct config *config, const struct named_path **list, cons
 
 static void add_error_log(struct config *config, const char *path, const char *route,
                           struct position position) {
-    if (config->log_count++ == 0) {
+    bool is_first = config->log_count++ == 0;
+    if (is_first && !is_syslog(path)) {
         config->log_path = path;
         config->log_position = position;
-        return;
     }
-    if (!config->log_route)
+    /* The main log is a file of plain text, and any other needs a route. */
+    if (is_first && !is_syslog(path) && route[1] == 't')
+        return;
+    if (!is_first && !config->log_route)
         add_path(config, &config->block_logs, config->log_path, config->log_position);
     add_path(config, &config->block_logs, path, position);
     config->log_route = route;
@@ -74,6 +87,10 @@ static void take_setting(void *user, const edge_setting *setting) {
     case EDGE_SETTING_ROOT:
         add_path(config, &config->roots, text, position);
         break;
+    case EDGE_SETTING_CERTIFICATE_FILE:
+        add_path(config, &config->certificate_files,
+                 path_join(&config->pool, config->directory, text), position);
+        break;
     default:
         break;
     }
@@ -90,9 +107,11 @@ static void take_source(void *user, const edge_resource *resource) {
 }
 
 static const edge_resource *find_source(void *user, int kind, const char *name) {
-    const struct config *config = user;
+    struct config *config = user;
     if (is_shortcut(config, name))
         return &config->shortcut;
+    add_path(config, kind == EDGE_RESOURCE_LISTING ? &config->patterns : &config->files,
+             pool_string(&config->pool, name), NO_POSITION);
     return config->find ? config->find(config->find_user, kind, name) : NULL;
 }
 

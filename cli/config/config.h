@@ -4,6 +4,8 @@
 #include "arguments.h"
 #include "config/diagnostics.h"
 
+#include <time.h>
+
 /* A path that a directive names. NULL stands for standard error. */
 struct named_path {
     const char *path;
@@ -15,6 +17,7 @@ struct config {
     struct pool pool;
     struct diagnostics diagnostics;
     edge_server *server;
+    struct timespec made_at;
     bool is_loaded;        /* False if there was no config to give to the library. */
     const char *directory; /* Where relative paths start; NULL for the working directory. */
     /* If `find` is set, the config's files come from it and not from the disk. */
@@ -28,9 +31,12 @@ struct config {
     /* The logs of inner blocks, and those of the top level if it has several. */
     const struct named_path *block_logs;
     const char *log_route; /* For log_set_route(), if the top level has several logs. */
+    /* What the library has looked for, whether or not it was there. */
+    const struct named_path *files, *patterns;
     const struct named_path *roots;
-    const char *user;  /* May be NULL. */
-    const char *group; /* May be NULL. */
+    const struct named_path *certificate_files; /* And their keys'. */
+    const char *user;                           /* May be NULL. */
+    const char *group;                          /* May be NULL. */
     struct position user_position;
     bool started_as_root;     /* Also set if the process has since given up root. */
     bool stays_root;          /* Keep root if the config names no user. */
@@ -40,8 +46,18 @@ struct config {
     int64_t descriptor_limit; /* Zero means as many as the system allows. */
 };
 
+static inline bool is_syslog(const char *path) {
+    return path && after_prefix(path, "syslog:");
+}
+
 struct config *config_new(void);
 void config_free(struct config *config);
+/*
+ * After a reload, keeps in `running` whichever config now serves, and frees the other. It never
+ * frees `first`, whose server is the one that runs.
+ */
+void config_replace(struct config **running, bool is_reloaded, struct config *fresh,
+                    const struct config *first);
 
 /* Returns the config's name. */
 const char *config_load(struct config *config, const struct arguments *arguments);

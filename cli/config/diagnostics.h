@@ -59,6 +59,12 @@ FORMATS(4)
 bool diagnose(struct diagnostics *diagnostics, enum severity severity, struct position position,
               const char *format, ...);
 
+/* Forgets the diagnostics, and keeps the sources. */
+static inline void diagnostics_clear(struct diagnostics *diagnostics) {
+    diagnostics->count = 0;
+    memset(diagnostics->counts, 0, sizeof diagnostics->counts);
+}
+
 /* An edge_diagnostic_sink, whose `user` is a struct diagnostics. */
 void diagnose_from_library(void *user, const edge_diagnostic *diagnostic);
 

@@ -5,11 +5,11 @@
 #include "posix/message.h"
 #include "posix/parent.h"
 #include "posix/signals.h"
+#include "posix/steering.h"
+#include "posix/upgrade.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -17,6 +17,8 @@
 struct child {
     struct instance instance;
     const struct arguments *arguments;
+    struct config *running; /* The config that serves. */
+    bool has_handed_over;
     struct parent_link link;
     pthread_t watcher;
     int finished[2]; /* A pipe that is closed to end the watcher. */
@@ -43,15 +45,9 @@ static void *watch_stop_pipe(void *argument) {
 }
 
 static int start_watcher(struct child *child) {
-    if (pipe(child->finished) != 0)
-        return errno;
-    sigset_t all;
-    sigset_t usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int error = pthread_create(&child->watcher, NULL, watch_stop_pipe, child);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    return error;
+    return pipe(child->finished) != 0
+               ? errno
+               : signals_start_thread(&child->watcher, watch_stop_pipe, child);
 }
 
 static void stop_watcher(struct child *child) {
@@ -76,14 +72,32 @@ static void reload(struct child *child, struct bundle *bundle) {
     bundle_free(bundle);
     message_send_answer(child->link.socket, reloaded,
                         diagnostics_text(&config->diagnostics, SEVERITY_WARNING));
-    config_free(config);
+    config_replace(&child->running, reloaded, config, child->instance.config);
 }
 
-static void run_command(struct child *child, struct bundle *bundle) {
-    if (bundle->command == MESSAGE_RELOAD) {
-        reload(child, bundle);
-        return;
-    }
+static void hand_over(struct child *child, struct bundle *bundle) {
+    edge_server *server = child->instance.config->server;
+    const edge_resource *link = bundle_find(bundle, MESSAGE_ARGUMENT, "link");
+    child->has_handed_over =
+        edge_hand_over(server, EDGE_HANDOVER(.descriptor = link->descriptors[0])) == EDGE_OK;
+    bundle_free(bundle);
+    message_send_answer(child->link.socket, child->has_handed_over, edge_server_error(server));
+}
+
+static void answer_control(struct child *child, struct bundle *bundle) {
+    struct control_request request = {-1, bundle_find(bundle, MESSAGE_ARGUMENT, "method")->bytes,
+                                      bundle_find(bundle, MESSAGE_ARGUMENT, "target")->bytes,
+                                      bundle_find(bundle, MESSAGE_ARGUMENT, "text") != NULL};
+    struct control_answer answer = steer(child->instance.config->server, &request, &bundle->pool);
+    message_send_answer(child->link.socket, answer.is_json,
+                        pool_format(&bundle->pool, "%d%s", answer.status, answer.text));
+    bundle_free(bundle);
+}
+
+/* For the commands whose answer says nothing. */
+static void run_plain_command(struct child *child, struct bundle *bundle) {
+    if (bundle->command == MESSAGE_RENEW)
+        instance_renew_certificates(&child->instance, child->running, bundle);
     if (bundle->command == MESSAGE_REOPEN)
         instance_reopen_logs(&child->instance, bundle);
     log_errors(child, bundle);
@@ -93,9 +107,22 @@ static void run_command(struct child *child, struct bundle *bundle) {
     message_send_answer(child->link.socket, true, "");
 }
 
+static void run_command(struct child *child, struct bundle *bundle) {
+    if (bundle->command == MESSAGE_RELOAD)
+        reload(child, bundle);
+    else if (bundle->command == MESSAGE_HAND_OVER)
+        hand_over(child, bundle);
+    else if (bundle->command == MESSAGE_STEER)
+        answer_control(child, bundle);
+    else
+        run_plain_command(child, bundle);
+}
+
 static void serve(struct child *child) {
-    for (enum request request; (request = signals_wait(child->link.socket)) != REQUEST_STOP;) {
-        /* Only the parent reloads and reopens logs, so the child ignores those signals. */
+    for (enum request request; !child->has_handed_over &&
+                               (request = signals_wait(child->link.socket, -1)) != REQUEST_STOP;) {
+        /* Only the parent reloads, upgrades and reopens logs, so the child ignores those signals.
+         */
         if (request != REQUEST_INPUT)
             continue;
         struct bundle *bundle = bundle_receive(child->link.socket);
@@ -117,7 +144,8 @@ static bool start(struct child *child) {
     bool has_log = bundle_find_log(bundle, instance->config->log_path) >= 0;
     bool is_refused = bundle->command == MESSAGE_REFUSE;
     bool started = (has_log || !is_refused) && instance_open_logs(instance, bundle) &&
-                   !is_refused && instance_start(instance, bundle);
+                   !is_refused && upgrade_take_over(instance->config) &&
+                   instance_start(instance, bundle);
     if (is_refused && instance->has_logs && instance->config->log_path)
         log_errors(child, bundle);
     bundle_free(bundle);
@@ -126,7 +154,8 @@ static bool start(struct child *child) {
 
 int child_run(struct config *config, const struct arguments *arguments, const struct user *user,
               struct parent_link link) {
-    struct child child = {.instance.config = config, .arguments = arguments, .link = link};
+    struct child child = {
+        .instance.config = config, .arguments = arguments, .running = config, .link = link};
     int error = user_become(user);
     if (!error)
         error = signals_catch(config->server, -1);
@@ -144,5 +173,6 @@ int child_run(struct config *config, const struct arguments *arguments, const st
     stop_watcher(&child);
     signals_forget_server();
     instance_close(&child.instance);
+    config_replace(&child.running, true, config, config);
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

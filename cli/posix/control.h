@@ -1,18 +1,34 @@
 /*
- * The socket beside the pid file, by which `-s reload` hears how a reload went. Connecting is the
- * request, so the server reads nothing from it. Only its owner and root can connect.
+ * The control socket, beside the pid file. It speaks HTTP/1.1, one request to a connection, with
+ * every argument in the query. Only its owner and root can connect.
  */
 #pragma once
 
-#include <stdbool.h>
+#include "pool.h"
 
 /* Call it with the pid file's lock held. Returns a descriptor, or a negated errno value. */
 int control_listen(const char *pid_path);
 void control_remove(const char *pid_path);
-/* Returns the connection, or a negative number if there is none after all. */
-int control_accept(int listener);
-/* Sends the outcome, and closes the connection. */
-void control_answer(int connection, bool succeeded, const char *text);
+/* Returns a descriptor, or a negated errno value. */
+int control_connect(const char *pid_path);
+
+struct control_request {
+    int connection; /* Negative if there is nobody to answer. */
+    const char *method;
+    const char *target;
+    bool wants_text; /* In place of JSON. */
+};
+
+struct control_answer {
+    int status;
+    const char *text;
+    bool is_json; /* Otherwise `text` is a message for people. */
+};
+
+/* Takes the next request. If it is false, there was none, or it has been refused. */
+bool control_receive(int listener, struct pool *pool, struct control_request *request);
+/* Also closes the connection. */
+void control_send_answer(const struct control_request *request, struct control_answer answer);
 
 enum control_outcome {
     CONTROL_SUCCEEDED,
@@ -20,5 +36,5 @@ enum control_outcome {
     CONTROL_NO_SOCKET,
 };
 
-/* Asks for a reload, waits for it, and prints what the server has to say. */
-enum control_outcome control_request_reload(const char *pid_path);
+/* Asks for "reload" or "upgrade", waits for it, and prints what the server has to say. */
+enum control_outcome control_request_change(const char *pid_path, const char *change);

@@ -37,7 +37,7 @@ static struct msghdr *prepare(struct rights_message *rights_message) {
     return &rights_message->message;
 }
 
-static bool send_bytes(int socket, const void *bytes, size_t length) {
+bool send_bytes(int socket, const void *bytes, size_t length) {
     for (size_t done = 0; done < length;) {
         ssize_t count = send(socket, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
         if (count < 0 && errno != EINTR)
@@ -90,6 +90,21 @@ static bool receive_bytes(int socket, void *bytes, size_t length) {
         done += count > 0 ? (size_t)count : 0;
     }
     return true;
+}
+
+char *receive_rest(int socket, struct pool *pool, size_t *length) {
+    size_t room = 4096, done = 0;
+    char *bytes = pool_allocate(pool, room + 1);
+    for (ssize_t count; (count = read(socket, bytes + done, room - done)) != 0;) {
+        if (count < 0 && errno != EINTR)
+            break;
+        done += count > 0 ? (size_t)count : 0;
+        if (done == room && room <= LONGEST_ANSWER)
+            bytes = memcpy(pool_allocate(pool, (room *= 2) + 1), bytes, done);
+    }
+    if (length)
+        *length = done;
+    return bytes;
 }
 
 static char *receive_string(int socket, struct pool *pool, uint64_t length) {

@@ -9,11 +9,19 @@
 enum {
     /* The data that a command needs, which is sent before the command. */
     MESSAGE_ERROR = 100, /* A line for the error log, as the name. */
+    MESSAGE_ARGUMENT,    /* The command's text or descriptor of that name. */
 
     /* Commands. */
     MESSAGE_START,
     MESSAGE_RELOAD,
+    MESSAGE_RENEW, /* Reads the certificates of the config that serves again. */
     MESSAGE_REOPEN,
+    MESSAGE_LOG,       /* Only writes the errors. */
+    MESSAGE_HAND_OVER, /* To the successor at the argument "link". */
+    /* With "method", "target" and perhaps "text". The answer starts with an HTTP status, and
+     * is MESSAGE_DONE if the rest is JSON.
+     */
+    MESSAGE_STEER,
     MESSAGE_REFUSE, /* Replaces a start or a reload whose config has errors. */
 
     /* Answers to commands, with text for the operator. The parent reads nothing else. */
@@ -22,10 +30,15 @@ enum {
 };
 
 enum {
-    LONGEST_ANSWER = 256 * 1024
+    LONGEST_ANSWER = 16 * 1024 * 1024
 };
 
+/* Reads up to the stream's end, an error, or LONGEST_ANSWER. A NUL follows. `length` may be NULL.
+ */
+char *receive_rest(int socket, struct pool *pool, size_t *length);
+
 /* False if the other process has gone. */
+bool send_bytes(int socket, const void *bytes, size_t length);
 bool message_send(int socket, const edge_resource *message);
 /* For a message that has only a name and some text. Either may be NULL. */
 bool message_send_text(int socket, int kind, const char *name, const char *text);

@@ -2,9 +2,11 @@
 #include "posix/parent.h"
 
 #include "host_checks.h"
+#include "instance.h"
 #include "log.h"
 #include "posix/message.h"
 #include "posix/systemd.h"
+#include "posix/upgrade.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -75,7 +77,7 @@ static bool send_error_log(struct parent *parent, struct config *config, const c
                            struct position position) {
     struct opened *pending = &parent->pending;
     const char *name = path ? path : "";
-    if (names_have(&pending->error_logs, name))
+    if (is_syslog(path) || names_have(&pending->error_logs, name))
         return true;
     names_add(&pending->error_logs, &pending->pool, name);
     return check_log_error(config, path, position, send_log(parent, name));
@@ -166,11 +168,71 @@ static bool apply(struct parent *parent, struct config *config, int kind, const 
 
 bool parent_start(struct parent *parent) {
     const char *unused;
-    return apply(parent, parent->config, MESSAGE_START, &unused);
+    const struct inheritance *inheritance = upgrade_inheritance();
+    for (const char *const *name = inheritance ? inheritance->listeners : NULL; name && *name;
+         name++)
+        names_add(&parent->running.listeners, &parent->running.pool, *name);
+    bool started = apply(parent, parent->config, MESSAGE_START, &unused);
+    /* Those listeners are still the old server's, and so are their files. */
+    if (!started)
+        discard(&parent->running);
+    return started;
 }
 
 bool parent_reload(struct parent *parent, struct config *config, const char **text) {
     return apply(parent, config, MESSAGE_RELOAD, text);
+}
+
+void parent_log_error(const struct parent *parent, const char *line) {
+    struct pool pool = {0};
+    const char *unused;
+    message_send_text(parent->link.socket, MESSAGE_ERROR, line, NULL);
+    command(parent, MESSAGE_LOG, &pool, &unused);
+    pool_release(&pool);
+}
+
+void parent_renew_certificates(struct parent *parent, struct config *running) {
+    struct pool *pool = &parent->pending.pool;
+    const char *unused;
+    diagnostics_clear(&running->diagnostics);
+    if (send_resources(parent, running))
+        command(parent, MESSAGE_RENEW, pool, &unused);
+    for (size_t i = 0; i < running->diagnostics.count; i++)
+        if (running->diagnostics.items[i].severity == SEVERITY_ERROR)
+            parent_log_error(parent,
+                             pool_format(pool, UNUSABLE_CERTIFICATE "%s",
+                                         diagnostic_line(pool, &running->diagnostics.items[i])));
+    diagnostics_clear(&running->diagnostics);
+    discard(&parent->pending);
+}
+
+struct control_answer parent_steer(const struct parent *parent,
+                                   const struct control_request *request, struct pool *pool) {
+    enum {
+        DIGITS = 3
+    };
+    const char *text;
+    message_send_text(parent->link.socket, MESSAGE_ARGUMENT, "method", request->method);
+    message_send_text(parent->link.socket, MESSAGE_ARGUMENT, "target", request->target);
+    if (request->wants_text)
+        message_send_text(parent->link.socket, MESSAGE_ARGUMENT, "text", NULL);
+    bool is_json = command(parent, MESSAGE_STEER, pool, &text);
+    if (strspn(text, "0123456789") < DIGITS)
+        return (struct control_answer){503, "the server is stopping\n", false};
+    return (struct control_answer){(int)strtol(pool_copy(pool, text, DIGITS), NULL, 10),
+                                   text + DIGITS, is_json};
+}
+
+const char *parent_hand_over(struct parent *parent, int link, struct pool *pool) {
+    const char *text;
+    message_send(parent->link.socket,
+                 EDGE_OPTIONS(edge_resource, .kind = MESSAGE_ARGUMENT, .name = "link",
+                              .descriptors = &link, .descriptor_count = 1));
+    if (!command(parent, MESSAGE_HAND_OVER, pool, &text))
+        return text;
+    /* The sockets' files are now the new parent's to remove. */
+    parent->running.listeners = (struct names){0};
+    return NULL;
 }
 
 static void reopen(const struct parent *parent, const struct names *paths, const char *kind,
@@ -197,6 +259,7 @@ void parent_reopen_logs(struct parent *parent) {
 
 static int keep_end(const int pair[2], bool keeps_first) {
     close(pair[keeps_first]);
+    fcntl(pair[!keeps_first], F_SETFD, FD_CLOEXEC);
     return pair[!keeps_first];
 }
 
@@ -212,6 +275,7 @@ bool parent_fork(struct parent *parent) {
         return false;
     }
     bool is_child = parent->child == 0;
+    upgrade_divide(is_child);
     parent->link = (struct parent_link){keep_end(sockets, is_child), keep_end(stop_pipe, is_child)};
     return true;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "commands.h"
+#include "posix/control.h"
 #include "posix/user.h"
 
 /* What joins the root parent to the process that serves under it. */
@@ -51,7 +52,14 @@ bool parent_fork(struct parent *parent);
 bool parent_start(struct parent *parent);
 /* `text` gets the child's diagnostics, if the config was sent to the child. */
 bool parent_reload(struct parent *parent, struct config *config, const char **text);
+/* Reads the files of `running` again, which is the config that serves. */
+void parent_renew_certificates(struct parent *parent, struct config *running);
 void parent_reopen_logs(struct parent *parent);
+void parent_log_error(const struct parent *parent, const char *line);
+struct control_answer parent_steer(const struct parent *parent,
+                                   const struct control_request *request, struct pool *pool);
+/* As edge_hand_over(). Returns NULL, or why it has failed. */
+const char *parent_hand_over(struct parent *parent, int link, struct pool *pool);
 
 /* Collects the processes that have ended, orphans included, and says if the child is among them. */
 bool parent_reap(struct parent *parent);

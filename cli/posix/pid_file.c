@@ -67,8 +67,21 @@ int pid_file_claim(const char *path) {
     return open_locked(path, O_CREAT);
 }
 
-int pid_file_write(int descriptor) {
-    return dprintf(descriptor, "%d\n", (int)getpid()) > 0 ? 0 : -errno;
+int pid_file_write(int descriptor, pid_t pid) {
+    char line[sizeof "2147483647\n"];
+    int length = snprintf(line, sizeof line, "%d\n", (int)pid);
+    /* The file is cut afterwards, so that a script that reads it never finds it empty. */
+    bool is_written =
+        pwrite(descriptor, line, (size_t)length, 0) == length && ftruncate(descriptor, length) == 0;
+    return is_written ? 0 : -errno;
+}
+
+void pid_file_inherit(int descriptor) {
+    struct flock by_process = lock_on(PROCESS_LOCK_BYTE, F_WRLCK);
+    struct flock by_descriptor = lock_on(DESCRIPTOR_LOCK_BYTE, F_WRLCK);
+    fcntl(descriptor, F_SETLKW, &by_process);
+    /* Where this lock belongs to the descriptor, it has never been let go. */
+    fcntl(descriptor, F_OFD_SETLK, &by_descriptor);
 }
 
 void pid_file_release(int descriptor, const char *path) {
@@ -82,10 +95,8 @@ static const struct action {
     const char *name;
     int signals[2]; /* Two signals of one kind could merge into one. */
 } actions[] = {
-    {"reload", {SIGHUP}},
-    {"reopen", {SIGUSR1}},
-    {"quit", {SIGQUIT}},
-    {"stop", {SIGTERM, SIGINT}},
+    {"reload", {SIGHUP}}, {"upgrade", {SIGUSR2}},      {"reopen", {SIGUSR1}},
+    {"quit", {SIGQUIT}},  {"stop", {SIGTERM, SIGINT}},
 };
 
 static const struct action *find_action(const char *name) {
@@ -134,15 +145,16 @@ static pid_t find_holder(const char *path) {
 bool signal_server(const char *path, const char *action) {
     const int *signals = find_action(action)->signals;
     pid_t holder = find_holder(path);
-    bool reloads = holder && equal(action, "reload");
-    enum control_outcome outcome = reloads ? control_request_reload(path) : CONTROL_NO_SOCKET;
+    bool waits = holder && (equal(action, "reload") || equal(action, "upgrade"));
+    enum control_outcome outcome = waits ? control_request_change(path, action) : CONTROL_NO_SOCKET;
     if (outcome != CONTROL_NO_SOCKET)
         return outcome == CONTROL_SUCCEEDED;
     if (holder > 0 && kill(holder, signals[0]) == 0) {
-        if (reloads)
-            fputs("edge-cli: warning: the server has no socket beside its pid file, so only its "
-                  "log tells how the reload went\n",
-                  stderr);
+        if (waits)
+            fprintf(stderr,
+                    "edge-cli: warning: the server has no socket beside its pid file, so only its "
+                    "log tells how the %s went\n",
+                    action);
         if (signals[1])
             kill(holder, signals[1]);
         return true;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* These two fail with a negated errno value, which is -EAGAIN if another server has the file. */
 
@@ -14,5 +15,7 @@ int pid_file_prepare(const char *path);
 int pid_file_claim(const char *path);
 
 /* Returns zero or a negated errno value. */
-int pid_file_write(int descriptor);
+int pid_file_write(int descriptor, pid_t pid);
+/* For a descriptor from the old server of an upgrade. It waits until that has closed its own. */
+void pid_file_inherit(int descriptor);
 void pid_file_release(int descriptor, const char *path);

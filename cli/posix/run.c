@@ -2,12 +2,12 @@
 #include "commands.h"
 
 #include "host_checks.h"
-#include "instance.h"
-#include "posix/control.h"
-#include "posix/parent.h"
 #include "posix/pid_file.h"
+#include "posix/service.h"
 #include "posix/signals.h"
 #include "posix/systemd.h"
+#include "posix/upgrade.h"
+#include "system.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,53 +15,20 @@
 #include <time.h>
 #include <unistd.h>
 
-struct service {
-    const struct arguments *arguments;
-    struct config *config; /* The config that the service started with. */
-    struct user user;
-    /* `instance` is set if this process serves, and `parent` if a child does. */
-    struct instance *instance;
-    struct parent *parent;
-    int manager;
-    int pid_file;
-    int control;
-};
-
-/* `connection` is the command that waits for the outcome, or negative. */
-static void reload(struct service *service, int connection) {
-    systemd_notify(service->manager, "RELOADING=1");
-    struct config *config = config_new();
-    config_load(config, service->arguments);
-    if (!config_has_errors(config))
-        user_check_unchanged(config, &service->user);
-    const char *text = NULL;
-    bool reloaded = service->parent ? parent_reload(service->parent, config, &text)
-                                    : instance_reload(service->instance, config, NULL);
-    if (connection >= 0)
-        control_answer(connection, reloaded,
-                       text ? text : diagnostics_text(&config->diagnostics, SEVERITY_WARNING));
-    config_free(config);
-    systemd_notify(service->manager, "READY=1");
-}
-
-/* Waits for one request and carries it out. Returns false when it is time to stop. */
-static bool take_request(struct service *service) {
-    enum request request = signals_wait(service->control);
-    int connection = request == REQUEST_INPUT ? control_accept(service->control) : -1;
-    if (request == REQUEST_RELOAD || connection >= 0)
-        reload(service, connection);
-    else if (request == REQUEST_REOPEN && service->parent)
-        parent_reopen_logs(service->parent);
-    else if (request == REQUEST_REOPEN)
-        instance_reopen_logs(service->instance, NULL);
-    return request != REQUEST_STOP && !(service->parent && parent_reap(service->parent));
-}
-
 static bool check_pid_error(struct config *config, int result) {
     return result >= 0 ||
            config_error(config, config->pid_position, "can't write the pid file \"%s\": %s",
                         config->pid_path,
                         result == -EAGAIN ? "a running server has it" : strerror(-result));
+}
+
+/* The old server writes the pid, and tells systemd of this process. */
+static void inherit_pid(struct service *service, const struct inheritance *inheritance) {
+    tell_predecessor("");
+    service->pid_file = inheritance->pid_file;
+    service->control = inheritance->control;
+    if (service->pid_file >= 0)
+        pid_file_inherit(service->pid_file);
 }
 
 static bool publish_pid(struct service *service) {
@@ -73,7 +40,7 @@ static bool publish_pid(struct service *service) {
         return false;
     /* If this fails, `-s reload` falls back on a signal, and says so. */
     service->control = control_listen(config->pid_path);
-    return check_pid_error(config, pid_file_write(service->pid_file));
+    return check_pid_error(config, pid_file_write(service->pid_file, getpid()));
 }
 
 static void withdraw_pid(const struct service *service) {
@@ -83,16 +50,21 @@ static void withdraw_pid(const struct service *service) {
     pid_file_release(service->pid_file, service->config->pid_path);
 }
 
-/* Runs from when the server has started until it has been asked to stop. */
+/* Runs from when the server has started until it has been asked to stop, or has handed over. */
 static void serve(struct service *service) {
-    if (publish_pid(service)) {
+    const struct inheritance *inheritance = upgrade_inheritance();
+    if (inheritance)
+        inherit_pid(service, inheritance);
+    if (inheritance || publish_pid(service)) {
         service->manager = systemd_connect();
-        systemd_notify(service->manager, "READY=1");
-        while (take_request(service))
-            continue;
-        systemd_notify(service->manager, "STOPPING=1");
+        if (!inheritance)
+            systemd_notify(service->manager, "READY=1");
+        service_take_requests(service);
     }
-    signals_raise_stops_to(1);
+    if (!service->has_handed_over) {
+        systemd_notify(service->manager, "STOPPING=1");
+        signals_raise_stops_to(1);
+    }
     if (service->manager >= 0)
         close(service->manager);
     if (service->control >= 0)
@@ -109,7 +81,7 @@ static void run_alone(struct service *service) {
     struct instance instance = {.config = config};
     service->instance = &instance;
     if (instance_open_logs(&instance, NULL) && catch_signals(config, config->server, -1) &&
-        instance_start(&instance, NULL)) {
+        upgrade_take_over(config) && instance_start(&instance, NULL)) {
         serve(service);
         edge_wait(config->server);
     }
@@ -133,15 +105,39 @@ static int run_with_parent(struct service *service) {
     return parent_finish(&parent);
 }
 
+/* As a reload does, an upgrade keeps the user and the pid file. */
+static bool check_inheritance(struct service *service, const struct inheritance *inheritance) {
+    struct config *config = service->config;
+    const char *wanted = config->pid_path ? config->pid_path : "";
+    if (!equal(wanted, inheritance->pid_path ? inheritance->pid_path : ""))
+        config_warning(config, config->pid_position,
+                       "the pid file will move only at the next start");
+    config->pid_path = inheritance->pid_path;
+    return service->user.id == inheritance->user ||
+           config_error(config, config->user_position, "the user can't change in an upgrade");
+}
+
+static bool prepare(struct service *service) {
+    struct config *config = service->config;
+    if (!user_find(config, &service->user))
+        return false;
+    if (upgrade_inheritance())
+        return check_inheritance(service, upgrade_inheritance());
+    systemd_take_sockets();
+    return !config->pid_path || check_pid_error(config, pid_file_prepare(config->pid_path));
+}
+
 int run_server(struct config *config, const struct arguments *arguments) {
-    struct service service = {
-        .arguments = arguments, .config = config, .manager = -1, .pid_file = -1, .control = -1};
-    if (!user_find(config, &service.user) ||
-        (config->pid_path && !check_pid_error(config, pid_file_prepare(config->pid_path))))
+    struct service service = {.arguments = arguments,
+                              .config = config,
+                              .running = config,
+                              .manager = -1,
+                              .pid_file = -1,
+                              .control = -1};
+    if (!prepare(&service))
         return EXIT_FAILURE;
     user_warn_if_unreachable(config, &service.user);
     set_descriptor_limit(config);
-    systemd_take_sockets();
     /* Otherwise the first log line would read the time zone's file on a worker. */
     tzset();
     signals_hold();
@@ -151,5 +147,6 @@ int run_server(struct config *config, const struct arguments *arguments) {
     else
         run_alone(&service);
     withdraw_pid(&service);
+    config_replace(&service.running, true, config, config);
     return status == EXIT_SUCCESS && config_has_errors(config) ? EXIT_FAILURE : status;
 }

@@ -19,13 +19,14 @@ enum {
     RETRY_MS = 100
 };
 
-static const int caught[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGCHLD};
+static const int caught[] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD};
 
 /* These are globals because a signal handler has no other way to reach them. */
 static edge_server *_Atomic signalled_server;
 static _Atomic int signalled_stop_pipe = -1;
 static _Atomic int wake_pipe[2];
 static _Atomic bool pending[REQUEST_INPUT];
+static _Atomic pid_t forwarded_to;
 static _Atomic unsigned stop_signals;
 static _Atomic unsigned stops_passed_on;
 
@@ -54,12 +55,25 @@ void signals_raise_stops_to(unsigned count) {
     note(REQUEST_STOP);
 }
 
+bool signals_have_stopped(void) {
+    return atomic_load(&stops_passed_on) > 0;
+}
+
+void signals_forward_to(pid_t process) {
+    atomic_store(&forwarded_to, process);
+}
+
 static void on_signal(int number) {
     int saved = errno;
+    pid_t other = atomic_load(&forwarded_to);
+    if (other && number != SIGCHLD)
+        kill(other, number);
     if (number == SIGHUP)
         note(REQUEST_RELOAD);
     else if (number == SIGUSR1)
         note(REQUEST_REOPEN);
+    else if (number == SIGUSR2)
+        note(REQUEST_UPGRADE);
     else if (number == SIGCHLD)
         note(REQUEST_REAP);
     else
@@ -106,11 +120,21 @@ int signals_catch(edge_server *server, int stop_pipe) {
     return 0;
 }
 
+int signals_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all;
+    sigset_t usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int error = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return error;
+}
+
 void signals_forget_server(void) {
     atomic_store(&signalled_server, NULL);
 }
 
-enum request signals_wait(int descriptor) {
+enum request signals_wait(int descriptor, int timeout_ms) {
     for (bool has_input = false;;) {
         for (enum request request = 0; request < REQUEST_INPUT; request++)
             if (atomic_exchange(&pending[request], false))
@@ -119,7 +143,10 @@ enum request signals_wait(int descriptor) {
             return REQUEST_INPUT;
         struct pollfd watched[] = {{.fd = wake_pipe[0], .events = POLLIN},
                                    {.fd = descriptor, .events = POLLIN}};
-        if (poll(watched, COUNT_OF(watched), -1) < 0 && errno != EINTR)
+        int ready = poll(watched, COUNT_OF(watched), timeout_ms);
+        if (ready == 0)
+            return REQUEST_NONE;
+        if (ready < 0 && errno != EINTR)
             poll(NULL, 0, RETRY_MS);
         for (char byte; watched[0].revents && read(wake_pipe[0], &byte, 1) == 1;)
             continue;

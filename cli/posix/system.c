@@ -3,8 +3,10 @@
 
 #include "host_checks.h"
 #include "path.h"
+#include "posix/first_process.h"
 #include "posix/signals.h"
 #include "posix/systemd.h"
+#include "posix/upgrade.h"
 #include "posix/user.h"
 
 #include <errno.h>
@@ -16,10 +18,12 @@
 
 char **process_start(char **words) {
     setvbuf(stderr, NULL, _IOLBF, 0);
+    upgrade_prepare(words);
     return words;
 }
 
 int process_finish(int status) {
+    status = first_process_finish(status);
     return status < 0 ? signals_die_of(-status) : status;
 }
 
@@ -100,4 +104,10 @@ int reload_with_limit(edge_server *running, struct config *config) {
     if (status != EDGE_OK && knows_limit)
         setrlimit(RLIMIT_NOFILE, &before);
     return status;
+}
+
+struct timespec wall_time(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now;
 }

@@ -28,6 +28,14 @@ void systemd_take_sockets(void) {
     passed_count = count < MOST_PASSED_DESCRIPTORS ? count : MOST_PASSED_DESCRIPTORS;
 }
 
+long systemd_socket_count(void) {
+    return passed_count;
+}
+
+void systemd_inherit_sockets(long count) {
+    passed_count = count;
+}
+
 void systemd_offer_sockets(edge_server *server) {
     for (int i = 0; i < passed_count; i++)
         edge_socket_adopt(server, EDGE_SOCKET(.descriptor = FIRST_PASSED_DESCRIPTOR + i));

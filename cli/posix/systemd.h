@@ -6,6 +6,9 @@
 
 /* Call this before any fork, since the sockets are addressed to one process. */
 void systemd_take_sockets(void);
+/* In an upgrade the sockets stay open, at the same numbers, for the new process. */
+long systemd_socket_count(void);
+void systemd_inherit_sockets(long count);
 void systemd_offer_sockets(edge_server *server);
 bool systemd_has_socket_at(const char *path);
 

@@ -188,3 +188,15 @@ bool signal_server(const char *path, const char *action) {
                 verdict ? "nothing has changed" : "the server is stopping");
     return verdict == '+';
 }
+
+bool control_server(const char *pid_path, const struct arguments *arguments) {
+    (void)pid_path;
+    fprintf(stderr, "edge-cli: %s needs the control socket, which Windows lacks\n",
+            arguments->control[0]);
+    return false;
+}
+
+/* No upgrade starts a process here. */
+void tell_predecessor(const char *errors) {
+    (void)errors;
+}

@@ -66,6 +66,8 @@ static bool act(void *user, const char *action, struct pool *pool, const char **
         instance_reopen_logs(&service->instance, NULL);
         return true;
     }
+    if (equal(action, "upgrade"))
+        *text = "edge-cli: a server can't hand its sockets over on Windows\n";
     int stops = equal(action, "stop") ? 2 : equal(action, "quit") ? 1 : 0;
     for (int i = 0; i < stops; i++)
         stop();
@@ -92,6 +94,10 @@ static void serve(struct service *service) {
 int run_server(struct config *config, const struct arguments *arguments) {
     struct service service = {arguments, {.config = config}, {.act = act, .user = &service}};
     warn_of_user(config);
+    if (arguments->watch) {
+        config_error(config, NO_POSITION, "--watch is not available on Windows");
+        return EXIT_FAILURE;
+    }
     if ((!config->pid_path ||
          check_pid_error(config, control_claim(&service.control, config->pid_path))) &&
         instance_open_logs(&service.instance, NULL))

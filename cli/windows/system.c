@@ -141,3 +141,7 @@ void offer_managers_sockets(edge_server *server) {
 int reload_with_limit(edge_server *running, struct config *config) {
     return edge_reload(running, config->server);
 }
+
+struct timespec wall_time(void) {
+    return (struct timespec){.tv_sec = time(NULL)};
+}

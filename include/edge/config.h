@@ -20,14 +20,16 @@ enum {
     EDGE_SETTING_PID_FILE,         /* `text` is the path. */
     EDGE_SETTING_DESCRIPTOR_LIMIT, /* `number` is the limit. */
     /*
-     * An error_log, whose path is `text`, or NULL for standard error. `detail` has a line for each
-     * log of its block so far: the digit of its level, and then its path. An inner block's records
-     * have those lines as their `label`.
+     * An error_log, whose path or syslog destination is `text`, or NULL for standard error.
+     * `detail` has a line for each log of its block so far: the digit of its level, "t" for text or
+     * "j" for JSON, and then its path. An inner block's records have those lines as their `label`.
      */
     EDGE_SETTING_ERROR_LOG,
     EDGE_SETTING_BLOCK_ERROR_LOG,
     EDGE_SETTING_TRANSPARENT_BIND, /* The process has to keep the privilege for that. */
     EDGE_SETTING_ROOT,             /* `text` is a folder on disk that files are served from. */
+    /* `text` is a certificate's or a key's file, for a host that reloads when one changes. */
+    EDGE_SETTING_CERTIFICATE_FILE,
 };
 
 typedef struct edge_setting {

@@ -1,4 +1,5 @@
-/* Metrics, for Prometheus and for the host. docs/operations.md lists them. */
+/* Metrics, for Prometheus and for the host, and a server's status. docs/operations.md lists them.
+ */
 #ifndef EDGE_METRICS_H
 #define EDGE_METRICS_H
 
@@ -60,6 +61,40 @@ EDGE_API int edge_read_metrics(edge_server *server, edge_metric_sink *sink, void
  */
 EDGE_API int edge_read_metric(edge_server *server, const char *name, const char *const *labels,
                               double *value);
+
+/* The text is valid during the call, and a NUL follows it. */
+typedef void edge_status_sink(void *user, const char *text, size_t length);
+
+typedef struct edge_status_options {
+    size_t size;
+    edge_status_sink *on_status; /* Required. It is called once, before the call returns. */
+    void *user;
+    const void *reserved;
+    edge_switch as_tables; /* For people to read, in place of JSON. Default off. */
+} edge_status_options;
+
+#define EDGE_STATUS(...) EDGE_OPTIONS(edge_status_options, __VA_ARGS__)
+
+/*
+ * Describes a running server: its listeners, upstream servers, certificates, caches and limits.
+ * Safe from any thread and from callbacks.
+ */
+EDGE_API int edge_read_status(edge_server *server, const edge_status_options *options);
+
+typedef struct edge_status_page_options {
+    size_t size;
+    const edge_origin *origin;
+    /*
+     * Answer every request that gets this far, as when a hook of the host's has checked a login.
+     * Default: only those from loopback, and those that a guard has vouched for.
+     */
+    edge_switch for_anyone;
+} edge_status_page_options;
+
+#define EDGE_STATUS_PAGE(...) EDGE_OPTIONS(edge_status_page_options, __VA_ARGS__)
+
+/* Answers with a read-only page of live charts and tables, and to the query "json" with JSON. */
+EDGE_API int edge_serve_status_page(edge_scope *scope, const edge_status_page_options *options);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-/* Access logs, and each scope's part in the error log. */
+/* Access logs, syslog, each scope's part in the error log, and tracing. */
 #ifndef EDGE_OBSERVE_H
 #define EDGE_OBSERVE_H
 
@@ -33,7 +33,8 @@ EDGE_API int edge_log_format_add(edge_server *server, const edge_log_format_opti
 typedef struct edge_access_log_options {
     size_t size;
     const edge_origin *origin;
-    const char *path;      /* Appended to, and created if need be. Default: standard error. */
+    /* A file that is appended to, or a destination as for edge_syslog_open(). Default: stderr. */
+    const char *path;
     const char *format;    /* "main", the default; "combined"; "json"; or one that was added. */
     const char *condition; /* A template. A request for which it is "" or "0" is left out. */
     const void *reserved;
@@ -73,6 +74,33 @@ typedef struct edge_error_log_options {
 
 /* For the log sink's lines about requests in this scope. */
 EDGE_API int edge_set_error_log(edge_scope *scope, const edge_error_log_options *options);
+
+typedef struct edge_syslog edge_syslog;
+
+/*
+ * For a log sink that sends its lines to syslog. `destination` is such as "syslog:server=192.0.2.1"
+ * or "syslog:server=unix:/dev/log,facility=daemon,tag=web,nohostname". It may wait for a name
+ * server. On failure it returns NULL, and edge_server_error() says why unless `server` is NULL.
+ */
+EDGE_API edge_syslog *edge_syslog_open(edge_server *server, const char *destination);
+/* `level` is an EDGE_LOG_* value. It never waits, and is safe from any thread. */
+EDGE_API int edge_syslog_write(const edge_syslog *syslog, int64_t level, const char *message);
+EDGE_API void edge_syslog_close(edge_syslog *syslog);
+
+typedef struct edge_tracing_options {
+    size_t size;
+    const edge_origin *origin;
+    /*
+     * Continues a request's W3C trace, or begins one, and gives upstreams and handlers a
+     * traceparent header with a span of this server's. Default off.
+     */
+    edge_switch enabled;
+} edge_tracing_options;
+
+#define EDGE_TRACING(...) EDGE_OPTIONS(edge_tracing_options, __VA_ARGS__)
+
+/* For the server or a site. */
+EDGE_API int edge_set_tracing(edge_scope *scope, const edge_tracing_options *options);
 
 #ifdef __cplusplus
 }

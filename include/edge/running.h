@@ -50,6 +50,27 @@ EDGE_API int edge_stop_within(edge_server *server, int64_t timeout_ms);
  */
 EDGE_API int edge_reload(edge_server *server, edge_server *draft);
 
+typedef struct edge_handover_options {
+    size_t size;
+    const void *reserved;
+    /* One end of a Unix stream socket pair. It is duplicated, so close it after the call. */
+    int64_t descriptor;
+    int64_t timeout_ms; /* For the other server to do its part. Default 60 s. */
+} edge_handover_options;
+
+#define EDGE_HANDOVER(...) EDGE_OPTIONS(edge_handover_options, __VA_ARGS__)
+
+/*
+ * Upgrades with no dropped request. Gives a running server's sockets and keys to its successor,
+ * which has the pair's other end, and waits until that serves. This server then takes no more
+ * clients, and its run ends when its connections have. If the successor fails, this server goes on,
+ * and edge_server_error() says why. Safe wherever edge_reload() is. Windows lacks these two calls.
+ */
+EDGE_API int edge_hand_over(edge_server *server, const edge_handover_options *options);
+
+/* Makes a server the successor: its next start takes over from the one at the pair's other end. */
+EDGE_API int edge_take_over(edge_server *server, const edge_handover_options *options);
+
 /* Binds the listeners, for edge_poll() to serve. Only workers beyond the first get threads. */
 EDGE_API int edge_open(edge_server *server);
 

@@ -21,6 +21,9 @@ typedef struct edge_log_record {
     int64_t level;
     const char *label; /* For a line about a request, its scope's: see observe.h. May be NULL. */
     const void *reserved;
+    /* For such a line, what its message ends with: names and values in turn. May be NULL. */
+    const char *const *details;
+    const void *also_reserved;
 } edge_log_record;
 
 /* Called on the server's threads and in calls on it, perhaps at once. It should not block. */

@@ -58,7 +58,7 @@ EDGE_API int edge_upstream_server_add(edge_scope *upstream,
                                       const edge_upstream_server_options *options);
 
 /*
- * These three change a running server's upstream, which is given by name. They are safe from any
+ * These four change a running server's upstream, which is given by name. They are safe from any
  * thread and from callbacks, and hold for every request that begins afterwards, across reloads,
  * until the run ends. Addresses are IP addresses with a port. Requests under way always finish;
  * the metric edge_upstream_requests_active counts them. An error is logged, and doesn't stick.
@@ -67,6 +67,8 @@ EDGE_API int edge_upstream_server_add(edge_scope *upstream,
 /* Adds a server, or takes a drained or removed one back. A configured one keeps its options. */
 EDGE_API int edge_upstream_join(edge_server *server, const char *upstream,
                                 const edge_upstream_server_options *options);
+/* Takes back a drained or removed server, as it was. It adds none. */
+EDGE_API int edge_upstream_enable(edge_server *server, const char *upstream, const char *address);
 /* It gets no more requests, but keeps its health checks and its place among hashed servers. */
 EDGE_API int edge_upstream_drain(edge_server *server, const char *upstream, const char *address);
 /* One that joined is forgotten. A configured one gets neither requests nor health checks. */

@@ -78,6 +78,11 @@ struct module {
     void (*review)(const struct snapshot *snapshot, struct report *report);
     void (*commit)(void *server, struct snapshot *snapshot);
     /*
+     * A successor is about to start, and needs the module's folders and its work to itself. This is
+     * called again with false if the successor fails.
+     */
+    void (*give_way)(void *server, bool gives_way);
+    /*
      * A polled server asks this over and over after its workers have ended, until it is false, so
      * that `stop` needn't wait on the host's thread. It must become false within about a second.
      */

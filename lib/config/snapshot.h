@@ -131,6 +131,7 @@ struct binding {
     struct text name;
     const edge_origin *origin;
     struct head_limits head_limits; /* The widest limits among its sites. */
+    uint16_t bound_port; /* Set before the snapshot serves. It differs if the endpoint's is 0. */
     int backlog;
     const struct socket_tuning *tuning; /* NULL if no call has tuned its sockets. */
     bool tls;
@@ -145,6 +146,12 @@ struct binding {
     struct host_names names; /* From names to struct site. */
     VECTOR(struct site_match) regex_names;
 };
+
+static inline struct endpoint binding_bound_endpoint(const struct binding *binding) {
+    struct endpoint endpoint = binding->endpoint;
+    endpoint.address.port = binding->bound_port;
+    return endpoint;
+}
 
 struct snapshot {
     struct draft *draft;

@@ -6,7 +6,6 @@
 #define ARENA_ALLOWANCE (1 * MIB)
 enum {
     ARENA_PER_HEAD_BYTE = 16,
-    LONGEST_LOGGED_TARGET = 200,
     PULLS_TO_DRAIN = 4
 };
 
@@ -96,33 +95,6 @@ void exchange_drain_response(struct exchange *exchange) {
         status = body_pull(exchange->response_body, (struct demand){.limit = PAGE_BYTES}, &slice);
         slice_release(&slice);
     }
-}
-
-void exchange_log(const struct exchange *exchange, int level, const char *format, ...) {
-    const struct log *shared = &exchange_loop(exchange)->log;
-    const edge_error_log_options *own = exchange_settings(exchange)->error_log;
-    const struct log log = {shared->sink, shared->user, own->level ? own->level : shared->level,
-                            own->label};
-    if (!log.sink || level > log.level)
-        return;
-    struct problem what;
-    va_list arguments;
-    va_start(arguments, format);
-    problem_vset(&what, format, arguments);
-    va_end(arguments);
-
-    char storage[ADDRESS_TEXT_SIZE];
-    struct buffer client = buffer_over(storage, sizeof storage);
-    address_write_ip(&exchange->session.client, &client);
-    if (exchange->site->relay) {
-        log_write(&log, level, "%s (client %.*s, relay %s)", what.message,
-                  TEXT_ARGUMENTS(buffer_text(&client)), exchange->session.binding->name.data);
-        return;
-    }
-    log_write(&log, level, "%s (client %.*s, host %.*s, request %.*s %.*s)", what.message,
-              TEXT_ARGUMENTS(buffer_text(&client)), TEXT_ARGUMENTS(exchange->host),
-              TEXT_ARGUMENTS(exchange->request.method_name),
-              TEXT_ARGUMENTS(text_head(exchange->request.target, LONGEST_LOGGED_TARGET)));
 }
 
 void exchange_explain(const struct exchange *exchange, int kind, const edge_origin *origin,

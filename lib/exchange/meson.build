@@ -1,6 +1,7 @@
 lib_sources += files(
   'balancing.c',
   'connection_variables.c',
+  'error_line.c',
   'exchange.c',
   'expand.c',
   'file_lookup.c',

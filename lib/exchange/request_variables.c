@@ -61,12 +61,16 @@ struct text variable_is_empty(struct exchange *exchange, struct text member) {
     }
 
 /* A subrequest has the ID and the method of the client's request. */
-static struct text request_id(struct exchange *exchange, struct text member) {
-    (void)member;
+struct text exchange_request_id(struct exchange *exchange) {
     exchange = exchange->parent ? exchange->parent : exchange;
     if (!exchange->request_id.data)
         exchange->request_id = exchange_random_hex(exchange);
     return exchange->request_id;
+}
+
+static struct text request_id(struct exchange *exchange, struct text member) {
+    (void)member;
+    return exchange_request_id(exchange);
 }
 
 static struct text argument(struct exchange *exchange, struct text name) {

@@ -67,6 +67,8 @@ MUST_USE bool value_keep(struct arena *arena, struct value *value);
 /* The client's X-Forwarded-For with the client added; absent on failure. */
 MUST_USE struct text exchange_forwarded_for(struct exchange *exchange);
 MUST_USE struct text exchange_client_ip(struct exchange *exchange);
+/* Absent on failure. */
+MUST_USE struct text exchange_request_id(struct exchange *exchange);
 /* 128 new random bits; absent on failure. */
 MUST_USE struct text exchange_random_hex(struct exchange *exchange);
 

@@ -21,5 +21,10 @@ void http_take_over(struct tcp_connection *connection);
 /* Lets a server's workers pass datagrams to each other. Free it after they have all ended. */
 MUST_USE struct quic_router *quic_router_new(const struct memory *memory, struct io *io);
 void quic_router_free(struct quic_router *router);
+/* The key behind tokens and IDs, where the configuration has none. Set it before any listener. */
+struct text quic_router_key(const struct quic_router *router);
+void quic_router_set_key(struct quic_router *router, struct text key);
+/* Takes one datagram from a successor, and says whether there was one. `router` may be NULL. */
+bool quic_receive_forwarded(struct quic_router *router, struct io *io, int socket);
 /* The `keeps_offer` of an acceptor whose sessions' `user` is a worker's listener. */
 bool listener_keeps_offer(void *user);

@@ -86,8 +86,9 @@ static enum h1_progress await_request(struct tcp_connection *connection) {
     enum channel_status status = channel_peek(channel, &bytes);
     if (status == CHANNEL_WAIT) {
         channel_flush(channel);
-        bool ends = tcp_connection_is_overdue(connection) || tcp_connection_is_draining(connection);
-        return ends ? H1_CLOSE : H1_WAIT;
+        if (tcp_connection_is_draining(connection))
+            tcp_connection_hurry(connection, 0);
+        return tcp_connection_is_overdue(connection) ? H1_CLOSE : H1_WAIT;
     }
     if (status != CHANNEL_READY)
         return status == CHANNEL_END ? H1_CLOSE : H1_ABORT;

@@ -92,7 +92,13 @@ static bool write_batch(struct h2_connection *connection, struct channel *channe
 
 static bool transmit(struct h2_connection *connection, struct channel *channel) {
     struct h2_session *session = &connection->session;
-    if (tcp_connection_is_overdue(connection->tcp) || tcp_connection_is_draining(connection->tcp))
+    bool is_draining = tcp_connection_is_draining(connection->tcp);
+    if (is_draining && listener_is_in_grace(connection->tcp->connection.listener)) {
+        h2_announce_drain(session);
+        tcp_connection_hurry(connection->tcp, 0);
+        is_draining = false;
+    }
+    if (is_draining || tcp_connection_is_overdue(connection->tcp))
         h2_drain(session);
     if (!flush(connection, channel) ||
         (!channel_is_blocked(channel) && !write_batch(connection, channel)))

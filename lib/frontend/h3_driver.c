@@ -82,11 +82,16 @@ static bool is_draining(const struct h3_connection *connection) {
     return connection->connection.listener->draining;
 }
 
+static bool gives_up_handshakes(const struct h3_connection *connection) {
+    return is_draining(connection) && !listener_is_in_grace(connection->connection.listener);
+}
+
 /* When to close a connection that has nothing more to do. */
 static uint64_t close_deadline(const struct h3_connection *connection) {
     const struct h3_session *session = &connection->session;
     if (is_draining(connection) && quic_has_sent_all(&session->quic))
-        return connection->active_at + LINGER_MS * MILLISECOND;
+        return MAX(connection->active_at + LINGER_MS * MILLISECOND,
+                   connection->connection.listener->grace_end);
     return session->unfinished ? NEVER : MAX(connection->idle_end, connection->settles_at);
 }
 
@@ -99,15 +104,19 @@ static bool send_endings(struct h3_connection *connection) {
     struct h3_session *session = &connection->session;
     bool ends = session->quic.state == QUIC_OPEN &&
                 (session->quic.established ? h3_is_drained(session) || is_overdue(connection)
-                                           : is_draining(connection));
+                                           : gives_up_handshakes(connection));
     if (ends)
         quic_close(&session->quic, H3_NO_ERROR, NULL);
     return !(h3_carry_out_resets(connection) || ends) || send_batches(connection);
 }
 
 void h3_connection_wind_down(struct h3_connection *connection) {
-    if (!webtransport_demux_has_sessions(&connection->webtransport) &&
-        h3_loop(connection)->now >= connection->settles_at)
+    if (webtransport_demux_has_sessions(&connection->webtransport) ||
+        h3_loop(connection)->now < connection->settles_at)
+        return;
+    if (listener_is_in_grace(connection->connection.listener))
+        h3_announce_drain(&connection->session);
+    else
         h3_drain(&connection->session);
 }
 
@@ -116,7 +125,7 @@ static void run(struct task *task) {
     struct h3_session *session = &connection->session;
     struct quic_connection *quic = &session->quic;
     struct loop *loop = h3_loop(connection);
-    if (is_draining(connection))
+    if (is_draining(connection) && !connection->connection.listener->keeps_sessions)
         webtransport_demux_close_sessions(&connection->webtransport,
                                           TEXT("the server is stopping"));
     if (quic->established && (is_draining(connection) || is_overdue(connection)))
@@ -139,6 +148,8 @@ static void run(struct task *task) {
         deadline = MIN(deadline, close_deadline(connection));
     if (loop->now < connection->settles_at)
         deadline = MIN(deadline, connection->settles_at);
+    if (listener_is_in_grace(connection->connection.listener))
+        deadline = MIN(deadline, connection->connection.listener->grace_end);
     timer_set(&loop->timers, &connection->timer, sent ? deadline : NEVER);
 }
 

@@ -71,6 +71,12 @@ MUST_USE struct quic_slot *quic_router_slot(struct quic_router *router, struct w
 MUST_USE bool quic_router_pass(struct quic_router *router, unsigned slot,
                                const struct worker_listener *listener, const struct quic_path *path,
                                struct text datagram);
+/* The same for a listener's address, and without counting the datagram as steered. */
+bool quic_router_post(struct quic_router *router, unsigned slot, const struct address *listener,
+                      const struct quic_path *path, struct text datagram);
+/* Passes a datagram to a predecessor. False if none is left. */
+MUST_USE bool quic_forward(const struct worker_listener *listener, const struct quic_path *path,
+                           struct text datagram);
 void quic_listener_deliver(struct quic_listener *quic, const struct quic_path *path,
                            struct text datagram);
 

@@ -14,7 +14,8 @@ if features['http2']
   lib_sources += files('h2_driver.c', 'h2_stream.c')
 endif
 if features['http3']
-  lib_sources += files('h3_driver.c', 'h3_streams.c', 'quic_listener.c', 'quic_router.c')
+  lib_sources += files('h3_driver.c', 'h3_streams.c')
+  lib_sources += files('quic_forward.c', 'quic_listener.c', 'quic_router.c')
 else
   lib_sources += files('quic_absent.c')
 endif

@@ -10,4 +10,19 @@ void quic_router_free(struct quic_router *router) {
     (void)router;
 }
 
+struct text quic_router_key(const struct quic_router *router) {
+    (void)router;
+    return TEXT("");
+}
+
+void quic_router_set_key(struct quic_router *router, struct text key) {
+    (void)router, (void)key;
+}
+
+bool quic_receive_forwarded(struct quic_router *router, struct io *io, int socket) {
+    (void)router;
+    char dropped;
+    return io->backend->read(io, socket, &dropped, 1) > 0;
+}
+
 const struct listener_ops quic_listener_ops = {0};

@@ -67,6 +67,23 @@ static void answer_new_client(struct quic_listener *quic, const struct quic_path
     send_answer(quic, &unmatched);
 }
 
+static bool has_long_header(struct text datagram) {
+    return datagram.length && (unsigned char)datagram.data[0] & LONG_HEADER;
+}
+
+/*
+ * Servers that share a socket have one key, so none may reset a connection that another could have.
+ * A handshake's packet may be a new client's as well as a predecessor's, and so goes to both.
+ */
+static void take_unmatched(struct quic_listener *quic, const struct quic_path *path,
+                           struct text datagram) {
+    const struct succession *succession = quic->listener->worker->shared->succession;
+    bool may_be_anothers =
+        quic_forward(quic->listener, path, datagram) || succession->has_successor;
+    if (!succession->is_handed_over && (!may_be_anothers || has_long_header(datagram)))
+        answer_new_client(quic, path, datagram);
+}
+
 /* If a reload changes how IDs are made, existing connections stay with an older listener. */
 static struct quic_connection *find_connection(struct quic_listener *quic, struct text datagram) {
     struct quic_connection *connection = quic_find(&quic->endpoint, datagram);
@@ -91,15 +108,15 @@ void quic_listener_deliver(struct quic_listener *quic, const struct quic_path *p
     unsigned slot = quic_slot_of(&quic->endpoint, datagram);
     if (slot == quic->endpoint.slot ||
         !quic_router_pass(router, slot, quic->listener, path, datagram))
-        answer_new_client(quic, path, datagram);
+        take_unmatched(quic, path, datagram);
 }
 
 /* Chooses a new client's worker by its address, so that all its first packets go there. */
 static bool hand_off(struct quic_listener *quic, const struct quic_path *path,
                      struct text datagram) {
     const struct worker *worker = quic->listener->worker;
-    bool has_long_header = datagram.length && (unsigned char)datagram.data[0] & LONG_HEADER;
-    if (!has_long_header || !handoff_is_needed(quic->listener) || find_connection(quic, datagram) ||
+    if (!has_long_header(datagram) || !handoff_is_needed(quic->listener) ||
+        find_connection(quic, datagram) ||
         quic_slot_of(&quic->endpoint, datagram) != quic->endpoint.slot)
         return false;
     size_t chosen = handoff_choose(quic->listener, &path->peer);
@@ -139,9 +156,7 @@ static bool open_endpoint(struct quic_listener *quic) {
     const struct quic_identity *identity = quic->listener->binding->default_site->quic;
     const struct address *address = &quic->listener->local;
     struct quic_endpoint_options options = {
-        .host_key = identity->host_key.data
-                        ? identity->host_key
-                        : (struct text){router->host_key, sizeof router->host_key},
+        .host_key = identity->host_key.data ? identity->host_key : quic_router_key(router),
         .name = {(const char *)address, sizeof *address},
         .slot = (uint8_t)worker->index,
         .balancer = identity->balancer.server_id_length ? &identity->balancer : NULL,

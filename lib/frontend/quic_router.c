@@ -62,21 +62,27 @@ static bool enqueue(struct quic_slot *slot, struct routed *routed) {
     return has_room;
 }
 
-bool quic_router_pass(struct quic_router *router, unsigned index,
-                      const struct worker_listener *listener, const struct quic_path *path,
-                      struct text datagram) {
+bool quic_router_post(struct quic_router *router, unsigned index, const struct address *listener,
+                      const struct quic_path *path, struct text datagram) {
     struct quic_slot *slot = index < MOST_WORKERS ? router->slots[index] : NULL;
     if (!slot || !slot->has_listeners)
         return false;
-    counter_add(&listener->worker->loop.counters, COUNTER_QUIC_STEERED, 1);
     struct routed *routed = memory_alloc(router->memory, sizeof *routed + datagram.length);
     if (!routed)
         return true;
-    *routed = (struct routed){.address = listener->local, .path = *path, .length = datagram.length};
+    *routed = (struct routed){.address = *listener, .path = *path, .length = datagram.length};
     memcpy(routed->bytes, datagram.data, datagram.length);
     if (!enqueue(slot, routed))
         memory_free(router->memory, routed);
     return true;
+}
+
+bool quic_router_pass(struct quic_router *router, unsigned index,
+                      const struct worker_listener *listener, const struct quic_path *path,
+                      struct text datagram) {
+    bool is_passed = quic_router_post(router, index, &listener->local, path, datagram);
+    counter_add(&listener->worker->loop.counters, COUNTER_QUIC_STEERED, is_passed);
+    return is_passed;
 }
 
 static const struct tls_context *select_tls(void *user, struct text server_name,
@@ -136,6 +142,15 @@ struct quic_router *quic_router_new(const struct memory *memory, struct io *io) 
         return router;
     quic_router_free(router);
     return NULL;
+}
+
+struct text quic_router_key(const struct quic_router *router) {
+    return (struct text){router->host_key, sizeof router->host_key};
+}
+
+void quic_router_set_key(struct quic_router *router, struct text key) {
+    if (key.length == sizeof router->host_key)
+        memcpy(router->host_key, key.data, key.length);
 }
 
 void quic_router_free(struct quic_router *router) {

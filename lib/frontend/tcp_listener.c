@@ -103,9 +103,10 @@ static bool is_silent(const struct channel *channel) {
 static void set_deadline_for_stop(struct tcp_connection *connection, bool has_spoken) {
     struct loop *loop = connection->channel.loop;
     int64_t head_ms = listener_settings(connection->connection.listener)->timeouts->head_ms;
-    tcp_connection_set_deadline(connection, has_spoken ? loop_after_ms(loop, head_ms)
-                                                       : MIN(connection->timer.deadline,
-                                                             loop_after_ms(loop, SILENT_GRACE_MS)));
+    if (has_spoken)
+        tcp_connection_set_deadline(connection, loop_after_ms(loop, head_ms));
+    else
+        tcp_connection_hurry(connection, SILENT_GRACE_MS);
 }
 
 static void choose_protocol(struct task *task) {

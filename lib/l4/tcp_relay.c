@@ -17,9 +17,7 @@ static void wait_at_most(struct tcp_connection *client, int64_t milliseconds) {
 }
 
 static void hurry(struct connection *connection) {
-    struct tcp_connection *client = tcp_connection_from(connection);
-    if (client->timer.deadline > loop_after_ms(client->channel.loop, STOP_GRACE_MS))
-        wait_at_most(client, STOP_GRACE_MS);
+    tcp_connection_hurry(tcp_connection_from(connection), STOP_GRACE_MS);
 }
 
 /* This driver is for a connection with no session: before its PROXY header, or after its text. */

@@ -12,5 +12,5 @@ void log_write(const struct log *log, int level, const char *format, ...) {
     problem_vset(&line, format, arguments);
     va_end(arguments);
     log->sink(log->user, EDGE_OPTIONS(edge_log_record, .message = line.message, .level = level,
-                                      .label = log->label));
+                                      .label = log->label, .details = log->details));
 }

@@ -9,7 +9,8 @@ struct log {
     edge_log_sink *sink;
     void *user;
     _Atomic int64_t level; /* A reload may change it. */
-    const char *label;     /* May be NULL. */
+    const char *label;     /* These two may be NULL. */
+    const char *const *details;
 };
 
 /* `level` is an EDGE_LOG_* value. Control bytes in the arguments can't break the line. */

@@ -92,3 +92,16 @@ void metrics_reader_end(struct metrics_reader *reader) {
         series_release(reader->series);
     reader->series = NULL;
 }
+
+void metrics_visit_series(struct metrics *metrics, enum series_kind kind,
+                          void (*visit)(void *user, const char *const labels[2],
+                                        const uint64_t *values),
+                          void *user) {
+    uint64_t values[MOST_SERIES_VALUES];
+    mutex_lock(&metrics->lock);
+    uint64_t serial = metrics->next_serial;
+    mutex_unlock(&metrics->lock);
+    for (struct series *series = NULL;
+         (series = series_next(metrics, kind, series, serial, values));)
+        visit(user, series->labels, values);
+}

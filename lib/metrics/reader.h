@@ -49,3 +49,9 @@ void metrics_reader_begin(struct metrics_reader *reader, struct metrics *metrics
 void metrics_reader_end(struct metrics_reader *reader);
 /* Passes at most one series to the sink, with no lock held. Returns false at the end. */
 bool metrics_reader_step(struct metrics_reader *reader, sample_sink *sink, void *user);
+
+/* Gives `visit` the labels and the values of each series of one kind, with no lock held. */
+void metrics_visit_series(struct metrics *metrics, enum series_kind kind,
+                          void (*visit)(void *user, const char *const labels[2],
+                                        const uint64_t *values),
+                          void *user);

@@ -4,6 +4,7 @@
 # the modules that the snapshot uses are stopped.
 module_table = [
   ['acme'],
+  ['tracing'],
   ['geo'],
   ['split_clients'],
   ['limits'],
@@ -25,6 +26,7 @@ module_table = [
   ['webtransport_pass', 'proxy'],
   ['webtransport', 'host', 'topics'],
   ['metrics'],
+  ['status'],
   ['empty_gif'],
   ['host'],
   ['certificate_files'],

@@ -47,5 +47,7 @@ static inline bool config_tell(const struct config *config, const edge_setting *
 static inline const char *log_path_of(struct pool *pool, const char *directory, const char *name) {
     if (equal(name, "stderr"))
         return NULL;
+    if (after_prefix(name, "syslog:"))
+        return name;
     return equal(name, "stdout") ? "/dev/stdout" : path_join(pool, directory, name);
 }

@@ -155,20 +155,38 @@ static bool add_listener(struct listeners *listeners, struct shared_listener *li
     return true;
 }
 
-bool listeners_note_bound(struct listeners *listeners, struct text name) {
+struct shared_listener *listeners_add_named(struct listeners *listeners, struct text name,
+                                            size_t socket_count) {
     struct text address = name;
     struct binding binding = {.name = name, .udp = text_ends_with(name, TEXT(" (UDP)"))};
-    if (!address_parse(text_split(&address, ' '), &binding.endpoint.address))
-        binding.endpoint.address = (struct address){.family = ADDRESS_UNIX};
-    if (table_find(&listeners->by_name, name))
-        return true;
-    struct shared_listener *listener = shared_listener_new(listeners, &binding, 0);
+    char storage[ENDPOINT_TEXT_SIZE];
+    if (!address_parse(text_split(&address, ' '), &binding.endpoint.address)) {
+        struct buffer path = buffer_over(storage, sizeof storage);
+        buffer_append(&path, text_skip(name, TEXT("unix:").length));
+        binding.endpoint = (struct endpoint){{.family = ADDRESS_UNIX}, buffer_string(&path)};
+    }
+    struct shared_listener *listener = table_find(&listeners->by_name, name)
+                                           ? NULL
+                                           : shared_listener_new(listeners, &binding, socket_count);
     if (!listener || !add_listener(listeners, listener)) {
         memory_free(listeners->memory, listener);
-        return false;
+        return NULL;
     }
     listener->is_borrowed = true;
-    return true;
+    return listener;
+}
+
+bool listeners_note_bound(struct listeners *listeners, struct text name) {
+    return table_find(&listeners->by_name, name) || listeners_add_named(listeners, name, 0);
+}
+
+struct shared_listener *listeners_hold(struct listeners *listeners, struct text name) {
+    mutex_lock(&listeners->lock);
+    struct shared_listener *listener = table_find(&listeners->by_name, name);
+    if (listener)
+        listener->holders++;
+    mutex_unlock(&listeners->lock);
+    return listener;
 }
 
 static int open_listener(const struct listening *listening, const struct binding *binding,

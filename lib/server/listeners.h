@@ -19,5 +19,10 @@ struct listening {
 MUST_USE bool listeners_hold_all(const struct listening *listening, struct shared_listener **held);
 /* Makes a listener with no sockets, to stand for one that another process of ours has. */
 MUST_USE bool listeners_note_bound(struct listeners *listeners, struct text name);
+/* Makes and holds a listener whose sockets the caller fills in, before any worker runs. */
+MUST_USE struct shared_listener *listeners_add_named(struct listeners *listeners, struct text name,
+                                                     size_t socket_count);
+/* NULL if there is none of that name. */
+MUST_USE struct shared_listener *listeners_hold(struct listeners *listeners, struct text name);
 /* Closes every listener, even those that are still held. */
 void listeners_close_all(struct listeners *listeners, struct io *io);

@@ -4,6 +4,7 @@
 #include "io/error.h"
 #include "io/system.h"
 #include "loop/offload.h"
+#include "server/handover/handover.h"
 #include "server/server.h"
 #include "sites/sites.h"
 
@@ -11,7 +12,6 @@ struct reload {
     struct runtime *runtime;
     struct report *report;
     struct worker_change change;
-    uint16_t *ports;
 };
 
 static const edge_server_options *settings_of(const struct reload *reload) {
@@ -29,8 +29,7 @@ static bool describe_change(struct reload *reload) {
     change->workers = runtime_workers_for(change->snapshot);
     change->capacity = capacity_fit(change->snapshot, change->workers);
     change->listeners = memory_array(memory, change->snapshot->bindings.count, sizeof(void *));
-    reload->ports = memory_array(memory, change->snapshot->bindings.count, sizeof *reload->ports);
-    return (change->listeners && reload->ports) || report_failure(reload->report, "start", -ENOMEM);
+    return change->listeners || report_failure(reload->report, "start", -ENOMEM);
 }
 
 static bool hold_listeners(struct reload *reload) {
@@ -119,7 +118,8 @@ static const char *scheme_of(const struct binding *binding) {
 /* A socket that the host has given keeps the host's options, unless the configuration has some. */
 static void set_socket_options(struct runtime *runtime, const struct shared_listener *listener,
                                const struct binding *binding) {
-    bool is_ours_to_reset = listener->is_in_service && !listener->udp && !listener->is_adopted;
+    bool is_ours_to_reset = (listener->is_in_service || listener->is_inherited) && !listener->udp &&
+                            !listener->is_adopted;
     int error = 0;
     for (size_t i = 0; i < listener->socket_count; i++) {
         if (is_ours_to_reset)
@@ -161,11 +161,11 @@ static void announce(struct reload *reload, const struct snapshot *snapshot) {
 static void publish(struct reload *reload) {
     struct runtime *runtime = reload->runtime;
     for (size_t i = 0; i < reload->change.snapshot->bindings.count; i++)
-        reload->ports[i] = reload->change.listeners[i]->endpoint.address.port;
+        reload->change.snapshot->bindings.items[i]->bound_port =
+            reload->change.listeners[i]->endpoint.address.port;
     struct snapshot *fresh = snapshot_retain(reload->change.snapshot);
     mutex_lock(&runtime->server->state);
     SWAP(struct snapshot *, runtime->snapshot, fresh);
-    SWAP(uint16_t *, runtime->ports, reload->ports);
     mutex_unlock(&runtime->server->state);
     snapshot_release(fresh);
 }
@@ -204,9 +204,10 @@ static void end_reload(struct reload *reload) {
     for (size_t i = 0;
          change->listeners && runtime->workers.made && i < change->snapshot->bindings.count; i++)
         shared_listener_drop(change->listeners[i], runtime->workers.items[0]->loop.io);
-    runtime_free_new_workers(runtime);
+    /* A takeover still needs the first worker's backend, to close the sockets that it holds. */
+    if (!runtime->server->takeover)
+        runtime_free_new_workers(runtime);
     memory_free(runtime->shared.memory, change->listeners);
-    memory_free(runtime->shared.memory, reload->ports);
     snapshot_release(change->snapshot);
 }
 
@@ -218,7 +219,8 @@ void runtime_apply(struct runtime *runtime, struct draft *draft, struct report *
         return;
     bool is_provided = describe_change(&reload) && check_account(&reload) &&
                        runtime_provide(runtime, change->snapshot, change->workers, report) &&
-                       hold_listeners(&reload) && give_up_root(&reload);
+                       takeover_receive(runtime, report) && hold_listeners(&reload) &&
+                       give_up_root(&reload) && takeover_await_turn(runtime, report);
     FOR_EACH_MODULE (module, id, built_modules)
         if (is_provided && module->review)
             module->review(change->snapshot, report);

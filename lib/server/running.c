@@ -2,6 +2,7 @@
 #include "server/server.h"
 
 #include "io/account.h"
+#include "server/handover/handover.h"
 
 #include <limits.h>
 
@@ -52,6 +53,7 @@ static int start(edge_server *server, enum run_mode mode, const edge_loop_option
         runtime_apply(runtime, server->draft, &report);
     else
         report_failure(&report, "start", -ENOMEM);
+    takeover_finish(server, runtime, &report);
     server->error = report.first;
     mutex_unlock(&server->changing);
     if (report.status != EDGE_OK)
@@ -178,6 +180,21 @@ int edge_log_replace(edge_server *server, const char *path, int descriptor) {
                  : EDGE_OK;
 }
 
+struct snapshot *server_hold_snapshot(struct edge_server *server, struct runtime **runtime) {
+    mutex_lock(&server->state);
+    *runtime = server->runtime;
+    struct snapshot *snapshot =
+        *runtime && (*runtime)->snapshot ? snapshot_retain((*runtime)->snapshot) : NULL;
+    atomic_fetch_add(&server->wakes_under_way, snapshot != NULL);
+    mutex_unlock(&server->state);
+    return snapshot;
+}
+
+void server_drop_snapshot(struct edge_server *server, struct snapshot *snapshot) {
+    snapshot_release(snapshot);
+    atomic_fetch_sub(&server->wakes_under_way, 1);
+}
+
 bool server_is_called_by_a_worker(struct edge_server *server) {
     mutex_lock(&server->state);
     const struct runtime *runtime = server->runtime;
@@ -197,7 +214,7 @@ static int reload_alone(struct edge_server *server, struct edge_server *source) 
     struct runtime *runtime = server->runtime;
     if (!runtime || !runtime->snapshot)
         return refuse_reload(source, NOT_RUNNING);
-    if (atomic_load(&server->stop_requests))
+    if (server_is_stopping(server))
         return refuse_reload(source, "the server is stopping");
     if (source == server && runtime->snapshot->draft != server->draft)
         return refuse_reload(source, "a draft has replaced the server's own configuration");
@@ -234,11 +251,10 @@ int edge_reload(edge_server *server, struct edge_server *source) {
     return status;
 }
 
-static void describe(const struct binding *binding, uint16_t port, edge_listener_info *info) {
-    struct endpoint endpoint = binding->endpoint;
-    endpoint.address.port = port;
+static void describe(const struct binding *binding, edge_listener_info *info) {
+    struct endpoint endpoint = binding_bound_endpoint(binding);
     *info = (edge_listener_info){.size = info->size,
-                                 .port = port,
+                                 .port = binding->bound_port,
                                  .tls = binding->tls ? EDGE_ON : EDGE_OFF,
                                  .udp = binding->udp ? EDGE_ON : EDGE_OFF};
     struct buffer address = buffer_over(info->address, sizeof info->address - 1);
@@ -255,7 +271,7 @@ int edge_listener_describe(edge_server *server, size_t index, edge_listener_info
                  : index >= runtime->snapshot->bindings.count ? EDGE_ERROR_INVALID
                                                               : EDGE_OK;
     if (status == EDGE_OK)
-        describe(runtime->snapshot->bindings.items[index], runtime->ports[index], info);
+        describe(runtime->snapshot->bindings.items[index], info);
     mutex_unlock(&server->state);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "frontend/frontend.h"
 #include "io/backends.h"
 #include "loop/offload.h"
+#include "server/handover/handover.h"
 #include "server/server.h"
 #include "spool/budget.h"
 
@@ -15,6 +16,7 @@ struct runtime *runtime_new(struct edge_server *server, enum run_mode mode,
         return NULL;
     runtime->server = server;
     runtime->mode = mode;
+    succession_init(&runtime->succession);
     if (loop)
         runtime->host_loop = *loop;
     runtime->shared = (struct shared){.memory = memory,
@@ -25,6 +27,7 @@ struct runtime *runtime_new(struct edge_server *server, enum run_mode mode,
                                       .health = health_table_new(memory),
                                       .metrics = server->metrics,
                                       .host_work = &server->host_work,
+                                      .succession = &runtime->succession,
                                       .overrides = &runtime->overrides,
                                       .modules = runtime->modules.of,
                                       .stop_requests = &server->stop_requests,
@@ -45,15 +48,16 @@ void runtime_join(struct runtime *runtime) {
 
 void runtime_free(struct runtime *runtime) {
     struct shared *shared = &runtime->shared;
+    runtime_free_new_workers(runtime);
     for (size_t i = 0; i < runtime->workers.count; i++)
         worker_free(runtime->workers.items[i]);
     metrics_show(shared->metrics, NULL, 0);
     metrics_set(shared->metrics, COUNTER_WORKERS, 0);
     snapshot_release(runtime->snapshot);
     modules_release(&runtime->modules);
-    memory_free(shared->memory, runtime->ports);
     listeners_release(&runtime->listeners);
     server_overrides_release(&runtime->overrides);
+    succession_release(&runtime->succession);
     quic_router_free(shared->quic_router);
     limit_table_free(shared->connections_by_address);
     offload_free(shared->file_threads);

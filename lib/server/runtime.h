@@ -23,12 +23,11 @@ struct runtime {
     struct module_states modules;
     struct listeners listeners;
     struct server_overrides overrides;
+    struct succession succession;
     struct account account; /* The user that the first configuration named. */
     bool has_account;
 
-    /* These change under the server's `state` lock. */
-    struct snapshot *snapshot; /* NULL until the server has started. */
-    uint16_t *ports;           /* By binding. */
+    struct snapshot *snapshot; /* NULL until it has started. It changes under the `state` lock. */
 };
 
 /* `loop` is for RUN_IN_HOST_LOOP, and is otherwise NULL. */

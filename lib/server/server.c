@@ -4,6 +4,7 @@
 #include "base/quota.h"
 #include "io/account.h"
 #include "io/backends.h"
+#include "server/handover/handover.h"
 #include "sites/sites.h"
 
 static bool open_locks(struct edge_server *server, const struct memory *memory) {
@@ -70,6 +71,7 @@ void edge_server_free(edge_server *server) {
     }
     struct draft *draft = server->draft;
     server_enter(server);
+    handover_free(server->takeover, &draft->memory, NULL);
     host_work_queue_release(&server->host_work);
     mutex_destroy(&server->changing);
     mutex_destroy(&server->state);

@@ -9,7 +9,8 @@ struct edge_server {
     struct io_factory io_factory;
     struct metrics *metrics;
     struct host_work_queue host_work;
-    struct problem error; /* Of the last check, start, or reload from its draft. */
+    struct handover *takeover; /* From edge_take_over(), until the next start. */
+    struct problem error;      /* Of the last check, start, or reload from its draft. */
 
     struct mutex changing; /* Held through a start, a reload, or the ending of a runtime. */
     /* Held briefly to change `runtime` or its snapshot. Taken after `changing`. */
@@ -39,6 +40,11 @@ static inline int server_refuse(struct edge_server *server, int code, const char
     return draft_refuse(server->draft, code, message);
 }
 
+/* Call it with `changing` held, on a running server. */
+static inline bool server_is_stopping(const struct edge_server *server) {
+    return server->stop_requests || server->runtime->succession.is_handed_over;
+}
+
 /* These two bracket such a call. The second returns `status`. */
 static inline void server_enter(struct edge_server *server) {
     server->calls_under_way++;
@@ -51,6 +57,13 @@ static inline int server_leave(struct edge_server *server, int status) {
 
 /* Returns EDGE_OK, or refuses a call in a process that was forked from the running server's. */
 MUST_USE int server_check_process(struct edge_server *server);
+/*
+ * The running server's snapshot, or NULL. Its runtime lasts until server_drop_snapshot(), with no
+ * lock held that a worker takes.
+ */
+MUST_USE struct snapshot *server_hold_snapshot(struct edge_server *server,
+                                               struct runtime **runtime);
+void server_drop_snapshot(struct edge_server *server, struct snapshot *snapshot);
 bool server_is_called_by_a_worker(struct edge_server *server);
 /* Hands work to the first worker, from any thread. On failure the work stays the caller's. */
 MUST_USE int server_add_host_work(struct edge_server *server, struct host_work *work, int64_t *id);

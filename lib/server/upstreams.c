@@ -5,8 +5,20 @@ struct change {
     const char *upstream;
     const char *address;
     enum membership membership;
-    edge_upstream_server_options options;
+    edge_upstream_server_options options; /* Zero unless the server joins. */
 };
+
+#define NO_SUCH_UPSTREAM "there is no upstream of that name"
+#define NO_ADDRESS "the address must be like 192.0.2.1:8080"
+
+/* Any thread may be refused, so a refusal's message has to be a static string. */
+static const char *refusal_for(const struct problem *problem) {
+    static const char *const usual[] = {NO_SUCH_UPSTREAM, NO_ADDRESS, NO_SUCH_SERVER};
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        if (strcmp(problem->message, usual[i]) == 0)
+            return usual[i];
+    return "the upstream wasn't changed; the log says why";
+}
 
 /* An HTTP upstream goes before a relay's upstream of the same name. */
 static const struct upstream *find_upstream(const struct snapshot *snapshot, struct text name) {
@@ -24,11 +36,11 @@ static bool apply(struct runtime *runtime, const struct change *change, struct p
     const struct upstream *upstream = find_upstream(runtime->snapshot, text_of(change->upstream));
     struct address address;
     if (!HAS_UPSTREAMS || !upstream)
-        return problem_set(problem, "there is no upstream of that name");
+        return problem_set(problem, NO_SUCH_UPSTREAM);
     if (!address_parse(text_of(change->address), &address) || !address.port)
-        return problem_set(problem, "the address must be like 192.0.2.1:8080");
+        return problem_set(problem, NO_ADDRESS);
     return server_overrides_change(&runtime->overrides, upstream, &address, change->membership,
-                                   &change->options, problem);
+                                   change->options.size ? &change->options : NULL, problem);
 }
 
 /* If the change is already known to be wrong, `problem` says why. */
@@ -43,8 +55,7 @@ static int carry_out(edge_server *server, const struct change *change, struct pr
         return changed ? EDGE_OK : server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
     log_write(&log, EDGE_LOG_ERROR, "can't change the server \"%s\" of the upstream \"%s\": %s",
               change->address ? change->address : "", change->upstream, problem->message);
-    return server_refuse(server, problem_status(problem),
-                         "the upstream wasn't changed; the log says why");
+    return server_refuse(server, problem_status(problem), refusal_for(problem));
 }
 
 static void read_options(const edge_upstream_server_options *given, struct change *change,
@@ -74,15 +85,19 @@ int edge_upstream_join(edge_server *server, const char *upstream,
     return carry_out(server, &change, &problem);
 }
 
-static int withdraw(edge_server *server, const struct change *change) {
+static int set_membership(edge_server *server, const struct change *change) {
     return server && change->upstream ? carry_out(server, change, &(struct problem){0})
                                       : EDGE_ERROR_INVALID;
 }
 
+int edge_upstream_enable(edge_server *server, const char *upstream, const char *address) {
+    return set_membership(server, &(struct change){upstream, address, MEMBERSHIP_ACTIVE, {0}});
+}
+
 int edge_upstream_drain(edge_server *server, const char *upstream, const char *address) {
-    return withdraw(server, &(struct change){upstream, address, MEMBERSHIP_DRAINED, {0}});
+    return set_membership(server, &(struct change){upstream, address, MEMBERSHIP_DRAINED, {0}});
 }
 
 int edge_upstream_remove(edge_server *server, const char *upstream, const char *address) {
-    return withdraw(server, &(struct change){upstream, address, MEMBERSHIP_REMOVED, {0}});
+    return set_membership(server, &(struct change){upstream, address, MEMBERSHIP_REMOVED, {0}});
 }

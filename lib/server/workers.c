@@ -4,6 +4,7 @@
 #include "frontend/frontend.h"
 #include "pipeline/endless.h"
 #include "pipeline/subrequest.h"
+#include "server/handover/handover.h"
 #include "server/modules.h"
 #include "worker/tunnel.h"
 
@@ -131,17 +132,28 @@ static void cut_endless(struct worker *worker) {
                 connection_at(link)->driver->close(connection_at(link));
 }
 
-static void begin_draining(struct worker *worker) {
+/* A worker that drains for a successor comes here again if it is then asked to stop. */
+static void begin_draining(struct worker *worker, bool is_patient) {
     const edge_server_options *settings = worker->lease->snapshot->root.settings.server;
     loop_update_time(&worker->loop);
-    worker->draining = true;
     bool has_timeout = settings->shutdown_timeout_ms != EDGE_OFF;
-    worker->drain_end =
-        has_timeout ? loop_after_ms(&worker->loop, settings->shutdown_timeout_ms) : NEVER;
-    worker->endless_end = has_timeout ? NEVER : worker->loop.now + ENDLESS_GRACE;
-    handoff_close(worker);
-    LIST_FOR_EACH (link, &worker->listeners)
-        listener_drain(listener_at(link), false);
+    bool is_handed_over = worker->shared->succession->is_handed_over;
+    if (!worker->draining) {
+        worker->drain_end =
+            has_timeout ? loop_after_ms(&worker->loop, settings->shutdown_timeout_ms) : NEVER;
+        handoff_close(worker);
+        if (is_handed_over && worker->index == 0)
+            succession_watch(worker);
+    }
+    worker->draining = true;
+    worker->is_patient = is_patient;
+    worker->endless_end = has_timeout || is_patient ? NEVER : worker->loop.now + ENDLESS_GRACE;
+    LIST_FOR_EACH (link, &worker->listeners) {
+        if (is_handed_over)
+            listener_hand_over(listener_at(link), !has_timeout);
+        if (!is_patient)
+            listener_drain(listener_at(link), false);
+    }
 }
 
 static void finish_draining(struct worker *worker) {
@@ -173,8 +185,9 @@ static bool has_clients(struct worker *worker) {
 
 /* Says whether there is more to wait for. */
 static bool drain(struct worker *worker) {
-    if (!worker->draining)
-        begin_draining(worker);
+    bool is_patient = !atomic_load(worker->shared->stop_requests);
+    if (!worker->draining || worker->is_patient != is_patient)
+        begin_draining(worker, is_patient);
     unsigned within_ms = atomic_load(worker->shared->stop_within_ms);
     if (within_ms) {
         loop_update_time(&worker->loop);
@@ -191,7 +204,7 @@ static bool drain(struct worker *worker) {
 static bool is_needed(struct worker *worker) {
     if (!worker->lease)
         return false;
-    if (atomic_load(worker->shared->stop_requests))
+    if (atomic_load(worker->shared->stop_requests) || worker->shared->succession->is_handed_over)
         return drain(worker);
     if (worker->may_have_unused_listeners)
         free_unused_listeners(worker);
@@ -204,6 +217,8 @@ static void go_to_sleep(struct worker *worker) {
         finish_draining(worker);
     while (!list_is_empty(&worker->listeners))
         listener_free(listener_at(worker->listeners.next));
+    if (worker->index == 0)
+        succession_unwatch(worker->shared->succession);
     if (worker->index == 0 && worker->lease)
         host_work_end_all(worker->shared->host_work);
     if (HAS_UPSTREAMS && worker->lease)

@@ -22,12 +22,13 @@ static bool add_server(struct group *group, const struct server_override *entry)
                                              .endpoint = endpoint,
                                              .options = entry->options};
     struct member *member = group_add_member(group, &added->server, endpoint, added);
+    if (!member)
+        return false;
+    member->has_joined = true;
     /* The first worker to learn of the server begins its slow start. */
     uint64_t never_began = 0;
-    if (member)
-        atomic_compare_exchange_strong(&member->health->recovers_at, &never_began,
-                                       member->loop->now);
-    return member != NULL;
+    atomic_compare_exchange_strong(&member->health->recovers_at, &never_began, member->loop->now);
+    return true;
 }
 
 static bool index_entries(const struct group *group, struct table *entries) {

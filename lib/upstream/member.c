@@ -23,8 +23,11 @@ static void read_health(void *source, uint64_t *values) {
     const struct member *member = source;
     const struct health *health = member->health;
     values[SERVER_RESTING] = system_now(NULL) < atomic_load(&health->down_until);
-    values[SERVER_HEALTHY] = !member->is_down && !values[SERVER_RESTING] &&
-                             !(member->is_checked && atomic_load(&health->fails_checks));
+    values[SERVER_IS_DOWN] = member->is_down;
+    values[SERVER_FAILS_CHECKS] = member->is_checked && atomic_load(&health->fails_checks);
+    values[SERVER_HAS_JOINED] = member->has_joined;
+    values[SERVER_HEALTHY] =
+        !member->is_down && !values[SERVER_RESTING] && !values[SERVER_FAILS_CHECKS];
 }
 
 static bool open_shard(struct member *member, const struct upstream *upstream) {

@@ -45,6 +45,7 @@ struct member {
     unsigned share_credit; /* In a slow start: the parts of a turn that it has saved up. */
     bool counts_active;
     bool is_checked;
+    _Atomic bool has_joined; /* Whether there is an `added`, for other threads to read. */
     /* Copied from `server`, for the flows that outlive it. */
     bool is_down;
     int64_t max_fails;

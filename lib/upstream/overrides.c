@@ -69,8 +69,8 @@ static bool change(struct server_overrides *overrides, const struct upstream *up
                    const edge_upstream_server_options *options, struct problem *problem) {
     struct server_override *entry = find(overrides, upstream->identity, address);
     bool is_configured = may_be_configured(upstream, address);
-    if (!entry && membership != MEMBERSHIP_ACTIVE && !is_configured)
-        return problem_set(problem, "it has no such server");
+    if (!entry && !options && !is_configured)
+        return problem_set(problem, NO_SUCH_SERVER);
     if (!entry && overrides->count == MOST_ENTRIES)
         return problem_set(problem, "%d servers have been changed already", MOST_ENTRIES);
     if (!entry && !(entry = add(overrides, upstream->identity, address)))
@@ -78,10 +78,10 @@ static bool change(struct server_overrides *overrides, const struct upstream *up
 
     uint64_t version = atomic_fetch_add(&overrides->version, 1) + 1;
     entry->membership = membership;
-    if (membership == MEMBERSHIP_ACTIVE)
+    if (options)
         entry->options = *options;
-    if (membership != MEMBERSHIP_DRAINED)
-        entry->serial = membership == MEMBERSHIP_ACTIVE ? version : 0;
+    if (options || membership == MEMBERSHIP_REMOVED)
+        entry->serial = options ? version : 0;
     if (membership == MEMBERSHIP_REMOVED && !is_configured)
         forget(overrides, entry);
     return true;

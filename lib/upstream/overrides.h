@@ -36,7 +36,9 @@ MUST_USE bool server_overrides_init(struct server_overrides *overrides,
 /* The overrides may also be all zeroes. */
 void server_overrides_release(struct server_overrides *overrides);
 
-/* `options` goes with MEMBERSHIP_ACTIVE, and has its defaults filled in. */
+#define NO_SUCH_SERVER "the upstream has no such server"
+
+/* `options` is NULL unless the server joins, and has its defaults filled in. */
 MUST_USE bool server_overrides_change(struct server_overrides *overrides,
                                       const struct upstream *upstream,
                                       const struct address *address, enum membership membership,

@@ -1,6 +1,9 @@
 /* A worker listener's life, and its share of the sockets. */
 #include "worker/worker.h"
 
+/* After a handover, a client gets this long to send the request that it may have begun. */
+#define HANDOVER_GRACE (3 * SECOND)
+
 size_t listener_share(const struct shared_listener *shared, const struct binding *binding,
                       size_t index, size_t workers) {
     size_t sockets = shared->socket_count;
@@ -156,7 +159,7 @@ static void accept_backlog(struct worker_listener *listener) {
         listener_accept_queued(listener, shared->sockets[i]);
 }
 
-void listener_drain(struct worker_listener *listener, bool is_replaced) {
+static void stop_accepting(struct worker_listener *listener, bool is_replaced) {
     /* An adopted socket stays open, and its queue is for the next server. */
     if (listener->shared && !listener->shared->udp && !listener->shared->is_adopted && !is_replaced)
         accept_backlog(listener);
@@ -165,14 +168,39 @@ void listener_drain(struct worker_listener *listener, bool is_replaced) {
         leave_listener(listener);
     else if (is_replaced)
         close_sockets(listener);
-    if (listener->draining)
-        return;
+}
+
+static void tell_connections(struct worker_listener *listener, uint64_t grace_end,
+                             bool keeps_sessions) {
     listener->draining = true;
-    drain_notice_give(&listener->drain, &listener->worker->loop);
+    listener->grace_end = grace_end;
+    listener->keeps_sessions = keeps_sessions;
+    if (!keeps_sessions)
+        drain_notice_give(&listener->drain, &listener->worker->loop);
     for (size_t i = 0; listener->connection_count && i < CONNECTION_LISTS; i++)
         LIST_FOR_EACH (link, &listener->worker->connections[i])
             if (connection_at(link)->listener == listener)
                 connection_at(link)->driver->drain(connection_at(link));
+}
+
+void listener_drain(struct worker_listener *listener, bool is_replaced) {
+    stop_accepting(listener, is_replaced);
+    if (!listener->draining || listener->grace_end)
+        tell_connections(listener, 0, false);
+}
+
+void listener_hand_over(struct worker_listener *listener, bool keeps_sessions) {
+    stop_accepting(listener, listener->shared && listener->shared->is_taken);
+    if (!listener->draining)
+        tell_connections(listener, listener->worker->loop.now + HANDOVER_GRACE, keeps_sessions);
+}
+
+bool listener_is_in_grace(const struct worker_listener *listener) {
+    return listener->worker->loop.now < listener->grace_end;
+}
+
+uint64_t listener_grace_end(const struct worker_listener *listener, int64_t milliseconds) {
+    return MAX(listener->grace_end, loop_after_ms(&listener->worker->loop, milliseconds));
 }
 
 bool listener_is_unused(const struct worker_listener *listener) {

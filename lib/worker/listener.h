@@ -38,6 +38,8 @@ struct worker_listener {
     struct shared_listener *shared; /* NULL while draining, except for QUIC. */
     struct address local;
     bool draining; /* The address was removed or has changed its kind, or the server is stopping. */
+    bool keeps_sessions; /* It drains, but lets WebSockets and sessions go on. */
+    uint64_t grace_end;  /* Until then it drains, but waits for clients that are about to speak. */
     size_t connection_count;
     struct drain_notice drain;
 
@@ -74,6 +76,8 @@ bool listener_suits(const struct worker_listener *listener, const struct binding
 void listener_update(struct worker_listener *listener, struct worker_listener *fresh);
 /* Takes no more clients. With `is_replaced`, another listener reads the sockets from now on. */
 void listener_drain(struct worker_listener *listener, bool is_replaced);
+/* Drains gently, since a successor serves and nobody waits for this server to end. */
+void listener_hand_over(struct worker_listener *listener, bool keeps_sessions);
 bool listener_is_unused(const struct worker_listener *listener);
 
 /* `tls` may be NULL. */
@@ -81,6 +85,10 @@ struct session listener_session(const struct worker_listener *listener, const st
                                 const struct tls_session *tls);
 /* The socket that a UDP listener sends on. */
 int listener_socket(const struct worker_listener *listener);
+
+bool listener_is_in_grace(const struct worker_listener *listener);
+/* When a draining listener gives up on a client that it would at a stop give `milliseconds`. */
+uint64_t listener_grace_end(const struct worker_listener *listener, int64_t milliseconds);
 
 /* The settings that apply before a request has named its site. */
 static inline const struct settings *listener_settings(const struct worker_listener *listener) {

@@ -26,9 +26,11 @@ struct shared_listener {
     struct endpoint endpoint; /* With the port that was really bound. */
     bool udp;
     bool is_adopted;
-    bool is_borrowed;     /* The host removes its socket file, if it has one. */
-    bool is_in_service;   /* A start or a reload that had it has succeeded. */
-    _Atomic size_t flows; /* How many flows a UDP relay has, on all workers. */
+    bool is_borrowed;      /* The host removes its socket file, if it has one. */
+    bool is_in_service;    /* A start or a reload that had it has succeeded. */
+    bool is_inherited;     /* Its sockets came from a predecessor. */
+    _Atomic bool is_taken; /* A successor serves from its sockets. */
+    _Atomic size_t flows;  /* How many flows a UDP relay has, on all workers. */
     size_t socket_count;
     int sockets[];
 };

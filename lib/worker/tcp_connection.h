@@ -79,6 +79,13 @@ static inline void tcp_connection_set_deadline(struct tcp_connection *connection
     timer_set(&connection->channel.loop->timers, &connection->timer, deadline);
 }
 
+/* Shortens the deadline of a draining connection whose client has yet to speak. */
+static inline void tcp_connection_hurry(struct tcp_connection *connection, int64_t grace_ms) {
+    uint64_t end = listener_grace_end(connection->connection.listener, grace_ms);
+    if (end < connection->timer.deadline)
+        tcp_connection_set_deadline(connection, end);
+}
+
 static inline bool tcp_connection_is_overdue(const struct tcp_connection *connection) {
     return connection->channel.loop->now >= connection->timer.deadline;
 }

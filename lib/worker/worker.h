@@ -11,6 +11,7 @@
 #include "worker/host_work.h"
 #include "worker/listener.h"
 #include "worker/mailbox.h"
+#include "worker/succession.h"
 
 /* A running server's workers, by index. A worker that is no longer needed sleeps until the end. */
 struct worker_set {
@@ -34,6 +35,7 @@ struct shared {
     struct server_overrides *overrides;
     struct metrics *metrics;
     struct host_work_queue *host_work;
+    struct succession *succession;
     struct limit_table *connections_by_address;
     void *const *modules; /* Each module's state for the server. */
     _Atomic unsigned *stop_requests;
@@ -113,6 +115,7 @@ struct worker {
     bool is_awake;      /* A thread of ours or of the host's runs the loop. */
     bool is_configured; /* If false, the worker stays only while it has a listener. */
     bool draining;      /* The server is stopping. */
+    bool is_patient;    /* It drains for a successor, and hasn't been asked to stop. */
     bool has_drained;
     uint64_t drain_end;   /* NEVER if requests get as long as they need. */
     uint64_t endless_end; /* When tunnels and event streams are next cut. */

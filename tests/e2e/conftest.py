@@ -12,6 +12,7 @@ import harness
 from harness import wine
 from harness.ports import Endpoint, PortPool
 from harness.servers import Launcher
+from harness.service import USERS, Service
 from harness.settings import WINDOWS
 from harness.webtransport import Network
 
@@ -126,4 +127,10 @@ def network(edge, ca, monkeypatch):
     """
     monkeypatch.setenv("SSL_CERT_FILE", str(ca.path))
     with contextlib.closing(Network(ca)) as made:
+        yield made
+
+
+@pytest.fixture(params=USERS)
+def service(request, edge, folder):
+    with contextlib.closing(Service(edge, folder, USERS[request.param])) as made:
         yield made

@@ -3,6 +3,7 @@ foreach name : [
   'config',
   'driving',
   'games',
+  'handover',
   'manners',
   'memory',
   'misuse',

@@ -19,6 +19,7 @@ struct acme {
     uint64_t renewing_digest;
     _Atomic bool interrupted;
     bool was_reloaded; /* Since the thread last looked. */
+    bool is_paused;    /* A successor answers the challenges, and so has to do the ordering. */
     bool must_stop;
 };
 
@@ -116,7 +117,7 @@ static void run(void *user) {
         if (acme->was_reloaded)
             review_waits(acme->snapshot);
         acme->was_reloaded = false;
-        const struct acme_spec *spec = find_earliest(acme->snapshot);
+        const struct acme_spec *spec = acme->is_paused ? NULL : find_earliest(acme->snapshot);
         uint64_t next = spec ? spec->certificate->next_check : NEVER;
         loop_update_time(&acme->loop);
         if (spec && next <= acme->loop.now) {
@@ -227,6 +228,17 @@ static void commit(void *state, struct snapshot *snapshot) {
         start_thread(acme);
 }
 
+static void give_way(void *state, bool gives_way) {
+    struct acme *acme = state;
+    mutex_lock(&acme->lock);
+    acme->is_paused = gives_way;
+    if (gives_way)
+        acme->interrupted = true;
+    mutex_unlock(&acme->lock);
+    if (acme->is_started)
+        wake(acme);
+}
+
 const struct module acme_module = {
     .serves_relays = true,
     .settings_size = sizeof(struct acme_settings),
@@ -238,5 +250,6 @@ const struct module acme_module = {
     .start = start,
     .prepare = prepare,
     .commit = commit,
+    .give_way = give_way,
     .stop = stop,
 };

@@ -101,19 +101,19 @@ SCOPE_CALL(edge_set_caching, edge_caching_options, caching_schema)
 SCOPE_CALL(edge_cache_lifetime_add, edge_cache_lifetime_options, cache_lifetime_schema)
 
 #if HAS_MODULE_CACHE
-/* Workers take the server's lock, so a count keeps the runtime while this waits for the disk. */
 static int purge_running(edge_server *server, const edge_purge_options *options) {
     bool may_wait = !server_is_called_by_a_worker(server);
-    atomic_fetch_add(&server->wakes_under_way, 1);
-    mutex_lock(&server->state);
-    const struct runtime *runtime = server->runtime;
-    struct snapshot *snapshot =
-        runtime && runtime->snapshot ? snapshot_retain(runtime->snapshot) : NULL;
-    mutex_unlock(&server->state);
-    int status = snapshot ? purge_caches(snapshot, options, may_wait) : EDGE_ERROR_STATE;
-    snapshot_release(snapshot);
-    atomic_fetch_sub(&server->wakes_under_way, 1);
-    return status;
+    struct runtime *runtime;
+    struct snapshot *snapshot = server_hold_snapshot(server, &runtime);
+    if (!snapshot)
+        return server_refuse(server, EDGE_ERROR_STATE, NOT_RUNNING);
+    int status = purge_caches(snapshot, options, may_wait);
+    server_drop_snapshot(server, snapshot);
+    return status == EDGE_ERROR_INVALID
+               ? server_refuse(server, status,
+                               "nothing was purged: there is no such cache, or the URL isn't like "
+                               "https://example.com/a, or the tag isn't one word")
+               : status;
 }
 #endif
 

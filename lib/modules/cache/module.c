@@ -174,6 +174,12 @@ static void commit(void *state, struct snapshot *snapshot) {
     free_unused(state);
 }
 
+static void give_way(void *state, bool gives_way) {
+    const struct cache_server *server = state;
+    for (struct kept_store *kept = server->stores; kept; kept = kept->next)
+        disk_lend(kept->store, gives_way);
+}
+
 static struct text cache_status(struct exchange *exchange, struct text member) {
     static const char *const names[] = {"",      "HIT",      "MISS",        "EXPIRED",
                                         "STALE", "UPDATING", "REVALIDATED", "BYPASS"};
@@ -205,5 +211,6 @@ const struct module cache_module = {
     .prepare = prepare,
     .review = review,
     .commit = commit,
+    .give_way = give_way,
     .stop = stop,
 };

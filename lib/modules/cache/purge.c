@@ -107,6 +107,9 @@ static enum step answer_purge(struct cache_request *self) {
 }
 
 enum step purge_begin(struct cache_request *self) {
+    /* The successor's cache would miss this purge. The client's next attempt reaches that. */
+    if (disk_is_lent(self->store))
+        return respond_error(self->exchange, 503);
     bool is_soft = text_is_true(fields_find(&self->exchange->request.fields, TEXT("Soft-Purge")));
     if (!purge_tags(self, is_soft) && !purge_url(self, is_soft))
         return respond_error(self->exchange, 500);

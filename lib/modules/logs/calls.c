@@ -1,5 +1,7 @@
-/* The calls that add log formats and access logs. */
+/* The calls that add log formats and access logs, and that send a host's lines to syslog. */
 #include "modules/logs/access_log.h"
+
+#include "server/server.h"
 
 static bool check_format(const void *given, struct problem *problem) {
     const edge_log_format_options *options = given;
@@ -47,3 +49,41 @@ const struct schema access_log_schema = {
 
 SERVER_CALL(edge_log_format_add, edge_log_format_options, log_format_schema)
 SCOPE_CALL(edge_access_log_add, edge_access_log_options, access_log_schema)
+
+#if HAS_MODULE_LOGS
+edge_syslog *edge_syslog_open(edge_server *server, const char *destination) {
+    struct problem problem = {0};
+    edge_syslog *syslog = syslog_open(destination, &memory_system, &problem);
+    if (!syslog && server)
+        server->error = problem;
+    return syslog;
+}
+
+int edge_syslog_write(const edge_syslog *syslog, int64_t level, const char *message) {
+    if (!syslog || !message)
+        return EDGE_ERROR_INVALID;
+    return syslog_send_at(syslog, level, text_of(message)) ? EDGE_ERROR_SYSTEM : EDGE_OK;
+}
+
+void edge_syslog_close(edge_syslog *syslog) {
+    if (syslog)
+        syslog_close(syslog);
+}
+#else
+edge_syslog *edge_syslog_open(edge_server *server, const char *destination) {
+    (void)destination;
+    if (server)
+        problem_set(&server->error,
+                    "syslog needs a libedge that is built with the module \"logs\"");
+    return NULL;
+}
+
+int edge_syslog_write(const edge_syslog *syslog, int64_t level, const char *message) {
+    (void)syslog, (void)level, (void)message;
+    return EDGE_ERROR_INVALID;
+}
+
+void edge_syslog_close(edge_syslog *syslog) {
+    (void)syslog;
+}
+#endif

@@ -10,11 +10,23 @@
 /* Larger writes cost no less for each byte. */
 #define WRITE_BYTES (64 * KIB)
 
-int log_file_open(struct log_file *file, const char *path, int descriptor,
-                  const struct memory *memory, const struct log *log) {
+static void init(struct log_file *file, const char *path, const struct memory *memory,
+                 const struct log *log) {
     *file = (struct log_file){
         .path = path, .log = log, .backlog = buffer_growing(NULL, 0, memory, MOST_BACKLOG)};
+}
+
+int log_file_open(struct log_file *file, const char *path, int descriptor,
+                  const struct memory *memory, const struct log *log) {
+    init(file, path, memory, log);
     return appender_adopt(&file->appender, descriptor);
+}
+
+bool log_file_open_syslog(struct log_file *file, const char *path, const struct memory *memory,
+                          const struct log *log, struct problem *problem) {
+    init(file, path, memory, log);
+    file->syslog = syslog_open(path, memory, problem);
+    return file->syslog != NULL;
 }
 
 void log_file_count_drop(struct log_file *file) {
@@ -45,7 +57,10 @@ void log_file_close(struct log_file *file) {
     drop_after(file, 0);
     log_file_report(file);
     buffer_release(&file->backlog);
-    appender_close(&file->appender);
+    if (file->syslog)
+        syslog_close(file->syslog);
+    else
+        appender_close(&file->appender);
 }
 
 void log_file_reopen(struct log_file *file) {
@@ -91,10 +106,19 @@ static void give_up(struct log_file *file, int error) {
     drop_after(file, file->begun ? text_find(buffer_text(&file->backlog), '\n') + 1 : 0);
 }
 
+/* Returns as appender_write() does. A syslog server gets one line at a time. */
+static ptrdiff_t write_some(const struct log_file *file, struct text lines) {
+    if (!file->syslog)
+        return appender_write(&file->appender, lines);
+    size_t length = text_find(lines, '\n');
+    int error = syslog_send_line(file->syslog, text_head(lines, length));
+    return error ? error : (ptrdiff_t)length + 1;
+}
+
 void log_file_flush(struct log_file *file) {
     struct text rest = buffer_text(&file->backlog);
     ptrdiff_t result = 0;
-    while (rest.length && (result = appender_write(&file->appender, rest)) > 0)
+    while (rest.length && (result = write_some(file, rest)) > 0)
         rest = text_skip(rest, (size_t)result);
     forget_written(file, file->backlog.length - rest.length);
     file->is_full = rest.length && result == 0;

@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "io/appender.h"
 #include "loop/log.h"
+#include "modules/logs/syslog.h"
 
 struct log_file {
     struct link link;    /* In the writer's list of all files. */
@@ -11,6 +12,7 @@ struct log_file {
     const char *path;    /* Empty for standard error. */
     const struct log *log;
     struct appender appender;
+    struct edge_syslog *syslog; /* If set, it takes the place of `appender`. */
     struct buffer backlog;
     size_t begun; /* How much of the backlog's first line is already in the file. */
     bool is_full; /* A pipe had no room at the last try. */
@@ -26,6 +28,10 @@ struct log_file {
  */
 MUST_USE int log_file_open(struct log_file *file, const char *path, int descriptor,
                            const struct memory *memory, const struct log *log);
+/* The same for a path that names a syslog server. */
+MUST_USE bool log_file_open_syslog(struct log_file *file, const char *path,
+                                   const struct memory *memory, const struct log *log,
+                                   struct problem *problem);
 /* Lines that are still waiting are dropped, and reported. */
 void log_file_close(struct log_file *file);
 /* If the path can't be opened, lines keep going to the old file. */

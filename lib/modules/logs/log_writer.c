@@ -265,9 +265,22 @@ static bool add_file(struct log_writer *writer, struct shared_file *shared) {
     return added;
 }
 
+static int open_destination(struct shared_file *shared, int provided, struct problem *problem) {
+    const struct module_context *context = shared->writer->context;
+    if (is_syslog(shared->path))
+        return log_file_open_syslog(&shared->file, shared->path, context->memory, context->log,
+                                    problem)
+                   ? 0
+               : problem_status(problem) == EDGE_ERROR_MEMORY ? -ENOMEM
+                                                              : -EINVAL;
+    int descriptor = provided >= 0 ? descriptor_duplicate(provided)
+                                   : appender_open_descriptor(shared->path, NULL);
+    return log_file_open(&shared->file, shared->path, descriptor, context->memory, context->log);
+}
+
 /* `provided` is the host's descriptor for the file, or negative. */
 static int open_file(struct log_writer *writer, const char *path, int provided,
-                     struct shared_file **opened) {
+                     struct shared_file **opened, struct problem *problem) {
     size_t size = strlen(path) + 1;
     struct shared_file *shared = memory_zalloc(writer->context->memory, sizeof *shared + size);
     if (!shared)
@@ -277,10 +290,7 @@ static int open_file(struct log_writer *writer, const char *path, int provided,
     shared->users = 1;
     shared->is_provided = provided >= 0;
     shared->replacement = IO_NO_DESCRIPTOR;
-    int descriptor =
-        provided >= 0 ? descriptor_duplicate(provided) : appender_open_descriptor(path, NULL);
-    int error = log_file_open(&shared->file, shared->path, descriptor, writer->context->memory,
-                              writer->context->log);
+    int error = open_destination(shared, provided, problem);
     if (!error && !add_file(writer, shared))
         error = -ENOMEM;
     if (error)
@@ -290,6 +300,8 @@ static int open_file(struct log_writer *writer, const char *path, int provided,
 }
 
 static int offer_replacement(struct shared_file *shared, int descriptor) {
+    if (shared->file.syslog)
+        return -ENOENT;
     int copy = descriptor_duplicate(descriptor);
     if (copy < 0)
         return copy;
@@ -313,11 +325,13 @@ int log_writer_replace(void *state, const char *path, int descriptor) {
 }
 
 int log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
-                      struct log_target *target) {
-    int provided = provider_find_descriptor(snapshot->draft, EDGE_RESOURCE_LOG, target->path);
+                      struct log_target *target, struct problem *problem) {
+    int provided = is_syslog(target->path)
+                       ? IO_NO_DESCRIPTOR
+                       : provider_find_descriptor(snapshot->draft, EDGE_RESOURCE_LOG, target->path);
     struct shared_file *shared = join_file(writer, text_of(target->path));
     bool is_open = shared != NULL;
-    int error = is_open ? 0 : open_file(writer, target->path, provided, &shared);
+    int error = is_open ? 0 : open_file(writer, target->path, provided, &shared, problem);
     if (error || !arena_on_release(&snapshot->arena, leave_file, shared))
         return error ? error : -ENOMEM;
     target->file = &shared->file;

@@ -51,9 +51,12 @@ struct log_writer {
 
 /* Starts the thread. Returns zero or a negated errno value. */
 MUST_USE int log_writer_start(struct log_writer *writer);
-/* Opens a target's file until its last snapshot is released. Returns zero or a negated errno. */
+/*
+ * Opens a target's file until its last snapshot is released. Returns zero or a negated errno value,
+ * and for syslog also sets `problem`.
+ */
 MUST_USE int log_writer_attach(struct log_writer *writer, struct snapshot *snapshot,
-                               struct log_target *target);
+                               struct log_target *target, struct problem *problem);
 
 /* `file` is NULL for a path with variables. Any thread may call this. */
 void log_writer_count_drop(struct log_writer *writer, struct log_file *file);

@@ -17,7 +17,8 @@ static const edge_log_format_options presets[] = {
              "\"uri\":\"$request_uri\",\"protocol\":\"$server_protocol\",\"status\":$status,"
              "\"body_bytes_sent\":$body_bytes_sent,\"request_time\":$request_time,"
              "\"request_completion\":\"$request_completion\",\"referer\":\"$http_referer\","
-             "\"user_agent\":\"$http_user_agent\",\"upstream_addr\":\"$upstream_addr\"}",
+             "\"user_agent\":\"$http_user_agent\",\"upstream_addr\":\"$upstream_addr\","
+             "\"request_id\":\"$request_id\"}",
      .escape = EDGE_ESCAPE_JSON},
     {.name = "main",
      .line = "$remote_addr [$time_local] $protocol $status $bytes_sent $bytes_received "
@@ -68,7 +69,9 @@ static const struct log_format *find_format(struct compiler *compiler,
 
 static const struct log_target *find_target(struct compiler *compiler,
                                             const edge_access_log_options *log) {
-    const char *path = log->path ? compile_path(compiler, log->path) : "";
+    const char *path = is_syslog(log->path) ? log->path
+                       : log->path          ? compile_path(compiler, log->path)
+                                            : "";
     if (!path)
         return NULL;
     struct log_target *target = table_find(&targets_of(compiler->snapshot)->by_path, text_of(path));
@@ -115,7 +118,8 @@ static void compile_own(struct compiler *compiler, struct scope *scope) {
     FOR_EACH_CALL (call, source, &access_log_schema) {
         const edge_access_log_options *options = call->options;
         struct access_log log = {.format = find_format(compiler, options)};
-        if (options->path_is_template == EDGE_ON && text_contains(text_of(options->path), '$'))
+        if (options->path_is_template == EDGE_ON && !is_syslog(options->path) &&
+            text_contains(text_of(options->path), '$'))
             log.path = compile_template(compiler, text_of(options->path), options->origin);
         else
             log.target = find_target(compiler, options);
@@ -154,9 +158,29 @@ static bool refuse(const struct log_target *target, int error, struct report *re
     return false;
 }
 
+static bool refuse_syslog(const struct log_target *target, const struct problem *problem,
+                          struct report *report) {
+    report_error(report, problem_status(problem), target->origin, problem->message);
+    return false;
+}
+
+static void check_syslog(const struct snapshot *snapshot, const struct log_target *target,
+                         struct report *report) {
+    struct problem problem = {0};
+    struct edge_syslog *syslog = syslog_open(target->path, &snapshot->draft->memory, &problem);
+    if (syslog)
+        syslog_close(syslog);
+    else
+        refuse_syslog(target, &problem, report);
+}
+
 static void check(const struct snapshot *snapshot, struct report *report) {
     VECTOR_FOR_EACH (struct log_target *const, target, &targets_of(snapshot)->all) {
         const char *path = (*target)->path;
+        if (is_syslog(path)) {
+            check_syslog(snapshot, *target, report);
+            continue;
+        }
         int error =
             provider_find(snapshot->draft, EDGE_RESOURCE_LOG, path) ? 0 : appender_check(path);
         if (error)
@@ -169,6 +193,8 @@ static bool hand_over(const struct snapshot *snapshot, const struct account *acc
                       struct resource_sink *sink, struct report *report) {
     for (size_t i = 0; sink && i < targets_of(snapshot)->all.count; i++) {
         const struct log_target *target = targets_of(snapshot)->all.items[i];
+        if (is_syslog(target->path))
+            continue;
         int descriptor = appender_open_descriptor(target->path, account);
         if (descriptor < 0)
             return refuse(target, descriptor, report);
@@ -195,9 +221,11 @@ static bool prepare(void *state, struct snapshot *snapshot, struct report *repor
         return report_failure(report, "start the thread that writes logs", error);
     for (size_t i = 0; i < targets_of(snapshot)->all.count; i++) {
         struct log_target *target = targets_of(snapshot)->all.items[i];
-        error = log_writer_attach(writer, snapshot, target);
+        struct problem problem = {0};
+        error = log_writer_attach(writer, snapshot, target, &problem);
         if (error)
-            return refuse(target, error, report);
+            return problem.message[0] ? refuse_syslog(target, &problem, report)
+                                      : refuse(target, error, report);
         if (!snapshot_add_series(snapshot, writer->context->metrics, SERIES_LOG,
                                  text_of(log_path_name(target->path)), TEXT_NONE,
                                  (struct sampler){read_drops, target->file}))

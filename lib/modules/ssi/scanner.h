@@ -28,8 +28,8 @@ struct ssi_scanner {
 };
 
 enum ssi_token {
-    SSI_TEXT,    /* It may be empty. */
-    SSI_COMMAND, /* All that is between "<!--#" and "-->". */
+    SSI_TEXT,     /* It may be empty. */
+    SSI_COMMAND,  /* All that is between "<!--#" and "-->". */
     SSI_TOO_LONG, /* The start of such a command. */
     SSI_NO_MEMORY,
 };

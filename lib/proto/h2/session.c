@@ -138,6 +138,12 @@ void h2_session_release(struct h2_session *session) {
     session->nghttp2 = NULL;
 }
 
+void h2_announce_drain(struct h2_session *session) {
+    if (!session->has_announced_drain && !session->draining && !session->broken)
+        h2_check(session, nghttp2_submit_shutdown_notice(session->nghttp2));
+    session->has_announced_drain = true;
+}
+
 void h2_drain(struct h2_session *session) {
     if (!session->draining && !session->broken)
         h2_check(session, nghttp2_submit_goaway(session->nghttp2, 0, session->last_accepted,

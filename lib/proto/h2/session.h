@@ -93,6 +93,7 @@ struct h2_session {
     bool is_client;
     bool knows_peer; /* The peer's SETTINGS have been read. */
     bool lacks_memory;
+    bool has_announced_drain;
     bool draining;
     bool broken;       /* nghttp2 must not be asked for more. */
     const char *error; /* Why we ended the connection, if the peer was at fault. */
@@ -132,6 +133,8 @@ void h2_output_release(struct h2_output *output);
 /* Lets waiting streams fill the next batch, once the last has been written. False if none waits. */
 bool h2_invite_writers(struct h2_session *session);
 
+/* Sends a GOAWAY that refuses nothing, so that no request is on its way when the real one goes. */
+void h2_announce_drain(struct h2_session *session);
 /* Sends GOAWAY, and lets the open streams finish. */
 void h2_drain(struct h2_session *session);
 /* Sends GOAWAY, and nothing else. `reason` is static, or NULL if nobody is at fault. */

@@ -77,10 +77,10 @@ void control_open(struct h3_session *session) {
     send_frame(session, H3_SETTINGS, &payload);
 }
 
-void control_send_goaway(struct h3_session *session) {
+void control_send_goaway(struct h3_session *session, uint64_t first_refused) {
     char storage[LONGEST_VARINT];
     struct buffer payload = buffer_over(storage, sizeof storage);
-    varint_write(&payload, (uint64_t)session->next_request);
+    varint_write(&payload, first_refused);
     send_frame(session, H3_GOAWAY, &payload);
 }
 

@@ -272,9 +272,16 @@ void h3_release(struct h3_session *session) {
     session->coder = NULL;
 }
 
+void h3_announce_drain(struct h3_session *session) {
+    /* This is the highest ID that a request can have (RFC 9114, 5.2). */
+    if (!session->has_announced_drain && !session->draining && session_is_open(session))
+        control_send_goaway(session, (UINT64_C(1) << 62) - 4);
+    session->has_announced_drain = true;
+}
+
 void h3_drain(struct h3_session *session) {
     if (!session->draining && session_is_open(session))
-        control_send_goaway(session);
+        control_send_goaway(session, (uint64_t)session->next_request);
     session->draining = true;
 }
 

@@ -129,6 +129,7 @@ struct h3_session {
     uint64_t requests;    /* Requests opened in all. */
     uint64_t others;      /* Streams before `next_request` that were not requests. */
     int64_t next_request; /* The ID after the highest request's. */
+    bool has_announced_drain;
     bool draining;
     struct abuse_budget resets;
     struct abuse_budget idle_frames;
@@ -149,6 +150,8 @@ MUST_USE bool h3_connect(struct h3_session *session, struct quic_endpoint *endpo
                          const struct address *peer, struct h3_options options, uint64_t now);
 void h3_release(struct h3_session *session);
 
+/* Sends a GOAWAY that refuses nothing, so that no request is on its way when the real one goes. */
+void h3_announce_drain(struct h3_session *session);
 /* Sends GOAWAY on an established connection, and lets the requests before it finish. */
 void h3_drain(struct h3_session *session);
 /* Whether all those requests have finished, and the GOAWAY has been sent. */

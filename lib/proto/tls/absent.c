@@ -29,6 +29,15 @@ void tls_resumption_free(struct tls_resumption *resumption) {
         memory_free(resumption->memory, resumption);
 }
 
+bool tls_resumption_export(struct tls_resumption *resumption, uint64_t now, struct buffer *out) {
+    (void)resumption, (void)now, (void)out;
+    return true;
+}
+
+void tls_resumption_import(struct tls_resumption *resumption, uint64_t now, struct text bytes) {
+    (void)resumption, (void)now, (void)bytes;
+}
+
 struct tls_context *tls_server_context_new(const struct memory *memory,
                                            const struct tls_server_options *options,
                                            struct problem *problem) {
@@ -49,6 +58,12 @@ void tls_context_review(const struct tls_context *context, uint64_t wall_time,
                         void (*warn)(void *user, const char *message), void *user) {
     (void)context, (void)wall_time;
     (void)warn, (void)user;
+}
+
+void tls_context_list_certificates(const struct tls_context *context,
+                                   void (*visit)(void *user, struct text subject, int64_t end),
+                                   void *user) {
+    (void)context, (void)visit, (void)user;
 }
 
 bool tls_context_is_for(const struct tls_context *context, struct text host) {

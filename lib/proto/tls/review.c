@@ -94,6 +94,20 @@ void tls_context_review(const struct tls_context *context, uint64_t wall_time,
     }
 }
 
+void tls_context_list_certificates(const struct tls_context *context,
+                                   void (*visit)(void *user, struct text subject, int64_t end),
+                                   void *user) {
+    for (size_t i = 0; i < context->profile_count; i++) {
+        const struct credential *credential = context->profiles[i].credential;
+        if (!credential)
+            continue;
+        char storage[256];
+        struct buffer subject = buffer_over(storage, sizeof storage);
+        distinguished_name_write(credential->leaf.subject, &subject);
+        visit(user, buffer_text(&subject), credential->leaf.not_after);
+    }
+}
+
 bool tls_context_is_for(const struct tls_context *context, struct text host) {
     for (size_t i = 0; i < context->profile_count; i++) {
         const struct credential *credential = context->profiles[i].credential;

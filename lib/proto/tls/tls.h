@@ -30,6 +30,10 @@ struct tls_resumption;
 
 MUST_USE struct tls_resumption *tls_resumption_new(const struct memory *memory);
 void tls_resumption_free(struct tls_resumption *resumption);
+/* These carry the ticket keys to a successor, which reads them before it serves. */
+MUST_USE bool tls_resumption_export(struct tls_resumption *resumption, uint64_t now,
+                                    struct buffer *out);
+void tls_resumption_import(struct tls_resumption *resumption, uint64_t now, struct text bytes);
 
 /* One site's identity and policy, or how to reach one upstream. Immutable once made. */
 struct tls_context;
@@ -112,6 +116,10 @@ MUST_USE struct tls_context *tls_client_context_new(const struct memory *memory,
 /* Warns of what will make handshakes fail at that time, such as an expired certificate. */
 void tls_context_review(const struct tls_context *context, uint64_t wall_time,
                         void (*warn)(void *user, const char *message), void *user);
+/* Gives `visit` the subject and the end, in Unix time, of each certificate that isn't a slot's. */
+void tls_context_list_certificates(const struct tls_context *context,
+                                   void (*visit)(void *user, struct text subject, int64_t end),
+                                   void *user);
 /* Whether each of the context's certificates is valid for the host. */
 bool tls_context_is_for(const struct tls_context *context, struct text host);
 /* Takes another reference, which needs a tls_context_free() of its own. Accepts NULL. */

@@ -1,6 +1,8 @@
 /* Watching a server: access logs, their formats, and the locations that serve metrics. */
 #include "reader/directives/values.h"
 
+SCOPE_SETTER(tracing)
+
 static void read_log_parameter(const struct use *use, const struct word *word,
                                const char **condition) {
     const char *tuning = find_parameter(word, EDGE_LIST("buffer=", "flush="));
@@ -33,9 +35,7 @@ static void apply_access_log(const struct use *use) {
     const char *condition = NULL;
     for (size_t i = 2; i < use->count; i++)
         read_log_parameter(use, &use->arguments[i], &condition);
-    if (after_prefix(path->text, "syslog:"))
-        refuse_unsupported(use, path);
-    else if (parse_template(use, path, &file))
+    if (parse_template(use, path, &file))
         edge_access_log_add(
             use->scope, EDGE_ACCESS_LOG(.origin = ORIGIN(path),
                                         .path = log_path_of(&use->config->pool, NULL, file.string),
@@ -73,6 +73,10 @@ static void apply_metrics(const struct use *use) {
     edge_serve_metrics(use->scope, EDGE_METRICS(.origin = ORIGIN(&use->statement->name)));
 }
 
+static void apply_status_page(const struct use *use) {
+    edge_serve_status_page(use->scope, EDGE_STATUS_PAGE(.origin = ORIGIN(&use->statement->name)));
+}
+
 /* Old versions of nginx needed the argument. */
 static void apply_stub_status(const struct use *use) {
     if (use->count && !equal(use->arguments[0].text, "on"))
@@ -85,6 +89,8 @@ static const struct directive rows[] = {
     {"access_log", IN_HTTP_SCOPES, TAKES(1, MANY), .repeats = true, .apply = apply_access_log},
     {"log_format", IN_HTTP, TAKES(2, MANY), .repeats = true, .apply = apply_log_format},
     {"metrics", IN_SERVER | IN_LOCATION, TAKES(0), .apply = apply_metrics},
+    {"status_page", IN_LOCATION, TAKES(0), .apply = apply_status_page},
+    {"trace_context", IN_SITES, TAKES(1), FIELD(tracing, enabled, parse_switch)},
     {"stub_status", IN_SERVER | IN_LOCATION, TAKES(0, 1), .apply = apply_stub_status},
 };
 const struct topic observe_topic = {rows, COUNT_OF(rows)};

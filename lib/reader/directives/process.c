@@ -29,12 +29,14 @@ static void apply_descriptor_limit(const struct use *use) {
 }
 
 /* Adds a log to the earlier ones of its block, and returns the whole group so far. */
-static struct log_group join_log_group(const struct use *use, const char *path, int64_t level) {
+static struct log_group join_log_group(const struct use *use, const char *path, int64_t level,
+                                       bool is_json) {
     struct config *config = use->config;
     struct log_group group = {.route = "", .outer = config->log_group};
     if (config->log_group && config->log_group->awaited == use->statement)
         group = *config->log_group;
-    group.route = pool_format(&config->pool, "%s%d%s\n", group.route, (int)level, path ? path : "");
+    group.route = pool_format(&config->pool, "%s%d%c%s\n", group.route, (int)level,
+                              is_json ? 'j' : 't', path ? path : "");
     group.level = level > group.level ? level : group.level;
     group.awaited = find_statement(use->statement->next, "error_log");
     config->log_group =
@@ -43,9 +45,9 @@ static struct log_group join_log_group(const struct use *use, const char *path, 
     return group;
 }
 
-static void add_error_log(const struct use *use, const char *path, int64_t level) {
+static void add_error_log(const struct use *use, const char *path, int64_t level, bool is_json) {
     struct config *config = use->config;
-    struct log_group group = join_log_group(use, path, level);
+    struct log_group group = join_log_group(use, path, level, is_json);
     bool is_main = use->block->contexts & IN_MAIN;
     warn_if_untold(
         use, SETTING(use->arguments, .text = path, .detail = group.route,
@@ -65,13 +67,16 @@ static void apply_error_log(const struct use *use) {
     struct config *config = use->config;
     const struct word *path = &use->arguments[0];
     int64_t level = EDGE_LOG_ERROR;
-    if (use->count == 2 && !parse_keyword(use, &use->arguments[1], levels, &level))
+    bool is_json = use->count > 1 && equal(use->arguments[use->count - 1].text, "json");
+    if (use->count - is_json > 1 && !parse_keyword(use, &use->arguments[1], levels, &level))
         return;
-    if (after_prefix(path->text, "syslog:") || after_prefix(path->text, "memory:")) {
+    if (use->count - is_json > 2)
+        refuse_value(use, &use->arguments[2], "only \"json\" after its level");
+    else if (after_prefix(path->text, "memory:"))
         refuse_unsupported(use, path);
-        return;
-    }
-    add_error_log(use, log_path_of(&config->pool, config->setup->directory, path->text), level);
+    else
+        add_error_log(use, log_path_of(&config->pool, config->setup->directory, path->text), level,
+                      is_json);
 }
 
 static void apply_user(const struct use *use) {
@@ -98,6 +103,6 @@ static const struct directive rows[] = {
      FIELD(server, shutdown_timeout_ms, parse_time_or_off)},
     {"worker_rlimit_nofile", IN_MAIN, TAKES(1), .apply = apply_descriptor_limit},
     {"file_io_threads", IN_MAIN, TAKES(1), FIELD(server, file_threads, parse_count)},
-    {"error_log", IN_MAIN | IN_HTTP_SCOPES, TAKES(1, 2), .repeats = true, .apply = apply_error_log},
+    {"error_log", IN_MAIN | IN_HTTP_SCOPES, TAKES(1, 3), .repeats = true, .apply = apply_error_log},
 };
 const struct topic process_topic = {rows, COUNT_OF(rows)};

@@ -46,10 +46,23 @@ static bool parse_more_versions(const struct use *use, const struct word *first,
 }
 
 /* A block's first certificate and key are the main pair. Later ones pair up in their order. */
+static void tell_of_file(const struct use *use, const struct word *word) {
+    if (!strchr(word->template, '$'))
+        config_tell(use->config,
+                    SETTING(word, .kind = EDGE_SETTING_CERTIFICATE_FILE, .text = word->text));
+}
+
+static bool parse_certificate_file(const struct use *use, const struct word *word,
+                                   union value *value) {
+    tell_of_file(use, word);
+    return parse_file_name(use, word, value);
+}
+
 static void apply_certificate(const struct use *use) {
     union value name;
     if (!parse_template(use, use->arguments, &name))
         return;
+    tell_of_file(use, use->arguments);
     const char *others[] = {name.string, NULL};
     edge_tls_options options =
         *EDGE_TLS(.origin = ORIGIN(use->arguments), .files_are_templates = EDGE_ON);
@@ -247,10 +260,10 @@ static const struct directive rows[] = {
      .families = FOR_TLS_GATEWAYS},
     {"*_ssl_server_name", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, send_name, parse_switch),
      .families = FOR_TLS_GATEWAYS},
-    {"*_ssl_certificate", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, certificate, parse_file_name),
-     .families = FOR_TLS_GATEWAYS},
-    {"*_ssl_certificate_key", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, key, parse_file_name),
-     .families = FOR_TLS_GATEWAYS},
+    {"*_ssl_certificate", IN_PROXY_SCOPES, TAKES(1),
+     FIELD(proxy_tls, certificate, parse_certificate_file), .families = FOR_TLS_GATEWAYS},
+    {"*_ssl_certificate_key", IN_PROXY_SCOPES, TAKES(1),
+     FIELD(proxy_tls, key, parse_certificate_file), .families = FOR_TLS_GATEWAYS},
     {"*_ssl_session_reuse", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, resume, parse_switch),
      .families = FOR_TLS_GATEWAYS},
     {"*_ssl_ciphers", IN_PROXY_SCOPES, TAKES(1), FIELD(proxy_tls, ciphers, parse_string),

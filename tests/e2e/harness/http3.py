@@ -29,7 +29,13 @@ class CreditOnRead(QuicConnection):
 
 
 class ResponseReader(h3.H3Connection):
-    """Adds what aioquic leaves out: interim responses, and answers to HEAD."""
+    """Adds what aioquic leaves out: interim responses, answers to HEAD, and GOAWAY."""
+
+    has_goaway = False
+
+    def _handle_control_frame(self, frame_type, frame_data):
+        self.has_goaway = self.has_goaway or frame_type == h3.FrameType.GOAWAY
+        super()._handle_control_frame(frame_type, frame_data)
 
     def _handle_request_or_push_frame(self, frame_type, frame_data, stream, stream_ended):
         found = super()._handle_request_or_push_frame(frame_type, frame_data, stream, stream_ended)

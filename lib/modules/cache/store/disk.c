@@ -216,6 +216,12 @@ bool disk_has_failed(const struct store *store) {
     return store->disk.was_tried && !store->disk.is_open;
 }
 
+static struct cache_entry *free_doomed(struct store *store, struct cache_entry *doomed) {
+    struct cache_entry *next = doomed->next;
+    memory_free(store->memory, doomed);
+    return next;
+}
+
 void disk_close(struct store *store) {
     struct disk *disk = &store->disk;
     if (disk->is_open) {
@@ -226,7 +232,10 @@ void disk_close(struct store *store) {
         thread_join(&disk->manager);
         disk->is_unsaved = disk->is_unsaved || disk->lacks_state;
         disk_flush(store);
-        file_close(disk->lock_file);
+        while (disk->doomed)
+            disk->doomed = free_doomed(store, disk->doomed);
+        if (disk->ownership == FOLDER_OURS)
+            file_close(disk->lock_file);
     }
     memory_free(store->memory, disk->root);
 }
@@ -245,21 +254,48 @@ static void remove_file(struct store *store, const struct cache_entry *entry) {
 }
 
 /* The files go first, since the state may say that their purges have been carried out. */
-void disk_flush(struct store *store) {
-    mutex_lock(&store->disk.lock);
+static void flush_locked(struct store *store) {
     mutex_lock(&store->lock);
     struct cache_entry *doomed = store->disk.doomed;
     bool is_unsaved = store->disk.is_unsaved;
     store->disk.doomed = NULL;
     mutex_unlock(&store->lock);
-    for (struct cache_entry *next; doomed; doomed = next) {
-        next = doomed->next;
+    for (; doomed; doomed = free_doomed(store, doomed))
         remove_file(store, doomed);
-        memory_free(store->memory, doomed);
-    }
     if (is_unsaved)
         save_state(store);
+}
+
+void disk_flush(struct store *store) {
+    mutex_lock(&store->disk.lock);
+    if (store->disk.ownership == FOLDER_OURS)
+        flush_locked(store);
     mutex_unlock(&store->disk.lock);
+}
+
+/* The caller holds the disk's lock. */
+static void take_back(struct disk *disk) {
+    if (disk->is_open)
+        disk->lock_file = named_file_lock(path_in(disk->root, "lock").text);
+    disk->ownership = disk->is_open && disk->lock_file < 0 ? FOLDER_WANTED_BACK : FOLDER_OURS;
+}
+
+void disk_lend(struct store *store, bool lends) {
+    struct disk *disk = &store->disk;
+    mutex_lock(&disk->lock);
+    if (lends && disk->is_open && disk->ownership == FOLDER_OURS) {
+        flush_locked(store);
+        file_close(disk->lock_file);
+    }
+    if (lends)
+        disk->ownership = FOLDER_LENT;
+    else if (disk->ownership != FOLDER_OURS)
+        take_back(disk);
+    mutex_unlock(&disk->lock);
+}
+
+bool disk_is_lent(const struct store *store) {
+    return store->disk.ownership != FOLDER_OURS;
 }
 
 static void lock_again(struct disk *disk) {
@@ -279,7 +315,9 @@ void disk_follow_deletion(struct store *store) {
     struct disk *disk = &store->disk;
     struct file_status status;
     mutex_lock(&disk->lock);
-    if (!disk->lacks_state && !disk->has_stray_file &&
+    if (disk->ownership == FOLDER_WANTED_BACK)
+        take_back(disk);
+    if (disk->ownership == FOLDER_OURS && !disk->lacks_state && !disk->has_stray_file &&
         file_inspect(path_in(disk->root, "state").text, &status) == -ENOENT) {
         store_purge(store, &(struct purge){PURGE_KEY_PREFIX, TEXT(""), false});
         log_write(store->log, EDGE_LOG_INFO, "\"%s\" has been emptied, and so is its cache",

@@ -19,6 +19,9 @@ MUST_USE bool disk_set_folder(struct store *store, const char *folder);
 MUST_USE int disk_open(struct store *store);
 bool disk_has_failed(const struct store *store);
 void disk_close(struct store *store);
+/* Leaves the folder to a successor, or takes it back. Meanwhile no entry's file is changed. */
+void disk_lend(struct store *store, bool lends);
+bool disk_is_lent(const struct store *store);
 
 /* Removes the files of removed entries, and saves the purges. */
 void disk_flush(struct store *store);

@@ -227,7 +227,9 @@ int file_draft_finish(struct store *store, struct file_draft *draft,
     if (error)
         return disk_note_error(store, "write", &from, error);
     mutex_lock(&store->disk.lock);
-    error = adopt_file(store, object, true) ? named_file_rename(from.text, to.text) : -ECANCELED;
+    error = !disk_is_lent(store) && adopt_file(store, object, true)
+                ? named_file_rename(from.text, to.text)
+                : -ECANCELED;
     if (error)
         adopt_file(store, object, false);
     mutex_unlock(&store->disk.lock);
@@ -273,7 +275,9 @@ int entry_file_rewrite_head(struct store *store, const struct entry_file *file,
     if (opened < 0)
         return opened;
     mutex_lock(&store->disk.lock);
-    int error = is_superseded(store, object) ? 0 : rewrite_head(store, opened, &path, object);
+    int error = disk_is_lent(store) || is_superseded(store, object)
+                    ? 0
+                    : rewrite_head(store, opened, &path, object);
     mutex_unlock(&store->disk.lock);
     file_close(opened);
     return error;
@@ -288,7 +292,7 @@ int entry_file_mark_expired(struct store *store, const struct entry_file *file) 
     if (opened < 0)
         return opened;
     mutex_lock(&store->disk.lock);
-    int error = file_inspect(path.text, &status);
+    int error = disk_is_lent(store) ? -ECANCELED : file_inspect(path.text, &status);
     if (!error)
         error = status.size ? temp_file_write(opened, &mark, 1, status.size - 1) : -EBADMSG;
     mutex_unlock(&store->disk.lock);

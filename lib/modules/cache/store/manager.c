@@ -62,7 +62,8 @@ static void visit(void *user, const char *name) {
     struct path path;
     path_of_folder(self->store, self->folder, &path);
     snprintf(path.text + path.name - 1, sizeof path.text - path.name, "/%s", name);
-    named_file_remove(path.text);
+    if (!disk_is_lent(self->store))
+        named_file_remove(path.text);
 }
 
 /* A folder that a request is waiting for goes first. */
@@ -203,7 +204,8 @@ static bool wait_for_work(struct manager *self) {
         uint64_t due = MIN(self->next_pass, sweep_time(self, now));
         if (now >= due)
             begin_pass(self, now);
-        else if (disk->doomed || disk->is_unsaved || now >= self->next_look)
+        else if (((disk->doomed || disk->is_unsaved) && !disk_is_lent(self->store)) ||
+                 now >= self->next_look)
             break;
         else
             condition_wait_for(&disk->has_work, &self->store->lock,

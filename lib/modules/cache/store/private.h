@@ -20,11 +20,19 @@ struct key_note {
     uint32_t value;
 };
 
+/* Who may change the folder. It changes under the disk's lock. */
+enum ownership {
+    FOLDER_OURS,
+    FOLDER_LENT,       /* To a successor. */
+    FOLDER_WANTED_BACK /* The successor has failed, and may still have the folder's lock. */
+};
+
 struct disk {
     char *root; /* Our own folder, inside the configured one. */
     bool was_tried;
-    bool is_open; /* It doesn't change once a worker can see the store. */
-    int lock_file;
+    bool is_open;  /* It doesn't change once a worker can see the store. */
+    int lock_file; /* Open only while the folder is ours. */
+    _Atomic enum ownership ownership;
     uint32_t volume;     /* In each file's name, to tell it from those of a discarded cache. */
     struct mutex lock;   /* Held to rename, remove or rewrite a file. Taken before the store's. */
     bool has_stray_file; /* A file couldn't be removed, so no state may be saved. */

@@ -30,6 +30,14 @@ void tls_resumption_free(struct tls_resumption *resumption) {
     memory_free(resumption->caches.memory, resumption);
 }
 
+bool tls_resumption_export(struct tls_resumption *resumption, uint64_t now, struct buffer *out) {
+    return ticket_keys_write(resumption->ticket_keys, now, out);
+}
+
+void tls_resumption_import(struct tls_resumption *resumption, uint64_t now, struct text bytes) {
+    ticket_keys_read(resumption->ticket_keys, now, bytes);
+}
+
 bool resumption_has_tickets(const struct tls_session *session) {
     const struct tls_context *context = session->context;
     return context->session_tickets &&

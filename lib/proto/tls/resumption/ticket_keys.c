@@ -1,6 +1,7 @@
 /* Makes, rotates and erases ticket keys. All workers share them, under a lock that is brief. */
 #include "proto/tls/resumption/ticket_keys.h"
 
+#include "base/cursor.h"
 #include "proto/tls/provider.h"
 
 /* A stolen key opens only the tickets that were sealed during one period. */
@@ -94,4 +95,35 @@ bool ticket_keys_find(struct ticket_keys *keys, const uint8_t *name, uint64_t no
     }
     provider_unlock(keys->lock);
     return found;
+}
+
+bool ticket_keys_write(struct ticket_keys *keys, uint64_t now, struct buffer *out) {
+    if (!provider_lock(keys->lock))
+        return false;
+    buffer_append_integer(out, sizeof now, keys->seals_until - MIN(keys->seals_until, now));
+    for (size_t i = 1; i <= SLOT_COUNT; i++) {
+        const struct slot *slot = &keys->slots[(keys->current + i) % SLOT_COUNT];
+        if (slot->opens_until <= now && (i < SLOT_COUNT || keys->seals_until <= now))
+            continue;
+        buffer_append_integer(out, sizeof now, slot->opens_until - MIN(slot->opens_until, now));
+        buffer_append(out, text_of_bytes(&slot->key, sizeof slot->key));
+    }
+    provider_unlock(keys->lock);
+    return !out->failed;
+}
+
+void ticket_keys_read(struct ticket_keys *keys, uint64_t now, struct text bytes) {
+    struct cursor cursor = cursor_of(bytes);
+    uint64_t seals_for, opens_for;
+    struct text key;
+    if (!cursor_integer(&cursor, sizeof now, &seals_for))
+        return;
+    while (cursor_integer(&cursor, sizeof now, &opens_for) &&
+           cursor_take(&cursor, sizeof(struct ticket_key), &key)) {
+        keys->current = (keys->current + 1) % SLOT_COUNT;
+        struct slot *slot = &keys->slots[keys->current];
+        memcpy(&slot->key, key.data, key.length);
+        slot->opens_until = now + MIN(opens_for, TLS_SESSION_LIFETIME_LIMIT);
+        keys->seals_until = now + MIN(seals_for, ROTATION_PERIOD);
+    }
 }

@@ -21,3 +21,11 @@ MUST_USE bool ticket_keys_current(struct ticket_keys *keys, struct tls_session *
 /* Copies out the key of this name, if a ticket that it sealed can still be alive. */
 MUST_USE bool ticket_keys_find(struct ticket_keys *keys, const uint8_t *name, uint64_t now,
                                struct ticket_key *key);
+
+/*
+ * The form in which keys go to a successor: for how long the last key still seals, and then each
+ * key, oldest first, behind how long it still opens. Times are in nanoseconds, in eight bytes.
+ */
+MUST_USE bool ticket_keys_write(struct ticket_keys *keys, uint64_t now, struct buffer *out);
+/* No other thread may be using the keys yet. */
+void ticket_keys_read(struct ticket_keys *keys, uint64_t now, struct text bytes);

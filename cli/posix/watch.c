@@ -1,0 +1,134 @@
+/* Hashing the state of some files, and comparing that from time to time. */
+#include "posix/watch.h"
+
+#include "system.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+#ifdef __APPLE__
+#define st_ctim st_ctimespec
+#endif
+
+enum {
+    INTERVAL_MS = 500,
+    /* Thousands of files are looked at less often, so that it takes no noticeable time. */
+    FILES_PER_EXTRA_MS = 4
+};
+
+struct watched_path {
+    struct watched_path *next;
+    const char *path;
+    bool is_pattern;
+};
+
+struct survey {
+    uint64_t hash;
+    uint64_t newest; /* The latest change that isn't in the future, in nanoseconds. */
+};
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t steady_ms(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return nanoseconds(now) / 1000000;
+}
+
+/* This is a step of FNV-1a. */
+static void mix(struct survey *survey, uint64_t value) {
+    survey->hash = (survey->hash ^ value) * 0x100000001b3;
+}
+
+/* A pipe or a device can't be read a second time, so it never counts as changed. */
+static void survey_file(struct survey *survey, const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        status = (struct stat){0};
+    uint64_t changed = nanoseconds(status.st_ctim);
+    mix(survey, (uint64_t)status.st_ino);
+    mix(survey, (uint64_t)status.st_size);
+    mix(survey, changed);
+    if (changed > survey->newest && changed <= nanoseconds(wall_time()))
+        survey->newest = changed;
+}
+
+static void survey_pattern(struct survey *survey, const char *pattern) {
+    glob_t found = {0};
+    if (glob(pattern, 0, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            survey_file(survey, found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static struct survey survey_all(struct watch *watch) {
+    struct survey survey = {.hash = 0xcbf29ce484222325};
+    for (const struct watched_path *each = watch->paths; each; each = each->next)
+        (each->is_pattern ? survey_pattern : survey_file)(&survey, each->path);
+    watch->due_ms = steady_ms() + INTERVAL_MS + watch->count / FILES_PER_EXTRA_MS;
+    return survey;
+}
+
+/* `known` is the part of the list in which the path may be already. */
+static void add(struct watch *watch, const struct watched_path *known, const char *path,
+                bool is_pattern) {
+    while (known && !equal(known->path, path))
+        known = known->next;
+    if (known)
+        return;
+    struct watched_path *added = pool_allocate(&watch->pool, sizeof *added);
+    *added = (struct watched_path){watch->paths, pool_string(&watch->pool, path), is_pattern};
+    watch->paths = added;
+    watch->count++;
+}
+
+static void add_all(struct watch *watch, const struct watched_path *known,
+                    const struct named_path *list, bool are_patterns) {
+    for (; list; list = list->next)
+        add(watch, known, list->path, are_patterns);
+}
+
+static void settle(struct watch *watch, struct timespec read_at) {
+    struct survey survey = survey_all(watch);
+    watch->seen = survey.hash;
+    watch->applied = survey.newest > nanoseconds(read_at) ? ~survey.hash : survey.hash;
+}
+
+void watch_certificates(struct watch *watch, const struct config *config) {
+    watch_clear(watch);
+    add_all(watch, NULL, config->certificate_files, false);
+    settle(watch, config->made_at);
+}
+
+void watch_sources(struct watch *watch, const struct config *config, bool serves) {
+    if (serves)
+        watch_clear(watch);
+    const struct watched_path *known = watch->paths;
+    add_all(watch, known, config->files, false);
+    add_all(watch, known, config->patterns, true);
+    add_all(watch, known, serves ? NULL : config->certificate_files, false);
+    settle(watch, config->made_at);
+}
+
+void watch_clear(struct watch *watch) {
+    pool_release(&watch->pool);
+    *watch = (struct watch){0};
+}
+
+int watch_delay_ms(const struct watch *watch) {
+    uint64_t now = steady_ms();
+    return !watch->paths ? -1 : watch->due_ms > now ? (int)(watch->due_ms - now) : 0;
+}
+
+bool watch_has_changed(struct watch *watch) {
+    if (watch_delay_ms(watch) != 0)
+        return false;
+    uint64_t hash = survey_all(watch).hash;
+    bool has_changed = hash == watch->seen && hash != watch->applied;
+    watch->seen = hash;
+    if (has_changed)
+        watch->applied = hash;
+    return has_changed;
+}
