@@ -80,6 +80,12 @@ typedef struct edge_server_options {
      * allocations. Default: none.
      */
     int64_t memory_limit_bytes;
+
+    /*
+     * After edge_stop() it serves as before for this long, while $server_stopping is 1, so that a
+     * balancer's probe fails before any client is refused. Default EDGE_OFF.
+     */
+    int64_t shutdown_delay_ms;
 } edge_server_options;
 
 #define EDGE_SERVER(...) EDGE_OPTIONS(edge_server_options, __VA_ARGS__)

@@ -29,6 +29,7 @@ static const struct option server_options[] = {
     OPTION_RANGE(connections_per_worker, NUMBER, 1, INT32_MAX),
     OPTION_RANGE(file_threads, NUMBER, 1, 256),
     OPTION_MILLISECONDS(shutdown_timeout_ms, NUMBER_OR_OFF),
+    OPTION_MILLISECONDS(shutdown_delay_ms, NUMBER_OR_OFF),
     OPTION_RANGE(connections_per_address, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(tracked_clients, NUMBER, 1, MOST_TRACKED_KEYS),
     OPTION_RANGE(memory_limit_bytes, NUMBER, 1, INT64_MAX),
@@ -38,7 +39,7 @@ const struct schema server_schema = {
     .check = check_server,
     .defaults =
         EDGE_SERVER(.log_level = EDGE_LOG_INFO, .workers = 1, .connections_per_worker = 10000,
-                    .file_threads = 4, .shutdown_timeout_ms = 10000,
+                    .file_threads = 4, .shutdown_timeout_ms = 10000, .shutdown_delay_ms = EDGE_OFF,
                     .connections_per_address = EDGE_OFF, .tracked_clients = 100000),
 };
 #undef OPTIONS_TYPE

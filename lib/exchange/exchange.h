@@ -150,6 +150,7 @@ struct exchange {
     bool skips_reply;         /* The rules ended before the scope's reply. */
     bool response_is_held;    /* The response waits for the guards' verdict. */
     bool body_is_withheld;    /* A redirect made it a GET, whose handler is not to have the body. */
+    bool is_vouched_for;      /* One of the current location's guards has approved the client. */
     bool forbids_error_pages; /* Errors get the built-in page from now on. */
     struct internal_redirect *redirect; /* NULL until an error page or an upstream causes one. */
     struct text sent_method;            /* The client's, if a redirect has changed the method. */

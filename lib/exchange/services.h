@@ -19,10 +19,11 @@ struct services {
     struct regex_scratch *regex;
     struct pools *pools;
     struct file_cache *file_cache;
-    struct offload *file_threads;      /* Shared by all workers. */
-    struct spool_budget *spool_budget; /* Shared by all workers. */
-    void *modules[MODULE_COUNT];       /* Each module's state for this worker. */
-    uint64_t seed;                     /* Random, for tables whose keys clients choose. */
+    struct offload *file_threads;          /* Shared by all workers. */
+    struct spool_budget *spool_budget;     /* Shared by all workers. */
+    const _Atomic unsigned *stop_requests; /* NULL if no server runs. */
+    void *modules[MODULE_COUNT];           /* Each module's state for this worker. */
+    uint64_t seed;                         /* Random, for tables whose keys clients choose. */
     uint64_t collected_bytes; /* What gateways hold of request bodies that stated no length. */
     struct link detached;     /* The subrequests that may outlive their clients. */
     size_t detached_count;

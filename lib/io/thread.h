@@ -47,5 +47,5 @@ void thread_lower_priority(void);
 /* Runs a function on the host's thread, keeping from the host any SIGPIPE that it causes. */
 void thread_run_without_sigpipe(void (*run)(void *user), void *user);
 
-/* The cores that this process may use. */
+/* The cores that this process may use. It reads files, and so isn't for a worker. */
 size_t thread_core_count(void);

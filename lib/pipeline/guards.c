@@ -84,6 +84,7 @@ enum step phase_guards(struct exchange *exchange) {
     if (exchange->parent)
         return STEP_NEXT;
     client_follow_scope(exchange);
+    exchange->is_vouched_for = false;
     if (!exchange->scope->actions[GUARDS].count && !exchange->misdirected)
         return STEP_NEXT;
     enum step step = exchange->guards.has_refused ? STEP_RESPOND : ask_guards(exchange);
@@ -91,6 +92,7 @@ enum step phase_guards(struct exchange *exchange) {
         step = phase_run_actions(exchange, ON_REFUSAL);
         step = step == STEP_NEXT ? STEP_RESPOND : step;
     }
+    exchange->is_vouched_for = step == STEP_NEXT && exchange->guards.is_approved;
     if (step != STEP_WAIT)
         exchange->guards = (struct guard_state){0};
     return step;

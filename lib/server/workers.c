@@ -50,6 +50,7 @@ static bool open_services(struct worker *worker) {
         .file_cache = &worker->file_cache,
         .file_threads = worker->shared->file_threads,
         .spool_budget = worker->shared->spool_budget,
+        .stop_requests = worker->shared->stop_requests,
         .seed = loop->hash_secret,
     };
     list_init(&worker->services.detached);
@@ -201,10 +202,24 @@ static bool drain(struct worker *worker) {
     return !worker->has_drained || worker->loop.jobs || awaits_others(worker);
 }
 
+/* A second stop, or one with a time limit, doesn't wait for the delay. */
+static bool delays_stop(struct worker *worker) {
+    int64_t delay_ms = worker->lease->snapshot->root.settings.server->shutdown_delay_ms;
+    const struct shared *shared = worker->shared;
+    if (worker->draining || delay_ms == EDGE_OFF || *shared->stop_requests != 1 ||
+        *shared->stop_within_ms)
+        return false;
+    loop_update_time(&worker->loop);
+    if (!worker->delay_end)
+        worker->delay_end = loop_after_ms(&worker->loop, delay_ms);
+    return worker->loop.now < worker->delay_end;
+}
+
 static bool is_needed(struct worker *worker) {
     if (!worker->lease)
         return false;
-    if (atomic_load(worker->shared->stop_requests) || worker->shared->succession->is_handed_over)
+    if (worker->shared->succession->is_handed_over ||
+        (atomic_load(worker->shared->stop_requests) && !delays_stop(worker)))
         return drain(worker);
     if (worker->may_have_unused_listeners)
         free_unused_listeners(worker);
@@ -244,6 +259,8 @@ bool worker_maintain(struct worker *worker) {
 }
 
 uint64_t worker_deadline(const struct worker *worker) {
+    if (!worker->draining && worker->delay_end)
+        return worker->delay_end;
     return worker->draining && !worker->has_drained ? MIN(worker->drain_end, worker->endless_end)
                                                     : NEVER;
 }

@@ -117,6 +117,7 @@ struct worker {
     bool draining;      /* The server is stopping. */
     bool is_patient;    /* It drains for a successor, and hasn't been asked to stop. */
     bool has_drained;
+    uint64_t delay_end;   /* If not zero, a stop has been asked for and begins then. */
     uint64_t drain_end;   /* NEVER if requests get as long as they need. */
     uint64_t endless_end; /* When tunnels and event streams are next cut. */
 };

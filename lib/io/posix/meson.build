@@ -5,6 +5,7 @@ lib_sources += files(
   'authorities.c',
   'blocking.c',
   'clock.c',
+  'cores.c',
   'datagram_open.c',
   'datagram_transfer.c',
   'deputy.c',

@@ -163,13 +163,3 @@ void thread_run_without_sigpipe(void (*run)(void *user), void *user) {
     if (sigismember(&previous, SIGPIPE) != 1)
         pthread_sigmask(SIG_UNBLOCK, &only_sigpipe, NULL);
 }
-
-size_t thread_core_count(void) {
-#if LINUX_FAST_PATHS
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return (size_t)CPU_COUNT(&allowed);
-#endif
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (size_t)online : 1;
-}

@@ -1,4 +1,4 @@
-/* The status page, which asks its own address for JSON and draws that. */
+/* The status page, which asks its own address for JSON and draws that; and $server_stopping. */
 #include "modules/status/status.h"
 
 #include "exchange/respond.h"
@@ -22,7 +22,7 @@ static bool is_local(const struct exchange *exchange) {
 
 /* A guard that only denies some addresses vouches for nobody, and so doesn't open the page. */
 static bool may_see(const struct exchange *exchange, const edge_status_page_options *options) {
-    return options->for_anyone == EDGE_ON || exchange->guards.is_approved ||
+    return options->for_anyone == EDGE_ON || exchange->is_vouched_for ||
            exchange->scope->settings.access->require_client_cert == EDGE_ON || is_local(exchange);
 }
 
@@ -81,4 +81,15 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                                              .origin = options_origin(call->options)});
 }
 
-const struct module status_module = {.compile = compile};
+static struct text stopping(struct exchange *exchange, struct text member) {
+    (void)member;
+    const _Atomic unsigned *stops = exchange->session.services->stop_requests;
+    return stops && *stops ? TEXT("1") : TEXT("0");
+}
+
+static const struct variable variables[] = {
+    {"server_stopping", stopping, .flags = VARIABLE_IS_NOT_RESERVED},
+    {0},
+};
+
+const struct module status_module = {.variables = variables, .compile = compile};

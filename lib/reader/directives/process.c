@@ -101,6 +101,8 @@ static const struct directive rows[] = {
     {"worker_connections", IN_EVENTS, TAKES(1), FIELD(server, connections_per_worker, parse_count)},
     {"worker_shutdown_timeout", IN_MAIN, TAKES(1),
      FIELD(server, shutdown_timeout_ms, parse_time_or_off)},
+    {"worker_shutdown_delay", IN_MAIN, TAKES(1),
+     FIELD(server, shutdown_delay_ms, parse_time_or_off)},
     {"worker_rlimit_nofile", IN_MAIN, TAKES(1), .apply = apply_descriptor_limit},
     {"file_io_threads", IN_MAIN, TAKES(1), FIELD(server, file_threads, parse_count)},
     {"error_log", IN_MAIN | IN_HTTP_SCOPES, TAKES(1, 3), .repeats = true, .apply = apply_error_log},

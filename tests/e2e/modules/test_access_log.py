@@ -343,7 +343,7 @@ def test_an_http1_tunnel_is_logged_when_it_ends(logged, raw, upstream, lines, by
         ("access_log missing/a.log;", "can't write the access log"),
         ("access_log /;", "Is a directory"),
         ("access_log $hots.log;", "unknown variable"),
-        ("access_log syslog:server=localhost;", "is not supported"),
+        ("access_log syslog:tag=web;", "syslog needs server="),
         ("access_log a.log main if=$nothing;", "unknown variable $nothing"),
         ("access_log a.log main gzip;", "is not supported"),
         ("access_log a.log main quickly;", "buffer= or flush="),
