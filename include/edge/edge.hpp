@@ -456,7 +456,7 @@ class server {
 
     /* These three return a number for cancel(), or a negative code. */
     int64_t after(std::chrono::milliseconds delay, std::function<void()> callback) const {
-        return add_timer(delay.count(), 0, std::move(callback));
+        return add_timer(delay.count() < 0 ? 0 : delay.count(), 0, std::move(callback));
     }
     int64_t every(std::chrono::milliseconds interval, std::function<void()> callback) const {
         return add_timer(0, interval.count(), std::move(callback));

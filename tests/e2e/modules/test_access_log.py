@@ -102,6 +102,7 @@ def test_main_and_json_presets(edge, client, version, upstream, lines):
     record = json.loads(lines(name="json.log")[0])
     assert abs(datetime.datetime.fromisoformat(record.pop("time")).timestamp() - time.time()) < 60
     assert 0 <= record.pop("request_time") < 60
+    assert re.fullmatch("[0-9a-f]{32}", record.pop("request_id"))
     assert record == {
         "remote_addr": "127.0.0.1",
         "remote_user": "",

@@ -18,7 +18,7 @@ def test_the_page_is_whole_and_read_only(edge, client):
     assert page.headers["content-type"] == "text/html; charset=utf-8"
     assert "<script>" in page.text and "://" not in page.text
     assert page.headers["cache-control"] == "no-store"
-    assert json.loads(client.get("/status?json").text)["responses"] == 1
+    assert json.loads(client.get("/status?json").text)["connections"] == 1
     assert client.post("/status").status == 405
 
 
@@ -54,7 +54,7 @@ def test_chromium_draws_the_charts_and_tables(edge, folder, ca, upstream, endpoi
             location / {{ proxy_pass {backend.url}; proxy_cache <b>pages; }} }}"""
     )
     client = server.client("http1")
-    with browser.driving(folder, ca.issue("localhost")) as tab:
+    with browser.driving(folder, ca.issue("localhost").cert) as tab:
         tab.visit(f"http://127.0.0.1:{endpoint.http_port}/status")
 
         def every_chart_has_risen():

@@ -91,6 +91,7 @@ def test_json_logs_share_the_requests_id(edge, client, folder, free_port):
         location / {{ proxy_pass http://127.0.0.1:{free_port()}; }} }}"""
     )
     assert client.get('/"%ff\\').status == 502
+    client.close()
     access = json.loads(wait_until((folder / "access.json").read_text))
     lines = [json.loads(line) for line in (folder / "errors.json").read_text().splitlines()]
     assert "listening on" in lines[0]["message"] and lines[0]["level"] == "info"
