@@ -174,6 +174,8 @@ struct snapshot {
      */
     bool (*certify)(struct tls_session *tls, struct text hello, const struct session *session,
                     struct task *task);
+    /* Set by a module that answers TLS-ALPN-01. It returns as a TLS acceptor's does. */
+    struct tls_context *(*find_validation)(const struct snapshot *snapshot, struct text name);
     bool tells_of_attempts;     /* Some template has a variable such as $upstream_addr. */
     bool asks_for_certificates; /* Some site `certifies_by_name`. */
     unsigned variable_flags;    /* The flags of every built-in variable that a template names. */

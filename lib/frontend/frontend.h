@@ -7,8 +7,9 @@
 extern const struct listener_ops http_listener_ops;
 extern const struct listener_ops quic_listener_ops;
 
-/* The `select` function of a worker's TLS acceptor. */
+/* The `select` and `find_validation` functions of a worker's TLS acceptor. */
 const struct tls_context *tcp_select_tls(void *user, struct text server_name, unsigned *protocols);
+struct tls_context *tcp_find_validation(void *user, struct text server_name);
 
 /* The steps of opening a connection that relays share. The first checks a new one's address. */
 MUST_USE bool tcp_is_admitted(struct tcp_connection *connection);

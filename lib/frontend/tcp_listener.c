@@ -25,6 +25,11 @@ const struct tls_context *tcp_select_tls(void *user, struct text server_name, un
     return site->tls ? site->tls : binding->default_site->tls;
 }
 
+struct tls_context *tcp_find_validation(void *user, struct text server_name) {
+    const struct snapshot *snapshot = ((const struct worker_listener *)user)->lease->snapshot;
+    return snapshot->find_validation ? snapshot->find_validation(snapshot, server_name) : NULL;
+}
+
 bool listener_keeps_offer(void *user) {
     const struct worker_listener *listener = user;
     return listener->lease->snapshot->variable_flags & VARIABLE_OF_HELLO;
@@ -123,7 +128,10 @@ static void choose_protocol(struct task *task) {
     if (was_silent && tcp_connection_is_draining(connection))
         set_deadline_for_stop(connection, status == CHANNEL_READY || !is_silent(channel));
     if (status == CHANNEL_READY || (channel->tls && tls_is_established(channel->tls))) {
-        start_driver(connection, speaks_http2(connection, bytes));
+        if (channel->tls && tls_is_validation(channel->tls))
+            tcp_connection_free(connection, ENDING_CLEAN);
+        else
+            start_driver(connection, speaks_http2(connection, bytes));
         return;
     }
     if (status == CHANNEL_WAIT && !tcp_connection_is_overdue(connection))

@@ -96,6 +96,8 @@ static int shake_hands(struct tcp_session *tcp) {
     struct text early;
     enum channel_status status = channel_peek(channel, &early);
     channel_consume(channel, 0);
+    if (tls_is_established(channel->tls) && tls_is_validation(channel->tls))
+        return 403;
     if (tls_is_established(channel->tls)) {
         struct tls_details details;
         tls_describe(channel->tls, &details);

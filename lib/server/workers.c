@@ -84,6 +84,7 @@ struct worker *worker_new(const struct shared *shared, struct io *io, size_t ind
     worker->index = index;
     worker->shared = shared;
     worker->tls_acceptor.select = tcp_select_tls;
+    worker->tls_acceptor.find_validation = tcp_find_validation;
     worker->tls_acceptor.keeps_offer = listener_keeps_offer;
     list_init(&worker->listeners);
     list_init(&worker->connections[MAYBE_IDLE]);

@@ -11,6 +11,7 @@ foreach name : is_windows ? [] : ['full_disk', 'no_proc', 'stalled_disk']
 endforeach
 
 executable('compressing_host', 'compressing_host.c', dependencies: libedge_dep)
+executable('dns_host', 'dns_host.c', dependencies: libedge_dep)
 executable(
   'scripted_host',
   files(

@@ -18,6 +18,7 @@ lib_sources += files(
   'named_file.c',
   'passing.c',
   'path.c',
+  'program.c',
   'sender.c',
   'socket_open.c',
   'socket_transfer.c',

@@ -15,6 +15,7 @@ lib_sources += files(
   'passing.c',
   'path.c',
   'port_backend.c',
+  'program.c',
   'sender.c',
   'socket_open.c',
   'socket_transfer.c',

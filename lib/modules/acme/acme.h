@@ -5,12 +5,25 @@
 
 extern const struct schema acme_schema;
 
+/* How DNS-01's records are published. At most one of `server`, `program` and `call` is set. */
+struct dns_publisher {
+    struct text server, key_name, key;
+    struct text program;
+    edge_dns_callback *call;
+    void *user;
+    struct draft *draft; /* Whoever may make the call holds this, which keeps `user` valid. */
+};
+
+static inline bool dns_publisher_is_set(const struct dns_publisher *dns) {
+    return dns->server.length || dns->program.length || dns->call;
+}
+
 /* Sites with the same names, CA and storage share a spec. All texts but `file` are C strings. */
 struct acme_spec {
     struct text identity; /* Identifies the certificate across snapshots. */
     struct text file;     /* The part of `identity` that says where it is stored. */
     struct text names;    /* Sorted, and separated by spaces. */
-    struct text name;     /* The first name. */
+    struct text name;     /* The first name, as a file can have it: see names.c. */
     struct text storage;  /* Empty for the default. */
     struct text folder;   /* The CA's folder in the storage. */
     struct text directory;
@@ -18,6 +31,10 @@ struct acme_spec {
     struct text trusted; /* PEM, or empty for the system's CAs. */
     struct text external_id;
     struct text external_key;
+    struct text profile;
+    int64_t challenge; /* An EDGE_ACME_* value. Zero until the listeners are known. */
+    struct dns_publisher dns;
+    uint64_t dns_delay;
 
     uint64_t renew_before; /* Zero if it isn't set. */
     uint64_t check_interval;
@@ -37,6 +54,7 @@ enum {
 
 struct acme_settings {
     const edge_acme_options *options; /* NULL if no scope has set any. */
+    const edge_acme_options *dns;     /* The nearest scope's with a way to publish records. */
     const struct acme_spec *spec;     /* NULL unless the site has an automatic certificate. */
 };
 
@@ -52,6 +70,15 @@ static inline struct acme_specs *acme_specs_of(const struct snapshot *snapshot) 
 
 /* Answers HTTP-01 challenges. Unknown tokens go on to the locations, for other ACME clients. */
 action_function challenges_answer;
+
+/* A snapshot's `find_validation`. */
+struct tls_context *challenges_find_context(const struct snapshot *snapshot, struct text name);
+
+/* Sets `names` and `name` from the site's, and checks that the spec's challenge can prove them. */
+MUST_USE bool acme_compile_names(struct compiler *compiler, const struct edge_scope *source,
+                                 struct acme_spec *spec);
+/* Keeps a buffer's text in the snapshot, and releases the buffer. Absent on failure. */
+struct text acme_keep_and_release(struct compiler *compiler, struct buffer *buffer);
 
 /* The module's functions; config/module.h describes them. */
 void acme_compile(struct compiler *compiler, struct scope *scope);

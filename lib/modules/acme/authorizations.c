@@ -43,13 +43,45 @@ static void note_failure(struct order *order, struct problem *first) {
     order->failed_validation |= reply->error_type.data != NULL;
 }
 
-static bool publish(struct renewal *renewal, struct unanswered *unanswered) {
+/* The site's own spelling of the name, so that nothing of the CA's reaches a program or a zone. */
+static struct text find_own_name(const struct renewal *renewal, struct text identifier) {
+    struct address address;
+    struct printed_ip printed;
+    if (address_parse_ip(identifier, &address)) {
+        printed = print_ip(&address);
+        identifier = text_of(printed.text);
+    }
+    for (struct text names = renewal->spec.names; names.length;) {
+        struct text name = text_split(&names, ' ');
+        name = text_skip(name, text_starts_with(name, TEXT("*.")) ? 2 : 0);
+        if (text_equal_caseless(name, identifier))
+            return name;
+    }
+    return TEXT_NONE;
+}
+
+static bool publish_answer(struct order *order, struct text answer) {
+    struct renewal *renewal = order->renewal;
+    struct challenges *challenges = &renewal->certificate->challenges;
+    if (renewal->spec.challenge == EDGE_ACME_HTTP)
+        return challenges_add(challenges, answer) || problem_out_of_memory(&renewal->problem);
+    struct text name = find_own_name(renewal, renewal->other.reply.identifier);
+    if (!name.data)
+        return problem_set(&renewal->problem, "the CA asks about a name that wasn't ordered");
+    return renewal->spec.challenge == EDGE_ACME_DNS
+               ? dns_records_publish(order, name, answer)
+               : challenges_add_validation(challenges, name, answer, &renewal->problem);
+}
+
+static bool publish(struct order *order, struct unanswered *unanswered) {
+    struct renewal *renewal = order->renewal;
     const struct acme_reply *reply = &renewal->other.reply;
     struct buffer *answer = client_new_payload(renewal);
     buffer_format(answer, "%.*s.%.*s", TEXT_ARGUMENTS(reply->token),
                   TEXT_ARGUMENTS(renewal->account.thumbprint));
-    bool published =
-        !answer->failed && challenges_add(&renewal->certificate->challenges, buffer_text(answer));
+    if (!answer->failed && !publish_answer(order, buffer_text(answer)))
+        return false;
+    bool published = !answer->failed;
     if (published && reply->challenge_status == ACME_PENDING) {
         struct text url = arena_copy(&renewal->arena, reply->challenge);
         published = url.data && VECTOR_PUSH(&renewal->arena, &unanswered->urls, url);
@@ -71,7 +103,7 @@ static bool read_all(struct order *order, struct unanswered *unanswered) {
         if (read && reply->status == ACME_PENDING && reply->error_type.data)
             note_pending_error(order, i);
         if (read && reply->status == ACME_PENDING && unanswered)
-            read = publish(renewal, unanswered);
+            read = publish(order, unanswered);
     }
     if (!failure.message[0])
         return read;
@@ -88,6 +120,9 @@ bool authorizations_answer(struct order *order) {
     order->is_answered = true;
     /* The tokens are stored before the CA hears of them, so that a restart goes on serving them. */
     if (!read_all(order, &unanswered) || !order_save(order))
+        return false;
+    if (order->records.count &&
+        !fetcher_pause(&order->renewal->fetcher, order->renewal->spec.dns_delay))
         return false;
     VECTOR_FOR_EACH (const struct text, url, &unanswered.urls)
         if (!order_post(order, *url, TEXT("{}"), REPLY_PLAIN))

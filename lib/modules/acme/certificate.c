@@ -4,7 +4,8 @@
 #include "io/file.h"
 #include "io/system.h"
 #include "modules/acme/records.h"
-#include "proto/tls/signing.h"
+#include "proto/tls/pem.h"
+#include "proto/tls/x509/writer.h"
 
 #define PLACEHOLDER_ROOM (32 * KIB)
 
@@ -87,12 +88,20 @@ static bool load_stored(struct acme_certificate *certificate, const struct acme_
     return loaded;
 }
 
-static struct text make_placeholder(struct arena *arena, struct text names) {
+struct text certificate_make_self_signed(struct arena *arena, struct text names,
+                                         const char *common_name, struct text extension) {
+    enum {
+        DAY = 86400
+    };
+    /* It is valid from yesterday, for clients whose clocks are behind. */
+    struct certificate_fields fields = {names, text_of(common_name), wall_seconds() - DAY,
+                                        wall_seconds() + INT64_C(365) * DAY,
+                                        .extension = extension};
     struct text key = secret_new_key(arena);
     struct buffer *der = secret_buffer(arena, PLACEHOLDER_ROOM);
     struct buffer *pem = secret_buffer(arena, PLACEHOLDER_ROOM);
-    if (!key.data || !der || !pem ||
-        !signing_make_self_signed(key, names, "libedge placeholder", der))
+    if (!key.data || !der || !pem || !system_random(NULL, fields.serial, sizeof fields.serial) ||
+        !x509_write_self_signed(&fields, key, der))
         return TEXT_NONE;
     pem_write(PEM_CERTIFICATE, buffer_text(der), pem);
     return secret_with_key(arena, buffer_text(pem), key);
@@ -102,7 +111,7 @@ static bool serve_placeholder(struct acme_certificate *certificate, struct text 
                               struct problem *problem) {
     struct arena arena;
     arena_init(&arena, certificate->memory, SIZE_MAX);
-    struct text pem = make_placeholder(&arena, names);
+    struct text pem = certificate_make_self_signed(&arena, names, "libedge placeholder", TEXT_NONE);
     bool served = pem.data ? certificate_serve(certificate, pem, &(struct leaf){0}, problem)
                            : problem_out_of_memory(problem);
     arena_release(&arena);

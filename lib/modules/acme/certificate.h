@@ -29,10 +29,18 @@ struct renewal_info {
 /* This is enough for MOST_ACME_NAMES of the longest token. */
 #define MOST_ANSWER_BYTES (64 * KIB)
 
-/* The HTTP-01 challenges of the open order, which workers answer. */
+/* What a CA is shown when it validates one name by TLS-ALPN-01. */
+struct validation {
+    struct validation *next;
+    struct tls_context *context;
+    char server_name[]; /* What the CA asks for. */
+};
+
+/* The challenges of the open order, which workers answer. */
 struct challenges {
     struct mutex lock;
-    struct buffer answers;    /* One line per challenge: the token, a dot and the thumbprint. */
+    struct buffer answers; /* One line per challenge: the token, a dot and the thumbprint. */
+    struct validation *validations;
     _Atomic bool has_answers; /* Lets a worker skip most certificates without locking. */
 };
 
@@ -41,6 +49,9 @@ void challenges_release(struct challenges *challenges);
 
 /* Adds a key authorization, given without a line break, unless it is there already. */
 MUST_USE bool challenges_add(struct challenges *challenges, struct text answer);
+/* `name` is a host name or an IP address. It replaces an earlier answer for that name. */
+MUST_USE bool challenges_add_validation(struct challenges *challenges, struct text name,
+                                        struct text answer, struct problem *problem);
 void challenges_clear(struct challenges *challenges);
 
 struct acme_certificate {
@@ -73,5 +84,9 @@ bool certificate_serve(struct acme_certificate *certificate, struct text pem,
                        const struct leaf *leaf, struct problem *problem);
 /* Whether `leaf` is unexpired, and has more of the names or lasts longer than the served one. */
 bool certificate_prefers(const struct acme_certificate *certificate, const struct leaf *leaf);
+
+/* Makes a key and a self-signed certificate, in PEM. `extension` may be absent. */
+MUST_USE struct text certificate_make_self_signed(struct arena *arena, struct text names,
+                                                  const char *common_name, struct text extension);
 
 int64_t wall_seconds(void);

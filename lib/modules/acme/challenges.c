@@ -11,6 +11,7 @@ bool challenges_init(struct challenges *challenges, const struct memory *memory)
 }
 
 void challenges_release(struct challenges *challenges) {
+    challenges_clear(challenges);
     buffer_release(&challenges->answers);
     mutex_destroy(&challenges->lock);
 }
@@ -47,7 +48,14 @@ void challenges_clear(struct challenges *challenges) {
     mutex_lock(&challenges->lock);
     buffer_clear(&challenges->answers);
     challenges->has_answers = false;
+    struct validation *next = challenges->validations;
+    challenges->validations = NULL;
     mutex_unlock(&challenges->lock);
+    for (struct validation *validation; (validation = next);) {
+        next = validation->next;
+        tls_context_free(validation->context);
+        memory_free(challenges->answers.memory, validation);
+    }
 }
 
 /* Returns an empty text for an unknown token, and an absent text when memory is out. */

@@ -4,6 +4,9 @@
 #include "base/base64.h"
 #include "io/blocking.h"
 
+static const char *const challenge_types[] = {
+    [EDGE_ACME_HTTP] = "http-01", [EDGE_ACME_TLS_ALPN] = "tls-alpn-01", [EDGE_ACME_DNS] = "dns-01"};
+
 enum {
     /* A CA may refuse any nonce, and gives a fresh one when it does. */
     MOST_NONCE_TRIES = 20
@@ -43,7 +46,10 @@ static bool call(struct renewal *renewal, struct fetch *fetch, enum reply_kind k
     *reply = (struct acme_reply){0};
     bool succeeded =
         fetcher_fetch(&renewal->fetcher, fetch, &kept->arena) &&
-        reply_parse(kind, &(struct reply_source){&fetch->response, fetch->body, wall_seconds()},
+        reply_parse(kind,
+                    &(struct reply_source){&fetch->response, fetch->body, wall_seconds(),
+                                           challenge_types[renewal->spec.challenge],
+                                           renewal->spec.profile.data},
                     &kept->arena, reply, &renewal->problem);
     if (reply->nonce.data) {
         buffer_clear(&renewal->nonce);

@@ -1,21 +1,13 @@
 /* Working out which automatic certificate each site asks for. */
 #include "modules/acme/acme.h"
 
-#include "base/cursor.h"
 #include "http/https_url.h"
 #include "proto/tls/tls.h"
 #include "sites/sites.h"
 
-#include <stdlib.h>
-
 #define LARGEST_CA_FILE (1 * MIB)
-/* The names must fit in a certificate request. */
-#define LONGEST_NAME_LIST (15 * KIB)
 
 enum {
-    /* A name and an ending must fit in a file name. */
-    LONGEST_NAME = 248,
-    LONGEST_LABEL = 63,
     VALIDATION_PORT = 80,
     HTTPS_PORT = 443
 };
@@ -23,50 +15,7 @@ enum {
 #define ORIGIN_OF(source, field) \
     draft_origin_of(source, &acme_schema, offsetof(edge_acme_options, field))
 
-static bool is_label_byte(int byte) {
-    return ascii_is_alphanumeric(byte) || byte == '-';
-}
-
-static bool is_dns_name(struct text name) {
-    struct cursor cursor = cursor_of(name);
-    struct address address;
-    do {
-        size_t length = cursor_take_while(&cursor, is_label_byte).length;
-        if (length == 0 || length > LONGEST_LABEL)
-            return false;
-    } while (cursor_accept(&cursor, '.'));
-    return cursor_at_end(&cursor) && name.length <= LONGEST_NAME &&
-           !address_parse_ip(name, &address);
-}
-
-static size_t collect_names(struct compiler *compiler, const struct edge_scope *source,
-                            struct text *names) {
-    size_t count = 0;
-    FOR_EACH_CALL (call, source, &site_name_schema) {
-        const edge_site_name_options *options = call->options;
-        struct text name = compile_lower(compiler, text_of(options->name));
-        name.length -= text_ends_with(name, TEXT("."));
-        if (!is_dns_name(name))
-            return compile_error(compiler, options->origin,
-                                 "an automatic certificate can't be for \"%s\": it takes DNS "
-                                 "names, in ASCII and without wildcards",
-                                 options->name);
-        if (count == MOST_ACME_NAMES)
-            return compile_error(compiler, options->origin,
-                                 "an automatic certificate has %d names at most", MOST_ACME_NAMES);
-        names[count++] = name;
-    }
-    if (count == 0)
-        compile_error(compiler, ORIGIN_OF(source, enabled),
-                      "a site needs a name to get a certificate for");
-    return count;
-}
-
-static int compare_names(const void *left, const void *right) {
-    return text_compare(*(const struct text *)left, *(const struct text *)right);
-}
-
-static struct text keep_and_release(struct compiler *compiler, struct buffer *buffer) {
+struct text acme_keep_and_release(struct compiler *compiler, struct buffer *buffer) {
     struct text kept = buffer->failed ? TEXT_NONE : compile_keep(compiler, buffer_text(buffer));
     if (buffer->failed)
         compile_out_of_memory(compiler);
@@ -76,24 +25,6 @@ static struct text keep_and_release(struct compiler *compiler, struct buffer *bu
 
 static struct buffer new_buffer(const struct compiler *compiler) {
     return buffer_growing(NULL, 0, compiler->arena->memory, SIZE_MAX / 2);
-}
-
-static bool compile_names(struct compiler *compiler, const struct edge_scope *source,
-                          struct acme_spec *spec) {
-    struct text names[MOST_ACME_NAMES];
-    size_t count = collect_names(compiler, source, names);
-    if (count == 0)
-        return false;
-    qsort(names, count, sizeof *names, compare_names);
-    struct buffer list = new_buffer(compiler);
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || !text_equal(names[i], names[i - 1]))
-            buffer_format(&list, "%s%.*s", i ? " " : "", TEXT_ARGUMENTS(names[i]));
-    spec->names = keep_and_release(compiler, &list);
-    spec->name = compile_keep(compiler, names[0]);
-    if (spec->names.length > LONGEST_NAME_LIST)
-        return compile_error(compiler, spec->origin, "the site's names are over 15 KiB together");
-    return spec->names.data && spec->name.data;
 }
 
 static bool compile_place_in_storage(struct compiler *compiler, const edge_acme_options *settings,
@@ -111,8 +42,8 @@ static bool compile_place_in_storage(struct compiler *compiler, const edge_acme_
     buffer_format(&identity, "%s/%.*s/%s", storage, TEXT_ARGUMENTS(buffer_text(&folder)),
                   spec->names.data);
     spec->storage = text_of(storage);
-    spec->folder = keep_and_release(compiler, &folder);
-    spec->identity = keep_and_release(compiler, &identity);
+    spec->folder = acme_keep_and_release(compiler, &folder);
+    spec->identity = acme_keep_and_release(compiler, &identity);
     return spec->folder.data && spec->identity.data;
 }
 
@@ -137,9 +68,11 @@ static bool compile_trusted(struct compiler *compiler, const struct edge_scope *
 
 static uint64_t digest_of(const struct acme_spec *spec) {
     const uint64_t times[] = {spec->renew_before, spec->check_interval, spec->order_timeout,
-                              spec->retry_interval};
-    const struct text parts[] = {spec->directory, spec->email, spec->trusted, spec->external_id,
-                                 spec->external_key};
+                              spec->retry_interval, spec->dns_delay};
+    const struct text parts[] = {spec->directory,   spec->email,        spec->trusted,
+                                 spec->external_id, spec->external_key, spec->profile,
+                                 spec->dns.server,  spec->dns.key_name, spec->dns.key,
+                                 spec->dns.program};
     uint64_t digest = table_hash((struct text){(const char *)times, sizeof times}, 0);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         digest = table_hash(parts[i].data ? parts[i] : TEXT(""), digest);
@@ -152,6 +85,9 @@ static struct acme_spec spec_of(const edge_acme_options *acme, const struct sett
         .email = text_of(acme->email),
         .external_id = text_of(acme->external_account_id),
         .external_key = text_of(acme->external_account_key),
+        .profile = text_of(acme->profile),
+        .challenge = acme->challenge,
+        .dns_delay = (uint64_t)MAX(acme->dns_delay_ms, 0) * MILLISECOND,
         .renew_before = (uint64_t)acme->renew_before_ms * MILLISECOND,
         .check_interval = (uint64_t)acme->check_interval_ms * MILLISECOND,
         .order_timeout = (uint64_t)acme->order_timeout_ms * MILLISECOND,
@@ -181,6 +117,23 @@ static struct acme_spec *add_spec(struct compiler *compiler, struct acme_spec *s
                : NULL;
 }
 
+static bool compile_dns(struct compiler *compiler, const edge_acme_options *dns,
+                        struct acme_spec *spec) {
+    if (!dns)
+        return spec->challenge != EDGE_ACME_DNS ||
+               compile_error(compiler, spec->origin, "DNS-01 needs a way to publish DNS records");
+    const char *program = dns->dns_program ? compile_path(compiler, dns->dns_program) : "";
+    spec->dns = (struct dns_publisher){text_of(dns->dns_server),
+                                       text_of(dns->dns_key_name),
+                                       text_of(dns->dns_key),
+                                       text_of(program),
+                                       dns->on_dns,
+                                       dns->dns_user,
+                                       compiler->snapshot->draft};
+    spec->challenge = spec->challenge ? spec->challenge : EDGE_ACME_DNS;
+    return program != NULL;
+}
+
 static void compile_site(struct compiler *compiler, const struct scope *scope,
                          struct acme_settings *own) {
     const struct edge_scope *source = scope->source;
@@ -192,7 +145,7 @@ static void compile_site(struct compiler *compiler, const struct scope *scope,
     if (site_has_own_certificate(source))
         compile_error(compiler, spec->origin,
                       "a site has an automatic certificate or one from a file, not both");
-    if (!compile_names(compiler, source, spec) ||
+    if (!compile_dns(compiler, own->dns, spec) || !acme_compile_names(compiler, source, spec) ||
         !compile_place_in_storage(compiler, own->options, spec) ||
         !compile_trusted(compiler, source, own->options->ca_file, spec))
         return;
@@ -213,6 +166,11 @@ void acme_compile(struct compiler *compiler, struct scope *scope) {
     if (!own)
         return;
     own->options = compile_options(compiler, scope->source, &acme_schema, own->options);
+    FOR_EACH_CALL (call, scope->source, &acme_schema) {
+        const edge_acme_options *given = call->options;
+        if (given->dns_server || given->dns_program || given->on_dns)
+            own->dns = given;
+    }
     if (is_enabled(scope) && !scope->parent)
         compile_error(compiler, ORIGIN_OF(scope->source, enabled),
                       "automatic certificates are enabled site by site");
@@ -233,25 +191,48 @@ static void answer_challenges(struct compiler *compiler) {
     }
 }
 
-static bool takes_validations(const struct binding *binding) {
-    return !binding->tls && !binding->relay && binding->endpoint.address.port == VALIDATION_PORT;
+/* A hash of the addresses that listen where the CA will connect, or zero if there is none. */
+static uint64_t listeners_for(const struct snapshot *snapshot, int64_t challenge) {
+    bool needs_tls = challenge == EDGE_ACME_TLS_ALPN;
+    uint64_t hash = 0;
+    VECTOR_FOR_EACH (struct binding *const, each, &snapshot->bindings) {
+        const struct binding *binding = *each;
+        if (binding->tls == needs_tls && !binding->udp && (needs_tls || !binding->relay) &&
+            binding->endpoint.address.port == (needs_tls ? HTTPS_PORT : VALIDATION_PORT))
+            hash += table_hash(address_ip_bytes(&binding->endpoint.address), 0) | 1;
+    }
+    return hash;
+}
+
+static int64_t usual_challenge(const struct snapshot *snapshot) {
+    VECTOR_FOR_EACH (struct binding *const, binding, &snapshot->bindings)
+        if (!(*binding)->tls && !(*binding)->relay)
+            return EDGE_ACME_HTTP;
+    return EDGE_ACME_TLS_ALPN;
 }
 
 void acme_finish(struct compiler *compiler) {
-    const struct snapshot *snapshot = compiler->snapshot;
+    struct snapshot *snapshot = compiler->snapshot;
     const struct acme_specs *specs = acme_specs_of(snapshot);
     if (!specs->all.count)
         return;
     answer_challenges(compiler);
-    /* Adding a listener on port 80 may fix a failure, so it counts as a changed setting. */
-    uint64_t listeners = 0;
-    VECTOR_FOR_EACH (struct binding *const, binding, &snapshot->bindings)
-        if (takes_validations(*binding))
-            listeners += table_hash(address_ip_bytes(&(*binding)->endpoint.address), 0) | 1;
-    for (size_t i = 0; i < specs->all.count; i++)
-        specs->all.items[i]->digest += listeners;
-    if (!listeners)
-        compile_warning(compiler, specs->all.items[0]->origin,
-                        "no plain listener is on port 80, where the CA will connect; that port "
-                        "must be forwarded to one");
+    snapshot->find_validation = challenges_find_context;
+    int64_t usual = usual_challenge(snapshot);
+    uint64_t listeners[] = {[EDGE_ACME_HTTP] = listeners_for(snapshot, EDGE_ACME_HTTP),
+                            [EDGE_ACME_TLS_ALPN] = listeners_for(snapshot, EDGE_ACME_TLS_ALPN),
+                            [EDGE_ACME_DNS] = 1};
+    bool has_warned[COUNT_OF(listeners)] = {false};
+    VECTOR_FOR_EACH (struct acme_spec *const, each, &specs->all) {
+        struct acme_spec *spec = *each;
+        spec->challenge = spec->challenge ? spec->challenge : usual;
+        /* Another challenge or a listener for it may fix a failure, so it counts as a change. */
+        spec->digest += listeners[spec->challenge] + (uint64_t)spec->challenge;
+        if (!listeners[spec->challenge] && !has_warned[spec->challenge])
+            compile_warning(compiler, spec->origin,
+                            "no %s, where the CA will connect; that port must be forwarded to one",
+                            spec->challenge == EDGE_ACME_HTTP ? "plain listener is on port 80"
+                                                              : "TLS listener is on port 443");
+        has_warned[spec->challenge] = true;
+    }
 }

@@ -4,7 +4,6 @@
 #include "edge_features.h"
 #include "http/https_url.h"
 #include "io/blocking.h"
-#include "io/dns.h"
 #include "upstream/transaction.h"
 
 enum {
@@ -32,7 +31,7 @@ struct transfer {
     struct transaction transaction;
 };
 
-static bool turn(struct fetcher *fetcher, uint64_t until) {
+bool fetcher_turn(struct fetcher *fetcher, uint64_t until) {
     if (!atomic_load(fetcher->interrupted))
         loop_turn(fetcher->loop, MIN(until, fetcher->deadline));
     if (atomic_load(fetcher->interrupted))
@@ -46,7 +45,7 @@ bool fetcher_pause(struct fetcher *fetcher, uint64_t duration) {
     if (end >= fetcher->deadline)
         return problem_set(fetcher->problem, "the attempt timed out waiting for the CA");
     while (fetcher->loop->now < end)
-        if (!turn(fetcher, end))
+        if (!fetcher_turn(fetcher, end))
             return false;
     return true;
 }
@@ -76,36 +75,36 @@ static bool await_answer(struct fetcher *fetcher, struct dns *dns, const struct 
         uint64_t wait = dns_process(dns);
         if (lookup->is_answered)
             return true;
-        if (!turn(fetcher, wait == NEVER ? NEVER : fetcher->loop->now + wait))
+        if (!fetcher_turn(fetcher, wait == NEVER ? NEVER : fetcher->loop->now + wait))
             return false;
     }
 }
 
-static bool look_up(struct transfer *transfer, struct lookup *lookup) {
-    struct fetcher *fetcher = transfer->fetcher;
+static bool look_up(struct fetcher *fetcher, const char *host, struct dns_answer *answer) {
     const edge_resolver_options *settings = fetcher->resolver;
     struct dns_options options = {
         settings->servers, settings->timeout_ms,
         dns_family(settings->ipv4 != EDGE_OFF, settings->ipv6 != EDGE_OFF), ignore_readiness, NULL};
     struct dns *dns = dns_new(fetcher->loop->io, fetcher->loop->memory, &options);
     if (!dns)
-        return fail(transfer, "can't resolve", "the resolver can't start");
-    lookup->query.answered = on_answer;
-    dns_look_up(dns, transfer->host, &lookup->query);
-    bool found = await_answer(fetcher, dns, lookup) &&
-                 (lookup->answer.count || fail(transfer, "can't resolve", lookup->answer.failure));
+        return problem_set(fetcher->problem, "can't resolve %s: the resolver can't start", host);
+    struct lookup lookup = {.query.answered = on_answer};
+    dns_look_up(dns, host, &lookup.query);
+    bool found = await_answer(fetcher, dns, &lookup) &&
+                 (lookup.answer.count || problem_set(fetcher->problem, "can't resolve %s: %s", host,
+                                                     lookup.answer.failure));
+    *answer = lookup.answer;
     dns_free(dns);
     return found;
 }
 
-static bool resolve(struct transfer *transfer, struct lookup *lookup) {
-    struct dns_answer *answer = &lookup->answer;
-    answer->count = address_parse_ip(transfer->url.host, answer->addresses);
+bool fetcher_resolve(struct fetcher *fetcher, const char *host, struct dns_answer *answer) {
+    answer->count = address_parse_ip(text_of(host), answer->addresses);
     if (!answer->count && FEATURE_DNS)
-        return look_up(transfer, lookup);
+        return look_up(fetcher, host, answer);
     if (!answer->count)
-        answer->count = blocking_resolve(transfer->host, answer->addresses, MOST_DNS_ADDRESSES,
-                                         transfer->fetcher->problem);
+        answer->count =
+            blocking_resolve(host, answer->addresses, MOST_DNS_ADDRESSES, fetcher->problem);
     return answer->count > 0;
 }
 
@@ -129,7 +128,7 @@ static bool receive_head(struct transfer *transfer) {
     struct transaction *transaction = &transfer->transaction;
     transaction_open(transaction);
     while (!transaction_advance(transaction))
-        if (transaction->failure || !turn(transfer->fetcher, NEVER))
+        if (transaction->failure || !fetcher_turn(transfer->fetcher, NEVER))
             return false;
     return true;
 }
@@ -137,11 +136,11 @@ static bool receive_head(struct transfer *transfer) {
 /* The next address is tried only if the request can't have reached the previous address. */
 static bool ask_any_address(struct transfer *transfer) {
     struct transaction *transaction = &transfer->transaction;
-    struct lookup lookup = {0};
-    if (!resolve(transfer, &lookup))
+    struct dns_answer found;
+    if (!fetcher_resolve(transfer->fetcher, transfer->host, &found))
         return false;
-    for (size_t i = 0; i < lookup.answer.count && !transaction->is_connected; i++) {
-        transfer->endpoint.address = lookup.answer.addresses[i];
+    for (size_t i = 0; i < found.count && !transaction->is_connected; i++) {
+        transfer->endpoint.address = found.addresses[i];
         transfer->endpoint.address.port = transfer->url.port;
         if (receive_head(transfer))
             return true;
@@ -158,7 +157,8 @@ static bool receive_body(struct transfer *transfer, struct buffer *body) {
         slice_release(&slice);
         if (body->failed)
             return fail(transfer, "can't read the reply of", "it is too large");
-        if (status == BODY_FAILED || (status == BODY_WAIT && !turn(transfer->fetcher, NEVER)))
+        if (status == BODY_FAILED ||
+            (status == BODY_WAIT && !fetcher_turn(transfer->fetcher, NEVER)))
             return false;
     }
     return true;
@@ -205,7 +205,7 @@ bool fetcher_fetch(struct fetcher *fetcher, struct fetch *fetch, struct arena *a
     if (!transfer.host)
         return problem_out_of_memory(fetcher->problem);
     struct buffer body = buffer_growing(NULL, 0, arena->memory, LARGEST_BODY);
-    bool received = turn(fetcher, 0) && transact(&transfer, arena, &body);
+    bool received = fetcher_turn(fetcher, 0) && transact(&transfer, arena, &body);
     fetch->body = arena_copy(arena, buffer_text(&body));
     buffer_release(&body);
     return received && (fetch->body.data || problem_out_of_memory(fetcher->problem));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/message.h"
+#include "io/dns.h"
 #include "loop/loop.h"
 #include "proto/tls/tls.h"
 
@@ -29,3 +30,7 @@ struct fetch {
 MUST_USE bool fetcher_fetch(struct fetcher *fetcher, struct fetch *fetch, struct arena *arena);
 /* Sleeps, but fails at once if the deadline would pass meanwhile. */
 MUST_USE bool fetcher_pause(struct fetcher *fetcher, uint64_t duration);
+/* Waits for one event, or until that time. It fails at the deadline, and when interrupted. */
+MUST_USE bool fetcher_turn(struct fetcher *fetcher, uint64_t until);
+/* `host` is a name or an IP address. */
+MUST_USE bool fetcher_resolve(struct fetcher *fetcher, const char *host, struct dns_answer *answer);

@@ -1,6 +1,7 @@
 /* Reading a certificate's dates, names and identifiers (RFC 5280). */
 #include "modules/acme/leaf.h"
 
+#include "base/address.h"
 #include "base/base64.h"
 #include "modules/acme/times.h"
 #include "proto/tls/der.h"
@@ -13,6 +14,7 @@ enum {
     TAG_OCTETS = 0x04,
     TAG_KEY_IDENTIFIER = 0x80,
     TAG_DNS_NAME = 0x82,
+    TAG_IP_ADDRESS = 0x87,
     TAG_EXTENSIONS = 0xa3
 };
 
@@ -61,8 +63,11 @@ static struct cursor find_extension(struct text der, struct text type) {
 }
 
 static bool has_name(struct cursor alternatives, struct text name) {
-    for (struct text own; (own = take_tagged(&alternatives, TAG_DNS_NAME)).data;)
-        if (text_equal_caseless(own, name))
+    struct address address;
+    bool is_ip = address_parse_ip(name, &address);
+    for (struct text own;
+         (own = take_tagged(&alternatives, is_ip ? TAG_IP_ADDRESS : TAG_DNS_NAME)).data;)
+        if (is_ip ? text_equal(own, address_ip_bytes(&address)) : text_equal_caseless(own, name))
             return true;
     return false;
 }

@@ -6,9 +6,12 @@ lib_sources += files(
   'challenges.c',
   'client.c',
   'compile.c',
+  'dns_records.c',
+  'dns_update.c',
   'fetch.c',
   'handover.c',
   'leaf.c',
+  'names.c',
   'order.c',
   'records.c',
   'renewal.c',
@@ -17,4 +20,5 @@ lib_sources += files(
   'service.c',
   'storage.c',
   'times.c',
+  'tls_challenge.c',
 )

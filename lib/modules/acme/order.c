@@ -6,6 +6,7 @@
 
 #include "base/base64.h"
 #include "modules/acme/records.h"
+#include "proto/tls/x509/writer.h"
 
 #define FIRST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (5 * SECOND)
@@ -72,7 +73,7 @@ static bool finalize(struct order *order) {
     struct text url = arena_copy(&renewal->arena, renewal->order.reply.finalize);
     struct buffer request = client_buffer(renewal);
     struct buffer *payload = client_new_payload(renewal);
-    bool made = url.data && signing_make_request(order->key, renewal->spec.names, &request);
+    bool made = url.data && x509_write_request(renewal->spec.names, order->key, &request);
     buffer_append(payload, TEXT("{\"csr\":\""));
     base64url_encode(buffer_text(&request), payload);
     buffer_append(payload, TEXT("\"}"));
@@ -196,6 +197,7 @@ static void count_failure(struct order *order) {
 
 static bool complete(struct order *order, bool is_known) {
     bool obtained = (is_known || refresh(order)) && await_issue(order) && collect(order);
+    dns_records_withdraw(order);
     if (!obtained)
         count_failure(order);
     if (obtained || order->is_lost)
@@ -241,11 +243,14 @@ static bool ask_for_order(struct renewal *renewal, const char *replaced) {
     buffer_append_byte(payload, '{');
     if (replaced[0])
         buffer_format(payload, "\"replaces\":\"%s\",", replaced);
+    if (renewal->spec.profile.length)
+        buffer_format(payload, "\"profile\":\"%s\",", renewal->spec.profile.data);
     buffer_append(payload, TEXT("\"identifiers\":["));
     for (struct text names = renewal->spec.names; names.length;) {
         struct text name = text_split(&names, ' ');
-        buffer_format(payload, "{\"type\":\"dns\",\"value\":\"%.*s\"}%s", TEXT_ARGUMENTS(name),
-                      names.length ? "," : "]}");
+        buffer_format(payload, "{\"type\":\"%s\",\"value\":\"%.*s\"}%s",
+                      address_parse_ip(name, &(struct address){0}) ? "ip" : "dns",
+                      TEXT_ARGUMENTS(name), names.length ? "," : "]}");
     }
     return client_post(renewal, renewal->directory.reply.new_order, client_payload(payload),
                        REPLY_ORDER, &renewal->order);
@@ -265,6 +270,9 @@ static bool place(struct order *order) {
     struct renewal *renewal = order->renewal;
     const char *replaced =
         renewal->directory.reply.renewal_info.data ? renewal->stored.renewal_id : "";
+    if (renewal->spec.profile.length && !renewal->directory.reply.offers_profile)
+        return problem_set(&renewal->problem, "the CA offers no profile \"%s\"",
+                           renewal->spec.profile.data);
     discard(renewal);
     if (!ask_for_order(renewal, replaced) &&
         !(replaced[0] && may_object_to_replacing(renewal) && ask_for_order(renewal, "")))

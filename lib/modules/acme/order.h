@@ -3,6 +3,11 @@
 
 #include "modules/acme/renewal.h"
 
+/* A TXT record. Both texts are C strings. */
+struct dns_record {
+    struct text name, value;
+};
+
 struct order {
     struct renewal *renewal;
     struct text url;
@@ -16,7 +21,8 @@ struct order {
     bool failed_validation;
     /* A hash of the error that was last logged for each authorization. */
     uint64_t logged_errors[MOST_ACME_NAMES];
-    struct problem last_error; /* From a challenge that the CA is still trying. */
+    VECTOR(struct dns_record) records; /* Those that this attempt has published. */
+    struct problem last_error;         /* From a challenge that the CA is still trying. */
 };
 
 /* Marks the order as lost, and returns false. */
@@ -31,3 +37,10 @@ MUST_USE bool order_save(struct order *order);
 MUST_USE bool authorizations_answer(struct order *order);
 /* Logs the errors of challenges that the CA is still trying. A failed challenge loses the order. */
 MUST_USE bool authorizations_check(struct order *order);
+
+/* Publishes the record that proves `name` with a key authorization. */
+MUST_USE bool dns_records_publish(struct order *order, struct text name, struct text answer);
+/* Removes all that the attempt has published. A failure is only logged. */
+void dns_records_withdraw(struct order *order);
+/* Adds or deletes a record by RFC 2136. */
+MUST_USE bool dns_update(struct renewal *renewal, struct dns_record record, bool removes);

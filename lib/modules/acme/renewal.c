@@ -18,9 +18,11 @@ static bool copy_servers(struct renewal *renewal) {
 
 static bool copy_spec(struct renewal *renewal) {
     struct acme_spec *spec = &renewal->spec;
-    struct text *const texts[] = {&spec->names,       &spec->name,        &spec->folder,
-                                  &spec->directory,   &spec->email,       &spec->trusted,
-                                  &spec->external_id, &spec->external_key};
+    struct text *const texts[] = {&spec->names,       &spec->name,         &spec->folder,
+                                  &spec->directory,   &spec->email,        &spec->trusted,
+                                  &spec->external_id, &spec->external_key, &spec->profile,
+                                  &spec->dns.server,  &spec->dns.key_name, &spec->dns.key,
+                                  &spec->dns.program};
     spec->identity = spec->file = spec->storage = TEXT_NONE;
     spec->origin = spec->resolver.origin = NULL;
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -30,6 +32,7 @@ static bool copy_spec(struct renewal *renewal) {
     }
     return arena_wipe_on_release(&renewal->arena, spec->external_key.data,
                                  spec->external_key.length) &&
+           arena_wipe_on_release(&renewal->arena, spec->dns.key.data, spec->dns.key.length) &&
            copy_servers(renewal);
 }
 
@@ -52,6 +55,7 @@ bool renewal_begin(struct renewal *renewal, const struct module_context *context
     arena_init(&renewal->directory.arena, memory, REPLY_ROOM);
     arena_init(&renewal->order.arena, memory, REPLY_ROOM);
     arena_init(&renewal->other.arena, memory, REPLY_ROOM);
+    renewal->spec.dns.draft = spec->dns.call ? draft_retain(spec->dns.draft) : NULL;
     bool copied = copy_spec(renewal);
     renewal->storage =
         (struct storage){renewal->certificate->storage, renewal->spec.folder.data,
@@ -70,6 +74,8 @@ void renewal_end(struct renewal *renewal) {
     arena_release(&renewal->other.arena);
     arena_release(&renewal->arena);
     certificate_release(renewal->certificate);
+    if (renewal->spec.dns.draft)
+        draft_release(renewal->spec.dns.draft);
 }
 
 static bool check_stored(struct renewal *renewal, struct text pem, struct leaf *leaf) {
@@ -113,7 +119,9 @@ static uint64_t end_of_wait(const struct renewal *renewal) {
 
 static void attempt(struct renewal *renewal) {
     struct loop *loop = renewal->loop;
-    renewal->fetcher.deadline = loop->now + renewal->spec.order_timeout;
+    renewal->fetcher.deadline =
+        loop->now + renewal->spec.order_timeout +
+        (renewal->spec.challenge == EDGE_ACME_DNS ? renewal->spec.dns_delay : 0);
     renewal->retry_after = 0;
     renewal->was_answered = false;
     bool obtained = storage_open(&renewal->storage, FOLDER_WRITING) && account_open(renewal) &&

@@ -21,6 +21,7 @@ struct reading {
     struct acme_reply *reply;
     int64_t now; /* By the CA's clock, if the reply has a Date. */
     bool out_of_memory;
+    const struct reply_source *source;
 };
 
 static struct text string_of(const json_t *value) {
@@ -94,6 +95,8 @@ static const char *read_directory(struct reading *reading) {
     reply->renewal_info = url_member(reading, reading->root, "renewalInfo");
     const json_t *meta = json_object_get(reading->root, "meta");
     reply->needs_external_account = json_is_true(json_object_get(meta, "externalAccountRequired"));
+    const char *profile = reading->source->profile;
+    reply->offers_profile = profile && json_object_get(json_object_get(meta, "profiles"), profile);
     return !reply->new_nonce.data     ? "newNonce"
            : !reply->new_account.data ? "newAccount"
            : !reply->new_order.data   ? "newOrder"
@@ -130,9 +133,10 @@ static const char *read_order(struct reading *reading) {
 static const char *read_authorization(struct reading *reading) {
     struct acme_reply *reply = reading->reply;
     const json_t *list = json_object_get(reading->root, "challenges");
+    const char *type = reading->source->challenge ? reading->source->challenge : "http-01";
     const json_t *challenge = NULL;
     for (size_t i = 0; i < json_array_size(list) && !challenge; i++)
-        if (text_equal(member(json_array_get(list, i), "type"), TEXT("http-01")))
+        if (text_equal(member(json_array_get(list, i), "type"), text_of(type)))
             challenge = json_array_get(list, i);
     reply->identifier = identifier_of(reading, reading->root);
     reply->challenge = url_member(reading, challenge, "url");
@@ -141,9 +145,8 @@ static const char *read_authorization(struct reading *reading) {
     read_error(reading, json_object_get(challenge, "error"));
     if (!member(reading->root, "status").data)
         return "status";
-    return reply->status == ACME_PENDING && !(reply->challenge.data && reply->token.data)
-               ? "http-01 challenge"
-               : NULL;
+    return reply->status == ACME_PENDING && !(reply->challenge.data && reply->token.data) ? type
+                                                                                          : NULL;
 }
 
 static const char *read_renewal_info(struct reading *reading) {
@@ -209,7 +212,9 @@ static bool read_success(struct reading *reading, enum reply_kind kind, struct p
         return problem_set(problem, "the CA's reply is not a JSON object");
     reading->reply->status = status_of(reading->root);
     const char *missing = kind == REPLY_PLAIN ? NULL : readers[kind](reading);
-    return !missing || problem_set(problem, "the CA's reply has no valid %s", missing);
+    return !missing ||
+           problem_set(problem, "the CA's reply has no valid %s%s", missing,
+                       text_ends_with(text_of(missing), TEXT("-01")) ? " challenge" : "");
 }
 
 bool reply_parse(enum reply_kind kind, const struct reply_source *source, struct arena *arena,
@@ -220,7 +225,7 @@ bool reply_parse(enum reply_kind kind, const struct reply_source *source, struct
     json_t *root = source->body.length ? json_loadb(source->body.data, source->body.length,
                                                     JSON_DECODE_INT_AS_REAL, NULL)
                                        : NULL;
-    struct reading reading = {root, arena, reply, now, false};
+    struct reading reading = {root, arena, reply, now, false, source};
     bool understood = reply->http_status / 100 == 2 ? read_success(&reading, kind, problem)
                                                     : read_refusal(&reading, problem);
     json_decref(root);

@@ -45,6 +45,7 @@ struct acme_reply {
 
     struct text new_nonce, new_account, new_order, renewal_info;
     bool needs_external_account;
+    bool offers_profile; /* The one that the source names. */
 
     enum acme_status status;
     struct text contact; /* An account's first contact. */
@@ -54,7 +55,7 @@ struct acme_reply {
     bool has_expired; /* For an order; by the CA's clock if the reply has a Date. */
 
     struct text identifier; /* An authorization's name. It may hold any byte. */
-    struct text challenge;  /* The HTTP-01 challenge's URL. */
+    struct text challenge;  /* The URL of the challenge that the source names. */
     struct text token;      /* In base64url. */
     enum acme_status challenge_status;
 
@@ -65,7 +66,9 @@ struct acme_reply {
 struct reply_source {
     const struct response *response;
     struct text body;
-    int64_t now; /* In seconds since 1970. */
+    int64_t now;           /* In seconds since 1970. */
+    const char *challenge; /* Such as "dns-01". Default "http-01". */
+    const char *profile;   /* May be NULL. */
 };
 
 /*

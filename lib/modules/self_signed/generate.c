@@ -11,6 +11,7 @@
 #include "proto/tls/certificate.h"
 #include "proto/tls/pem.h"
 #include "proto/tls/signing.h"
+#include "proto/tls/x509/writer.h"
 
 #include <errno.h>
 
@@ -41,15 +42,19 @@ static bool make_with_key(struct generation *self, struct text key) {
     const char *usual[] = {buffer_string(&machine), "localhost", "127.0.0.1", "::1", NULL};
     bool has_name =
         usual[0] && url_host_is_valid(buffer_text(&machine)) && strcmp(usual[0], usual[1]) != 0;
-    struct certificate_fields fields = {
-        self->options->names ? self->options->names : usual + !has_name, .end = END_OF_9999};
+    const char *const *names = self->options->names ? self->options->names : usual + !has_name;
+    char list_storage[MOST_CERTIFICATE_NAMES * sizeof storage];
+    struct buffer list = buffer_over(list_storage, sizeof list_storage);
+    for (const char *const *name = names; *name; name++)
+        buffer_format(&list, "%s%s", list.length ? " " : "", *name);
+    struct certificate_fields fields = {buffer_text(&list), text_of(names[0]), .end = END_OF_9999};
     if (self->options->for_webtransport == EDGE_ON) {
         int64_t now = (int64_t)(system_wall_time(NULL) / SECOND);
         fields.start = now - SECONDS_BEFORE;
         fields.end = now + SECONDS_AFTER;
     }
-    if (!system_random(NULL, fields.serial, sizeof fields.serial) ||
-        !self_signed_write(&fields, key, &self->der))
+    if (list.failed || !system_random(NULL, fields.serial, sizeof fields.serial) ||
+        !x509_write_self_signed(&fields, key, &self->der))
         return false;
     pem_write(PEM_CERTIFICATE, buffer_text(&self->der), &self->pem);
     pem_write(PEM_PRIVATE_KEY, key, &self->pem);

@@ -1,1 +1,1 @@
-lib_sources += files('generate.c', 'writer.c')
+lib_sources += files('generate.c')

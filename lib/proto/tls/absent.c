@@ -66,6 +66,11 @@ void tls_context_list_certificates(const struct tls_context *context,
     (void)context, (void)visit, (void)user;
 }
 
+bool tls_is_validation(const struct tls_session *session) {
+    (void)session;
+    return false;
+}
+
 bool tls_context_is_for(const struct tls_context *context, struct text host) {
     (void)context, (void)host;
     return false;

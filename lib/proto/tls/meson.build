@@ -28,6 +28,7 @@ if features['tls']
     'x509/policies.c',
     'x509/search.c',
     'x509/trust.c',
+    'x509/writer.c',
     'x509/x509.c',
   )
   if features['http3']

@@ -23,6 +23,21 @@ static enum alert refuse(struct tls_session *session, enum alert alert, const ch
     return alert;
 }
 
+static bool select_validation(struct tls_session *session, const struct hello *hello) {
+    if (!session->acceptor->find_validation ||
+        !hello_offers(hello->protocols, TEXT(TLS_VALIDATION_PROTOCOL)))
+        return false;
+    struct tls_context *context =
+        session->acceptor->find_validation(session->user, hello->server_name);
+    if (!context)
+        return false;
+    if (session->context)
+        tls_context_free(session->context);
+    session->context = context;
+    session->hold = HOLD_ACCEPTED;
+    return session->is_validation = true;
+}
+
 /* Returns the protocols to offer. */
 static unsigned select_context(struct tls_session *session, struct text name) {
     if (!session->acceptor->select)
@@ -56,7 +71,8 @@ enum alert server_begin(struct tls_session *session, struct text message, struct
         (keeps_offer && !session_keep_offer(session, hello)))
         return refuse(session, ALERT_INTERNAL_ERROR, "out of memory");
 
-    unsigned protocols = select_context(session, hello->server_name);
+    unsigned protocols =
+        select_validation(session, hello) ? 0 : select_context(session, hello->server_name);
     if (session->hold == HOLD_REFUSED || !session->context || !session->context->profile_count)
         return refuse(session, ALERT_UNRECOGNIZED_NAME, "handshakes for this name are rejected");
 
@@ -183,4 +199,8 @@ void tls_settle_hello(struct tls_session *session, bool is_welcome,
 
 bool tls_hello_is_settled(const struct tls_session *session) {
     return session->hold >= HOLD_ACCEPTED || session->is_started;
+}
+
+bool tls_is_validation(const struct tls_session *session) {
+    return session->is_validation;
 }

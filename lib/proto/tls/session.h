@@ -60,6 +60,7 @@ struct tls_session {
     uint64_t now;
 
     enum tls_status status;
+    bool is_validation;
     bool is_started; /* A server starts its provider only when it has read the hello. */
     bool close_sent;
     uint8_t named_protocol; /* Its place among the context's, from 1; zero for none. */

@@ -1,4 +1,4 @@
-/* P-256 keys, and what ACME has them sign. Keys, requests and certificates are in DER. */
+/* P-256 keys, and what ACME has them sign. Keys are in DER. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,8 +14,3 @@ MUST_USE bool signing_make_key(struct buffer *key);
 MUST_USE bool signing_public_point(struct text key, char point[2 * P256_SIZE]);
 /* ECDSA over SHA-256, as r and s. */
 MUST_USE bool signing_sign(struct text key, struct text message, char signature[2 * P256_SIZE]);
-
-/* `names` are DNS names with a space between each two. */
-MUST_USE bool signing_make_request(struct text key, struct text names, struct buffer *request);
-MUST_USE bool signing_make_self_signed(struct text key, struct text names, const char *common_name,
-                                       struct buffer *certificate);

@@ -135,6 +135,11 @@ struct tls_acceptor {
      * negotiated, so all of the context's policy applies. A NULL result refuses the handshake.
      */
     const struct tls_context *(*select)(void *user, struct text server_name, unsigned *protocols);
+    /*
+     * Optional: the context for a CA that validates the name by TLS-ALPN-01 (RFC 8737), or NULL.
+     * The session takes over the reference.
+     */
+    struct tls_context *(*find_validation)(void *user, struct text server_name);
     /* Optional: whether a handshake is to keep what its client offers, for tls_write_offer(). */
     bool (*keeps_offer)(void *user);
     struct tls_resumption
@@ -227,6 +232,9 @@ void tls_close(struct tls_session *session, struct buffer *wire);
 
 bool tls_is_established(const struct tls_session *session);
 enum tls_protocol tls_chosen_protocol(const struct tls_session *session);
+#define TLS_VALIDATION_PROTOCOL "acme-tls/1"
+/* Such a session has met none of a site's policy, so it must be closed once it is established. */
+bool tls_is_validation(const struct tls_session *session);
 /* Which of the context's `named_protocols` was chosen, or absent. */
 struct text tls_named_protocol(const struct tls_session *session);
 /* Why the session failed. The string lasts as long as its context. */

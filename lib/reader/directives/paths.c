@@ -2,11 +2,22 @@
 #include "reader/directives/values.h"
 
 /* A directive takes a path first if its name ends in one of these. */
-static const char *const endings[] = {"root",         "alias",          "access_log",
-                                      "_cache_path",  "_temp_path",     "_store",
-                                      "_user_file",   "_password_file", "_ca_file",
-                                      "acme_storage", "_certificate",   "_certificate_key",
-                                      "ssl_crl",      "quic_host_key",  "_ticket_key"};
+static const char *const endings[] = {"root",
+                                      "alias",
+                                      "access_log",
+                                      "_cache_path",
+                                      "_temp_path",
+                                      "_store",
+                                      "_user_file",
+                                      "_password_file",
+                                      "_ca_file",
+                                      "acme_storage",
+                                      "acme_dns_program",
+                                      "_certificate",
+                                      "_certificate_key",
+                                      "ssl_crl",
+                                      "quic_host_key",
+                                      "_ticket_key"};
 
 static bool takes_path(const char *name) {
     size_t length = strlen(name);

@@ -49,9 +49,14 @@ class _Authority:
 
 
 class Pebble(_Authority):
-    """Every name resolves to 127.0.0.1, and is validated on `http_port`."""
+    """Every name resolves to 127.0.0.1, and is validated on `http_port`.
 
-    def __init__(self, folder, free_port, ca, http_port, bad_nonces=25, **settings):
+    With `name_server`, names are looked up there instead.
+    """
+
+    def __init__(
+        self, folder, free_port, ca, http_port, bad_nonces=25, name_server=None, **settings
+    ):
         super().__init__(folder, free_port(), ca)
         self._log, self._processes = folder / "pebble.log", []
         dns, management, control = free_port(), free_port(), free_port()
@@ -73,7 +78,7 @@ class Pebble(_Authority):
             "pebble",
             "-strict",
             f"-config={folder}/pebble.json",
-            f"-dnsserver=127.0.0.1:{dns}",
+            f"-dnsserver={name_server or f'127.0.0.1:{dns}'}",
             PEBBLE_VA_NOSLEEP="1",
             PEBBLE_AUTHZREUSE="0",
             PEBBLE_WFE_NONCEREJECT=str(bad_nonces),

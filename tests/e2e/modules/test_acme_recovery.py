@@ -350,8 +350,11 @@ def test_a_reload_can_bring_the_first_automatic_certificate(start, mock):
 @pytest.mark.parametrize(
     "names, more, complaint",
     [
-        ("*.a.test", "", "without wildcards"),
-        ("127.0.0.1", "", "takes DNS names"),
+        ("*.a.test", "", "a wildcard needs DNS-01"),
+        ("a.*", "acme_dns_program p;", "takes DNS names"),
+        ("127.0.0.1", "acme_dns_program p;", "can't prove an address"),
+        ("a.test", "acme_challenge dns-01;", "a way to publish"),
+        ("a.test", "acme_dns_update 127.0.0.1 key !;", "secret in base64"),
         ("_", "", "takes DNS names"),
         (" ".join(f"n{n}.test" for n in range(101)), "", "100 names at most"),
         ("a.test", "acme_directory http://127.0.0.1/;", "not an https URL"),

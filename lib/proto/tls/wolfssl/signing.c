@@ -1,17 +1,13 @@
-/* Keys, signatures, certificate requests and self-signed certificates, by wolfCrypt. */
+/* Keys and signatures, by wolfCrypt. */
 #include "proto/tls/signing.h"
 
 #include "proto/tls/wolfssl/private.h"
-#include "proto/tls/x509/host.h"
 
 #include <wolfssl/wolfcrypt/asn_public.h>
 #include <wolfssl/wolfcrypt/ecc.h>
 
 enum {
-    /* For all of a key; and for all of a certificate but its names. */
-    KEY_ROOM = 256,
-    CERTIFICATE_ROOM = 1024,
-    SELF_SIGNED_DAYS = 365
+    KEY_ROOM = 256
 };
 
 struct signer {
@@ -98,57 +94,4 @@ bool signing_sign(struct text key, struct text message, char signature[2 * P256_
                                  &signer.key) == 0;
     signer_close(&signer);
     return made && split_signature(der, size, signature);
-}
-
-/* wolfCrypt takes the extension's value as it is to be written. */
-static bool set_names(Cert *fields, struct text names) {
-    struct buffer out = buffer_over(fields->altNames, sizeof fields->altNames);
-    x509_write_alt_names(names, &out);
-    fields->altNamesSz = (int)out.length;
-    return !out.failed;
-}
-
-static bool describe(Cert *fields, struct text names, struct text common_name) {
-    if (wc_InitCert(fields) != 0)
-        return false;
-    fields->sigType = CTC_SHA256wECDSA;
-    fields->daysValid = SELF_SIGNED_DAYS;
-    /* wolfCrypt can't write an empty subject. CAs ignore the organization. */
-    if (common_name.length < sizeof fields->subject.commonName)
-        memcpy(fields->subject.commonName, common_name.data, common_name.length);
-    else
-        memcpy(fields->subject.org, "libedge", sizeof "libedge");
-    return set_names(fields, names);
-}
-
-static bool make(struct text key, Cert *fields, bool is_request, struct buffer *out) {
-    struct signer signer;
-    word32 size = CERTIFICATE_ROOM + (word32)fields->altNamesSz;
-    byte *room = (byte *)buffer_reserve(out, size);
-    if (!room || !signer_open(&signer, key))
-        return false;
-    int length = is_request
-                     ? wc_MakeCertReq_ex(fields, room, size, ECC_TYPE, &signer.key)
-                     : wc_MakeCert_ex(fields, room, size, ECC_TYPE, &signer.key, &signer.random);
-    if (length > 0)
-        length = wc_SignCert_ex(fields->bodySz, fields->sigType, room, size, ECC_TYPE, &signer.key,
-                                &signer.random);
-    out->length += (size_t)MAX(length, 0);
-    signer_close(&signer);
-    return length > 0;
-}
-
-bool signing_make_request(struct text key, struct text names, struct buffer *request) {
-    Cert fields;
-    if (!describe(&fields, names, text_head(names, text_find(names, ' '))))
-        return false;
-    /* A request has only one version, and wolfCrypt would write a certificate's. */
-    fields.version = 0;
-    return make(key, &fields, true, request);
-}
-
-bool signing_make_self_signed(struct text key, struct text names, const char *common_name,
-                              struct buffer *certificate) {
-    Cert fields;
-    return describe(&fields, names, text_of(common_name)) && make(key, &fields, false, certificate);
 }

@@ -63,17 +63,3 @@ enum host_match x509_match_host(const struct x509 *certificate, struct text host
     return has_common_name_for(certificate, host, pattern_matches) ? HOST_IN_OTHER_TEXT
                                                                    : HOST_NOT_MATCHED;
 }
-
-void x509_write_alt_names(struct text names, struct buffer *out) {
-    size_t length = 0;
-    for (struct text rest = names; rest.length;) {
-        size_t name = text_split(&rest, ' ').length;
-        length += der_header_size(name) + name;
-    }
-    der_write_header(DER_SEQUENCE, length, out);
-    while (names.length) {
-        struct text name = text_split(&names, ' ');
-        der_write_header(NAME_DNS, name.length, out);
-        buffer_append(out, name);
-    }
-}

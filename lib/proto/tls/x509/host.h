@@ -13,5 +13,3 @@ enum host_match {
 /* `host` is a DNS name without its final dot, or an IP address. */
 enum host_match x509_match_host(const struct x509 *certificate, struct text host);
 bool x509_has_alt_name(const struct x509 *certificate, int tag);
-/* Writes the value of a subjectAltName, for DNS names with a space between each two. */
-void x509_write_alt_names(struct text names, struct buffer *out);

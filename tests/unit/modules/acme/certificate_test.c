@@ -4,6 +4,7 @@
 #include "modules/acme/certificate.h"
 #include "proto/tls/pem.h"
 #include "proto/tls/signing.h"
+#include "proto/tls/x509/writer.h"
 #include "server/server.h"
 #include "sites/sites.h"
 
@@ -11,7 +12,9 @@
 
 static struct buffer *self_signed(struct arena *arena, struct text names) {
     struct buffer *der = secret_buffer(arena, 32 * KIB);
-    assert_true(signing_make_self_signed(secret_new_key(arena), names, "test", der));
+    struct certificate_fields fields = {names, TEXT("test"), wall_seconds() - 1,
+                                        wall_seconds() + 999, .serial = {1}};
+    assert_true(x509_write_self_signed(&fields, secret_new_key(arena), der));
     return der;
 }
 
@@ -36,8 +39,8 @@ static void the_longest_list_of_names_fits(void **state) {
     assert_true(
         read_der(buffer_text(self_signed(&arena, buffer_text(names))), buffer_text(names), &leaf));
     assert_int_equal(leaf.covered, MOST_ACME_NAMES);
-    assert_true(signing_make_request(secret_new_key(&arena), buffer_text(names),
-                                     secret_buffer(&arena, 32 * KIB)));
+    assert_true(x509_write_request(buffer_text(names), secret_new_key(&arena),
+                                   secret_buffer(&arena, 32 * KIB)));
     arena_release(&arena);
 }
 

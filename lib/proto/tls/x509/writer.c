@@ -1,5 +1,5 @@
-/* Writing an X.509 certificate (RFC 5280, 4.1). */
-#include "modules/self_signed/self_signed.h"
+/* Writing an X.509 certificate (RFC 5280, 4.1), and a request for one (RFC 2986). */
+#include "proto/tls/x509/writer.h"
 
 #include "base/address.h"
 #include "http/date.h"
@@ -17,6 +17,7 @@
 #define ONLY_SIGNS TEXT("\x30\x0e\x06\x03\x55\x1d\x0f\x01\x01\xff\x04\x04\x03\x02\x07\x80")
 #define FOR_SERVERS \
     TEXT("\x30\x13\x06\x03\x55\x1d\x25\x04\x0c\x30\x0a\x06\x08\x2b\x06\x01\x05\x05\x07\x03\x01")
+#define OID_EXTENSION_REQUEST TEXT("\x2a\x86\x48\x86\xf7\x0d\x01\x09\x0e")
 #define OID_ALTERNATIVE_NAMES TEXT("\x55\x1d\x11")
 
 enum {
@@ -69,27 +70,29 @@ static void write_time(int64_t seconds, struct buffer *out) {
     wrap(is_short ? DER_UTC_TIME : DER_GENERALIZED_TIME, start, out);
 }
 
-static void write_alternative_names(const char *const *names, struct buffer *out) {
+static void write_alternative_names(struct text names, struct buffer *out) {
     size_t extension = out->length;
     write_element(DER_OID, OID_ALTERNATIVE_NAMES, out);
     size_t list = out->length;
-    for (struct address address; *names; names++) {
-        if (address_parse_ip(text_of(*names), &address))
+    for (struct address address; names.length;) {
+        struct text name = text_split(&names, ' ');
+        if (address_parse_ip(name, &address))
             write_element(NAME_IP, address_ip_bytes(&address), out);
         else
-            write_element(NAME_DNS, text_of(*names), out);
+            write_element(NAME_DNS, name, out);
     }
     wrap(DER_SEQUENCE, list, out);
     wrap(DER_OCTET_STRING, list, out);
     wrap(DER_SEQUENCE, extension, out);
 }
 
-static void write_extensions(const char *const *names, struct buffer *out) {
+static void write_extensions(const struct certificate_fields *fields, struct buffer *out) {
     size_t start = out->length;
     buffer_append(out, NOT_AN_AUTHORITY);
     buffer_append(out, ONLY_SIGNS);
     buffer_append(out, FOR_SERVERS);
-    write_alternative_names(names, out);
+    write_alternative_names(fields->names, out);
+    buffer_append(out, fields->extension.data ? fields->extension : TEXT(""));
     wrap(DER_SEQUENCE, start, out);
     wrap(DER_CONTEXT_CONSTRUCTED + 3, start, out);
 }
@@ -100,26 +103,21 @@ static void write_signed_part(const struct certificate_fields *fields, struct te
     buffer_append(out, VERSION_3);
     write_unsigned((struct text){fields->serial, sizeof fields->serial}, out);
     buffer_append(out, ECDSA_WITH_SHA256);
-    write_name(text_of(fields->names[0]), out);
+    write_name(fields->common_name, out);
     size_t validity = out->length;
     write_time(fields->start, out);
     write_time(fields->end, out);
     wrap(DER_SEQUENCE, validity, out);
-    write_name(text_of(fields->names[0]), out);
+    write_name(fields->common_name, out);
     buffer_append(out, P256_KEY_START);
     buffer_append(out, point);
-    write_extensions(fields->names, out);
+    write_extensions(fields, out);
     wrap(DER_SEQUENCE, start, out);
 }
 
-bool self_signed_write(const struct certificate_fields *fields, struct text key,
-                       struct buffer *out) {
-    char point[2 * P256_SIZE];
+/* Signs all that has been written since `start`, and wraps it up with the signature. */
+static bool sign(struct text key, size_t start, struct buffer *out) {
     char signature[2 * P256_SIZE];
-    if (!signing_public_point(key, point))
-        return false;
-    size_t start = out->length;
-    write_signed_part(fields, (struct text){point, sizeof point}, out);
     if (out->failed || !signing_sign(key, text_skip(buffer_text(out), start), signature))
         return false;
     buffer_append(out, ECDSA_WITH_SHA256);
@@ -132,4 +130,47 @@ bool self_signed_write(const struct certificate_fields *fields, struct text key,
     wrap(DER_BIT_STRING, bits, out);
     wrap(DER_SEQUENCE, start, out);
     return !out->failed;
+}
+
+bool x509_write_self_signed(const struct certificate_fields *fields, struct text key,
+                            struct buffer *out) {
+    char point[2 * P256_SIZE];
+    if (!signing_public_point(key, point))
+        return false;
+    size_t start = out->length;
+    write_signed_part(fields, (struct text){point, sizeof point}, out);
+    return sign(key, start, out);
+}
+
+/* Some CAs want a common name, which has to be one of the host names, whole. */
+static void write_request_subject(struct text names, struct buffer *out) {
+    for (struct address address; names.length;) {
+        struct text name = text_split(&names, ' ');
+        if (name.length <= LONGEST_COMMON_NAME && !address_parse_ip(name, &address)) {
+            write_name(name, out);
+            return;
+        }
+    }
+    write_element(DER_SEQUENCE, TEXT(""), out);
+}
+
+bool x509_write_request(struct text names, struct text key, struct buffer *out) {
+    char point[2 * P256_SIZE];
+    if (!signing_public_point(key, point))
+        return false;
+    size_t start = out->length;
+    write_element(DER_INTEGER, TEXT("\0"), out);
+    write_request_subject(names, out);
+    buffer_append(out, P256_KEY_START);
+    buffer_append(out, (struct text){point, sizeof point});
+    size_t attributes = out->length;
+    write_element(DER_OID, OID_EXTENSION_REQUEST, out);
+    size_t extensions = out->length;
+    write_alternative_names(names, out);
+    wrap(DER_SEQUENCE, extensions, out);
+    wrap(DER_SET, extensions, out);
+    wrap(DER_SEQUENCE, attributes, out);
+    wrap(DER_CONTEXT_CONSTRUCTED, attributes, out);
+    wrap(DER_SEQUENCE, start, out);
+    return sign(key, start, out);
 }
