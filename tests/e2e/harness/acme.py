@@ -139,7 +139,7 @@ class MockCa(_Authority):
     def __init__(self, folder, port, ca):
         super().__init__(folder, port, ca)
         self.calls, self.overrides, self.orders, self.accounts = [], {}, [], {}
-        self.days, self.window, self.issued = 90, None, []
+        self.days, self.window, self.issued, self.meta = 90, None, [], {}
         self._ca, own = ca, ca.issue("127.0.0.1", "ca.test")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(own.cert, own.key)
@@ -165,7 +165,8 @@ class MockCa(_Authority):
     def _dir(self, *_):
         steps = {"newNonce": "nonce", "newAccount": "register", "newOrder": "place"}
         steps |= {"renewalInfo": "info"} if self.window else {}
-        return 200, {name: f"{self.url}/{step}" for name, step in steps.items()}, {}
+        urls = {name: f"{self.url}/{step}" for name, step in steps.items()}
+        return 200, urls | {"meta": self.meta}, {}
 
     def _nonce(self, *_):
         return 200, b"", {}

@@ -11,7 +11,7 @@ import pytest
 from cryptography import x509
 
 from harness import BUILD, wait_until
-from harness.acme import Pebble, names_of, served_certificate
+from harness.acme import MockCa, Pebble, names_of, served_certificate
 from harness.applications import running
 from harness.settings import TIMEOUT
 
@@ -116,22 +116,25 @@ def test_a_validation_carries_no_request(edge, pebble, endpoint, free_port):
 
 
 @pytest.mark.parametrize("listeners", ["@listeners@", ONLY_TLS])
-def test_a_certificate_for_an_address_with_a_profile(edge, pebble, endpoint, listeners):
-    days = {"default": 90, "brief": 6}
-    profiles = {name: {"validityPeriod": count * 86400} for name, count in days.items()}
-    authority = pebble(profiles=profiles)
-    site = f"{listeners} server_name 127.0.0.1 a.test; acme_profile brief;"
+def test_a_certificate_for_an_address(edge, pebble, endpoint, listeners):
+    authority = pebble()
+    site = f"{listeners} server_name 127.0.0.1 a.test;"
     await_certificate(start(edge, authority, site))
     leaf = served_certificate(endpoint, "127.0.0.1")
     names = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     assert names.get_values_for_type(x509.IPAddress) == [ipaddress.ip_address("127.0.0.1")]
-    assert (leaf.not_valid_after_utc - leaf.not_valid_before_utc).days in (5, 6)
     assert leaf == authority.stored("127.0.0.1")
 
 
-def test_a_profile_that_the_ca_lacks_is_named(edge, pebble):
-    server = start(edge, pebble(), "@listeners@ server_name a.test; acme_profile gold;")
-    server.wait_for_log('the CA offers no profile "gold"')
+def test_a_profile_is_ordered_only_if_the_ca_lists_it(edge, folder, free_port, ca):
+    """This uses the mock, since Debian's Pebble is older than profiles."""
+    with contextlib.closing(MockCa(folder, free_port(), ca)) as mock:
+        mock.meta = {"profiles": {"brief": "Six days"}}
+        server = start(edge, mock, "@listeners@ server_name a.test; acme_profile gold;")
+        server.wait_for_log('the CA offers no profile "gold"')
+        server.stop()
+        await_certificate(start(edge, mock, "@listeners@ server_name a.test; acme_profile brief;"))
+        assert [order["profile"] for order in mock.payloads("place")] == ["brief"]
 
 
 def test_knot_and_pebble_issue_a_wildcard(edge, pebble, knot, endpoint):
