@@ -126,11 +126,13 @@ libedge_shared = shared_library(
   kwargs: contents,
 )
 
+# Brotli's pkg-config file forgets libm, and in a static link ours comes too early to serve it.
+for_brotli = features['brotli'] and is_elf ? ['-Wl,-u,log2'] : []
 import('pkgconfig').generate(
   libedge_shared,
   name: 'libedge',
   filebase: 'libedge',
-  libraries_private: lib_deps,
+  libraries_private: for_brotli + lib_deps,
   description: 'An embeddable web server and reverse proxy',
 )
 

@@ -16,7 +16,7 @@
 /* These belong to the whole process, as its ID does. */
 static int writing_end = -1;
 static FILE *reading_end;
-static bool was_started_by_upgrade, has_successor;
+static bool was_started_by_upgrade, has_taken_over, has_successor;
 static pthread_t reader;
 static bool has_reader;
 static atomic_bool has_heard_all;
@@ -30,6 +30,10 @@ static bool must_stay(void) {
 void first_process_inherit(int descriptor) {
     was_started_by_upgrade = true;
     writing_end = descriptor;
+}
+
+void first_process_note_takeover(void) {
+    has_taken_over = true;
 }
 
 void first_process_leave(void) {
@@ -77,7 +81,7 @@ void first_process_follow(pid_t successor) {
 }
 
 int first_process_finish(int status) {
-    if (!has_successor && !reading_end && writing_end >= 0)
+    if (has_taken_over && !has_successor && writing_end >= 0)
         dprintf(writing_end, "status %d\n", status);
     if (!has_successor || !reading_end)
         return status;

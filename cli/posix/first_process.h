@@ -13,6 +13,8 @@ int first_process_pipe(void);
 /* For a process that an upgrade has started. `descriptor` may be negative. */
 void first_process_inherit(int descriptor);
 
+/* Until this is called, the process's outcome isn't the service's, since the old server goes on. */
+void first_process_note_takeover(void);
 /* For the child that serves under a root parent, which must have no say in where signals go. */
 void first_process_leave(void);
 

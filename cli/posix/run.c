@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include "host_checks.h"
+#include "posix/first_process.h"
 #include "posix/pid_file.h"
 #include "posix/service.h"
 #include "posix/signals.h"
@@ -25,6 +26,7 @@ static bool check_pid_error(struct config *config, int result) {
 /* The old server writes the pid, and tells systemd of this process. */
 static void inherit_pid(struct service *service, const struct inheritance *inheritance) {
     tell_predecessor("");
+    first_process_note_takeover();
     service->pid_file = inheritance->pid_file;
     service->control = inheritance->control;
     if (service->pid_file >= 0)

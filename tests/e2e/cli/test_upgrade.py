@@ -263,6 +263,8 @@ def test_a_containers_first_process_stays_and_passes_signals_on(service, ending,
     (first,) = children(server.pid)
     for _ in range(3):
         service.must("-s", "upgrade")
+    service.write_config("retrun 200;")
+    assert service.ask("-s", "upgrade").returncode == 1
     wait_until(lambda: len(list(filter(is_alive, children(first)))) == 1)
     service.write_config("return 200 new;")
     os.kill(first, signal.SIGHUP)
