@@ -75,9 +75,9 @@ static unsigned char *add_note(struct msghdr *message, struct envelope *envelope
     memset(note, 0, CMSG_SPACE(size));
     note->cmsg_level = level;
     note->cmsg_type = type;
-    note->cmsg_len = CMSG_LEN(size);
+    note->cmsg_len = (socklen_t)CMSG_LEN(size);
     message->msg_control = envelope->notes;
-    message->msg_controllen += CMSG_SPACE(size);
+    message->msg_controllen += (socklen_t)CMSG_SPACE(size);
     return CMSG_DATA(note);
 }
 

@@ -75,7 +75,8 @@ static ptrdiff_t send_memory(int socket, const struct slice *slices, size_t coun
     int flags = MSG_NOSIGNAL | (used < count || batch->end_follows ? MORE_FOLLOWS : 0);
     if (used == 1)
         return send(socket, slices->data, slices->length, flags);
-    return sendmsg(socket, &(struct msghdr){.msg_iov = vectors, .msg_iovlen = used}, flags);
+    return sendmsg(socket, &(struct msghdr){.msg_iov = vectors, .msg_iovlen = (uint16_t)used},
+                   flags);
 }
 
 static ptrdiff_t send_batch(int socket, const struct slice *slices, size_t count,

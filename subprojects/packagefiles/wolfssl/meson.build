@@ -43,6 +43,8 @@ elif host_machine.cpu_family() == 'aarch64'
   ending = host_machine.system() == 'darwin' ? '_c.c' : '.S'
   if host_machine.system() == 'darwin'
     public_args += '-DWOLFSSL_ARMASM_INLINE'
+  else
+    private_args += '-march=armv8-a+crypto'
   endif
   foreach name : [
     'aes-asm', 'chacha-asm', 'curve25519', 'mlkem-asm', 'poly1305-asm', 'sha256-asm', 'sha3-asm',
@@ -50,7 +52,6 @@ elif host_machine.cpu_family() == 'aarch64'
   ]
     crypto += 'port/arm/armv8-' + name + ending
   endforeach
-  private_args += '-march=armv8-a+crypto'
 else
   crypto += ['sp_c32.c', 'sp_c64.c']
 endif
