@@ -92,7 +92,12 @@ static uint64_t close_deadline(const struct h3_connection *connection) {
     if (is_draining(connection) && quic_has_sent_all(&session->quic))
         return MAX(connection->active_at + LINGER_MS * MILLISECOND,
                    connection->connection.listener->grace_end);
-    return session->unfinished ? NEVER : MAX(connection->idle_end, connection->settles_at);
+    if (session->unfinished)
+        return NEVER;
+    uint64_t deadline = MAX(connection->idle_end, connection->settles_at);
+    /* GOAWAY tells a client which requests are safe to repeat, so the close waits for it. */
+    bool owes_goaway = session->draining && session->control.quic.unsent;
+    return owes_goaway ? deadline + LINGER_MS * MILLISECOND : deadline;
 }
 
 static bool is_overdue(const struct h3_connection *connection) {
