@@ -1,5 +1,7 @@
 #!/usr/bin/env escript
 %% A TLS client or server on Erlang's own library. Arguments: client|server PORT CA CERT KEY
+%%! +S 1 +sbwt none +sbwtdcpu none +sbwtdio none
+%% Those flags keep idle schedulers from spinning, which on a busy machine takes seconds.
 
 main([Role, Port, Authority, Certificate, Key]) ->
     {ok, _} = application:ensure_all_started(ssl),
