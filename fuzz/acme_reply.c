@@ -36,7 +36,8 @@ void fuzz(struct text input) {
         items[i] =
             (struct field){text_of(names[i]), take_part(&input), field_identify(text_of(names[i]))};
     for (enum reply_kind kind = REPLY_PLAIN; kind <= REPLY_RENEWAL_INFO; kind++)
-        try_kind(kind, &(struct reply_source){&response, input, 1700000000});
+        try_kind(kind,
+                 &(struct reply_source){.response = &response, .body = input, .now = 1700000000});
     struct leaf leaf;
     if (leaf_read(input, TEXT("a.test b.test"), &memory_system, &leaf))
         INSIST(leaf.covered <= 2);

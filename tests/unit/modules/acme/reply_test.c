@@ -30,8 +30,9 @@ static bool parse(struct parsed *parsed, enum reply_kind kind, int status, struc
                   struct text body) {
     struct response response = {.status = status, .fields = {&field, 1, 1}};
     arena_init(&parsed->arena, &memory_system, SIZE_MAX);
-    return reply_parse(kind, &(struct reply_source){&response, body, NOW}, &parsed->arena,
-                       &parsed->reply, &parsed->problem);
+    return reply_parse(kind,
+                       &(struct reply_source){.response = &response, .body = body, .now = NOW},
+                       &parsed->arena, &parsed->reply, &parsed->problem);
 }
 
 static bool parse_body(struct parsed *parsed, enum reply_kind kind, struct text body) {
