@@ -12,6 +12,7 @@ targets = {
   'preread': [],
   'proxy_protocol': [],
   'regex': [],
+  'resp': [],
   'uri': [],
   'websocket': [],
 }

@@ -12,6 +12,7 @@ from . import budgets, content, fairness, footprint, measure, overheads, report,
 from .budgets import BUDGETS, Budget
 from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
+from .fleet import FLEET_ROWS
 from .footprint import FOOTPRINTS, Footprint
 from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted, describe_peers
 from .machine import SOURCE, BenchError, Machine, describe, prepare
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
     known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, *CACHE_BUDGETS, SHARING]
-    known += [*HOSTED, *GAME_BUDGETS]
+    known += [*HOSTED, *GAME_BUDGETS, *FLEET_ROWS]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {

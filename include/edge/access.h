@@ -132,6 +132,7 @@ typedef struct edge_zone_options {
     int64_t period_ms;      /* Default 1 s. */
     int64_t keys;           /* How many it remembers. Default: the server's `tracked_clients`. */
     edge_switch for_relays; /* Only relays use it, and `key` has their variables. Default off. */
+    edge_switch sync;       /* Its limits hold across the fleet; see fleet.h. Default off. */
 } edge_zone_options;
 
 #define EDGE_ZONE(...) EDGE_OPTIONS(edge_zone_options, __VA_ARGS__)

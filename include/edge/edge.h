@@ -18,6 +18,7 @@
 #include "fetch.h"
 #include "files.h"
 #include "filters.h"
+#include "fleet.h"
 #include "geo.h"
 #include "grpc.h"
 #include "handler.h"

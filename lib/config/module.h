@@ -8,15 +8,18 @@
 #include "edge_features.h"
 
 struct account;
+struct address;
 struct compiler;
 struct edge_event;
 struct edge_message;
 struct exchange;
 struct report;
 struct scope;
+struct server_overrides;
 struct services;
 struct site;
 struct snapshot;
+struct tls_resumption;
 struct tunnel_watcher;
 struct upstream;
 struct variable;
@@ -28,6 +31,16 @@ struct module_context {
     struct metrics *metrics;
     size_t tracked_clients;
     uint64_t seed; /* Random, for tables whose keys clients choose. */
+    struct server_overrides *overrides;
+    /* Read it in `commit`. It points at NULL until some configuration has a TLS listener. */
+    struct tls_resumption *const *resumption;
+};
+
+/* What the host has done to an upstream's server. */
+enum server_change {
+    SERVER_CHANGE_JOIN,
+    SERVER_CHANGE_ENABLE,
+    SERVER_CHANGE_DRAIN
 };
 
 /* Takes what a module opens as root for a server that will run as another user. */
@@ -93,6 +106,10 @@ struct module {
     void (*reopen_files)(void *server);
     /* For edge_log_replace(). Zero or a negated errno value; -ENOENT if it has no such file. */
     int (*replace_file)(void *server, const char *path, int descriptor);
+
+    /* On any thread, with the running snapshot. It must not wait. */
+    void (*note_server_change)(const struct snapshot *snapshot, const struct upstream *upstream,
+                               const struct address *address, enum server_change change);
 
     /* On any thread, and perhaps before `start`. Returns an EDGE_* code, and a static `why`. */
     int (*publish)(void *server, const struct publish_call *call, const char **why);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/duration.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -56,3 +57,29 @@ enum limit_table_hold {
 MUST_USE enum limit_table_hold limit_table_hold(struct limit_table *table, uint64_t key,
                                                 uint64_t most);
 void limit_table_release(struct limit_table *table, uint64_t key);
+
+/*
+ * Rate buckets or counts that other servers have too. The table decides as any other does, and
+ * notes which keys are used. One thread collects those, and later says what the others have used.
+ */
+MUST_USE struct limit_table *limit_table_new_shared(const struct memory *memory, size_t capacity,
+                                                    uint64_t seed, bool is_for_rates);
+
+struct limit_report {
+    uint64_t id;     /* Stands for the key, and is the same on every server. */
+    uint64_t amount; /* The time that the turns since the last report take up, or else the count. */
+    uint64_t age;    /* Of the first such turn. */
+    /* For limit_table_learn(): how long until the shared bucket is full, or the others' count. */
+    uint64_t answer;
+};
+
+/* A count that isn't zero is reported at least this often. */
+#define LIMIT_REPORT_INTERVAL (2 * SECOND)
+
+/* Begins a round, in which each key is collected once at most. */
+void limit_table_begin_round(struct limit_table *table);
+/* Returns how many reports it made. Fewer than `most` means that the round is complete. */
+size_t limit_table_collect(struct limit_table *table, uint64_t now, struct limit_report *reports,
+                           size_t most);
+void limit_table_learn(struct limit_table *table, uint64_t now, const struct limit_report *reports,
+                       size_t count);

@@ -30,6 +30,7 @@ const char *const series_label_names[SERIES_KINDS][2] = {
     [SERIES_LOG] = {"path"},
     [SERIES_CERTIFICATE] = {"name"},
     [SERIES_CACHE] = {"cache"},
+    [SERIES_FLEET] = {"fleet"},
 };
 
 static const struct dimension version = {"version", {PROJECT_VERSION}};
@@ -160,5 +161,12 @@ const struct family metric_families[] = {
     {"edge_cache_disk_errors_total", EDGE_METRIC_COUNTER,
      "Files that were damaged, or couldn't be read or written.", .first = CACHE_DISK_ERRORS,
      OF(CACHE)},
+    {"edge_fleet_connected", EDGE_METRIC_GAUGE, "One while the fleet's store answers.",
+     .first = FLEET_CONNECTED, OF(FLEET)},
+    {"edge_fleet_instances", EDGE_METRIC_GAUGE,
+     "Instances that the store has heard from in the last five seconds.", .first = FLEET_INSTANCES,
+     OF(FLEET)},
+    {"edge_fleet_failures_total", EDGE_METRIC_COUNTER, "Failed attempts to use the store.",
+     .first = FLEET_FAILURES, OF(FLEET)},
 };
 const size_t metric_family_count = COUNT_OF(metric_families);

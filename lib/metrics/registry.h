@@ -19,6 +19,7 @@ enum series_kind {
     SERIES_LOG,
     SERIES_CERTIFICATE,
     SERIES_CACHE,
+    SERIES_FLEET,
     SERIES_KINDS,
 };
 
@@ -70,6 +71,10 @@ enum {
     CACHE_ENTRIES = CACHE_COUNTS,
     CACHE_BYTES, /* In memory, and then on disk. */
     CACHE_LIMIT_BYTES = CACHE_BYTES + 2,
+
+    FLEET_CONNECTED = 0,
+    FLEET_INSTANCES,
+    FLEET_FAILURES,
 };
 
 /* Adds values that are kept elsewhere to a series. It runs on any thread, under the lock. */

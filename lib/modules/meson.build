@@ -1,9 +1,10 @@
 # The table of modules, each with those that it needs. Their guards, filters and other actions run
 # in this order. A module's calls.c is in every build, so that a call for one that is left out
-# fails with a message. ACME is first because it holds a snapshot, which must be released before
-# the modules that the snapshot uses are stopped.
+# fails with a message. ACME and the fleet are first because each holds a snapshot, which must be
+# released before the modules that the snapshot uses are stopped. ACME's thread calls the fleet.
 module_table = [
   ['acme'],
+  ['fleet'],
   ['tracing'],
   ['geo'],
   ['split_clients'],

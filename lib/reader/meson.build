@@ -14,6 +14,7 @@ lib_sources += files(
   'directives/content.c',
   'directives/error_pages.c',
   'directives/files.c',
+  'directives/fleet.c',
   'directives/host.c',
   'directives/http.c',
   'directives/listen.c',

@@ -113,6 +113,8 @@ static bool provide_client_tables(struct runtime *runtime, const struct snapshot
         return true;
     context->log = &shared->log;
     context->metrics = shared->metrics;
+    context->overrides = shared->overrides;
+    context->resumption = &shared->resumption;
     context->tracked_clients = (size_t)snapshot->root.settings.server->tracked_clients;
     if (io->backend->random(io, &context->seed, sizeof context->seed))
         shared->connections_by_address =

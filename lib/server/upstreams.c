@@ -32,6 +32,16 @@ static const struct upstream *find_upstream(const struct snapshot *snapshot, str
     return found;
 }
 
+static void tell_modules(const struct snapshot *snapshot, const struct upstream *upstream,
+                         const struct address *address, const struct change *change) {
+    enum server_change kind = change->options.size                       ? SERVER_CHANGE_JOIN
+                              : change->membership == MEMBERSHIP_DRAINED ? SERVER_CHANGE_DRAIN
+                                                                         : SERVER_CHANGE_ENABLE;
+    FOR_EACH_MODULE (module, id, built_modules)
+        if (module->note_server_change && change->membership != MEMBERSHIP_REMOVED)
+            module->note_server_change(snapshot, upstream, address, kind);
+}
+
 static bool apply(struct runtime *runtime, const struct change *change, struct problem *problem) {
     const struct upstream *upstream = find_upstream(runtime->snapshot, text_of(change->upstream));
     struct address address;
@@ -39,8 +49,11 @@ static bool apply(struct runtime *runtime, const struct change *change, struct p
         return problem_set(problem, NO_SUCH_UPSTREAM);
     if (!address_parse(text_of(change->address), &address) || !address.port)
         return problem_set(problem, NO_ADDRESS);
-    return server_overrides_change(&runtime->overrides, upstream, &address, change->membership,
-                                   change->options.size ? &change->options : NULL, problem);
+    if (!server_overrides_change(&runtime->overrides, upstream, &address, change->membership,
+                                 change->options.size ? &change->options : NULL, problem))
+        return false;
+    tell_modules(runtime->snapshot, upstream, &address, change);
+    return true;
 }
 
 /* If the change is already known to be wrong, `problem` says why. */

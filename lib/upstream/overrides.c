@@ -95,3 +95,17 @@ bool server_overrides_change(struct server_overrides *overrides, const struct up
     mutex_unlock(&overrides->lock);
     return changed;
 }
+
+bool server_overrides_set_drained(struct server_overrides *overrides,
+                                  const struct upstream *upstream, const struct address *address,
+                                  bool is_drained) {
+    struct problem problem;
+    mutex_lock(&overrides->lock);
+    const struct server_override *entry = find(overrides, upstream->identity, address);
+    enum membership present = entry ? entry->membership : MEMBERSHIP_ACTIVE;
+    enum membership wanted = is_drained ? MEMBERSHIP_DRAINED : MEMBERSHIP_ACTIVE;
+    bool changed = present != wanted && present != MEMBERSHIP_REMOVED &&
+                   change(overrides, upstream, address, wanted, NULL, &problem);
+    mutex_unlock(&overrides->lock);
+    return changed;
+}

@@ -44,3 +44,7 @@ MUST_USE bool server_overrides_change(struct server_overrides *overrides,
                                       const struct address *address, enum membership membership,
                                       const edge_upstream_server_options *options,
                                       struct problem *problem);
+/* Drains or enables a server, and says whether that changed it. A removed server stays removed. */
+bool server_overrides_set_drained(struct server_overrides *overrides,
+                                  const struct upstream *upstream, const struct address *address,
+                                  bool is_drained);

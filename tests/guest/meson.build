@@ -2,6 +2,7 @@
 foreach name : [
   'config',
   'driving',
+  'fleet',
   'games',
   'handover',
   'manners',

@@ -1,6 +1,8 @@
 /* An order's authorizations: answering their challenges, and saying why they fail. */
 #include "modules/acme/order.h"
 
+#include "modules/acme/sharing.h"
+
 struct unanswered {
     VECTOR(struct text) urls; /* The challenges' URLs. */
 };
@@ -63,14 +65,17 @@ static struct text find_own_name(const struct renewal *renewal, struct text iden
 static bool publish_answer(struct order *order, struct text answer) {
     struct renewal *renewal = order->renewal;
     struct challenges *challenges = &renewal->certificate->challenges;
-    if (renewal->spec.challenge == EDGE_ACME_HTTP)
+    if (renewal->spec.challenge == EDGE_ACME_HTTP) {
+        sharing_add_answer(renewal, TEXT(""), answer);
         return challenges_add(challenges, answer) || problem_out_of_memory(&renewal->problem);
+    }
     struct text name = find_own_name(renewal, renewal->other.reply.identifier);
     if (!name.data)
         return problem_set(&renewal->problem, "the CA asks about a name that wasn't ordered");
-    return renewal->spec.challenge == EDGE_ACME_DNS
-               ? dns_records_publish(order, name, answer)
-               : challenges_add_validation(challenges, name, answer, &renewal->problem);
+    if (renewal->spec.challenge == EDGE_ACME_DNS)
+        return dns_records_publish(order, name, answer);
+    sharing_add_answer(renewal, name, answer);
+    return challenges_add_validation(challenges, name, answer, &renewal->problem);
 }
 
 static bool publish(struct order *order, struct unanswered *unanswered) {
@@ -118,9 +123,11 @@ bool authorizations_check(struct order *order) {
 bool authorizations_answer(struct order *order) {
     struct unanswered unanswered = {0};
     order->is_answered = true;
+    buffer_clear(&order->renewal->answers);
     /* The tokens are stored before the CA hears of them, so that a restart goes on serving them. */
     if (!read_all(order, &unanswered) || !order_save(order))
         return false;
+    sharing_post_answers(order->renewal);
     if (order->records.count &&
         !fetcher_pause(&order->renewal->fetcher, order->renewal->spec.dns_delay))
         return false;

@@ -118,12 +118,21 @@ static bool serve_placeholder(struct acme_certificate *certificate, struct text 
     return served;
 }
 
+static bool init_challenges(struct acme_certificate *certificate, const struct memory *memory) {
+    if (!challenges_init(&certificate->challenges, memory))
+        return false;
+    if (challenges_init(&certificate->fleet_challenges, memory))
+        return true;
+    challenges_release(&certificate->challenges);
+    return false;
+}
+
 struct acme_certificate *certificate_new(const struct memory *memory, const struct acme_spec *spec,
                                          struct text storage, int provided_folder,
                                          struct problem *problem) {
     struct acme_certificate *certificate =
         memory_zalloc(memory, sizeof *certificate + storage.length + 1);
-    if (!certificate || !challenges_init(&certificate->challenges, memory)) {
+    if (!certificate || !init_challenges(certificate, memory)) {
         memory_free(memory, certificate);
         problem_out_of_memory(problem);
         return NULL;
@@ -152,6 +161,7 @@ void certificate_release(void *object) {
     if (atomic_fetch_sub(&certificate->references, 1) > 1)
         return;
     challenges_release(&certificate->challenges);
+    challenges_release(&certificate->fleet_challenges);
     tls_slot_free(certificate->slot);
     if (certificate->folder >= 0)
         file_close(certificate->folder);

@@ -60,6 +60,8 @@ struct acme_certificate {
     struct tls_slot *slot;
     _Atomic uint64_t expiry; /* In Unix time; zero for a placeholder. */
     struct challenges challenges;
+    struct challenges fleet_challenges; /* Those of another instance's order. */
+    uint64_t fleet_notice_hash; /* What they were made from. Only the fleet's thread uses it. */
     int folder; /* The storage's descriptor if the user can't open its path; else negative. */
 
     /* Once a snapshot with the certificate is committed, only the ACME thread uses these. */
@@ -68,9 +70,17 @@ struct acme_certificate {
     uint64_t spec_digest; /* As of the last renewal. */
     struct backoff backoff;
     struct renewal_info renewal_info;
+    /* Since when an attempt has waited for the fleet's lease, and for its store. Or zero. */
+    uint64_t waiting_since, cut_off_since;
 
     char storage[]; /* The path, with the default filled in. */
 };
+
+/* Index 0 is the certificate's own order's, and index 1 the fleet's. */
+static inline struct challenges *certificate_challenges(struct acme_certificate *certificate,
+                                                        size_t index) {
+    return index ? &certificate->fleet_challenges : &certificate->challenges;
+}
 
 /* The result serves the stored certificate with the most of the names, or else a placeholder. */
 MUST_USE struct acme_certificate *certificate_new(const struct memory *memory,

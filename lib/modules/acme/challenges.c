@@ -63,14 +63,16 @@ static struct text copy_answer(const struct snapshot *snapshot, struct text toke
                                struct arena *arena) {
     const struct acme_specs *specs = acme_specs_of(snapshot);
     struct text answer = TEXT("");
-    for (size_t i = 0; i < specs->all.count && answer.data && !answer.length; i++) {
-        struct acme_certificate *certificate = specs->all.items[i]->certificate;
-        if (!certificate || !certificate->challenges.has_answers)
+    for (size_t i = 0; i < 2 * (size_t)specs->all.count && answer.data && !answer.length; i++) {
+        struct acme_certificate *certificate = specs->all.items[i / 2]->certificate;
+        struct challenges *challenges =
+            certificate ? certificate_challenges(certificate, i % 2) : NULL;
+        if (!challenges || !challenges->has_answers)
             continue;
-        mutex_lock(&certificate->challenges.lock);
-        answer = find_answer(&certificate->challenges, token);
+        mutex_lock(&challenges->lock);
+        answer = find_answer(challenges, token);
         answer = answer.length ? arena_copy(arena, answer) : answer;
-        mutex_unlock(&certificate->challenges.lock);
+        mutex_unlock(&challenges->lock);
     }
     return answer;
 }

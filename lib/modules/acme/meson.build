@@ -18,6 +18,7 @@ lib_sources += files(
   'renewal_time.c',
   'reply.c',
   'service.c',
+  'sharing.c',
   'storage.c',
   'times.c',
   'tls_challenge.c',

@@ -1,9 +1,13 @@
 /* A renewal's steps: read the storage, make an attempt if one is due, and set the next check. */
 #include "modules/acme/renewal.h"
 
+#include "modules/acme/sharing.h"
+
 /* This has room for a reply's head and body, and the texts that are copied from it. */
 #define REPLY_ROOM (2 * MIB)
 #define LONGEST_NONCE KIB
+/* While it waits after a failure, an instance of a fleet looks this often for another's success. */
+#define FLEET_CHECK_INTERVAL (10 * SECOND)
 
 static bool copy_servers(struct renewal *renewal) {
     const char *const *servers = renewal->spec.resolver.servers;
@@ -48,6 +52,7 @@ bool renewal_begin(struct renewal *renewal, const struct module_context *context
         .spec = *spec,
         .certificate = certificate_retain(spec->certificate),
         .fetcher = fetcher,
+        .answers = buffer_growing(NULL, 0, memory, 2 * MOST_ANSWER_BYTES),
         .nonce = buffer_growing(NULL, 0, memory, LONGEST_NONCE),
         .payload = buffer_growing(NULL, 0, memory, LARGEST_REQUEST),
     };
@@ -67,6 +72,7 @@ void renewal_end(struct renewal *renewal) {
     storage_close(&renewal->storage);
     if (renewal->fetcher.tls)
         tls_context_free(renewal->fetcher.tls);
+    buffer_release(&renewal->answers);
     buffer_release(&renewal->nonce);
     buffer_release(&renewal->payload);
     arena_release(&renewal->directory.arena);
@@ -113,11 +119,13 @@ static void read_stored(struct renewal *renewal) {
 
 /* The storage is checked during a wait too, since another server may obtain the certificate. */
 static uint64_t end_of_wait(const struct renewal *renewal) {
-    return MIN(renewal->certificate->backoff.until,
-               renewal->loop->now + renewal->spec.check_interval);
+    uint64_t interval =
+        MIN(renewal->spec.check_interval, renewal->fleet ? FLEET_CHECK_INTERVAL : NEVER);
+    return MIN(renewal->certificate->backoff.until, renewal->loop->now + interval);
 }
 
-static void attempt(struct renewal *renewal) {
+/* Returns whether a certificate was obtained. */
+static bool attempt(struct renewal *renewal) {
     struct loop *loop = renewal->loop;
     renewal->fetcher.deadline =
         loop->now + renewal->spec.order_timeout +
@@ -127,7 +135,7 @@ static void attempt(struct renewal *renewal) {
     bool obtained = storage_open(&renewal->storage, FOLDER_WRITING) && account_open(renewal) &&
                     order_obtain(renewal);
     if (!obtained && atomic_load(renewal->fetcher.interrupted))
-        return;
+        return false;
     loop_update_time(loop);
     metrics_add(renewal->metrics,
                 obtained ? COUNTER_CERTIFICATES_OBTAINED : COUNTER_CERTIFICATES_FAILED, 1);
@@ -137,19 +145,41 @@ static void attempt(struct renewal *renewal) {
         backoff_fail(renewal);
     /* The CA is asked for a new certificate's renewal window straight away. */
     renewal->certificate->next_check = obtained ? 0 : end_of_wait(renewal);
+    return obtained;
+}
+
+static void read_stored_and_shared(struct renewal *renewal) {
+    storage_close(&renewal->storage);
+    read_stored(renewal);
+    sharing_swap_certificate(renewal);
+}
+
+/* The lease's last holder may have finished just before we got it. Ours ends once all can read. */
+static void attempt_in_turn(struct renewal *renewal) {
+    int64_t known_end = renewal->stored.not_after;
+    if (!sharing_take_turn(renewal))
+        return;
+    if (renewal->fleet)
+        read_stored_and_shared(renewal);
+    bool is_needed = renewal->stored.not_after <= known_end;
+    bool obtained = is_needed && attempt(renewal);
+    if (obtained && renewal->fleet)
+        read_stored_and_shared(renewal);
+    sharing_end_turn(renewal, is_needed && !obtained);
 }
 
 void renewal_run(struct renewal *renewal) {
     struct acme_certificate *certificate = renewal->certificate;
     const struct loop *loop = renewal->loop;
-    read_stored(renewal);
+    read_stored_and_shared(renewal);
     uint64_t spare = time_until_renewal(renewal);
     if (spare) {
         certificate->backoff.successes = 0;
+        certificate->waiting_since = certificate->cut_off_since = 0;
         certificate->next_check = loop->now + spare;
     } else if (loop->now < certificate->backoff.until) {
         certificate->next_check = end_of_wait(renewal);
     } else {
-        attempt(renewal);
+        attempt_in_turn(renewal);
     }
 }

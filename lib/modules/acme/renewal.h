@@ -29,6 +29,8 @@ struct renewal {
     struct acme_spec spec; /* A copy, so that no snapshot is held. */
     struct acme_certificate *certificate;
     struct problem problem;
+    struct fleet *fleet;   /* NULL outside a fleet. */
+    struct buffer answers; /* The challenges' answers that the fleet is yet to be told of. */
 
     struct storage storage;
     struct text stored_pem; /* The certificate's file; absent if that is unusable. */

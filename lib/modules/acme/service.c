@@ -1,7 +1,8 @@
 /* Attaching certificates to snapshots, and the thread that renews each when it is due. */
 
 #include "io/backends.h"
-#include "modules/acme/renewal.h"
+#include "modules/acme/sharing.h"
+#include "modules/fleet/exported.h"
 
 #define LONGEST_PATH (4 * KIB)
 
@@ -12,6 +13,8 @@ struct acme {
     bool has_loop;
     struct thread thread;
     bool is_started;
+    struct fleet *fleet; /* NULL until some snapshot has had one. */
+    struct fleet_listener listener;
 
     struct mutex lock;
     struct snapshot *snapshot; /* The committed snapshot. The thread reads it under the lock. */
@@ -21,6 +24,7 @@ struct acme {
     bool was_reloaded; /* Since the thread last looked. */
     bool is_paused;    /* A successor answers the challenges, and so has to do the ordering. */
     bool must_stop;
+    bool must_check_all; /* The fleet's store may lack our certificates, or have new ones. */
 };
 
 /* The default storage depends on the user, so it is found here, before root is given up. */
@@ -44,6 +48,10 @@ static void stop(void *state) {
     struct acme *acme = state;
     if (!acme->context)
         return;
+#if HAS_MODULE_FLEET
+    if (acme->fleet)
+        fleet_listen(acme->fleet, NULL);
+#endif
     if (acme->is_started) {
         mutex_lock(&acme->lock);
         acme->must_stop = true;
@@ -79,6 +87,11 @@ static void review_waits(const struct snapshot *snapshot) {
     }
 }
 
+static void check_all(const struct snapshot *snapshot) {
+    VECTOR_FOR_EACH (struct acme_spec *const, spec, &acme_specs_of(snapshot)->all)
+        (*spec)->certificate->next_check = 0;
+}
+
 static const struct acme_spec *find_earliest(const struct snapshot *snapshot) {
     const struct acme_spec *earliest = NULL;
     for (size_t i = 0; i < acme_specs_of(snapshot)->all.count; i++) {
@@ -97,6 +110,9 @@ static void renew(struct acme *acme, const struct acme_spec *spec) {
     struct renewal renewal;
     struct fetcher fetcher = {.loop = &acme->loop, .interrupted = &acme->interrupted};
     bool has_begun = renewal_begin(&renewal, acme->context, fetcher, spec);
+#if HAS_MODULE_FLEET
+    renewal.fleet = fleet_of(acme->snapshot);
+#endif
     acme->renewing = spec->certificate;
     acme->renewing_digest = spec->digest;
     acme->interrupted = false;
@@ -116,7 +132,9 @@ static void run(void *user) {
     while (!acme->must_stop) {
         if (acme->was_reloaded)
             review_waits(acme->snapshot);
-        acme->was_reloaded = false;
+        if (acme->must_check_all)
+            check_all(acme->snapshot);
+        acme->was_reloaded = acme->must_check_all = false;
         const struct acme_spec *spec = acme->is_paused ? NULL : find_earliest(acme->snapshot);
         uint64_t next = spec ? spec->certificate->next_check : NEVER;
         loop_update_time(&acme->loop);
@@ -212,6 +230,34 @@ static void start_thread(struct acme *acme) {
                   io_error(error).text);
 }
 
+#if HAS_MODULE_FLEET
+static void take_notices(struct fleet_listener *listener, struct text notices) {
+    struct acme *acme = CONTAINER_OF(listener, struct acme, listener);
+    mutex_lock(&acme->lock);
+    struct snapshot *snapshot = snapshot_retain(acme->snapshot);
+    mutex_unlock(&acme->lock);
+    sharing_take_answers(snapshot, acme->context->log, notices);
+    snapshot_release(snapshot);
+}
+
+static void review_secrets(struct fleet_listener *listener) {
+    struct acme *acme = CONTAINER_OF(listener, struct acme, listener);
+    mutex_lock(&acme->lock);
+    acme->must_check_all = true;
+    mutex_unlock(&acme->lock);
+    wake(acme);
+}
+
+static void listen_to_fleet(struct acme *acme, struct fleet *fleet) {
+    if (!fleet || !acme->has_loop)
+        return;
+    if (!acme->fleet)
+        acme->listener = (struct fleet_listener){take_notices, review_secrets};
+    acme->fleet = fleet;
+    fleet_listen(fleet, &acme->listener);
+}
+#endif
+
 static void commit(void *state, struct snapshot *snapshot) {
     struct acme *acme = state;
     mutex_lock(&acme->lock);
@@ -222,6 +268,9 @@ static void commit(void *state, struct snapshot *snapshot) {
         acme->interrupted = true;
     mutex_unlock(&acme->lock);
     snapshot_release(old);
+#if HAS_MODULE_FLEET
+    listen_to_fleet(acme, fleet_of(snapshot));
+#endif
     if (acme->is_started)
         wake(acme);
     else if (acme_specs_of(snapshot)->all.count)

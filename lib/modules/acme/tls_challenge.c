@@ -93,14 +93,16 @@ bool challenges_add_validation(struct challenges *challenges, struct text name, 
 struct tls_context *challenges_find_context(const struct snapshot *snapshot, struct text name) {
     const struct acme_specs *specs = acme_specs_of(snapshot);
     struct tls_context *context = NULL;
-    for (size_t i = 0; i < specs->all.count && !context; i++) {
-        struct acme_certificate *certificate = specs->all.items[i]->certificate;
-        if (!certificate || !certificate->challenges.has_answers)
+    for (size_t i = 0; i < 2 * (size_t)specs->all.count && !context; i++) {
+        struct acme_certificate *certificate = specs->all.items[i / 2]->certificate;
+        struct challenges *challenges =
+            certificate ? certificate_challenges(certificate, i % 2) : NULL;
+        if (!challenges || !challenges->has_answers)
             continue;
-        mutex_lock(&certificate->challenges.lock);
-        const struct validation *validation = find(&certificate->challenges, name);
+        mutex_lock(&challenges->lock);
+        const struct validation *validation = find(challenges, name);
         context = validation ? tls_context_share(validation->context) : NULL;
-        mutex_unlock(&certificate->challenges.lock);
+        mutex_unlock(&challenges->lock);
     }
     return context;
 }

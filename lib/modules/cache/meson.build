@@ -4,6 +4,7 @@ lib_sources += files(
   'fill.c',
   'fill_file.c',
   'fill_head.c',
+  'fleet.c',
   'key.c',
   'lookup.c',
   'module.c',

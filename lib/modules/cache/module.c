@@ -3,6 +3,7 @@
 
 #include "base/quota.h"
 #include "io/error.h"
+#include "modules/cache/purge.h"
 #include "modules/cache/store/disk.h"
 
 #include <stdatomic.h>
@@ -108,6 +109,7 @@ static bool prepare(void *state, struct snapshot *snapshot, struct report *repor
     (void)report;
     struct cache_server *server = state;
     free_unused(server);
+    purge_follow_fleet(snapshot);
     VECTOR_FOR_EACH (struct declared_cache *const, each, &caches_of(snapshot)->all) {
         struct kept_store *kept = find_store(server, *each);
         if (!kept)

@@ -57,13 +57,17 @@ int purge_caches(const struct snapshot *snapshot, const edge_purge_options *opti
     VECTOR_FOR_EACH (struct declared_cache *const, each, &caches->all) {
         if (options->cache && strcmp(options->cache, (*each)->options->name) != 0)
             continue;
-        store_purge((*each)->store, &purge);
+        purge_everywhere(snapshot, (*each)->store, &purge);
         store_count((*each)->store, CACHE_PURGES);
         if (may_wait && store_has_disk((*each)->store))
             disk_flush((*each)->store);
         status = EDGE_OK;
     }
     return status;
+}
+
+static void purge_for(const struct cache_request *self, const struct purge *purge) {
+    purge_everywhere(self->exchange->session.lease->snapshot, self->store, purge);
 }
 
 static bool purge_tags(const struct cache_request *self, bool is_soft) {
@@ -73,17 +77,18 @@ static bool purge_tags(const struct cache_request *self, bool is_soft) {
             continue;
         has_tags = true;
         for (struct text rest = field->value, tag; (tag = tags_next(&rest)).length;)
-            store_purge(self->store, &(struct purge){PURGE_TAG, tag, is_soft});
+            purge_for(self, &(struct purge){PURGE_TAG, tag, is_soft});
     }
     return has_tags;
 }
 
 /* `exact` is the kind for a text with no final "*". */
-static void purge_text(struct store *store, enum purge_kind exact, struct text text, bool is_soft) {
+static void purge_text(const struct cache_request *self, enum purge_kind exact, struct text text,
+                       bool is_soft) {
     bool is_prefix = text_ends_with(text, TEXT("*"));
     enum purge_kind prefix = exact == PURGE_KEY ? PURGE_KEY_PREFIX : PURGE_URL_PREFIX;
-    store_purge(store, &(struct purge){is_prefix ? prefix : exact,
-                                       text_head(text, text.length - is_prefix), is_soft});
+    purge_for(self, &(struct purge){is_prefix ? prefix : exact,
+                                    text_head(text, text.length - is_prefix), is_soft});
 }
 
 /* The URL covers slices, POSTs, and the keys that other clients' cookies give. */
@@ -91,9 +96,9 @@ static bool purge_url(struct cache_request *self, bool is_soft) {
     struct text key = key_for_target(self, TEXT_NONE);
     if (!key.data || !key_build(self))
         return false;
-    purge_text(self->store, PURGE_URL, self->url, is_soft);
+    purge_text(self, PURGE_URL, self->url, is_soft);
     if (self->caching->key)
-        purge_text(self->store, PURGE_KEY, key, is_soft);
+        purge_text(self, PURGE_KEY, key, is_soft);
     if (!is_soft)
         store_invalidate(self->store, key);
     return true;

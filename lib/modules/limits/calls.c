@@ -24,6 +24,7 @@ static const struct option zone_options[] = {
     OPTION_RANGE(period_ms, NUMBER, 1, LONGEST_PERIOD_MS),
     OPTION_RANGE(keys, NUMBER, 1, MOST_TRACKED_KEYS),
     OPTION(for_relays, SWITCH),
+    OPTION(sync, SWITCH),
 };
 const struct schema zone_schema = {
     SCHEMA(edge_zone_add, SCOPE_SERVER, zone_options),

@@ -1,6 +1,7 @@
 /* Compiling zones, and the rate and concurrency limits that count in them. */
 #include "modules/limits/limits.h"
 
+#include "modules/fleet/exported.h"
 #include "sites/sites.h"
 
 enum {
@@ -21,6 +22,11 @@ static const struct zone *add_zone(struct compiler *compiler, const edge_zone_op
     zone->name = text_of(options->name);
     zone->capacity = (size_t)(options->keys ? options->keys : tracked);
     zone->interval = options->rate ? MAX(period / (uint64_t)options->rate, 1) : 0;
+    zone->is_shared = options->sync == EDGE_ON && fleet_is_wanted(compiler->snapshot);
+    if (options->sync == EDGE_ON && !zone->is_shared)
+        compile_warning(compiler, options->origin,
+                        "there is no fleet, so the zone \"%s\" counts only on this server",
+                        options->name);
     if (options->key)
         zone->key = compile_template(compiler, text_of(options->key), options->origin);
     bool added = compile_put(compiler, &zones_of(compiler)->by_name, zone->name, zone) &&

@@ -9,6 +9,7 @@ extern const struct schema zone_schema, rate_limit_schema, concurrency_limit_sch
 
 struct zone {
     bool for_relays;
+    bool is_shared;             /* With the rest of a fleet. */
     struct text name;           /* Identifies the zone across snapshots. */
     const struct template *key; /* NULL for the client's address. */
     uint64_t interval;          /* The time between requests; zero in a concurrency zone. */

@@ -1,6 +1,8 @@
 /* The module's life cycle. A zone of the same name, kind and size keeps its table on reload. */
 #include "modules/limits/limits.h"
 
+#include "modules/fleet/exported.h"
+
 /* A zone's table, which lasts for as long as some snapshot has the zone. */
 struct stored_zone {
     struct zone_store *store;
@@ -41,7 +43,7 @@ static void leave_zone(void *object) {
 }
 
 static struct stored_zone *add_zone(struct zone_store *store, struct text identity,
-                                    size_t capacity) {
+                                    const struct zone *zone) {
     const struct module_context *context = store->context;
     struct stored_zone *stored = memory_zalloc(context->memory, sizeof *stored + identity.length);
     if (!stored)
@@ -49,17 +51,20 @@ static struct stored_zone *add_zone(struct zone_store *store, struct text identi
     identity.data = memcpy(stored->identity_storage, identity.data, identity.length);
     stored->store = store;
     stored->identity = identity;
-    stored->table = limit_table_new(context->memory, capacity, context->seed);
+    stored->table = zone->is_shared
+                        ? limit_table_new_shared(context->memory, zone->capacity, context->seed,
+                                                 zone->interval != 0)
+                        : limit_table_new(context->memory, zone->capacity, context->seed);
     if (stored->table && table_put(&store->by_identity, identity, stored))
         return stored;
     free_zone(stored);
     return NULL;
 }
 
-/* A zone that changes its kind or its size has a new identity, and so starts empty. */
+/* A zone that changes its kind, size or sharing has a new identity, and so starts empty. */
 static struct stored_zone *join_zone(struct zone_store *store, const struct zone *zone,
                                      struct arena *arena) {
-    const uint64_t shape[] = {zone->interval != 0, zone->capacity};
+    const uint64_t shape[] = {zone->interval != 0, zone->capacity, zone->is_shared};
     struct text identity =
         arena_join(arena, zone->name, (struct text){(const char *)shape, sizeof shape});
     if (!identity.data)
@@ -67,7 +72,7 @@ static struct stored_zone *join_zone(struct zone_store *store, const struct zone
     mutex_lock(&store->lock);
     struct stored_zone *stored = table_find(&store->by_identity, identity);
     if (!stored)
-        stored = add_zone(store, identity, zone->capacity);
+        stored = add_zone(store, identity, zone);
     if (stored)
         stored->users++;
     mutex_unlock(&store->lock);
@@ -84,6 +89,9 @@ static bool prepare(void *state, struct snapshot *snapshot, struct report *repor
         if (!stored || !arena_on_release(&snapshot->arena, leave_zone, stored))
             return false;
         zone->table = stored->table;
+        struct fleet_zone shared = {zone->name, zone->table, zone->capacity, zone->interval != 0};
+        if (HAS_MODULE_FLEET && zone->is_shared && !fleet_add_zone(snapshot, shared))
+            return false;
         if (!snapshot_add_series(snapshot, store->context->metrics, SERIES_ZONE, zone->name,
                                  zone->interval ? TEXT("rate") : TEXT("concurrency"),
                                  (struct sampler){limit_table_sample, zone->table}))

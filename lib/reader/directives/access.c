@@ -85,6 +85,7 @@ static bool read_zone(const struct use *use, const struct word *word, edge_zone_
 
 static void apply_zone(const struct use *use) {
     bool for_rate = equal(use->directive->name, "limit_req_zone");
+    bool has_flag = use->count == use->directive->most;
     edge_zone_options options =
         *EDGE_ZONE(.origin = ORIGIN(use->arguments), .for_relays = in_stream(use));
     bool valid = true;
@@ -95,8 +96,12 @@ static void apply_zone(const struct use *use) {
             valid = read_zone(use, &rest, &options);
         else if (for_rate && split_parameter(word, "rate=", &rest))
             valid = read_rate(use, &rest, &options.rate, &options.period_ms);
-        else
+        else if (has_flag && !options.sync && equal(word->text, "sync"))
+            options.sync = EDGE_ON;
+        else if (!options.key)
             options.key = word->template;
+        else
+            valid = refuse_value(use, word, for_rate ? "zone=, rate= or sync" : "zone= or sync");
     }
     if (valid && (!options.key || !options.name || (for_rate && !options.rate)))
         refuse(use, use->arguments, "\"%s\" takes KEY zone=NAME:SIZE%s", use->directive->name,
@@ -164,13 +169,13 @@ static const struct directive rows[] = {
     {"auth_request_set", IN_HTTP_SCOPES, TAKES(2), .repeats = true,
      .apply = apply_auth_request_set},
 
-    {"limit_req_zone", IN_HTTP, TAKES(3), .repeats = true, .apply = apply_zone},
+    {"limit_req_zone", IN_HTTP, TAKES(3, 4), .repeats = true, .apply = apply_zone},
     {"limit_req", IN_HTTP_SCOPES, TAKES(1, 3), .repeats = true, .apply = apply_limit_req},
     {"limit_req_status", IN_HTTP_SCOPES, TAKES(1), FIELD(access, rate_status, parse_count)},
     {"limit_req_log_level", IN_HTTP_SCOPES, TAKES(1),
      FIELD(access, rate_log_level, parse_log_level)},
     {"limit_req_dry_run", IN_HTTP_SCOPES, TAKES(1), FIELD(access, rate_dry_run, parse_switch)},
-    {"limit_conn_zone", IN_HTTP, TAKES(2), .repeats = true, .apply = apply_zone},
+    {"limit_conn_zone", IN_HTTP, TAKES(2, 3), .repeats = true, .apply = apply_zone},
     {"limit_conn", IN_HTTP_SCOPES, TAKES(2), .repeats = true, .apply = apply_limit_conn},
     {"limit_conn_status", IN_HTTP_SCOPES, TAKES(1), FIELD(access, concurrency_status, parse_count)},
     {"limit_conn_log_level", IN_HTTP_SCOPES, TAKES(1),

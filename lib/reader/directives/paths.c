@@ -17,7 +17,8 @@ static const char *const endings[] = {"root",
                                       "_certificate_key",
                                       "ssl_crl",
                                       "quic_host_key",
-                                      "_ticket_key"};
+                                      "_ticket_key",
+                                      "fleet_secret"};
 
 static bool takes_path(const char *name) {
     size_t length = strlen(name);

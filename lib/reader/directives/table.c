@@ -17,6 +17,7 @@
     X(visitors)           \
     X(error_pages)        \
     X(files)              \
+    X(fleet)              \
     X(host)               \
     X(http)               \
     X(maps)               \

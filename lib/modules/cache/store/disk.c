@@ -157,6 +157,42 @@ static int replace_file(const struct path *draft, const struct path *path, struc
     return error ? error : named_file_rename(draft->text, path->text);
 }
 
+static void load_progress(struct store *store) {
+    char storage[2 * LONGEST_NUMBER];
+    struct buffer digits = buffer_over(storage, sizeof storage);
+    uint64_t time;
+    if (blocking_read_file(path_in(store->disk.root, "fleet").text, &digits) == 0 &&
+        text_to_number(buffer_text(&digits), &time))
+        store->disk.fleet_progress = time;
+}
+
+/* If this fails, the earlier time stays, and the next start only repeats some purges. */
+static void save_progress(struct store *store, uint64_t time) {
+    char storage[LONGEST_NUMBER];
+    struct path path = path_in(store->disk.root, "fleet");
+    struct path draft = path_in(store->disk.root, "fleet.new");
+    int error = replace_file(&draft, &path, number_text(storage, time));
+    if (error)
+        disk_note_error(store, "write", &path, error);
+}
+
+void disk_note_progress(struct store *store, uint64_t time) {
+    mutex_lock(&store->lock);
+    if (store->disk.is_open && time > store->disk.fleet_progress) {
+        store->disk.fleet_progress = time;
+        store->disk.is_unsaved = true;
+        condition_wake_one(&store->disk.has_work);
+    }
+    mutex_unlock(&store->lock);
+}
+
+uint64_t disk_read_progress(struct store *store) {
+    mutex_lock(&store->lock);
+    uint64_t time = store->disk.fleet_progress;
+    mutex_unlock(&store->lock);
+    return time;
+}
+
 /* If the purges can't be saved, the old state goes, and the next start discards the cache. */
 static void save_state(struct store *store) {
     struct buffer bytes = buffer_growing(NULL, 0, store->memory, LARGEST_STATE);
@@ -166,6 +202,7 @@ static void save_state(struct store *store) {
     buffer_append_integer(&bytes, sizeof store->stamp, store->stamp >> STAMP_BITS);
     purge_log_write(&store->purges, &bytes);
     store->disk.is_unsaved = false;
+    uint64_t progress = store->disk.fleet_progress;
     mutex_unlock(&store->lock);
     buffer_append_integer(&bytes, sizeof(uint64_t), checksum(buffer_text(&bytes), 0));
     struct path path = path_in(store->disk.root, "state");
@@ -175,6 +212,8 @@ static void save_state(struct store *store) {
         error = replace_file(&draft, &path, buffer_text(&bytes));
     buffer_release(&bytes);
     store->disk.lacks_state = error != 0;
+    if (!error && progress)
+        save_progress(store, progress);
     if (!error)
         return;
     named_file_remove(path.text);
@@ -187,6 +226,7 @@ static int open_locked(struct store *store) {
     int error = read_state(store);
     if (error)
         return error;
+    load_progress(store);
     disk->volume = (uint32_t)keyed_hash(TEXT("volume"), store->secret);
     save_state(store);
     disk->is_open = true;

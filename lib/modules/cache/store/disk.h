@@ -23,6 +23,13 @@ void disk_close(struct store *store);
 void disk_lend(struct store *store, bool lends);
 bool disk_is_lent(const struct store *store);
 
+/*
+ * Notes the time up to which a fleet's purges have been carried out, to be saved after those
+ * purges. Reading gives what was last noted, perhaps by an earlier run, or zero. Neither waits.
+ */
+void disk_note_progress(struct store *store, uint64_t time);
+uint64_t disk_read_progress(struct store *store);
+
 /* Removes the files of removed entries, and saves the purges. */
 void disk_flush(struct store *store);
 /* If somebody has deleted the state file, empties the store too, and sets the folder up again. */

@@ -42,6 +42,7 @@ struct disk {
     /* The store's lock guards the rest. */
     struct condition has_work;
     bool is_closing;
+    uint64_t fleet_progress;    /* See disk_note_progress(). Zero outside a fleet. */
     bool is_unsaved;            /* The state file lacks a purge. */
     struct cache_entry *doomed; /* Removed entries whose files are still there. */
     bool is_loaded[FOLDERS], is_wanted[FOLDERS];

@@ -21,6 +21,9 @@ struct ticket_keys {
     size_t current;
     uint64_t seals_until;
     struct slot slots[SLOT_COUNT];
+    size_t adopted_count;
+    struct adopted_ticket_key
+        adopted[SLOT_COUNT + 1]; /* One more, for a key that is yet to seal. */
 };
 
 bool ticket_key_import(struct ticket_key *key, struct text bytes) {
@@ -49,15 +52,58 @@ void ticket_keys_free(struct ticket_keys *keys) {
         return;
     provider_lock_free(keys->lock, keys->memory);
     memory_wipe(keys->slots, sizeof keys->slots);
+    memory_wipe(keys->adopted, sizeof keys->adopted);
     memory_free(keys->memory, keys);
+}
+
+static void drop_adopted(struct ticket_keys *keys, size_t index) {
+    struct adopted_ticket_key *adopted = keys->adopted;
+    size_t count = --keys->adopted_count;
+    memmove(&adopted[index], &adopted[index + 1], (count - index) * sizeof *adopted);
+    memory_wipe(&adopted[count], sizeof *adopted);
+}
+
+static void erase_expired(struct ticket_keys *keys, uint64_t now) {
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        if (keys->slots[i].opens_until <= now && (i != keys->current || keys->seals_until <= now))
+            memory_wipe(&keys->slots[i], sizeof keys->slots[i]);
+    }
+    for (size_t i = keys->adopted_count; i-- > 0;)
+        if (keys->adopted[i].opens_until <= now)
+            drop_adopted(keys, i);
+}
+
+void ticket_keys_adopt(struct ticket_keys *keys, const struct adopted_ticket_key *adopted,
+                       uint64_t now) {
+    if (!provider_lock(keys->lock))
+        return;
+    erase_expired(keys, now);
+    for (size_t i = keys->adopted_count; i-- > 0;)
+        if (memcmp(keys->adopted[i].key.name, adopted->key.name, sizeof adopted->key.name) == 0)
+            drop_adopted(keys, i);
+    if (keys->adopted_count == COUNT_OF(keys->adopted))
+        drop_adopted(keys, 0);
+    keys->adopted[keys->adopted_count++] = *adopted;
+    provider_unlock(keys->lock);
+}
+
+static bool seal_with_adopted(struct ticket_keys *keys, const struct tls_session *session,
+                              struct ticket_key *key) {
+    for (size_t i = keys->adopted_count; i-- > 0;) {
+        struct adopted_ticket_key *adopted = &keys->adopted[i];
+        if (session->now < adopted->seals_from || session->now >= adopted->seals_until)
+            continue;
+        adopted->opens_until =
+            MAX(adopted->opens_until, session->now + session->context->session_lifetime);
+        *key = adopted->key;
+        return true;
+    }
+    return false;
 }
 
 static bool rotate(struct ticket_keys *keys, struct tls_session *session) {
     uint64_t now = session->now;
-    for (size_t i = 0; i < SLOT_COUNT; i++) {
-        if (keys->slots[i].opens_until <= now)
-            memory_wipe(&keys->slots[i], sizeof keys->slots[i]);
-    }
+    erase_expired(keys, now);
     size_t next = (keys->current + 1) % SLOT_COUNT;
     struct ticket_key *key = &keys->slots[next].key;
     if (!provider_random(session, key, sizeof *key))
@@ -71,8 +117,9 @@ bool ticket_keys_current(struct ticket_keys *keys, struct tls_session *session,
                          struct ticket_key *key) {
     if (!provider_lock(keys->lock))
         return false;
-    bool ready = session->now < keys->seals_until || rotate(keys, session);
-    if (ready) {
+    bool is_adopted = seal_with_adopted(keys, session, key);
+    bool ready = is_adopted || session->now < keys->seals_until || rotate(keys, session);
+    if (ready && !is_adopted) {
         struct slot *slot = &keys->slots[keys->current];
         slot->opens_until =
             MAX(slot->opens_until, session->now + session->context->session_lifetime);
@@ -87,6 +134,13 @@ bool ticket_keys_find(struct ticket_keys *keys, const uint8_t *name, uint64_t no
     if (!provider_lock(keys->lock))
         return false;
     bool found = false;
+    for (size_t i = keys->adopted_count; i-- > 0 && !found;) {
+        const struct adopted_ticket_key *adopted = &keys->adopted[i];
+        found =
+            now < adopted->opens_until && memcmp(adopted->key.name, name, sizeof key->name) == 0;
+        if (found)
+            *key = adopted->key;
+    }
     for (size_t age = 0; age < SLOT_COUNT && !found; age++) {
         const struct slot *slot = &keys->slots[(keys->current + SLOT_COUNT - age) % SLOT_COUNT];
         found = now < slot->opens_until && memcmp(slot->key.name, name, sizeof key->name) == 0;
@@ -101,6 +155,13 @@ bool ticket_keys_write(struct ticket_keys *keys, uint64_t now, struct buffer *ou
     if (!provider_lock(keys->lock))
         return false;
     buffer_append_integer(out, sizeof now, keys->seals_until - MIN(keys->seals_until, now));
+    /* Adopted keys go first, so that none of them is taken for the one that seals. */
+    for (size_t i = 0; i < keys->adopted_count; i++) {
+        const struct adopted_ticket_key *adopted = &keys->adopted[i];
+        buffer_append_integer(out, sizeof now,
+                              adopted->opens_until - MIN(adopted->opens_until, now));
+        buffer_append(out, text_of_bytes(&adopted->key, sizeof adopted->key));
+    }
     for (size_t i = 1; i <= SLOT_COUNT; i++) {
         const struct slot *slot = &keys->slots[(keys->current + i) % SLOT_COUNT];
         if (slot->opens_until <= now && (i < SLOT_COUNT || keys->seals_until <= now))

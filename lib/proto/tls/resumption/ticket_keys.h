@@ -22,6 +22,16 @@ MUST_USE bool ticket_keys_current(struct ticket_keys *keys, struct tls_session *
 MUST_USE bool ticket_keys_find(struct ticket_keys *keys, const uint8_t *name, uint64_t now,
                                struct ticket_key *key);
 
+/* A key that other servers have too, and when it is used. */
+struct adopted_ticket_key {
+    struct ticket_key key;
+    uint64_t seals_from, seals_until, opens_until;
+};
+
+/* While such a key seals, the server's own don't. Of two that could, the later adopted does. */
+void ticket_keys_adopt(struct ticket_keys *keys, const struct adopted_ticket_key *adopted,
+                       uint64_t now);
+
 /*
  * The form in which keys go to a successor: for how long the last key still seals, and then each
  * key, oldest first, behind how long it still opens. Times are in nanoseconds, in eight bytes.
