@@ -282,12 +282,16 @@ def test_the_new_process_has_none_of_the_old_ones_files(service):
     service.write_config("return 200 ok;")
     service.upgrade()
     assert server.process.wait(TIMEOUT) == 0
+
+    def held():
+        pids = [service.pid, *children(service.pid)]
+        return [name for pid in pids for name in descriptors(pid).values()]
+
     counts = []
     for _ in range(3):
         old = service.upgrade()
         wait_until(lambda: not is_alive(old))
-        pids = [service.pid, *children(service.pid)]
-        held = [name for pid in pids for name in descriptors(pid).values()]
-        assert not any("old.log" in name for name in held)
-        counts.append(len(held))
-    assert counts[2] <= counts[0]
+        assert not any("old.log" in name for name in held())
+        counts.append(len(held()))
+    # The new process may not yet have closed what it used to take over.
+    wait_until(lambda: len(held()) <= counts[0], f"no more than {counts[0]} descriptors")
