@@ -192,7 +192,7 @@ void compile_bindings(struct compiler *compiler, const struct edge_scope *source
     if (site->name.length)
         compile_error(compiler, site->scope.origin, "the site \"%s\" has no address to listen on",
                       site->name.data);
-    else if (source == source->draft->default_site && has_other_sites(source))
+    else if (source == compiler->snapshot->draft->default_site && has_other_sites(source))
         compile_error(
             compiler, site->scope.origin,
             "the default site has no address to listen on, and locations with no "
