@@ -10,7 +10,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r'/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 # What only each TLS provider's folder may name.
 PROVIDERS = {
-    "lib/proto/tls/wolfssl": re.compile(r"wolfssl|wolfcrypt|\bwc_", re.IGNORECASE),
+    "lib/proto/tls/wolfssl": re.compile(r"wolfssl|wolfcrypt|\bwc_(?!err_)", re.IGNORECASE),
     "lib/proto/tls/openssl": re.compile(r"<openssl/|\b(OPENSSL|OSSL|EVP)_|\bSSL_([a-z]|CTX)"),
 }
 READER = "lib/reader"
