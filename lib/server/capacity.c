@@ -33,7 +33,8 @@ struct capacity capacity_fit(const struct snapshot *snapshot, size_t workers) {
         return (struct capacity){MIN(wanted_connections(snapshot), MAX(room, 1)), cached, room};
     room -= MIN(room, limit / DESCRIPTORS_PER_RESERVED / workers);
     /* Every connection can then have an upstream socket, even if all are one client's. */
-    size_t fitting = (size_t)((double)room * HELD_PER_FREE_SOCKET / (2 * HELD_PER_FREE_SOCKET + 1));
+    size_t fitting =
+        (size_t)((double)room * (int)HELD_PER_FREE_SOCKET / (2 * HELD_PER_FREE_SOCKET + 1));
     size_t connections = MIN(wanted_connections(snapshot), MAX(fitting, 1));
     return (struct capacity){connections, cached, MAX(room - MIN(room, connections), 1)};
 }

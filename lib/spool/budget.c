@@ -136,7 +136,8 @@ enum spool_verdict spool_usage_add(struct spool_usage *usage, enum spool_resourc
     mutex_unlock(&usage->budget->lock);
     if (verdict == SPOOL_GRANTED) {
         usage->held.of[resource] += amount;
-        counter_add(&usage->loop->counters, COUNTER_SPOOL_MEMORY + resource, (int64_t)amount);
+        counter_add(&usage->loop->counters, COUNTER_SPOOL_MEMORY + (unsigned)resource,
+                    (int64_t)amount);
     }
     return verdict;
 }
@@ -152,7 +153,8 @@ void spool_usage_remove(struct spool_usage *usage, enum spool_resource resource,
     if (!amount)
         return;
     usage->held.of[resource] -= amount;
-    counter_add(&usage->loop->counters, COUNTER_SPOOL_MEMORY + resource, -(int64_t)amount);
+    counter_add(&usage->loop->counters, COUNTER_SPOOL_MEMORY + (unsigned)resource,
+                -(int64_t)amount);
     mutex_lock(&budget->lock);
     budget->used.of[resource] -= amount;
     struct share *share = find_share(usage);

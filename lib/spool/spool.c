@@ -53,7 +53,7 @@ static bool refuse(struct spool *spool, enum spool_obstacle obstacle) {
     if (obstacle != SPOOL_OWN_LIMIT && !spool->was_refused) {
         spool->was_refused = true;
         counter_add(&spool->options.loop->counters,
-                    COUNTER_SPOOL_OVER_BUDGET + obstacle - SPOOL_NO_BUDGET, 1);
+                    COUNTER_SPOOL_OVER_BUDGET + (unsigned)(obstacle - SPOOL_NO_BUDGET), 1);
     }
     return false;
 }
