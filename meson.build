@@ -85,7 +85,7 @@ features = {
 lib_deps = [dependency('threads'), cc.find_library('m', required: false), tls_headers]
 if is_windows
   lib_deps += declare_dependency(
-    link_args: ['-lws2_32', '-lntdll', '-lbcrypt', '-lcrypt32', '-ladvapi32', '-liphlpapi'],
+    link_args: ['-lws2_32', '-lntdll', '-lbcrypt', '-ladvapi32', '-liphlpapi'],
   )
 endif
 # Tests and examples use pthreads, which the library doesn't on Windows.
@@ -121,7 +121,9 @@ foreach feature, package : {
     features += {feature: wanted.allowed()}
     continue
   endif
-  library = dependency(package, required: wanted, include_type: 'system')
+  # A DLL of zlib's would have to be shipped beside ours.
+  linking = is_windows ? {'static': true} : {}
+  library = dependency(package, required: wanted, include_type: 'system', kwargs: linking)
   features += {feature: library.found()}
   # Debian has no static ISA-L, so a program that links statically has to do with zlib alone.
   if feature == 'isal' and library.found() and not cc.find_library('isal', static: true, required: false).found()
@@ -176,6 +178,7 @@ foreach bundle : [
         get_option('fuzzing') and name == 'wolfssl' ? '-fno-sanitize=fuzzer-no-link' : [],
         overlay.get_variable('private_args'),
       ],
+      c_pch: is_windows and name in ['cares', 'ngtcp2', 'wolfssl'] ? 'lib/io/windows/precompiled.h' : [],
       include_directories: overlay.get_variable('private_includes', []),
       implicit_include_directories: false,
       dependencies: name == 'ngtcp2' ? headers + tls_headers : headers,

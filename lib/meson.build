@@ -102,6 +102,7 @@ else
       ['-Wl,--start-group', bundled_archives, '-Wl,--end-group'],
       # A host's own link would otherwise have to name mingw-w64's library for stack protection.
       is_windows ? ['-static', '-lssp'] : [],
+      is_windows ? ['-T', files('io/windows/merge.ld')] : [],
     ],
   )
   sealed_object = custom_target(

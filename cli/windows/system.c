@@ -8,13 +8,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <io.h>
-#include <shellapi.h>
 #include <stdio.h>
 #include <wchar.h>
 
 enum {
     LONGEST_PATH = 4096
 };
+
+/*
+ * The C runtime's own parser, which no public header declares. CommandLineToArgvW() would bring
+ * the shell's and the desktop's DLLs into a server.
+ */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __wgetmainargs(int *count, wchar_t ***words, wchar_t ***environment, int expands_wildcards,
+                   void *start_info);
 
 /* This is a global because the arguments in it last as long as the process. */
 static struct pool arguments;
@@ -35,13 +42,14 @@ char **process_start(char **words) {
     console_code_page = GetConsoleOutputCP();
     SetConsoleOutputCP(CP_UTF8);
     int count = 0;
-    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
+    wchar_t **wide = NULL;
+    wchar_t **environment;
+    __wgetmainargs(&count, &wide, &environment, false, &(int){0});
     if (!wide)
         exit_out_of_memory();
     words = pool_allocate(&arguments, ((size_t)count + 1) * sizeof *words);
     for (int i = 0; i < count; i++)
         words[i] = to_utf8(&arguments, wide[i]);
-    LocalFree(wide);
     return words;
 }
 

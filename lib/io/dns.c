@@ -77,8 +77,25 @@ static bool set_servers(struct dns *dns, const char *const *servers) {
     return ares_set_servers_ports(dns->channel, nodes) == ARES_SUCCESS;
 }
 
+#ifdef _WIN32
+static BOOL WINAPI start_once(INIT_ONCE *once, void *parameter, void **context) {
+    (void)once, (void)parameter, (void)context;
+    return ares_library_init(ARES_LIB_INIT_ALL) == ARES_SUCCESS;
+}
+#endif
+
+/* Only on Windows does c-ares insist on a global start, which isn't safe from several threads. */
+static bool start_library(void) {
+#ifdef _WIN32
+    static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
+    return InitOnceExecuteOnce(&once, start_once, NULL, NULL);
+#else
+    return true;
+#endif
+}
+
 struct dns *dns_new(struct io *io, const struct memory *memory, const struct dns_options *options) {
-    struct dns *dns = memory_zalloc(memory, sizeof *dns);
+    struct dns *dns = start_library() ? memory_zalloc(memory, sizeof *dns) : NULL;
     if (!dns)
         return NULL;
     *dns = (struct dns){.io = io, .memory = memory, .options = *options};

@@ -228,6 +228,11 @@ static int hold_all(const struct listening *listening, struct shared_listener **
         else if ((error = probe(listening, bindings[*index])) != 0)
             return error;
     }
+    /* Windows lets nothing be bound under an exclusive wildcard, so narrower addresses go first. */
+    for (*index = 0; *index < count && !system_has_socket_groups(); ++*index)
+        if (!held[*index] && !address_is_wildcard(&bindings[*index]->endpoint.address) &&
+            (error = open_listener(listening, bindings[*index], &held[*index])) != 0)
+            return error;
     for (*index = 0; *index < count; ++*index) {
         if (!held[*index] &&
             (error = open_listener(listening, bindings[*index], &held[*index])) != 0)

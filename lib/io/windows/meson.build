@@ -2,6 +2,7 @@ lib_sources += files(
   'account.c',
   'adopt.c',
   'appender.c',
+  'authorities.c',
   'blocking.c',
   'clock.c',
   'datagram.c',

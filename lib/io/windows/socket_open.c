@@ -31,7 +31,11 @@ static int open_like(int family, int type, WSAPROTOCOL_INFOW *model) {
 }
 
 int winsock_open(int family, int type) {
-    return open_like(family, type, NULL);
+    int socket = open_like(family, type, NULL);
+    /* A log opens its socket before any worker has started Winsock. */
+    if (socket < 0 && WSAGetLastError() == WSANOTINITIALISED && winsock_start() == 0)
+        socket = open_like(family, type, NULL);
+    return socket;
 }
 
 int socket_duplicate(int socket) {

@@ -37,3 +37,5 @@ headers = declare_dependency(
   # libedge also builds with releases that lack the newer calls.
   compile_args: ['-DCARES_STATICLIB', '-DCARES_NO_DEPRECATED'],
 )
+
+install_data('LICENSE.md', install_dir: get_option('datadir') / 'licenses/libedge/c-ares')

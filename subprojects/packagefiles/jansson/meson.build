@@ -29,3 +29,5 @@ configure_file(
 
 private_args = ['-DHAVE_CONFIG_H']
 headers = declare_dependency(include_directories: include_directories('.', 'src', is_system: true))
+
+install_data('LICENSE', install_dir: get_option('datadir') / 'licenses/libedge/jansson')

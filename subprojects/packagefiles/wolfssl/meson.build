@@ -25,6 +25,7 @@ endif
 # The assembly asks the CPU at run time what it can do.
 if host_machine.system() == 'windows'
   crypto += 'sp_c64.c'
+  sources += files('config/windows_seed.c')
 elif host_machine.cpu_family() == 'x86_64' and get_option('optimization') == 's'
   # AES is hard to make constant-time in C, so it keeps its assembly. The rest would take 700 KiB.
   crypto += ['aes_asm.S', 'aes_gcm_asm.S', 'sp_c64.c']

@@ -166,4 +166,10 @@
 #define WOLFSSL_SP_ARM64_ASM
 #endif
 
+#ifdef _WIN32
+/* wolfSSL's own way would load and unload a legacy provider's DLL for every connection. */
+int seed_from_windows(unsigned char *bytes, unsigned count);
+#define CUSTOM_RAND_GENERATE_SEED seed_from_windows
+#endif
+
 #endif
