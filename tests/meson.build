@@ -5,7 +5,5 @@ subdir('support')
 subdir('unit')
 subdir('simulation')
 subdir('guest')
-if 'replies' not in excused
-  subdir('threads')
-endif
+subdir('threads')
 subdir('e2e')

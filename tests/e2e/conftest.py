@@ -1,7 +1,9 @@
 """The fixtures of the end-to-end tests. docs/testing.md shows how they are used."""
 
+import collections
 import contextlib
 import functools
+import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,6 +19,12 @@ from harness.settings import WINDOWS
 from harness.webtransport import Network
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-case", action="store_true", help="run each test with one set of its parameters"
+    )
+
+
 def pytest_configure(config):
     if WINDOWS and not hasattr(config, "workerinput"):
         wine.prepare()
@@ -30,8 +38,22 @@ def pytest_collection_modifyitems(config, items):
             return not wine.is_excused(item.path, item.name)
         return not item.get_closest_marker("windows")
 
-    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
-    items[:] = filter(applies, items)
+    kept = list(filter(applies, items))
+    chosen = set(one_case_of_each(kept) if config.getoption("one_case") else kept)
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = [item for item in items if item in chosen]
+
+
+def one_case_of_each(items):
+    """A hash chooses, so that every run has the same cases, and all versions get their share."""
+    tests = collections.defaultdict(list)
+    for item in items:
+        is_kept = item.get_closest_marker("windows") or item.get_closest_marker("every_case")
+        tests[item.path, item.name if is_kept else item.originalname].append(item)
+    return [
+        min(cases, key=lambda case: hashlib.sha256(case.name.encode()).digest())
+        for cases in tests.values()
+    ]
 
 
 def pytest_generate_tests(metafunc):

@@ -2,12 +2,13 @@
 #include "client.h"
 
 #include <dirent.h>
-#include <netinet/in.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#ifdef _WIN32
+#include <tlhelp32.h>
+#endif
 
 enum {
     PATIENCE_MS = 30000
@@ -21,7 +22,7 @@ edge_server *server_saying(const char *body, const edge_server_options *options)
 }
 
 int client_connect(int port) {
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = loopback(port);
     int client = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_int_equal(connect(client, (const struct sockaddr *)&address, sizeof address), 0);
     return client;
@@ -51,6 +52,15 @@ const char *client_read(int client) {
     return end_of_head ? end_of_head + 4 : "";
 }
 
+void client_read_exactly(int client, void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        assert_true(is_readable(client, PATIENCE_MS));
+        ssize_t count = read(client, (char *)bytes + done, size - done);
+        assert_true(count > 0);
+        done += (size_t)count;
+    }
+}
+
 const char *fetch(int port, const char *target) {
     int client = client_connect(port);
     client_send(client, target);
@@ -59,9 +69,28 @@ const char *fetch(int port, const char *target) {
     return body;
 }
 
-size_t count_in_process(const char *name) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/%s", name);
+#ifdef _WIN32
+/* Wine has no GetProcessHandleCount(). Handles are multiples of four, and low ones are used first.
+ */
+size_t count_descriptors(void) {
+    size_t count = 0;
+    for (long handle = 4; handle < 4096; handle += 4)
+        count += GetHandleInformation(LongToHandle(handle), &(DWORD){0}) != 0;
+    return count;
+}
+
+size_t count_threads(void) {
+    HANDLE threads = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+    THREADENTRY32 thread = {.dwSize = sizeof thread};
+    size_t count = 0;
+    for (BOOL found = Thread32First(threads, &thread); found;
+         found = Thread32Next(threads, &thread))
+        count += thread.th32OwnerProcessID == GetCurrentProcessId();
+    assert_true(count > 0 && CloseHandle(threads));
+    return count;
+}
+#else
+static size_t count_entries(const char *path) {
     DIR *folder = opendir(path);
     assert_non_null(folder);
     size_t count = 0;
@@ -70,6 +99,15 @@ size_t count_in_process(const char *name) {
     closedir(folder);
     return count;
 }
+
+size_t count_descriptors(void) {
+    return count_entries("/proc/self/fd");
+}
+
+size_t count_threads(void) {
+    return count_entries("/proc/self/task");
+}
+#endif
 
 void *allocate_counted(void *user, void *pointer, size_t size) {
     struct ledger *ledger = user;

@@ -1,6 +1,8 @@
 /* A small HTTP client on loopback, and servers for it to talk to. */
 #pragma once
 
+#include "sockets.h"
+
 #include <edge/edge.h>
 
 #include <setjmp.h>
@@ -18,11 +20,13 @@ void client_send(int client, const char *target);
 bool client_is_answered(int client);
 /* Reads a small response. Its body, or "" if the connection ended first; valid until the next. */
 const char *client_read(int client);
+void client_read_exactly(int client, void *bytes, size_t size);
 /* A whole request on a new connection, for a server that has its own threads. */
 const char *fetch(int port, const char *target);
 
-/* The entries of /proc/self/NAME. */
-size_t count_in_process(const char *name);
+/* Of this process. On Windows, each handle of any kind is a descriptor. */
+size_t count_descriptors(void);
+size_t count_threads(void);
 
 struct ledger {
     _Atomic long blocks;

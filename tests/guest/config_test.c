@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LISTEN "listen 127.0.0.1:0;"
@@ -94,6 +95,14 @@ static void errors_are_reported_and_sticky(void **state) {
     edge_server_free(server);
 }
 
+static int make_folder(const char *path) {
+#ifdef _WIN32
+    return mkdir(path);
+#else
+    return mkdir(path, 0700);
+#endif
+}
+
 static void write_file(const char *path, const char *text) {
     FILE *file = fopen(path, "wb");
     assert_non_null(file);
@@ -103,28 +112,29 @@ static void write_file(const char *path, const char *text) {
 
 static void each_side_keeps_its_own_relative_paths_and_settings(void **state) {
     (void)state;
-    assert_int_equal(mkdir("etc$a", 0700), 0);
+    assert_int_equal(make_folder("etc$a"), 0);
     write_file("etc$a/site.conf", "\xEF\xBB\xBF" LISTEN "\r\ninclude *.inc;\r\n");
     write_file(
         "etc$a/a.inc",
         "location /operator { alias file; } location /if { if (-f file) { return 200 found; } }");
     write_file("etc$a/file", "the operator's");
     write_file("file", "the host's");
-    size_t threads = count_in_process("task");
+    size_t threads = count_threads();
     edge_server *server = edge_server_new(NULL);
     edge_set_files(edge_server_scope(server), EDGE_FILES(.root = "."));
     assert_int_equal(edge_config_load(server, EDGE_CONFIG(.path = "etc$a/site.conf",
                                                           .site = edge_default_site(server))),
                      EDGE_OK);
     assert_int_equal(edge_start(server), EDGE_OK);
-    assert_int_equal(count_in_process("task"), threads + 1);
+    assert_int_equal(count_threads(), threads + 1);
     assert_string_equal(fetch(edge_port(server), "/operator"), "the operator's");
     assert_string_equal(fetch(edge_port(server), "/if"), "found");
     assert_string_equal(fetch(edge_port(server), "/file"), "the host's");
     edge_server_free(server);
-    const char *const made[] = {"etc$a/site.conf", "etc$a/a.inc", "etc$a/file", "file", "etc$a"};
+    const char *const made[] = {"etc$a/site.conf", "etc$a/a.inc", "etc$a/file", "file"};
     for (size_t i = 0; i < sizeof made / sizeof *made; i++)
         assert_int_equal(remove(made[i]), 0);
+    assert_int_equal(rmdir("etc$a"), 0);
 }
 
 static void ticket_key_is_found_beside_a_config_in_memory(void **state) {
@@ -195,8 +205,9 @@ static void each_failed_allocation_is_an_error_and_no_leak(void **state) {
 }
 
 int main(void) {
-    char folder[] = "config-test-XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) != 0)
+    char folder[64];
+    snprintf(folder, sizeof folder, "config-test-%ld-%lld", (long)getpid(), (long long)time(NULL));
+    if (make_folder(folder) != 0 || chdir(folder) != 0)
         return 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_can_be_registered_before_or_after_the_load),

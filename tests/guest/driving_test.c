@@ -1,13 +1,10 @@
 /* The ways to drive a server, and reloading under each. */
 #include "client.h"
 
-#include <netinet/in.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     MOST_TURNS = 30000,
@@ -30,7 +27,7 @@ static const char *ask_by_polling(edge_server *server, int client) {
 
 static void polled_server_serves_and_reloads_with_no_thread(void **state) {
     (void)state;
-    size_t threads = count_in_process("task");
+    size_t threads = count_threads();
     edge_server *server = server_saying("old", NULL);
     assert_int_equal(edge_poll(server, NULL), EDGE_ERROR_STATE);
     assert_int_equal(edge_port(server), EDGE_ERROR_STATE);
@@ -39,7 +36,7 @@ static void polled_server_serves_and_reloads_with_no_thread(void **state) {
     assert_string_equal(ask_by_polling(server, client), "old");
     assert_int_equal(reload_saying(server, "new", 1), EDGE_OK);
     assert_string_equal(ask_by_polling(server, client), "new");
-    assert_int_equal(count_in_process("task"), threads);
+    assert_int_equal(count_threads(), threads);
 
     edge_stop(server);
     for (int turns = 0; edge_poll(server, EDGE_POLL(.wait_us = 1000)) != EDGE_STOPPED; turns++)
@@ -55,13 +52,13 @@ static int client_of_another_worker(edge_server *server) {
     struct pollfd clients[32];
     for (size_t i = 0; i < 32; i++) {
         clients[i] = (struct pollfd){client_connect(edge_port(server)), POLLIN, 0};
-        client_send(clients[i].fd, "/");
+        client_send((int)clients[i].fd, "/");
     }
     assert_true(poll(clients, 32, MOST_TURNS) > 0);
     int answered = -1;
     for (size_t i = 0; i < 32; i++)
         if (answered < 0 && clients[i].revents)
-            answered = clients[i].fd;
+            answered = (int)clients[i].fd;
         else
             close(clients[i].fd);
     assert_string_equal(client_read(answered), "ok");
@@ -161,16 +158,21 @@ static void stop_that_races_reloads_ends_the_run(void **state) {
 }
 
 struct host_loop {
-    struct pollfd watched[MOST_WATCHED]; /* By descriptor. */
+    struct pollfd watched[MOST_WATCHED];
+    unsigned count;
     int64_t delay_ms;
 };
 
-static void watch(void *user, int descriptor, int events) {
-    assert_in_range(descriptor, 0, MOST_WATCHED - 1);
+static void watch(void *user, edge_socket descriptor, int events) {
+    struct host_loop *loop = user;
+    for (unsigned i = 0; i < loop->count; i++)
+        if (loop->watched[i].fd == descriptor)
+            loop->watched[i] = loop->watched[--loop->count];
+    assert_true(loop->count < MOST_WATCHED);
     short mask =
         (short)((events & EDGE_READABLE ? POLLIN : 0) | (events & EDGE_WRITABLE ? POLLOUT : 0));
-    ((struct host_loop *)user)->watched[descriptor] =
-        (struct pollfd){events ? descriptor : -1, mask, 0};
+    if (events)
+        loop->watched[loop->count++] = (struct pollfd){descriptor, mask, 0};
 }
 
 static void set_timer(void *user, int64_t delay_ms) {
@@ -179,15 +181,15 @@ static void set_timer(void *user, int64_t delay_ms) {
 
 static int turn(struct host_loop *loop, edge_server *server) {
     int timeout = loop->delay_ms < 0 ? 30000 : (int)loop->delay_ms;
-    if (poll(loop->watched, MOST_WATCHED, timeout) == 0) {
+    if (poll(loop->watched, loop->count, timeout) == 0) {
         assert_true(loop->delay_ms >= 0);
         loop->delay_ms = -1;
-        return edge_process(server, -1, 0);
+        return edge_process(server, EDGE_NO_SOCKET, 0);
     }
     int ready = 0;
     while (!loop->watched[ready].revents)
         ready++;
-    return edge_process(server, ready, EDGE_READABLE | EDGE_WRITABLE);
+    return edge_process(server, loop->watched[ready].fd, EDGE_READABLE | EDGE_WRITABLE);
 }
 
 static const char *ask_in_loop(struct host_loop *loop, edge_server *server, int client) {
@@ -200,8 +202,6 @@ static const char *ask_in_loop(struct host_loop *loop, edge_server *server, int 
 static void hosts_loop_gets_watches_and_timers_and_gives_all_back(void **state) {
     (void)state;
     struct host_loop loop = {.delay_ms = -1};
-    for (int i = 0; i < MOST_WATCHED; i++)
-        watch(&loop, i, 0);
     edge_server *server = server_saying("old", NULL);
     assert_int_equal(edge_attach(server, EDGE_LOOP(.watch = watch)), EDGE_ERROR_INVALID);
     assert_int_equal(
@@ -222,8 +222,7 @@ static void hosts_loop_gets_watches_and_timers_and_gives_all_back(void **state) 
     edge_stop(server);
     while (turn(&loop, server) != EDGE_STOPPED)
         continue;
-    for (int i = 0; i < MOST_WATCHED; i++)
-        assert_int_equal(loop.watched[i].fd, -1);
+    assert_int_equal(loop.count, 0);
     assert_int_equal(loop.delay_ms, -1);
     close(client);
     edge_server_free(server);
@@ -232,18 +231,16 @@ static void hosts_loop_gets_watches_and_timers_and_gives_all_back(void **state) 
 static void one_frame_of_a_hosts_loop_accepts_many_clients(void **state) {
     (void)state;
     struct host_loop loop = {.delay_ms = -1};
-    for (int i = 0; i < MOST_WATCHED; i++)
-        watch(&loop, i, 0);
     edge_server *server = server_saying("ok", NULL);
     assert_int_equal(
         edge_attach(server, EDGE_LOOP(.watch = watch, .timer = set_timer, .user = &loop)), EDGE_OK);
     int clients[16];
     for (size_t i = 0; i < 16; i++)
         clients[i] = client_connect(edge_port(server));
-    size_t before = count_in_process("fd");
-    while (count_in_process("fd") == before)
+    size_t before = count_descriptors();
+    while (count_descriptors() == before)
         assert_int_equal(turn(&loop, server), EDGE_OK);
-    assert_int_equal(count_in_process("fd"), before + 16);
+    assert_int_equal(count_descriptors(), before + 16);
     edge_server_free(server);
     for (size_t i = 0; i < 16; i++)
         close(clients[i]);
@@ -251,7 +248,7 @@ static void one_frame_of_a_hosts_loop_accepts_many_clients(void **state) {
 
 static void adopted_socket_serves_and_stays_the_hosts(void **state) {
     (void)state;
-    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = loopback(0);
     socklen_t length = sizeof address;
     int listener = socket(AF_INET, SOCK_STREAM, 0);
     assert_int_equal(bind(listener, (const struct sockaddr *)&address, length), 0);

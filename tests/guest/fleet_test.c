@@ -1,11 +1,9 @@
 /* A host in a fleet whose store never answers: it serves, limits, stops, and leaks nothing. */
 #include "client.h"
 
-#include <arpa/inet.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 struct store {
     int listener;
@@ -45,7 +43,7 @@ static void a_polled_server_limits_alone_and_stops_in_mid_wait(void **state) {
     assert_int_equal(listen(store.listener, 8), 0);
     edge_server *server = in_fleet(server_saying("ok", COUNTED(&ledger, .workers = 1)), &store);
     assert_int_equal(edge_open(server), EDGE_OK);
-    int connection = accept(store.listener, NULL, NULL);
+    int connection = (int)accept(store.listener, NULL, NULL);
     assert_true(polled_fetch_is_admitted(server));
     assert_false(polled_fetch_is_admitted(server));
     edge_stop(server);
@@ -63,7 +61,7 @@ static void joining_and_leaving_survive_each_failed_allocation(void **state) {
     struct store store = silent_store();
     edge_server *joined = in_fleet(server_saying("new", EDGE_SERVER(.workers = 1)), &store);
     edge_server *left_again = server_saying("alone", EDGE_SERVER(.workers = 1));
-    size_t descriptors = count_in_process("fd");
+    size_t descriptors = count_descriptors();
     for (long failing = 1, left = 0; left <= 0; failing++) {
         struct ledger ledger = {0};
         edge_server *server = server_saying("old", COUNTED(&ledger, .workers = 1));
@@ -78,7 +76,7 @@ static void joining_and_leaving_survive_each_failed_allocation(void **state) {
         edge_server_free(server);
         assert_int_equal(ledger.blocks, 0);
     }
-    assert_int_equal(count_in_process("fd"), descriptors);
+    assert_int_equal(count_descriptors(), descriptors);
     edge_server_free(joined);
     edge_server_free(left_again);
     close(store.listener);

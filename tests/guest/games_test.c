@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef _WIN32
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#endif
 
 enum {
     CROWD = 500,
@@ -59,7 +60,6 @@ static int connect_player(int port, edge_server *polled) {
         "GET /play HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n"
         "Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n";
     int player = client_connect(port);
-    setsockopt(player, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){30, 0}, sizeof(struct timeval));
     assert_int_equal(write(player, head, sizeof head - 1), sizeof head - 1);
     for (int turns = 0; polled && turns < MOST_TURNS && !client_is_answered(player); turns++)
         edge_poll(polled, EDGE_POLL(.wait_us = 1000));
@@ -74,10 +74,11 @@ static void poll_until_idle(edge_server *server) {
 
 static size_t read_available(int player) {
     static char bytes[1 << 16];
-    ssize_t count = recv(player, bytes, sizeof bytes, MSG_DONTWAIT);
+    ssize_t count = client_is_answered(player) ? read(player, bytes, sizeof bytes) : 0;
     return count > 0 ? (size_t)count : 0;
 }
 
+#ifndef _WIN32
 static void polling_too_little_costs_no_healthy_player_a_frame(void **state) {
     (void)state;
     static const char frame[1000];
@@ -113,6 +114,7 @@ static void polling_too_little_costs_no_healthy_player_a_frame(void **state) {
         assert_int_equal(received[i], frames * (4 + sizeof frame));
     end_game(&game, players, CROWD);
 }
+#endif
 
 struct publisher {
     pthread_t thread;
@@ -153,14 +155,14 @@ static void every_worker_sees_one_order_across_threads_and_a_reload(void **state
     }
 
     static uint16_t first[PUBLISHERS * MESSAGES][3], other[PUBLISHERS * MESSAGES][3];
-    assert_int_equal(recv(players[0], first, sizeof first, MSG_WAITALL), sizeof first);
+    client_read_exactly(players[0], first, sizeof first);
     uint16_t next[PUBLISHERS] = {0};
     for (size_t i = 0; i < sizeof first / sizeof *first; i++) {
         assert_in_range(first[i][1], 0, PUBLISHERS - 1);
         assert_int_equal(first[i][2], next[first[i][1]]++);
     }
     for (size_t i = 1; i < 16; i++) {
-        assert_int_equal(recv(players[i], other, sizeof other, MSG_WAITALL), sizeof other);
+        client_read_exactly(players[i], other, sizeof other);
         assert_memory_equal(first, other, sizeof first);
     }
     for (size_t i = 0; i < PUBLISHERS; i++)
@@ -274,6 +276,7 @@ static void a_stop_with_a_limit_lets_one_request_finish_and_cuts_another(void **
     edge_server_free(server);
 }
 
+#ifndef _WIN32
 static void polls_return_while_a_log_that_is_not_read_has_its_last_second(void **state) {
     (void)state;
     int ends[2];
@@ -297,19 +300,26 @@ static void polls_return_while_a_log_that_is_not_read_has_its_last_second(void *
     close(ends[1]);
     edge_server_free(server);
 }
+#endif
 
 int main(void) {
+#ifndef _WIN32
     struct rlimit descriptors;
     getrlimit(RLIMIT_NOFILE, &descriptors);
     descriptors.rlim_cur = descriptors.rlim_max < 8192 ? descriptors.rlim_max : 8192;
     setrlimit(RLIMIT_NOFILE, &descriptors);
+#endif
     const struct CMUnitTest tests[] = {
+#ifndef _WIN32
         cmocka_unit_test(polling_too_little_costs_no_healthy_player_a_frame),
+#endif
         cmocka_unit_test(every_worker_sees_one_order_across_threads_and_a_reload),
         cmocka_unit_test(the_log_and_a_subscribers_topics_have_limits),
         cmocka_unit_test(no_failed_allocation_loses_a_message_silently),
         cmocka_unit_test(a_stop_with_a_limit_lets_one_request_finish_and_cuts_another),
+#ifndef _WIN32
         cmocka_unit_test(polls_return_while_a_log_that_is_not_read_has_its_last_second),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,7 +35,7 @@ static int succeed(struct giver *giver, edge_server *successor) {
 
 static void a_successor_takes_the_port_and_the_old_run_ends(void **state) {
     (void)state;
-    size_t descriptors = count_in_process("fd");
+    size_t descriptors = count_descriptors();
     struct giver giver = {.server = server_saying("old", NULL)};
     assert_int_equal(edge_start(giver.server), EDGE_OK);
     int port = edge_port(giver.server);
@@ -55,7 +55,7 @@ static void a_successor_takes_the_port_and_the_old_run_ends(void **state) {
     assert_string_equal(fetch(port, "/"), "new");
     edge_server_free(giver.server);
     edge_server_free(successor);
-    assert_int_equal(count_in_process("fd"), descriptors);
+    assert_int_equal(count_descriptors(), descriptors);
 }
 
 static void a_handover_gives_up_on_silence_and_on_a_wrong_descriptor(void **state) {

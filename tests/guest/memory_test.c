@@ -6,12 +6,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static void thousand_runs_leave_no_block_or_descriptor(void **state) {
     (void)state;
     struct ledger ledger = {0};
-    size_t descriptors = count_in_process("fd");
+#ifdef _WIN32
+    /* Winsock keeps a handle of its own from the first use of a socket on. */
+    edge_server *first = server_saying("ok", NULL);
+    assert_int_equal(edge_start(first), EDGE_OK);
+    assert_string_equal(fetch(edge_port(first), "/"), "ok");
+    edge_server_free(first);
+#endif
+    size_t descriptors = count_descriptors();
     for (int i = 0; i < 1000; i++) {
         edge_server *server = server_saying("ok", COUNTED(&ledger, .workers = 1 + i % 2));
         assert_int_equal(edge_start(server), EDGE_OK);
@@ -22,7 +28,7 @@ static void thousand_runs_leave_no_block_or_descriptor(void **state) {
         edge_server_free(server);
         assert_int_equal(ledger.blocks, 0);
     }
-    assert_int_equal(count_in_process("fd"), descriptors);
+    assert_int_equal(count_descriptors(), descriptors);
 }
 
 /* Its names change with `round`, so that whatever is kept by name has to be let go. */
@@ -34,7 +40,7 @@ static edge_server *busy_draft(int round, int64_t workers) {
     edge_server *draft = server_saying(name, EDGE_SERVER(.workers = workers));
     edge_site_name_add(edge_default_site(draft), EDGE_SITE_NAME(.name = name));
     edge_zone_add(draft, EDGE_ZONE(.name = name, .rate = 1));
-    edge_upstream_add(draft, EDGE_UPSTREAM(.name = name, .servers = EDGE_LIST("unix:/none.sock")));
+    edge_upstream_add(draft, EDGE_UPSTREAM(.name = name, .servers = EDGE_LIST("127.0.0.1:1")));
     edge_location_add(draft, EDGE_LOCATION(.regex = "^/up(.*)", .proxy_pass = url));
     return draft;
 }
@@ -65,7 +71,7 @@ static void reload_that_runs_out_of_memory_changes_nothing(void **state) {
     edge_server *draft = busy_draft(7, 3);
     edge_listen(draft, EDGE_LISTEN(.address = "127.0.0.2:0"));
     edge_access_log_add(edge_server_scope(draft), EDGE_ACCESS_LOG(.path = "/dev/null"));
-    size_t descriptors = count_in_process("fd");
+    size_t descriptors = count_descriptors();
     for (long failing = 1, left = 0; left <= 0; failing++) {
         struct ledger ledger = {0};
         edge_server *server = server_saying("old", COUNTED(&ledger, .workers = 2));
@@ -78,7 +84,7 @@ static void reload_that_runs_out_of_memory_changes_nothing(void **state) {
         edge_server_free(server);
         assert_int_equal(ledger.blocks, 0);
     }
-    assert_int_equal(count_in_process("fd"), descriptors);
+    assert_int_equal(count_descriptors(), descriptors);
     edge_server_free(draft);
 }
 

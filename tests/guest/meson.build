@@ -1,4 +1,6 @@
 # Hosts that see only the public API, on real sockets and threads.
+guest_client = static_library('client', 'client.c', c_args: '-D_GNU_SOURCE', dependencies: [libedge_dep, cmocka])
+
 foreach name : [
   'config',
   'driving',
@@ -19,9 +21,10 @@ foreach name : [
   endif
   program = executable(
     'guest_' + name,
-    [name + '_test.c', 'client.c'],
+    name + '_test.c',
     c_args: '-D_GNU_SOURCE',
-    dependencies: [libedge_dep, cmocka],
+    link_with: guest_client,
+    dependencies: [libedge_dep, cmocka, posix_threads],
   )
   test('guest_' + name, program, suite: 'threads', timeout: 300)
 endforeach
@@ -29,7 +32,8 @@ endforeach
 if tls_library == 'openssl'
   program = executable(
     'guest_beside_openssl',
-    ['beside_openssl_test.c', 'client.c'],
+    'beside_openssl_test.c',
+    link_with: guest_client,
     c_args: ['-D_GNU_SOURCE', '-DHAS_HTTP3=@0@'.format(features['http3'].to_int())],
     dependencies: [libedge_dep, cmocka, openssl],
   )

@@ -3,8 +3,10 @@
 
 #include <stdio.h>
 #include <string.h>
+
+#ifndef _WIN32
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 #define assert_says(text, part)                          \
     do {                                                 \
@@ -155,6 +157,7 @@ static void freeing_during_a_check_frees_nothing(void **state) {
     edge_server_free(server);
 }
 
+#ifndef _WIN32
 static void a_forked_child_is_refused_and_harms_nothing(void **state) {
     (void)state;
     edge_server *server = server_saying("parent", NULL);
@@ -172,6 +175,7 @@ static void a_forked_child_is_refused_and_harms_nothing(void **state) {
     assert_string_equal(fetch(edge_port(server), "/"), "parent");
     edge_server_free(server);
 }
+#endif
 
 #define assert_refused(call, part)                    \
     do {                                              \
@@ -271,7 +275,9 @@ int main(void) {
         cmocka_unit_test(a_wrong_route_is_named),
         cmocka_unit_test(freeing_in_a_callback_only_stops),
         cmocka_unit_test(freeing_during_a_check_frees_nothing),
+#ifndef _WIN32
         cmocka_unit_test(a_forked_child_is_refused_and_harms_nothing),
+#endif
         cmocka_unit_test(refusals_say_why),
         cmocka_unit_test(an_unknown_variable_is_named),
         cmocka_unit_test(a_body_that_is_not_kept_is_explained),

@@ -4,8 +4,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 static const char *shown(const char *value) {
     return value ? value : "-";

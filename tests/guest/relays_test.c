@@ -1,14 +1,12 @@
 /* Relays as a host sets them up: hooks that admit clients and pick servers. */
 #include "client.h"
 
-#include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct scene {
     edge_server *backends[2]; /* They say "a" and "b". */
@@ -135,8 +133,7 @@ static void datagram_waits_for_a_late_answer(void **state) {
     add_relay(scene, NULL, EDGE_ON);
     edge_return(scene->relay, EDGE_RETURN(.body = "\r\n\r\n$target"));
     start_holding(scene);
-    struct sockaddr_in address = {
-        AF_INET, htons((uint16_t)edge_port(scene->proxy)), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = loopback(edge_port(scene->proxy));
     int client = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     assert_int_equal(connect(client, (const struct sockaddr *)&address, sizeof address), 0);
     client_send(client, "/");

@@ -136,14 +136,14 @@ static void a_listener_that_is_bound_already_is_only_named(void **state) {
 
 static void failures_are_reported_and_leave_nothing_open(void **state) {
     struct store *store = *state;
-    size_t before = count_in_process("fd");
+    size_t before = count_descriptors();
     assert_int_equal(unlink(path_in(store, "users").text), 0);
     assert_int_equal(gather(store, NULL), EDGE_ERROR_INVALID);
     assert_int_equal(store->count, 0);
     assert_int_equal(edge_gather(NULL, EDGE_GATHER(.on_resource = keep)), EDGE_ERROR_INVALID);
     assert_int_equal(edge_log_open(path_in(store, "none/log").text, NULL), EDGE_ERROR_SYSTEM);
     assert_int_equal(errno, ENOENT);
-    assert_int_equal(count_in_process("fd"), before);
+    assert_int_equal(count_descriptors(), before);
 }
 
 int main(void) {

@@ -187,6 +187,28 @@ static void an_adopted_socket_serves_and_stays_the_hosts(void **state) {
     assert_int_equal(closesocket(listener), 0);
 }
 
+static size_t count_inheritable_handles(void) {
+    size_t count = 0;
+    DWORD flags;
+    for (long handle = 4; handle < 32768; handle += 4)
+        count += GetHandleInformation(LongToHandle(handle), &flags) && flags & HANDLE_FLAG_INHERIT;
+    return count;
+}
+
+static void a_child_process_would_inherit_no_handle(void **state) {
+    (void)state;
+    size_t before = count_inheritable_handles();
+    edge_server *server = new_server("ok", 2);
+    edge_access_log_add(edge_server_scope(server), EDGE_ACCESS_LOG(.path = "/dev/stdout"));
+    assert_int_equal(edge_start(server), EDGE_OK);
+    SOCKET client = connect_and_ask(edge_port(server));
+    assert_answer(client, "ok");
+    /* The one more is the client's own socket. */
+    assert_int_equal(count_inheritable_handles(), before + 1);
+    closesocket(client);
+    edge_server_free(server);
+}
+
 static void nobody_can_bind_over_a_listener(void **state) {
     (void)state;
     edge_server *server = new_server("ours", 2);
@@ -208,6 +230,7 @@ int main(void) {
         cmocka_unit_test(polls_may_come_from_threads_that_then_end),
         cmocka_unit_test(the_hosts_own_loop_watches_sockets),
         cmocka_unit_test(an_adopted_socket_serves_and_stays_the_hosts),
+        cmocka_unit_test(a_child_process_would_inherit_no_handle),
         cmocka_unit_test(nobody_can_bind_over_a_listener),
     };
     WSADATA facts;

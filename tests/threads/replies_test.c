@@ -2,9 +2,10 @@
  * Eight threads answer requests and WebSockets while clients abort them, and go on after the server
  * has stopped. It checks the counts itself; ThreadSanitizer and ASan check the rest.
  */
+#include "../guest/sockets.h"
+
 #include <edge/edge.h>
 
-#include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -12,8 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 enum {
     REPLIERS = 8,
@@ -158,11 +157,9 @@ static int ask(const char *path) {
                  "Sec-WebSocket-Version: 13\r\n"
                  "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n",
                  path);
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)port),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in address = loopback(port);
     int client = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK(setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+    CHECK(setsockopt(client, SOL_SOCKET, SO_LINGER, (const char *)&(struct linger){1, 0},
                      sizeof(struct linger)) == 0);
     CHECK(connect(client, (struct sockaddr *)&address, sizeof address) == 0);
     CHECK(write(client, head, (size_t)length) == length);
@@ -178,12 +175,17 @@ static void read_until(int client, const char *marker) {
     }
 }
 
+static int next_random(unsigned *seed) {
+    *seed = *seed * 1103515245 + 12345;
+    return (int)(*seed >> 16);
+}
+
 static void *visit(void *number) {
     static const char *const paths[] = {"/whole", "/stream", "/socket"};
     unsigned seed = *(const unsigned *)number;
     for (int i = 0; i < VISITS; i++) {
-        int client = ask(paths[rand_r(&seed) % (has_websockets ? 3 : 2)]);
-        int patience = rand_r(&seed) % 8;
+        int client = ask(paths[next_random(&seed) % (has_websockets ? 3 : 2)]);
+        int patience = next_random(&seed) % 8;
         if (patience == 7) {
             read_until(client, "the end");
             seen_whole++;

@@ -10,6 +10,7 @@ import pytest
 from harness import VERSIONS, Client, reply, wait_until
 from harness.acme import Pebble, names_of, served_certificate
 from harness.metrics import scrape
+from harness.settings import WINDOWS
 
 SITE = """@acme@ acme_retry_interval 100ms;
 server { @listeners@ server_name @names@; acme on; acme_email ops@example.com; @more@
@@ -45,6 +46,8 @@ def test_a_certificate_is_obtained_stored_and_served(edge, endpoint, pebble):
     assert served_certificate(endpoint) == authority.stored()
     assert names_of(authority.stored()) == ["a.test", "b.test"]
     assert "can't obtain" not in server.stderr
+    if WINDOWS:
+        return  # It has lists of rights, not modes.
     modes = {path.name: path.stat().st_mode & 0o777 for path in authority.store.iterdir()}
     assert modes == dict.fromkeys(["account.key", "a.test.pem", "format", "lock"], 0o600)
     assert authority.store.stat().st_mode == authority.store.parent.stat().st_mode == 0o40700

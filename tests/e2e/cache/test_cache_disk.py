@@ -13,6 +13,7 @@ from caching import FRESH, Origin, config, metric, seen, stored_files, until_sta
 from harness import BUILD, digest, script, wait_until
 from harness.bodies import BLOCK
 from harness.config import DEFAULT_USER
+from harness.settings import WINDOWS
 
 pytestmark = pytest.mark.versions("http1")
 HOST = {"Host": "a.test"}
@@ -134,7 +135,8 @@ def test_two_hundred_kills_in_mid_fill_give_no_wrong_or_cut_hit(edge, upstream, 
 
     backend, statuses, target = upstream(handler), [], None
     text = config(zone="max_size=20m").replace("@listen@", "listen 127.0.0.1:@http_port@;")
-    for number in range(200):
+    # A start is slow under Wine.
+    for number in range(30 if WINDOWS else 200):
         server = edge(text, backend=backend.url)
         statuses += fetch(server, target) if target else []
         size = chance.choice([SMALL, LARGE]) + number % 2

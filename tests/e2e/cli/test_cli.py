@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import EDGE_CLI, echo
+from harness.settings import WINDOWS
 
 STAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 SITE = "server { listen 127.0.0.1:8080; }\n"
@@ -96,7 +97,7 @@ def test_relative_paths_start_at_the_config_or_the_prefix(edge, write, args, exp
 
 
 def test_serve_takes_its_directory_literally(edge, write):
-    name = 'a "b" $uri ${env:HOME} \\n; é'
+    name = "a 'b' $uri ${a}; é" if WINDOWS else 'a "b" $uri ${env:HOME} \\n; é'
     write(f"{name}/index.html", "page")
     assert run_command(edge, "serve", name).get("/").text == "page"
 

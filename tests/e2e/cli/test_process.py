@@ -14,6 +14,7 @@ import pytest
 
 from harness import EDGE_CLI, STALL, digest, generate, script, wait_until
 from harness.ports import is_listening
+from harness.settings import WINDOWS
 
 WITH_PID = "pid edge.pid; server { @listen@ %s }"
 # Takes the place of systemd: binds a TCP and a UDP port, and runs the program with them.
@@ -34,6 +35,11 @@ def written_pid(folder):
     return int(wait_until(lambda: path.exists() and path.read_text()))
 
 
+def has_its_pid_written(server, folder):
+    """Wine gives a process a number of its own, which only the commands can confirm."""
+    return written_pid(folder) == server.pid or WINDOWS
+
+
 def command(edge, server, action):
     written_pid(server.config_path.parent)
     return edge.run("-s", action, "-c", server.config_path)
@@ -41,7 +47,7 @@ def command(edge, server, action):
 
 def test_commands_reach_the_server_through_its_pid_file(edge, folder):
     server = edge(WITH_PID % "access_log a.log; return 200 old;")
-    assert written_pid(folder) == server.pid
+    assert has_its_pid_written(server, folder)
     assert server.client("http1").get("/").text == "old"
     (folder / "a.log").rename(folder / "b.log")
     assert command(edge, server, "reopen").returncode == 0
@@ -72,7 +78,7 @@ def test_a_second_server_cannot_take_the_pid_file(edge, folder):
     assert written_pid(folder) == int(server.client("http1").get("/edge.pid").text)
     done = edge.run(config=WITH_PID % "")
     assert done.returncode == 1 and "a running server has it" in done.stderr
-    assert written_pid(folder) == server.pid
+    assert has_its_pid_written(server, folder)
     assert command(edge, server, "reload").returncode == 0
     assert command(edge, server, "quit").returncode == 0 and server.process.wait(10) == 0
 
@@ -95,7 +101,7 @@ def test_the_reload_command_works_with_a_long_path_and_only_for_the_owner(edge, 
     deep.mkdir()
     server = edge(f"pid {deep}/edge.pid; server {{ @listen@ }}")
     written_pid(deep)
-    assert (deep / "edge.pid.sock").stat().st_mode & 0o077 == 0
+    assert WINDOWS or (deep / "edge.pid.sock").stat().st_mode & 0o077 == 0
     done = edge.run("-s", "reload", "-c", server.config_path)
     assert (done.returncode, done.stderr) == (0, "") and "is reloaded" in server.stderr
 

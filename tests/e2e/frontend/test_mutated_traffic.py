@@ -15,10 +15,11 @@ import pytest
 from harness import SOURCE
 from harness.mutations import REPLIES, REQUESTS, mutate
 from harness.raw import Raw
+from harness.settings import WINDOWS
 from harness.strict import STATUS_LINE, Ambiguous, Message, StrictUpstream
 from harness.strict import read_exactly, read_message
 
-SEEDS = range(int(os.environ.get("EDGE_SEEDS", 4000)))
+SEEDS = range(int(os.environ.get("EDGE_SEEDS", 400 if WINDOWS else 4000)))
 pytestmark = pytest.mark.timeout(60 + len(SEEDS) // 50)
 
 # nginx would take the half-close that ends each request for the client's leaving.

@@ -11,6 +11,7 @@ import pytest
 
 from harness import CLOSE, READ_BODY, STALL, generate, reply, script, wait_until
 from harness.dns import SERVER_FAILURE, NameServer
+from harness.settings import WINDOWS
 
 
 def config(servers, extra="", location="", workers=1):
@@ -96,7 +97,7 @@ def test_hash_is_stable_and_an_empty_key_goes_round_robin(edge, client, backends
 def test_keys_land_on_the_same_servers_as_in_nginx(
     edge, upstream, folder, free_port, method, trouble
 ):
-    places = [{}, {"host": "::1"}, {"path": folder / "c.sock"}, {}]
+    places = [{}, {"host": "::1"}, {} if WINDOWS else {"path": folder / "c.sock"}, {}]
     a, b, c, d = (upstream(reply(200, n), **place).address for n, place in zip("abcd", places))
     last = {"none": d, "down": f"{d} down", "dead": f"127.0.0.1:{free_port()}"}[trouble]
     text = f"""set_real_ip_from 127.0.0.1; real_ip_header X-Client;

@@ -1,6 +1,7 @@
 """Bodies that the proxy holds: where they go, what they may take, and what upstreams see."""
 
 import os
+import re
 import resource
 import threading
 import time
@@ -20,6 +21,7 @@ from harness import (
     wait_until,
 )
 from harness.metrics import scrape
+from harness.settings import WINDOWS
 
 MIB = 1 << 20
 # Far more than the sockets between the server and a client can hold.
@@ -44,7 +46,9 @@ def metric(server, name, **labels):
 
 
 def temporary_files(server):
-    return [path for path in server.descriptors().values() if path.endswith(" (deleted)")]
+    """On Windows such a file has a name until it is closed."""
+    pattern = r"/edge-[0-9a-f]{16}$" if WINDOWS else r" \(deleted\)$"
+    return [path for path in server.descriptors().values() if re.search(pattern, path)]
 
 
 def assert_all_is_given_back(server):
@@ -199,7 +203,7 @@ def test_buffer_size_and_temp_paths_say_where_bodies_go(serve, folder):
     stream.finish()
     wait_until(lambda: has_upstream_finished(server) and len(temporary_files(server)) == 1)
     assert [os.path.dirname(path) for path in temporary_files(server)] == [f"{folder}/down"]
-    assert not [*(folder / "up").iterdir(), *(folder / "down").iterdir()]
+    assert WINDOWS or not [*(folder / "up").iterdir(), *(folder / "down").iterdir()]
 
 
 def test_unusable_temp_path_gives_way_to_the_default(serve, folder):

@@ -8,6 +8,7 @@ import pytest
 from harness import SOURCE
 from harness.applications import php_fpm
 from harness.browser import driving
+from harness.settings import WINDOWS
 
 CLOSED = "root @folder@/wiki; location ~ ^/(conf|data|bin|inc)/ { deny all; }"
 ONE_LINE = "php_fastcgi @php@ front_controller=/doku.php;"
@@ -31,15 +32,15 @@ INSTALLATION = {
 @pytest.mark.timeout(300)
 @pytest.mark.usefixtures("debian_files")
 @pytest.mark.parametrize("config", [ONE_LINE, NGINX_WAY], ids=["php_fastcgi", "nginx way"])
-def test_install_log_in_and_save_a_page(edge, folder, config):
+def test_install_log_in_and_save_a_page(edge, folder, free_port, config):
     source = subprocess.check_output([SOURCE / "scripts/peers", "wiki"], text=True).strip()
     shutil.copytree(source, folder / "wiki")
     # It would otherwise ask its makers' site for news, and send them statistics.
     with (folder / "wiki/conf/dokuwiki.php").open("a") as defaults:
         defaults.write("\n$conf['updatecheck'] = 0; $conf['dnslookups'] = 0;\n")
     shutil.rmtree(folder / "wiki/lib/plugins/popularity")
-    socket = f"{folder}/php.sock"
-    server = edge(CLOSED + config, php=f"unix:{socket}")
+    socket = f"127.0.0.1:{free_port()}" if WINDOWS else f"{folder}/php.sock"
+    server = edge(CLOSED + config, php=socket if WINDOWS else f"unix:{socket}")
     site = f"https://127.0.0.1:{server.endpoint.https_port}"
 
     with php_fpm(folder, socket, "ctype", "xml"), driving(folder, server.values["cert"]) as tab:

@@ -27,7 +27,7 @@ class Server:
     def __init__(self, argv, endpoint, values, log, env, output=None):
         self.endpoint, self.values, self._log = endpoint, values, log
         self.config_path = None
-        self._is_windows = wine.is_launcher(argv[0])
+        self._is_windows = any(map(wine.is_launcher, argv))
         self._clients = contextlib.ExitStack()
         self._stopped = False
         with log.open("ab") as file:
@@ -149,7 +149,8 @@ class Launcher:
         """Starts edge-cli, with the defaults of with_defaults(). `output` is a descriptor."""
         text = configs.with_defaults(snippet, " ".join(args))
         if WINDOWS:
-            return self._serve_under_wine([*prefix, EDGE_CLI, *args], text, env, endpoint, values, output)
+            argv = [*prefix, EDGE_CLI, *args]
+            return self._serve_under_wine(argv, text, env, endpoint, values, output)
         # Its ports are bound before it has logged its warnings or can take a signal.
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             path = self._folder / f"notify-{len(self._servers)}"

@@ -4,11 +4,16 @@ import base64
 import hashlib
 import subprocess
 
+from .settings import WINDOWS
+
 AUTH = 'auth_basic "Staff"; auth_basic_user_file users;'
 
 # The password of both is "secret". The slow one takes a tenth of a second or so.
 QUICK_HASH = "$2y$04$abcdefghijklmnopqrstuu2r9OfJnfCsdneAXAGHnS4UpFFP8WIrW"
 SLOW_HASH = "$2y$11$abcdefghijklmnopqrstuuViuGI07N4McP9Kl.tD6XMEzyuvcY8LG"
+if WINDOWS:
+    # The build for Windows has no crypt(), but it has Apache's own hash.
+    QUICK_HASH = "$apr1$abcdefgh$h9FWgUz3n9YxylKLlR5SQ/"
 
 
 def sha_hash(password):

@@ -1,17 +1,26 @@
-"""Running a build for Windows under Wine: its launchers, its signals, and the tests it is excused."""
+"""Running a build for Windows under Wine: its launchers, its signals, and the tests left out."""
 
 import fnmatch
 import functools
+import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
+from .process import wait_until
 from .settings import BUILD, EDGE_CLI, SOURCE, TIMEOUT, WINDOWS
 
 WINE = SOURCE / "scripts/wine"
 EXCUSES = SOURCE / "tests/not-on-windows.txt"
+# With Wine's old provider of cryptography, seeding the stack protector would load every font, and
+# double the time of a start. Wine's store of CAs needs that provider; a unit test reads the store.
+LAUNCHER = """#!/bin/sh
+export WINEDLLOVERRIDES=rsaenh= SSL_CERT_FILE="${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}"
+exec %s "$@"
+"""
 PID_DIRECTIVE = re.compile(r"""(?:^|[;}\s])pid\s+"?([^\s;"]+)""")
 ACTIONS = {signal.SIGHUP: "reload", signal.SIGUSR1: "reopen"}
 STOPS = (signal.SIGTERM, signal.SIGQUIT, signal.SIGINT)
@@ -23,13 +32,29 @@ def prepare():
     for folder in ("cli", "examples", "tests/e2e"):
         for program in (BUILD / folder).glob("*.exe"):
             launcher, draft = program.with_suffix(""), program.with_suffix(".draft")
-            draft.write_text(f'#!/bin/bash\nexec {shlex.join([str(WINE), str(program)])} "$@"\n')
+            draft.write_text(LAUNCHER % shlex.join([str(WINE), str(program)]))
             draft.chmod(0o755)
             draft.replace(launcher)
 
 
+def own_server(cache):
+    """The environment for a program in another network namespace.
+
+    Wine's server makes the sockets, so that program needs its own, and with it its own prefix.
+    """
+    shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "libedge/wine"
+    prefix = cache / "libedge/wine"
+    prefix.mkdir(parents=True)
+    wait_until((shared / "user.reg").exists, "Wine to save a new registry", 45)
+    for name in ("system.reg", "user.reg", ".update-timestamp"):
+        shutil.copy(shared / name, prefix)
+    for name in ("dosdevices", "drive_c"):
+        (prefix / name).symlink_to(shared / name)
+    return {"XDG_CACHE_HOME": str(cache)}
+
+
 def is_launcher(program):
-    return WINDOWS and Path(f"{program}.exe").exists()
+    return WINDOWS and os.path.exists(f"{program}.exe")
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, SOURCE, browser, reply, wait_until
+from harness.settings import WINDOWS
 
 STORED = "tls/self-signed/certificate-and-key.pem"
 
@@ -72,7 +73,7 @@ def test_chromium_logs_in_switches_a_port_and_uploads_firmware(boot, folder):
 def test_certificate_of_the_first_boot_is_kept_and_verifies(boot, folder):
     first = boot()
     assert served_hash(first) == first.hash
-    assert stat.S_IMODE((folder / STORED).stat().st_mode) == 0o600
+    assert WINDOWS or stat.S_IMODE((folder / STORED).stat().st_mode) == 0o600
     for name in ("localhost", "127.0.0.1"):
         url = f"https://{name}:{first.endpoint.https_port}/"
         subprocess.run(["curl", "-sSf", "-o", "/dev/null", "--cacert", STORED, url], check=True)

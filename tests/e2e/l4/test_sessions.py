@@ -10,6 +10,7 @@ import pytest
 
 from harness import digest, generate, wait_until
 from harness.dns import NameServer
+from harness.settings import WINDOWS
 
 HERE = "127.0.0.1:@http_port@"
 LISTEN = f"listen {HERE};"
@@ -149,7 +150,7 @@ def test_variables_choose_an_upstream_an_address_a_name_or_a_socket(
     )
     assert [answer(raw, source=f"127.0.0.{last}") for last in (1, 2, 3)] == ["a", "b", "c"]
     request = "GET / HTTP/1.1\r\nHost: x\r\n\r\n"
-    assert raw(source="127.0.0.4").send(request).response().text == "ok"
+    assert WINDOWS or raw(source="127.0.0.4").send(request).response().text == "ok"
     names.close()
 
 

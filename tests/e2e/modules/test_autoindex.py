@@ -3,10 +3,12 @@
 import json
 import os
 import xml.etree.ElementTree
+from urllib.parse import quote
 
 import pytest
 
 from harness import EDGE_CLI
+from harness.settings import WINDOWS
 
 NAMES = [
     "<script>&\"'.txt",
@@ -19,21 +21,27 @@ NAMES = [
     "Zebra",
     ".hidden",
 ]
+TOP = "<top>"
+if WINDOWS:
+    # Its names can hold none of < > " : and ?.
+    TOP, NAMES[:3] = "&top;", ["&'.txt", "a b#d%e+f"]
+HOME = f"/{quote(TOP)}/"
 SIZES = [0, 9999, 10000, 1048575, 1572864, 5 << 30]
 
 
 @pytest.fixture
 def tree(write, folder):
-    top = folder / "www" / "<top>"
+    top = folder / "www" / TOP
     for name in NAMES:
-        write(f"www/<top>/{name}", "text")
+        write(f"www/{TOP}/{name}", "text")
     for size in SIZES:
-        os.truncate(write(f"www/<top>/{size}", ""), size)
+        os.truncate(write(f"www/{TOP}/{size}", ""), size)
     for name in "sub", "d" * 49, "d" * 50, "d" * 51:
         (top / name).mkdir()
     (top / "link").symlink_to("sub")
-    (top / "broken").symlink_to("nowhere")
-    os.mkfifo(top / "pipe")
+    if not WINDOWS:
+        (top / "broken").symlink_to("nowhere")
+        os.mkfifo(top / "pipe")
     return top
 
 
@@ -53,10 +61,10 @@ def test_listings_are_those_of_nginx(edge, version, tree, settings, monkeypatch)
 
     def answers(client):
         for method, target in [
-            ("GET", "/%3Ctop%3E/"),
-            ("GET", "/%3Ctop%3E/?callback=a.b_1"),
-            ("GET", "/%3Ctop%3E/?callback=a(1)"),
-            ("GET", "/%3Ctop%3E/sub/"),
+            ("GET", HOME),
+            ("GET", f"{HOME}?callback=a.b_1"),
+            ("GET", f"{HOME}?callback=a(1)"),
+            ("GET", f"{HOME}sub/"),
             ("HEAD", "/"),
             ("POST", "/"),
             ("GET", "/absent/"),
@@ -89,8 +97,8 @@ def test_any_name_leaves_json_and_xml_readable(edge, write, folder):
 
 def test_a_link_that_is_refused_is_not_listed_through(edge, tree):
     client = edge("root @folder@/www; autoindex on; disable_symlinks on;").client("http1")
-    assert client.get("/%3Ctop%3E/link/").status == 403
-    assert b"sub/" in client.get("/%3Ctop%3E/").body
+    assert client.get(f"{HOME}link/").status == 403
+    assert b"sub/" in client.get(HOME).body
 
 
 def test_a_huge_folder_is_held_within_the_budget_while_others_are_served(edge, write, folder):

@@ -13,6 +13,7 @@ import pytest
 import zstandard
 
 from harness import BUILD, CLOSE, STALL, reply, script, wait_until
+from harness.settings import WINDOWS
 
 
 def brotli_decoder():
@@ -26,7 +27,11 @@ DECODERS = {
     "br": brotli_decoder,
     "zstd": lambda: zstandard.ZstdDecompressor().decompressobj().decompress,
 }
-ALL_ON = "gzip on; brotli on; zstd on;"
+if WINDOWS:
+    # The build for Windows has only gzip.
+    del DECODERS["br"], DECODERS["zstd"]
+CODECS = ["brotli" if name == "br" else name for name in DECODERS]
+ALL_ON = "".join(f"{codec} on;" for codec in CODECS)
 GZIP = {"accept-encoding": "gzip"}
 HTML = {"Content-Type": "text/html"}
 CHUNKED_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -80,7 +85,7 @@ def test_every_codec_restores_static_and_proxied_bodies(edge, client, upstream, 
 
 def test_a_higher_level_gives_a_smaller_body(edge, write):
     write("html/a.html", Path(__file__).read_bytes())
-    high = "gzip_comp_level 9; brotli_comp_level 11; zstd_comp_level 19;"
+    high = "".join(f"{codec}_comp_level {level};" for codec, level in zip(CODECS, (9, 11, 19)))
     client = edge(f"{ALL_ON} location /high/ {{ alias html/; {high} }}").client("http1")
     for name in DECODERS:
         low, high = (client.get(at + "/a.html", {"accept-encoding": name}) for at in ("", "/high"))
@@ -218,7 +223,8 @@ def test_each_event_can_be_decoded_as_soon_as_it_is_sent(edge, client, upstream)
         request.stall()
 
     edge(
-        ALL_ON + "gzip_types *; brotli_types *; zstd_types *; location / { proxy_pass @up@; }"
+        "".join(f"{codec} on; {codec}_types *;" for codec in CODECS)
+        + "location / { proxy_pass @up@; }"
         "location /zlib { gzip_comp_level 6; proxy_pass @up@; }",
         up=upstream(stream_events).url,
     )
@@ -311,7 +317,7 @@ def test_compressed_files_are_cached_by_identity_within_a_bound(edge, client, wr
 
     wait_until(lambda: is_cached(11), "the newest file to be cached")
     assert not is_cached(11, "/off")
-    assert [is_cached(11, name="br") for _ in range(2)] == [False, True]
+    assert WINDOWS or [is_cached(11, name="br") for _ in range(2)] == [False, True]
     assert not any(is_cached(number) for number in range(11))
     assert is_cached(10) and not is_cached(0)
 

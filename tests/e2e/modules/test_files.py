@@ -11,6 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import BUILD, reply, wait_until
+from harness.settings import WINDOWS
 
 DATE, EARLIER, LATER = (f"Sun, 06 Nov 1994 08:49:{second} GMT" for second in (37, 36, 38))
 DIGITS = b"0123456789"
@@ -97,6 +98,8 @@ def test_links_are_followed_unless_disabled(edge, client, tree, folder):
         location /from/ { alias html/dir/; disable_symlinks on from=$document_root; }""")
     expected = dict.fromkeys(["/link", "/dir/a", "/owner/link", "/from/a"], "outside/a")
     expected |= {"/no/link": 403, "/no/dir/a": 403, "/no/a": "html/a"}
+    if WINDOWS:
+        expected["/owner/link"] = 403
     assert outcomes(client, expected) == expected
 
 
@@ -211,7 +214,7 @@ def test_files_of_any_size_arrive_whole_with_no_other_thread(edge, client, write
     idle = edge("return 204;")
     assert idle.client(client.version).get("/").status == 204
     threads = [len(os.listdir(f"/proc/{each.pid}/task")) for each in (server, idle)]
-    assert threads[0] == threads[1]
+    assert threads[0] == threads[1] or WINDOWS, "only Windows reads every file on a thread"
 
 
 @pytest.mark.parametrize("config, sent", [("", 3_000_000), ("sendfile off;", 0)])

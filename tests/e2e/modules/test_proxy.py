@@ -16,6 +16,7 @@ from harness import (
     script,
     wait_until,
 )
+from harness.settings import WINDOWS
 
 PROXY = "location / { proxy_pass @backend@; }"
 STREAMED = "proxy_request_buffering off;"
@@ -231,7 +232,8 @@ def test_early_refusal_of_a_large_upload_is_relayed(edge, client, upstream):
 def test_servers_of_an_upstream_take_turns_and_a_dead_one_is_passed_over(
     edge, client, upstream, free_port, folder
 ):
-    first, second = upstream(reply(200, "a")), upstream(reply(200, "b"), path=folder / "b.sock")
+    place = {} if WINDOWS else {"path": folder / "b.sock"}
+    first, second = upstream(reply(200, "a")), upstream(reply(200, "b"), **place)
     edge(
         """upstream app { server @first@; server @second@; server 127.0.0.1:@dead@; }
         server { @listen@ location / { proxy_pass http://app; } }""",

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from harness import CLOSE, READ_BODY, Aborted, reply, script
+from harness.settings import WINDOWS
 
 ERROR = "[an error occurred while processing the directive]"
 SITE = """root @folder@/www; ssi on; types { text/html html; text/plain txt; }
@@ -56,7 +57,9 @@ def test_pages_are_those_of_nginx(edge, client, write, monkeypatch):
     for name in [*range(len(PAGES)), "silent/16", "silent/3"]:
         request = f"/{name}.html?a=<%22&b=two&e=", {"range": "bytes=0-1"}
         ours, expected = client.get(*request), theirs.get(*request)
-        assert (ours.status, ours.text) == (expected.status, expected.text), name
+        # Wine keeps two letters of a time zone's name.
+        text = expected.text.replace("XXX", "XX") if WINDOWS else expected.text
+        assert (ours.status, ours.text) == (expected.status, text), name
         assert not ours.headers.get("last-modified") and not ours.headers.get("etag")
 
 

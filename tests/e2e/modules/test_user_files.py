@@ -11,6 +11,7 @@ import time
 import pytest
 
 from harness import wait_until
+from harness.settings import WINDOWS
 from harness.users import AUTH, QUICK_HASH, basic, htpasswd, sha_hash
 
 SITE = f"{AUTH} root www; location / {{ }}"
@@ -160,7 +161,7 @@ def swap_link(path, text):
 def test_changes_count_within_a_second_however_they_are_made(edge, write, folder):
     """Ann's password changes, Bob goes and Eve comes, in a file of the same size."""
     ways = [overwrite_within_the_second, rename_over, swap_link, lambda to, new: to.write_text(new)]
-    other_hash = htpasswd("-nBC4", "u", "other")[2:]
+    other_hash = htpasswd("-nm" if WINDOWS else "-nBC4", "u", "other")[2:]
     config = "worker_processes 2; server { @listen@ "
     for number in range(len(ways)):
         write(f"{number}/users", ANN + BOB)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import Client, echo, generate, wait_until
+from harness.settings import WINDOWS
 
 
 def logged(edge, start, folder, line, site, act, count=1, http="", **values):
@@ -59,7 +60,8 @@ def test_subrequests_are_logged_where_that_is_asked_for(edge, folder, write, ver
 
 
 def test_an_upstream_is_offered_the_suites_that_are_named(edge):
-    suite = "TLS_CHACHA20_POLY1305_SHA256"
+    # Without assembly for AES, ChaCha20 is the usual choice.
+    suite = "TLS_AES_128_GCM_SHA256" if WINDOWS else "TLS_CHACHA20_POLY1305_SHA256"
     site = f"""location /cipher {{ return 200 $ssl_cipher; }} proxy_ssl_verify off;
         location /usual {{ proxy_pass https://127.0.0.1:@https_port@/cipher; }}
         location /named {{ proxy_pass https://127.0.0.1:@https_port@/cipher;
@@ -105,7 +107,8 @@ def test_a_connection_ages_and_is_counted(edge, client):
 
 def test_tcp_tells_its_state(edge, client):
     edge('return 200 "$tcpinfo_rtt,$tcpinfo_rttvar,$tcpinfo_snd_cwnd,$tcpinfo_rcv_space";')
-    assert re.fullmatch(",,," if client.version == "h3" else r"\d+(,\d+){3}", client.get("/").text)
+    is_unknown = client.version == "h3" or WINDOWS
+    assert re.fullmatch(",,," if is_unknown else r"\d+(,\d+){3}", client.get("/").text)
 
 
 def test_tlvs_are_read_as_in_nginx(edge):

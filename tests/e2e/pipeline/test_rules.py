@@ -7,6 +7,7 @@ import pytest
 
 from harness import echo, reply
 from harness.config import DEFAULT_USER
+from harness.settings import WINDOWS
 
 
 def site(inside, outside=""):
@@ -129,6 +130,8 @@ CONDITIONS = {
     "(-e $document_root/$arg_v)": ("folder", "none"),
     "(-x $document_root/$arg_v)": ("folder/script", "file"),
 }
+if WINDOWS:
+    del CONDITIONS["(-x $document_root/$arg_v)"]
 
 
 def test_each_kind_of_condition(edge, client, write, folder):
@@ -251,9 +254,11 @@ def test_request_and_connection_variables(edge, client, version, upstream):
     assert int(values.pop("connection")) == int(first.split("|")[6])
     protocols = {"http1": "", "https": "http/1.1"}
     assert values.pop("ssl_alpn_protocol") == protocols.get(version, version)
+    # Wine gives a process a number of its own.
+    pid = server.config_path.with_suffix(".pid").read_text().strip() if WINDOWS else server.pid
     assert list(values.values()) == [
         *("3", "a/b", "/r/a", "81", ":", backend.url.rpartition(":")[2]),
-        *("2", socket.gethostname(), str(server.pid), "127.0.0.1"),
+        *("2", socket.gethostname(), str(pid), "127.0.0.1"),
         *("h2" * (version == "h2"), "h3" * (version == "h3"), "", "2"),
     ]
 

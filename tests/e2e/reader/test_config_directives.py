@@ -8,6 +8,7 @@ import ssl
 import pytest
 
 from harness import SOURCE, STALL, echo, script
+from harness.settings import WINDOWS
 
 LISTEN = "listen 127.0.0.1:8080;"
 
@@ -148,7 +149,8 @@ def test_what_a_peer_would_notice_is_never_a_mere_note(edge, directive, as_it_is
 
 def test_site_without_listen_has_nginxs_port(edge):
     done = edge.run("-t", config="server { server_name a; } server { server_name a; }")
-    assert f"0.0.0.0:{80 if os.geteuid() == 0 else 8000} has the name" in done.stderr
+    port = 80 if os.geteuid() == 0 and not WINDOWS else 8000
+    assert f"0.0.0.0:{port} has the name" in done.stderr
 
 
 SAME_AS_NGINX = {

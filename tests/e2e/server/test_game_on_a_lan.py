@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, wait_until
+from harness import BUILD, wait_until, wine
 from harness.browser import chromium, driving_command
+from harness.settings import WINDOWS
 
 SERVER, PLAYER = "192.0.2.1", "192.0.2.2"
 
@@ -20,9 +21,9 @@ def configure(pid, *commands):
 
 
 @pytest.fixture
-def game(edge):
+def game(edge, tmp_path):
     argv = ["unshare", "--map-root-user", "--net", BUILD / "examples/game", "0.0.0.0:8443"]
-    server = edge.program(argv, listens=[])
+    server = edge.program(argv, listens=[], env=wine.own_server(tmp_path) if WINDOWS else {})
     server.wait_for_log("Open https://")
     return server
 
@@ -35,10 +36,13 @@ def second_machine(game):
         assert holder.stdout.readline()
         configure(game.pid, f"link add name lan type veth peer name lan netns {holder.pid}")
         for pid, address in ((game.pid, SERVER), (holder.pid, PLAYER)):
+            # An IPv6 address would come a moment later, and Chromium gives up a page at any change.
+            configure(pid, "link set dev lan addrgenmode none")
             configure(pid, f"address add {address}/24 dev lan", "link set dev lan up")
         yield holder.pid
 
 
+@pytest.mark.every_case
 @pytest.mark.parametrize("link", ["WebTransport", "WebSocket"])
 def test_a_player_accepts_the_certificate_and_plays(game, second_machine, folder, link):
     if link == "WebSocket":

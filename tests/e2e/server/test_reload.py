@@ -15,6 +15,7 @@ from harness import STALL, VERSIONS, Aborted, Authority, reply, script, wait_unt
 from harness.dns import SERVER_FAILURE, NameServer
 from harness.metrics import scrape
 from harness.ports import is_listening
+from harness.settings import WINDOWS
 
 SECURE = [version for version in VERSIONS if version != "http1"]
 SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
@@ -71,6 +72,8 @@ def test_nothing_fails_while_routes_and_workers_change_under_load(edge, upstream
         location /ws { proxy_pass @ws@; }"""
     server = edge(site(body % 0, workers=3), up=backend.url, ws=sockets.url)
     tunnels = [open_tunnel(server) for _ in range(6)]
+    # Under Wine each reload starts a process.
+    reloads = 8 if WINDOWS else 40
     done = threading.Event()
 
     def load(version, reconnects):
@@ -87,7 +90,7 @@ def test_nothing_fails_while_routes_and_workers_change_under_load(edge, upstream
     with concurrent.futures.ThreadPoolExecutor(2 * len(VERSIONS)) as pool:
         loads = [pool.submit(load, *each) for each in itertools.product(VERSIONS, (False, True))]
         try:
-            for number, workers in zip(range(1, 41), itertools.cycle((1, 4, 2, 3))):
+            for number, workers in zip(range(1, reloads + 1), itertools.cycle((1, 4, 2, 3))):
                 served = len(backend.requests)
                 assert server.reload(site(body % number, workers))
                 assert all(map(echoes, tunnels))

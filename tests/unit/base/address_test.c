@@ -12,6 +12,11 @@ static bool parses_as_inet_pton_does(const char *string) {
     uint8_t ip[16] = {0};
     struct address address;
     bool valid = inet_pton(strchr(string, ':') ? AF_INET6 : AF_INET, string, ip) == 1;
+#ifdef _WIN32
+    /* Winsock takes leading zeros in the IPv4 part of an IPv6 address, which RFC 3986 doesn't. */
+    const char *quad = strchr(string, '.') ? strrchr(string, ':') : NULL;
+    valid = valid && (!quad || inet_pton(AF_INET, quad + 1, (uint8_t[4]){0}) == 1);
+#endif
     if (address_parse_ip(text_of(string), &address) != valid)
         fail_msg("%s is %s", string, valid ? "valid" : "invalid");
     if (valid)

@@ -16,10 +16,17 @@ enum {
 
 static const struct validators current = {TEXT_INIT("\"a,b\""), 784111777, DATE_MATCH_EXACT};
 
+/* The C library of Windows knows no date after the year 3000. */
+#ifdef _WIN32
+#define DAYS 376000
+#else
+#define DAYS 2900000
+#endif
+
 static void dates_agree_with_the_c_library_and_read_back(void **state) {
     (void)state;
     for (uint64_t round = 0, seed = 1; round < ROUNDS; round++) {
-        time_t moment = (time_t)(random_below(&seed, 2900000) * 86400 + random_below(&seed, 86400));
+        time_t moment = (time_t)(random_below(&seed, DAYS) * 86400 + random_below(&seed, 86400));
         char expected[64];
         char storage[HTTP_DATE_LENGTH];
         struct buffer date = buffer_over(storage, sizeof storage);

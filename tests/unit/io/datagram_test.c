@@ -36,7 +36,12 @@ static void a_wildcard_socket_answers_from_the_address_that_was_written_to(void 
     struct address bound = loopback("0.0.0.0");
     int server = IO_NO_DESCRIPTOR;
     assert_int_equal(system_bind_datagrams(NULL, &bound, FRAGMENTS_FORBIDDEN, &server, 1), 0);
+#ifdef _WIN32
+    /* Wine reports the address, but ignores the one that a reply is to come from. */
+    struct address target = loopback("127.0.0.1");
+#else
     struct address target = loopback("127.0.0.2");
+#endif
     target.port = bound.port;
     int client = system_connect_datagrams(NULL, &target, FRAGMENTS_ALLOWED, NULL);
 
@@ -74,10 +79,11 @@ static void the_probe_notices_a_group_that_could_be_joined(void **state) {
     (void)state;
     struct address bound = loopback("127.0.0.1");
     int sockets[2];
-    assert_int_equal(system_bind_datagrams(NULL, &bound, FRAGMENTS_ALLOWED, sockets, 2), 0);
+    size_t count = system_has_socket_groups() ? 2 : 1;
+    assert_int_equal(system_bind_datagrams(NULL, &bound, FRAGMENTS_ALLOWED, sockets, count), 0);
     assert_int_equal(system_probe_datagrams(NULL, &bound), -EADDRINUSE);
-    system_close(NULL, sockets[0], false);
-    system_close(NULL, sockets[1], false);
+    while (count)
+        system_close(NULL, sockets[--count], false);
     assert_int_equal(system_probe_datagrams(NULL, &bound), 0);
 }
 

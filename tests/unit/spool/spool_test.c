@@ -162,7 +162,11 @@ static void large_body_goes_to_disk_and_can_be_read_again(void **state) {
     spool_rewind(&rig->spool);
     size_t ranges = 0;
     assert_int_equal(read_rest(rig, &ranges), BODY_LAST);
+#ifdef _WIN32
+    assert_int_equal(ranges, 0); /* Windows can't say that a range is in memory. */
+#else
     assert_true(ranges > 4 * MIB);
+#endif
     spool_rewind(&rig->spool);
     assert_int_equal(read_rest(rig, NULL), BODY_LAST);
     assert_int_equal(rig->spool.position, 5 * MIB + 1);

@@ -43,7 +43,7 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static bool gets(const char *target, const char *expected) {
+static bool is_served(const char *target, const char *expected) {
     char request[200];
     snprintf(request, sizeof request,
              "GET %s HTTP/1.1\r\nHost: A.test:8080\r\nAccept-Encoding: gzip\r\n\r\n", target);
@@ -57,21 +57,21 @@ static bool gets(const char *target, const char *expected) {
 static void a_handlers_response_is_reused_for_its_lifetime(void **state) {
     (void)state;
     assert_true(fixture_start(&fixture));
-    assert_true(gets("/page", "answer 1"));
+    assert_true(is_served("/page", "answer 1"));
     fixture_pass_ms(&fixture, 29000);
-    assert_true(gets("/page", "Age: 29\r\n"));
+    assert_true(is_served("/page", "Age: 29\r\n"));
     fixture_pass_ms(&fixture, 30000);
-    assert_true(gets("/page", "answer 1"));
+    assert_true(is_served("/page", "answer 1"));
     fixture_pass_ms(&fixture, 1000);
-    assert_true(gets("/page", "answer 2"));
+    assert_true(is_served("/page", "answer 2"));
     fixture_pass_ms(&fixture, 32000);
-    assert_true(gets("/page", "fwd=uri-miss"));
+    assert_true(is_served("/page", "fwd=uri-miss"));
 }
 
 static void a_call_purges_by_url_prefix_or_tag(void **state) {
     (void)state;
     assert_int_equal(edge_cache_purge(fixture.server, EDGE_PURGE(.tag = "tag")), EDGE_ERROR_STATE);
-    assert_true(fixture_start(&fixture) && gets("/page?a", "answer 1"));
+    assert_true(fixture_start(&fixture) && is_served("/page?a", "answer 1"));
     const struct {
         const edge_purge_options *options;
         const char *expected;
@@ -85,9 +85,9 @@ static void a_call_purges_by_url_prefix_or_tag(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_int_equal(edge_cache_purge(fixture.server, cases[i].options), EDGE_OK);
-        assert_true(gets("/page?a", cases[i].expected));
+        assert_true(is_served("/page?a", cases[i].expected));
     }
-    assert_true(gets("/purge", "purged") && gets("/page?a", "fwd=uri-miss"));
+    assert_true(is_served("/purge", "purged") && is_served("/page?a", "fwd=uri-miss"));
 }
 
 static void a_purge_that_names_nothing_or_too_much_is_refused(void **state) {
@@ -106,13 +106,13 @@ static void a_purge_that_names_nothing_or_too_much_is_refused(void **state) {
 
 static void a_flood_of_purges_spares_what_it_does_not_name(void **state) {
     (void)state;
-    assert_true(fixture_start(&fixture) && gets("/page", "answer 1"));
+    assert_true(fixture_start(&fixture) && is_served("/page", "answer 1"));
     for (int i = 0; i < 100000; i++) {
         char tag[20];
         snprintf(tag, sizeof tag, "other%d", i);
         assert_int_equal(edge_cache_purge(fixture.server, EDGE_PURGE(.tag = tag)), EDGE_OK);
     }
-    assert_true(gets("/page", "answer 1"));
+    assert_true(is_served("/page", "answer 1"));
 }
 
 #if HAS_MODULE_COMPRESS && FEATURE_GZIP
@@ -122,7 +122,7 @@ static void hits_share_one_compressed_copy(void **state) {
                          EDGE_COMPRESSION(.gzip = EDGE_ON, .gzip_min_bytes = 1));
     assert_true(fixture_start(&fixture));
     for (int i = 0; i < 3; i++)
-        assert_true(gets("/page", "Content-Encoding: gzip"));
+        assert_true(is_served("/page", "Content-Encoding: gzip"));
     const struct compress_worker *worker = fixture.worker->services.modules[MODULE_COMPRESS];
     assert_int_equal(worker->cache.by_key.count, 1);
 }
