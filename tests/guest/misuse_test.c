@@ -196,7 +196,7 @@ static void refusals_say_why(void **state) {
     assert_refused(edge_listen(server, EDGE_LISTEN(.address = "127.0.0.1:0")), "edge_reload()");
     assert_refused(edge_check(server, NULL, NULL), "can't be checked");
     assert_refused(edge_reload(server, NULL), "NULL");
-    assert_refused(edge_upstream_drain(server, "none", "127.0.0.1:1"), "wasn't changed");
+    assert_refused(edge_upstream_drain(server, "none", "127.0.0.1:1"), "no upstream of that name");
     edge_server_free(server);
 }
 
