@@ -43,13 +43,29 @@ bool client_is_answered(int client) {
     return is_readable(client, 0);
 }
 
-const char *client_read(int client) {
-    static _Thread_local char response[2048];
-    assert_true(is_readable(client, PATIENCE_MS));
-    ssize_t length = read(client, response, sizeof response - 1);
-    response[length > 0 ? length : 0] = '\0';
+static const char *body_in(const char *response) {
     const char *end_of_head = strstr(response, "\r\n\r\n");
     return end_of_head ? end_of_head + 4 : "";
+}
+
+/* A file that is read on a thread follows its head a moment later. */
+static bool awaits_body(const char *response) {
+    static const char name[] = "Content-Length: ";
+    const char *field = strstr(response, name);
+    return field && strtol(field + strlen(name), NULL, 10) > 0 && !*body_in(response);
+}
+
+const char *client_read(int client) {
+    static _Thread_local char response[2048];
+    size_t length = 0;
+    ssize_t count;
+    do {
+        assert_true(is_readable(client, PATIENCE_MS));
+        count = read(client, response + length, sizeof response - 1 - length);
+        length += count > 0 ? (size_t)count : 0;
+        response[length] = '\0';
+    } while (count > 0 && length < sizeof response - 1 && awaits_body(response));
+    return body_in(response);
 }
 
 void client_read_exactly(int client, void *bytes, size_t size) {
