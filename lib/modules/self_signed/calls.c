@@ -5,7 +5,7 @@
 
 static bool check_self_signed(const void *given, struct problem *problem) {
     const edge_self_signed_options *options = given;
-    size_t count = string_list_length(options->names);
+    size_t count = options->names ? string_list_length(options->names) : 0;
     if (count > MOST_CERTIFICATE_NAMES || (options->names && !count))
         return problem_set(problem, "`names` takes 1 to %d names", MOST_CERTIFICATE_NAMES);
     for (size_t i = 0; i < count; i++) {

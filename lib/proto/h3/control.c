@@ -16,6 +16,7 @@ enum {
 
     SETTING_TABLE_CAPACITY = 0x1,
     LAST_HTTP2_SETTING = 0x5,
+    SETTING_BLOCKED_STREAMS = 0x7,
     SETTING_CONNECT_PROTOCOL = 0x8,
     SETTING_DATAGRAMS = 0x33,
     SETTING_WT_INITIAL_MAX_DATA = 0x2b61,
@@ -23,6 +24,8 @@ enum {
     SETTING_WT_INITIAL_MAX_STREAMS_BIDI = 0x2b65,
     /* What a session may send before it is accepted, when a capsule raises the limit. */
     FIRST_SESSION_BYTES = 16 << 20,
+    /* A browser's usual fields and 4 KB of cookies fit, with room for the paths that it adds. */
+    TABLE_BYTES = 8 * KIB,
     /* Duplicates are detected among the IDs below this, which include all that HTTP/3 defines. */
     TRACKED_SETTINGS = 64,
     /* This is far more than any real peer sends. */
@@ -43,10 +46,21 @@ static void send_frame(struct h3_session *session, enum h3_frame_type type,
     quic_write(&session->control.quic, slice_borrow(buffer_text(payload)));
 }
 
-void control_open(struct h3_session *session) {
-    /* Without QPACK's dynamic table no head can wait for another stream, or expand much. */
+static bool open_stream(struct h3_session *session, struct h3_stream *stream, enum h3_role role,
+                        char type) {
+    stream->quic.events = &h3_quic_stream_events;
+    if (!quic_open(&session->quic, &stream->quic, QUIC_ONE_WAY))
+        return false;
+    stream->role = role;
+    quic_write(&stream->quic, slice_borrow((struct text){&type, 1}));
+    return true;
+}
+
+static void send_settings(struct h3_session *session) {
+    /* Chromium makes no use of a table unless its requests may wait for the entries. */
     const uint64_t settings[][2] = {
-        {SETTING_TABLE_CAPACITY, 0},
+        {SETTING_TABLE_CAPACITY, session->table_bytes},
+        {SETTING_BLOCKED_STREAMS, session->table_bytes ? session->most_streams : 0},
         {SETTING_CONNECT_PROTOCOL, 1},
         {SETTING_DATAGRAMS, 1},
         {SETTING_WEBTRANSPORT_02, 1},
@@ -58,13 +72,6 @@ void control_open(struct h3_session *session) {
         {SETTING_WT_INITIAL_MAX_STREAMS_UNI, session->most_streams},
         {SETTING_WT_INITIAL_MAX_STREAMS_BIDI, session->most_streams},
     };
-    session->control.quic.events = &h3_quic_stream_events;
-    if (!quic_open(&session->quic, &session->control.quic, QUIC_ONE_WAY)) {
-        h3_fail(session, H3_GENERAL_PROTOCOL_ERROR, "the peer allows no control stream");
-        return;
-    }
-    session->control.role = H3_CONTROL;
-    quic_write(&session->control.quic, slice_borrow((struct text){&(char){TYPE_CONTROL}, 1}));
     char storage[COUNT_OF(settings) * 2 * LONGEST_VARINT];
     struct buffer payload = buffer_over(storage, sizeof storage);
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -75,6 +82,18 @@ void control_open(struct h3_session *session) {
         varint_write(&payload, settings[i][1]);
     }
     send_frame(session, H3_SETTINGS, &payload);
+}
+
+void control_open(struct h3_session *session) {
+    if (!open_stream(session, &session->control, H3_CONTROL, TYPE_CONTROL)) {
+        h3_fail(session, H3_GENERAL_PROTOCOL_ERROR, "the peer allows no control stream");
+        return;
+    }
+    /* Requests repeat their cookies. An upstream's responses have too little in common. */
+    if (!session->quic.is_client &&
+        open_stream(session, &session->decoder_stream, H3_DECODER, TYPE_DECODER))
+        session->table_bytes = TABLE_BYTES;
+    send_settings(session);
 }
 
 void control_send_goaway(struct h3_session *session, uint64_t first_refused) {
@@ -220,10 +239,14 @@ void control_receive(struct h3_stream *stream, struct text bytes, bool ended) {
         h3_charge_idle_frame(h3_session_of(stream));
     if (stream->role == H3_UNTYPED || stream->role == H3_IGNORED)
         return;
-    if (stream->role == H3_CONTROL)
+    if (stream->role == H3_CONTROL) {
         read_frames(stream, bytes);
-    else
-        fields_receive_instructions(stream, bytes);
+    } else if (stream->role == H3_DECODER) {
+        encoder_receive_instructions(h3_session_of(stream), bytes);
+    } else {
+        decoder_receive_instructions(h3_session_of(stream), bytes);
+        request_unblock_all(h3_session_of(stream));
+    }
     if (ended)
         h3_fail(h3_session_of(stream), H3_CLOSED_CRITICAL_STREAM, "a critical stream was closed");
 }

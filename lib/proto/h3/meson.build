@@ -1,3 +1,5 @@
 if features['http3']
-  lib_sources += files('control.c', 'datagrams.c', 'fields.c', 'frame.c', 'request.c', 'session.c')
+  lib_sources += files(
+    'control.c', 'datagrams.c', 'decoder.c', 'encoder.c', 'frame.c', 'request.c', 'session.c',
+  )
 endif

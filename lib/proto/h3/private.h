@@ -15,6 +15,11 @@ static inline void h3_fail(struct h3_session *session, enum h3_error code, const
     quic_close(&session->quic, code, reason);
 }
 
+/* Huffman's longest code has 30 bits, so a longer frame can't be a head within the limit. */
+static inline size_t longest_section(const struct h3_session *session) {
+    return 4 * session->head_bytes;
+}
+
 extern const struct quic_stream_events h3_quic_stream_events;
 
 /* Gives the stream to the extension. The stream's memory may be freed by this call. */
@@ -27,9 +32,28 @@ void control_send_goaway(struct h3_session *session, uint64_t first_refused);
 /* Reads any of the peer's one-way streams. */
 void control_receive(struct h3_stream *stream, struct text bytes, bool ended);
 void request_receive(struct h3_stream *stream, struct text bytes, bool ended);
+/* Goes on with the requests whose field sections were waiting for the table's new entries. */
+void request_unblock_all(struct h3_session *session);
+/* Frees what reading the stream needed, once the stream has closed. */
+void request_release(struct h3_stream *stream);
 
-MUST_USE struct h3_coder *coder_new(const struct memory *memory);
-void coder_free(struct h3_coder *coder);
-/* Gives the fields to the stream's owner. Fails if a field is too large, or on a fatal error. */
-MUST_USE bool fields_decode(struct h3_stream *stream, struct text section);
-void fields_receive_instructions(struct h3_stream *stream, struct text bytes);
+MUST_USE struct h3_encoder *encoder_new(const struct memory *memory);
+void encoder_free(struct h3_encoder *encoder);
+void encoder_receive_instructions(struct h3_session *session, struct text bytes);
+
+enum decoding {
+    DECODING_DONE,
+    DECODING_BLOCKED, /* No field has been given, as the table lacks some entries yet. */
+    DECODING_FAILED   /* The section is too large, or the connection has failed. */
+};
+
+MUST_USE struct h3_decoder *decoder_new(const struct h3_session *session);
+void decoder_free(struct h3_decoder *decoder);
+void decoder_receive_instructions(struct h3_session *session, struct text bytes);
+/* How many entries have been added to the table in all. */
+uint64_t decoder_insert_count(const struct h3_session *session);
+/* Gives the fields to the stream's owner. A blocked section needs `required_inserts` entries. */
+MUST_USE enum decoding decoder_decode(struct h3_stream *stream, struct text section,
+                                      uint64_t *required_inserts);
+/* Tells the peer that the stream's remaining sections will not be decoded. */
+void decoder_cancel(struct h3_stream *stream);

@@ -57,10 +57,10 @@ void h3_stop_lingering(struct h3_stream *stream) {
 
 static void on_established(struct quic_connection *connection) {
     struct h3_session *session = session_of(connection);
-    session->coder = coder_new(session_memory(session));
-    if (session->coder)
-        control_open(session);
-    else
+    control_open(session);
+    session->encoder = encoder_new(session_memory(session));
+    session->decoder = decoder_new(session);
+    if (!session->encoder || !session->decoder)
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
 }
 
@@ -123,7 +123,7 @@ static void dispose(struct h3_stream *stream) {
     struct h3_session *session = h3_session_of(stream);
     if (stream->is_supplied)
         session->events->closed(stream);
-    else if (stream != &session->control)
+    else if (stream != &session->control && stream != &session->decoder_stream)
         memory_free(session_memory(session), stream);
 }
 
@@ -232,7 +232,7 @@ static void on_acknowledged(struct quic_stream *quic) {
 static void on_closed(struct quic_stream *quic) {
     struct h3_stream *stream = stream_of(quic);
     finish(stream);
-    buffer_release(&stream->section);
+    request_release(stream);
     dispose(stream);
 }
 
@@ -251,6 +251,7 @@ static void start(struct h3_session *session, struct h3_options *options) {
                                    .extension = options->extension,
                                    .head_bytes = options->head_bytes,
                                    .most_streams = options->quic.streams};
+    list_init(&session->blocked);
     options->quic.events = &events;
 }
 
@@ -268,8 +269,10 @@ bool h3_connect(struct h3_session *session, struct quic_endpoint *endpoint,
 
 void h3_release(struct h3_session *session) {
     quic_release(&session->quic);
-    coder_free(session->coder);
-    session->coder = NULL;
+    encoder_free(session->encoder);
+    decoder_free(session->decoder);
+    session->encoder = NULL;
+    session->decoder = NULL;
 }
 
 void h3_announce_drain(struct h3_session *session) {

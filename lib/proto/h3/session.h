@@ -48,11 +48,13 @@ enum h3_role {
 struct h3_stream {
     struct quic_stream quic;
     struct frame_reader frame;
-    struct buffer section; /* A HEADERS frame that comes in pieces. */
+    struct buffer section;      /* A HEADERS frame that comes in pieces. */
+    struct h3_blocked *blocked; /* Set while a section waits for entries of QPACK's table. */
     enum h3_role role;
     bool is_supplied;
-    bool is_request; /* The owner gets events for the stream. */
-    bool has_frames; /* A stream with frames is not WebTransport's. */
+    bool is_request;    /* The owner gets events for the stream. */
+    bool has_frames;    /* A stream with frames is not WebTransport's. */
+    bool is_read_whole; /* Every section up to the stream's end has been decoded. */
     bool is_finished;
     bool is_rejected; /* The server has reset the request with H3_REQUEST_REJECTED. */
     bool lingers;     /* The owner sets this to delay stopping an unwanted upload. */
@@ -106,8 +108,14 @@ struct h3_session {
     struct h3_extension *extension;
     size_t head_bytes;
     uint32_t most_streams;
-    struct h3_coder *coder;
     struct h3_stream control; /* Our control stream. */
+
+    struct h3_encoder *encoder;
+    struct h3_decoder *decoder;
+    size_t table_bytes;              /* The dynamic table that we offer the peer's encoder. */
+    struct h3_stream decoder_stream; /* It is open only if we offer a table. */
+    struct link blocked;             /* Of `struct h3_blocked`. */
+    uint64_t awaited_inserts;        /* No blocked section needs a lower insert count than this. */
 
     /* The state of the peer's one-way streams. */
     unsigned roles_seen;

@@ -189,11 +189,11 @@ def test_a_head_that_never_ends_loses_its_stream(serve):
         (frame(q.DATA, b"early"), Code.H3_FRAME_UNEXPECTED),
         (frame(q.SETTINGS), Code.H3_FRAME_UNEXPECTED),
         (head()[:-1], Code.H3_FRAME_ERROR),
-        (frame(q.HEADERS, b"\x05\0\x80"), Code.QPACK_DECOMPRESSION_FAILED),
+        (frame(q.HEADERS, b"\xff\xff\x7f\0\x80"), Code.QPACK_DECOMPRESSION_FAILED),
         (head(method="POST") + frame(q.DATA) * 2000, Code.H3_EXCESSIVE_LOAD),
         (frame(q.UNKNOWN) * 2000, Code.H3_EXCESSIVE_LOAD),
     ],
-    ids=["data first", "settings", "cut frame", "dynamic table", "empty frames", "unknown frames"],
+    ids=["data first", "settings", "cut frame", "insert count", "empty frames", "unknown frames"],
 )
 def test_bad_framing_ends_only_that_connection(serve, request_bytes, code):
     server, _ = serve()

@@ -24,7 +24,7 @@ def frame(kind, payload=b""):
     return varint(kind) + varint(len(payload)) + payload
 
 
-def _prefixed(flags, bits, number):
+def prefixed(flags, bits, number):
     limit = (1 << bits) - 1
     if number < limit:
         return bytes([flags | number])
@@ -39,7 +39,7 @@ def section(pairs):
     """A HEADERS frame of QPACK literals, which are checked by nobody on the way."""
     lines = b"\0\0"
     for name, value in ((to_bytes(name), to_bytes(value)) for name, value in pairs):
-        lines += _prefixed(0x20, 3, len(name)) + name + _prefixed(0, 7, len(value)) + value
+        lines += prefixed(0x20, 3, len(name)) + name + prefixed(0, 7, len(value)) + value
     return frame(HEADERS, lines)
 
 
@@ -192,6 +192,7 @@ class Relay:
     def _forward(self, upward, datagram):
         luck = self._random.random()
         self.counts["bytes"] += len(datagram)
+        self.counts["bytes upward"] += len(datagram) * upward
         if luck < self._loss:
             self.counts["dropped"] += 1
         elif luck < 2 * self._loss and upward not in self._held:

@@ -1,4 +1,4 @@
-/* Decoding and encoding field sections, with nghttp3's QPACK and its static table alone. */
+/* Encoding field sections, with nghttp3's QPACK and its static table alone. */
 #include "proto/h3/private.h"
 
 #include <nghttp3/nghttp3.h>
@@ -15,106 +15,39 @@ enum {
     KEPT_BYTES = 1024
 };
 
-struct h3_coder {
+struct h3_encoder {
     nghttp3_mem allocator;
-    nghttp3_qpack_decoder *decoder;
-    nghttp3_qpack_stream_context *context;
-    nghttp3_qpack_encoder *encoder;
+    nghttp3_qpack_encoder *qpack;
     nghttp3_buf prefix;
     nghttp3_buf lines;
     nghttp3_buf instructions; /* Always empty, as there is no dynamic table. */
 };
 
-/* A decoder is unusable after a failure. It has no dynamic table, so it can be replaced. */
-static bool renew_decoder(struct h3_coder *coder) {
-    nghttp3_qpack_decoder *decoder = NULL;
-    if (nghttp3_qpack_decoder_new(&decoder, 0, 0, &coder->allocator) != 0)
-        return false;
-    nghttp3_qpack_decoder_del(coder->decoder);
-    coder->decoder = decoder;
-    return true;
-}
-
-static bool renew_context(struct h3_coder *coder) {
-    nghttp3_qpack_stream_context *context = NULL;
-    if (nghttp3_qpack_stream_context_new(&context, 0, &coder->allocator) != 0)
-        return false;
-    nghttp3_qpack_stream_context_del(coder->context);
-    coder->context = context;
-    return true;
-}
-
-struct h3_coder *coder_new(const struct memory *memory) {
-    struct h3_coder *coder = memory_zalloc(memory, sizeof *coder);
-    if (!coder)
+struct h3_encoder *encoder_new(const struct memory *memory) {
+    struct h3_encoder *encoder = memory_zalloc(memory, sizeof *encoder);
+    if (!encoder)
         return NULL;
-    coder->allocator = (nghttp3_mem){MEMORY_HOOKS(memory)};
-    if (renew_decoder(coder) && renew_context(coder) &&
-        nghttp3_qpack_encoder_new2(&coder->encoder, 0, 0, &coder->allocator) == 0)
-        return coder;
-    coder_free(coder);
+    encoder->allocator = (nghttp3_mem){MEMORY_HOOKS(memory)};
+    if (nghttp3_qpack_encoder_new2(&encoder->qpack, 0, 0, &encoder->allocator) == 0)
+        return encoder;
+    encoder_free(encoder);
     return NULL;
 }
 
-void coder_free(struct h3_coder *coder) {
-    if (!coder)
+void encoder_free(struct h3_encoder *encoder) {
+    if (!encoder)
         return;
-    nghttp3_qpack_decoder_del(coder->decoder);
-    nghttp3_qpack_stream_context_del(coder->context);
-    nghttp3_qpack_encoder_del(coder->encoder);
-    nghttp3_buf_free(&coder->prefix, &coder->allocator);
-    nghttp3_buf_free(&coder->lines, &coder->allocator);
-    nghttp3_buf_free(&coder->instructions, &coder->allocator);
-    memory_free(coder->allocator.user_data, coder);
+    nghttp3_qpack_encoder_del(encoder->qpack);
+    nghttp3_buf_free(&encoder->prefix, &encoder->allocator);
+    nghttp3_buf_free(&encoder->lines, &encoder->allocator);
+    nghttp3_buf_free(&encoder->instructions, &encoder->allocator);
+    memory_free(encoder->allocator.user_data, encoder);
 }
 
-void fields_receive_instructions(struct h3_stream *stream, struct text bytes) {
-    struct h3_session *session = h3_session_of(stream);
-    const uint8_t *data = (const uint8_t *)bytes.data;
-    if (stream->role == H3_ENCODER &&
-        nghttp3_qpack_decoder_read_encoder(session->coder->decoder, data, bytes.length) < 0)
-        h3_fail(session, H3_QPACK_ENCODER_STREAM_ERROR, "QPACK's encoder stream is malformed");
-    if (stream->role == H3_DECODER &&
-        nghttp3_qpack_encoder_read_decoder(session->coder->encoder, data, bytes.length) < 0)
+void encoder_receive_instructions(struct h3_session *session, struct text bytes) {
+    if (nghttp3_qpack_encoder_read_decoder(session->encoder->qpack, (const uint8_t *)bytes.data,
+                                           bytes.length) < 0)
         h3_fail(session, H3_QPACK_DECODER_STREAM_ERROR, "QPACK's decoder stream is malformed");
-}
-
-static struct text text_of_counted(const nghttp3_rcbuf *counted) {
-    nghttp3_vec bytes = nghttp3_rcbuf_get_buf(counted);
-    return (struct text){(const char *)bytes.base, bytes.len};
-}
-
-static void recover(struct h3_session *session, nghttp3_ssize error) {
-    if (error != NGHTTP3_ERR_QPACK_HEADER_TOO_LARGE && error != NGHTTP3_ERR_NOMEM)
-        h3_fail(session, H3_QPACK_DECOMPRESSION_FAILED, "a field section is malformed");
-    else if (error == NGHTTP3_ERR_NOMEM || !renew_decoder(session->coder) ||
-             !renew_context(session->coder))
-        h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
-}
-
-bool fields_decode(struct h3_stream *stream, struct text section) {
-    struct h3_session *session = h3_session_of(stream);
-    struct h3_coder *coder = session->coder;
-    for (uint8_t flags = 0; !(flags & NGHTTP3_QPACK_DECODE_FLAG_FINAL);) {
-        nghttp3_qpack_nv field;
-        nghttp3_ssize taken =
-            nghttp3_qpack_decoder_read_request(coder->decoder, coder->context, &field, &flags,
-                                               (const uint8_t *)section.data, section.length, true);
-        if (taken < 0 ||
-            !(flags & (NGHTTP3_QPACK_DECODE_FLAG_EMIT | NGHTTP3_QPACK_DECODE_FLAG_FINAL))) {
-            recover(session, taken);
-            return false;
-        }
-        section = text_skip(section, (size_t)taken);
-        if (flags & NGHTTP3_QPACK_DECODE_FLAG_EMIT) {
-            session->events->field(stream, text_of_counted(field.name),
-                                   text_of_counted(field.value));
-            nghttp3_rcbuf_decref(field.name);
-            nghttp3_rcbuf_decref(field.value);
-        }
-    }
-    nghttp3_qpack_stream_context_reset(coder->context);
-    return true;
 }
 
 static nghttp3_nv field_of(struct text name, struct text value) {
@@ -127,22 +60,22 @@ static struct slice slice_of(const nghttp3_buf *buffer) {
 }
 
 static bool send_section(struct h3_stream *stream, const nghttp3_nv *list, size_t count) {
-    struct h3_coder *coder = h3_session_of(stream)->coder;
-    nghttp3_buf_reset(&coder->prefix);
-    nghttp3_buf_reset(&coder->lines);
-    if (nghttp3_qpack_encoder_encode(coder->encoder, &coder->prefix, &coder->lines,
-                                     &coder->instructions, stream->quic.id, list, count) != 0) {
+    struct h3_encoder *encoder = h3_session_of(stream)->encoder;
+    nghttp3_buf_reset(&encoder->prefix);
+    nghttp3_buf_reset(&encoder->lines);
+    if (nghttp3_qpack_encoder_encode(encoder->qpack, &encoder->prefix, &encoder->lines,
+                                     &encoder->instructions, stream->quic.id, list, count) != 0) {
         h3_fail(h3_session_of(stream), H3_INTERNAL_ERROR, "out of memory");
         return false;
     }
-    struct slice prefix = slice_of(&coder->prefix);
-    struct slice lines = slice_of(&coder->lines);
+    struct slice prefix = slice_of(&encoder->prefix);
+    struct slice lines = slice_of(&encoder->lines);
     h3_write_frame_header(stream, H3_HEADERS, prefix.length + lines.length);
     quic_write(&stream->quic, prefix);
     quic_write(&stream->quic, lines);
     if (lines.length > KEPT_BYTES) {
-        nghttp3_buf_free(&coder->lines, &coder->allocator);
-        nghttp3_buf_init(&coder->lines);
+        nghttp3_buf_free(&encoder->lines, &encoder->allocator);
+        nghttp3_buf_init(&encoder->lines);
     }
     return true;
 }
