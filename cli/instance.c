@@ -133,17 +133,19 @@ bool instance_reload(struct instance *instance, struct config *config, struct bu
     return reloaded;
 }
 
-void instance_renew_certificates(struct instance *instance, struct config *running,
+bool instance_renew_certificates(struct instance *instance, struct config *running,
                                  struct bundle *bundle) {
     struct pool pool = {0};
     instance->bundle = bundle;
-    if (edge_reload(instance->config->server, running->server) == EDGE_OK)
+    bool renewed = edge_reload(instance->config->server, running->server) == EDGE_OK;
+    if (renewed)
         log_set_line(&instance->logs, EDGE_LOG_INFO, "a changed certificate or key is in use");
     else
         log_set_line(
             &instance->logs, EDGE_LOG_ERROR,
             pool_format(&pool, UNUSABLE_CERTIFICATE "%s", edge_server_error(running->server)));
     pool_release(&pool);
+    return renewed;
 }
 
 void instance_refuse_reload(struct instance *instance) {

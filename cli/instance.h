@@ -22,7 +22,7 @@ bool instance_start(struct instance *instance, struct bundle *bundle);
 /* Also writes the outcome to the log. */
 bool instance_reload(struct instance *instance, struct config *config, struct bundle *bundle);
 /* Reads the files of `running` again, which is the config that serves. It logs the outcome. */
-void instance_renew_certificates(struct instance *instance, struct config *running,
+bool instance_renew_certificates(struct instance *instance, struct config *running,
                                  struct bundle *bundle);
 void instance_reopen_logs(struct instance *instance, struct bundle *bundle);
 /* Counts and logs a reload that has failed before it came to the server. */

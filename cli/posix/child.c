@@ -9,6 +9,7 @@
 #include "posix/upgrade.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -45,9 +46,12 @@ static void *watch_stop_pipe(void *argument) {
 }
 
 static int start_watcher(struct child *child) {
-    return pipe(child->finished) != 0
-               ? errno
-               : signals_start_thread(&child->watcher, watch_stop_pipe, child);
+    if (pipe(child->finished) != 0)
+        return errno;
+    /* Whatever an `acme_dns_program` leaves running would otherwise keep the pipe open. */
+    for (size_t i = 0; i < COUNT_OF(child->finished); i++)
+        fcntl(child->finished[i], F_SETFD, FD_CLOEXEC);
+    return signals_start_thread(&child->watcher, watch_stop_pipe, child);
 }
 
 static void stop_watcher(struct child *child) {
@@ -94,17 +98,17 @@ static void answer_control(struct child *child, struct bundle *bundle) {
     bundle_free(bundle);
 }
 
-/* For the commands whose answer says nothing. */
+/* For the commands whose answer has no text. */
 static void run_plain_command(struct child *child, struct bundle *bundle) {
-    if (bundle->command == MESSAGE_RENEW)
-        instance_renew_certificates(&child->instance, child->running, bundle);
+    bool is_done = bundle->command != MESSAGE_RENEW ||
+                   instance_renew_certificates(&child->instance, child->running, bundle);
     if (bundle->command == MESSAGE_REOPEN)
         instance_reopen_logs(&child->instance, bundle);
     log_errors(child, bundle);
     if (bundle->command == MESSAGE_REFUSE)
         instance_refuse_reload(&child->instance);
     bundle_free(bundle);
-    message_send_answer(child->link.socket, true, "");
+    message_send_answer(child->link.socket, is_done, "");
 }
 
 static void run_command(struct child *child, struct bundle *bundle) {

@@ -90,9 +90,9 @@ bool control_server(const char *pid_path, const struct arguments *arguments) {
         fprintf(stderr, "edge-cli: %s", answer.text);
     else
         fprintf(stderr, "edge-cli: can't reach the server of \"%s\": %s\n", pid_path,
-                answer.status == -ENOENT || answer.status == -ECONNREFUSED
-                    ? "none is running"
-                    : why_unanswered(answer.status));
+                answer.status == -ENOENT         ? "none is running"
+                : answer.status == -ECONNREFUSED ? "it is stopping, or none is running"
+                                                 : why_unanswered(answer.status));
     pool_release(&pool);
     return answer.status == HTTP_OK;
 }

@@ -191,12 +191,11 @@ void parent_log_error(const struct parent *parent, const char *line) {
     pool_release(&pool);
 }
 
-void parent_renew_certificates(struct parent *parent, struct config *running) {
+bool parent_renew_certificates(struct parent *parent, struct config *running) {
     struct pool *pool = &parent->pending.pool;
     const char *unused;
     diagnostics_clear(&running->diagnostics);
-    if (send_resources(parent, running))
-        command(parent, MESSAGE_RENEW, pool, &unused);
+    bool renewed = send_resources(parent, running) && command(parent, MESSAGE_RENEW, pool, &unused);
     for (size_t i = 0; i < running->diagnostics.count; i++)
         if (running->diagnostics.items[i].severity == SEVERITY_ERROR)
             parent_log_error(parent,
@@ -204,6 +203,7 @@ void parent_renew_certificates(struct parent *parent, struct config *running) {
                                          diagnostic_line(pool, &running->diagnostics.items[i])));
     diagnostics_clear(&running->diagnostics);
     discard(&parent->pending);
+    return renewed;
 }
 
 struct control_answer parent_steer(const struct parent *parent,

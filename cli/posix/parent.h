@@ -53,7 +53,7 @@ bool parent_start(struct parent *parent);
 /* `text` gets the child's diagnostics, if the config was sent to the child. */
 bool parent_reload(struct parent *parent, struct config *config, const char **text);
 /* Reads the files of `running` again, which is the config that serves. */
-void parent_renew_certificates(struct parent *parent, struct config *running);
+bool parent_renew_certificates(struct parent *parent, struct config *running);
 void parent_reopen_logs(struct parent *parent);
 void parent_log_error(const struct parent *parent, const char *line);
 struct control_answer parent_steer(const struct parent *parent,

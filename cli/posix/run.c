@@ -25,7 +25,7 @@ static bool check_pid_error(struct config *config, int result) {
 
 /* The old server writes the pid, and tells systemd of this process. */
 static void inherit_pid(struct service *service, const struct inheritance *inheritance) {
-    tell_predecessor("");
+    tell_predecessor(diagnostics_text(&service->config->diagnostics, SEVERITY_WARNING));
     first_process_note_takeover();
     service->pid_file = inheritance->pid_file;
     service->control = inheritance->control;

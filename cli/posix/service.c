@@ -2,6 +2,7 @@
 #include "posix/service.h"
 
 #include "posix/first_process.h"
+#include "posix/message.h"
 #include "posix/pid_file.h"
 #include "posix/signals.h"
 #include "posix/steering.h"
@@ -61,7 +62,7 @@ static void step_aside(struct service *service, pid_t successor, struct pool *po
 }
 
 /* Returns NULL, or why it has failed, as lines. */
-static const char *try_upgrade(struct service *service, struct pool *pool) {
+static const char *try_upgrade(struct service *service, const char **warnings, struct pool *pool) {
     struct successor successor;
     struct inheritance given = {
         .pid_file = service->pid_file,
@@ -74,8 +75,9 @@ static const char *try_upgrade(struct service *service, struct pool *pool) {
         return error;
     if ((error = hand_over(service, successor.link, pool)))
         return successor_abandon(&successor, error, pool);
-    successor_release(&successor);
     step_aside(service, successor.pid, pool);
+    *warnings = receive_rest(successor.report, pool, NULL);
+    successor_release(&successor);
     return NULL;
 }
 
@@ -93,11 +95,12 @@ static void log_failed_upgrade(const struct service *service, const char *error,
 
 static void upgrade(struct service *service, const struct control_request *request) {
     struct pool pool = {0};
-    const char *error = try_upgrade(service, &pool);
+    const char *warnings = "";
+    const char *error = try_upgrade(service, &warnings, &pool);
     if (error)
         log_failed_upgrade(service, error, &pool);
-    control_send_answer(request,
-                        (struct control_answer){error ? 500 : 200, error ? error : "", false});
+    control_send_answer(
+        request, (struct control_answer){error ? 500 : 200, error ? error : warnings, false});
     pool_release(&pool);
 }
 
@@ -127,10 +130,12 @@ static void follow_files(struct service *service) {
         reload(service, &unasked);
     if (!watch_has_changed(&service->certificates))
         return;
-    if (service->parent)
-        parent_renew_certificates(service->parent, service->running);
-    else
-        instance_renew_certificates(service->instance, service->running, NULL);
+    bool renewed = service->parent
+                       ? parent_renew_certificates(service->parent, service->running)
+                       : instance_renew_certificates(service->instance, service->running, NULL);
+    /* The cause may lie elsewhere and pass, as when an upstream's name can't be resolved. */
+    if (!renewed)
+        watch_retry_later(&service->certificates);
 }
 
 static int next_look_ms(const struct service *service) {

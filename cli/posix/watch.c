@@ -12,6 +12,8 @@
 
 enum {
     INTERVAL_MS = 500,
+    FIRST_PAUSE_MS = 2000,
+    LONGEST_PAUSE_MS = 600000,
     /* Thousands of files are looked at less often, so that it takes no noticeable time. */
     FILES_PER_EXTRA_MS = 4
 };
@@ -127,8 +129,19 @@ bool watch_has_changed(struct watch *watch) {
         return false;
     uint64_t hash = survey_all(watch).hash;
     bool has_changed = hash == watch->seen && hash != watch->applied;
+    bool retries = hash == watch->seen && watch->retry_ms && watch->retry_ms <= steady_ms();
     watch->seen = hash;
-    if (has_changed)
+    if (has_changed) {
         watch->applied = hash;
-    return has_changed;
+        watch->pause_ms = 0;
+    }
+    if (has_changed || retries)
+        watch->retry_ms = 0;
+    return has_changed || retries;
+}
+
+void watch_retry_later(struct watch *watch) {
+    uint64_t pause = watch->pause_ms ? 2 * watch->pause_ms : FIRST_PAUSE_MS;
+    watch->pause_ms = pause < LONGEST_PAUSE_MS ? pause : LONGEST_PAUSE_MS;
+    watch->retry_ms = steady_ms() + watch->pause_ms;
 }

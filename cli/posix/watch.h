@@ -10,6 +10,7 @@ struct watch {
     uint64_t applied; /* A hash of the files' state when they were last read. */
     uint64_t seen;    /* The same at the last look. */
     uint64_t due_ms;
+    uint64_t retry_ms, pause_ms; /* `retry_ms` is zero unless a change waits for another try. */
 };
 
 /* These two also notice a change that came while the config was being read. */
@@ -22,3 +23,5 @@ void watch_clear(struct watch *watch);
 int watch_delay_ms(const struct watch *watch);
 /* True once for each change, when the files have stayed the same for two looks. */
 bool watch_has_changed(struct watch *watch);
+/* The latest change couldn't be applied, so it is reported again, after a pause that grows. */
+void watch_retry_later(struct watch *watch);

@@ -4,6 +4,7 @@ lib_sources += files(
   'explain.c',
   'gather.c',
   'handover/handover.c',
+  'handover/overrides.c',
   'handover/predecessor.c',
   'handover/record.c',
   'handover/succession.c',

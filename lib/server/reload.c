@@ -219,8 +219,9 @@ void runtime_apply(struct runtime *runtime, struct draft *draft, struct report *
         return;
     bool is_provided = describe_change(&reload) && check_account(&reload) &&
                        runtime_provide(runtime, change->snapshot, change->workers, report) &&
-                       takeover_receive(runtime, report) && hold_listeners(&reload) &&
-                       give_up_root(&reload) && takeover_await_turn(runtime, report);
+                       takeover_receive(runtime, change->snapshot, report) &&
+                       hold_listeners(&reload) && give_up_root(&reload) &&
+                       takeover_await_turn(runtime, report);
     FOR_EACH_MODULE (module, id, built_modules)
         if (is_provided && module->review)
             module->review(change->snapshot, report);

@@ -16,6 +16,10 @@ static int check_address(struct exchange *exchange) {
                                        : GUARD_NO_OBJECTION;
 }
 
+static int check_denials(struct exchange *exchange) {
+    return find_client(exchange) == LISTED_DENIED ? 403 : GUARD_NO_OBJECTION;
+}
+
 static void explain_address(struct exchange *exchange) {
     guard_explain(exchange, &ip_rule_schema,
                   find_client(exchange) == LISTED_DENIED
@@ -49,8 +53,22 @@ static void compile_own_rules(struct compiler *compiler, struct scope *scope) {
     network_list_index(rules);
 }
 
+/* No client has the address of all zeroes, so only a rule for everyone allows it. */
+static bool allow_strangers(const struct network_list *rules) {
+    return network_list_find(rules, &(struct address){.family = ADDRESS_IPV4}) == LISTED_ALLOWED ||
+           network_list_find(rules, &(struct address){.family = ADDRESS_IPV6}) == LISTED_ALLOWED;
+}
+
+/* A site's block list that ends in `allow all` must not open the status page of a location. */
+static bool rules_may_vouch(const struct scope *scope, const struct network_list *rules) {
+    return scope_has_call(scope->source, &ip_rule_schema) ||
+           scope->settings.access->satisfy_any == EDGE_ON || !allow_strangers(rules);
+}
+
 static void compile(struct compiler *compiler, struct scope *scope) {
     static const struct guard address = {check_address, explain_address, .is_alternative = true,
+                                         .is_anonymous = true};
+    static const struct guard denials = {check_denials, explain_address, .is_alternative = true,
                                          .is_anonymous = true};
     static const struct guard certificate = {check_certificate, explain_certificate,
                                              .is_alternative = false};
@@ -58,7 +76,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
         compile_own_rules(compiler, scope);
     const struct network_list *rules = scope->module_settings[MODULE_ACCESS];
     if (rules->count)
-        compile_add_guard(compiler, scope, &address);
+        compile_add_guard(compiler, scope, rules_may_vouch(scope, rules) ? &address : &denials);
     if (scope->settings.access->require_client_cert == EDGE_ON)
         compile_add_guard(compiler, scope, &certificate);
 }

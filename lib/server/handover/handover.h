@@ -29,7 +29,8 @@ MUST_USE bool handover_add(struct handover *handover, struct runtime *runtime,
 void handover_free(struct handover *handover, const struct memory *memory, struct runtime *runtime);
 
 /* The successor's steps, which do nothing unless edge_take_over() has been called. */
-MUST_USE bool takeover_receive(struct runtime *runtime, struct report *report);
+MUST_USE bool takeover_receive(struct runtime *runtime, const struct snapshot *snapshot,
+                               struct report *report);
 MUST_USE bool takeover_await_turn(struct runtime *runtime, struct report *report);
 /* `runtime` may be NULL if the start has failed. */
 void takeover_finish(struct edge_server *server, struct runtime *runtime,
@@ -40,3 +41,8 @@ void succession_init(struct succession *succession);
 void succession_watch(struct worker *worker);
 void succession_unwatch(struct succession *succession);
 void succession_release(struct succession *succession);
+
+void handover_send_overrides(struct runtime *runtime, struct record_stream *stream);
+/* The stream's latest record is a RECORD_OVERRIDE, and `snapshot` is about to serve. */
+void takeover_apply_override(struct runtime *runtime, const struct snapshot *snapshot,
+                             struct record_stream *stream);

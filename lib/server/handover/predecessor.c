@@ -72,6 +72,7 @@ static void send_all(const struct giving *self, int datagrams) {
     VECTOR_FOR_EACH (struct binding *const, binding, &self->runtime->snapshot->bindings)
         send_listener(self, (*binding)->name);
     send_keys(self);
+    handover_send_overrides(self->runtime, self->stream);
     record_send(self->stream, RECORD_DATAGRAMS, TEXT(""), datagrams);
     send_predecessors(self);
     record_send(self->stream, RECORD_END, TEXT(""), IO_NO_DESCRIPTOR);

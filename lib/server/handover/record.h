@@ -26,6 +26,12 @@ enum record_kind {
     RECORD_LINK = 20,
     RECORD_DATAGRAMS = 21,
     RECORD_END = 22,
+    /*
+     * A change to an upstream's server. A byte each says whether it is drained, is removed, and has
+     * joined. Its address and its upstream's identity follow, each behind two bytes of length, and
+     * then the numbers among its options, in eight bytes each.
+     */
+    RECORD_OVERRIDE = 23,
 
     RECORD_GO_AHEAD = 32, /* The modules have given way. */
 };

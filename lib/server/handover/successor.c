@@ -79,7 +79,8 @@ static bool check_stream(const struct record_stream *stream, struct report *repo
     return !stream->error || report_failure(report, "take over from the old server", stream->error);
 }
 
-bool takeover_receive(struct runtime *runtime, struct report *report) {
+bool takeover_receive(struct runtime *runtime, const struct snapshot *snapshot,
+                      struct report *report) {
     struct handover *handover = runtime->server->takeover;
     if (!handover)
         return true;
@@ -89,7 +90,10 @@ bool takeover_receive(struct runtime *runtime, struct report *report) {
     stream->error = MIN(link, 0);
     record_send(stream, RECORD_REQUEST, TEXT(""), IO_NO_DESCRIPTOR);
     while (record_receive(stream) && stream->kind != RECORD_END)
-        receive_record(runtime, handover, &link);
+        if (stream->kind == RECORD_OVERRIDE)
+            takeover_apply_override(runtime, snapshot, stream);
+        else
+            receive_record(runtime, handover, &link);
     passing_close(link);
     return check_stream(stream, report);
 }

@@ -41,6 +41,8 @@ def test_status_describes_the_server(service, upstream, free_port, endpoint):
     )
     assert [server.client("http1").get("/").text for _ in range(2)] == ["ok"] * 2
     wait_until(lambda: states(service)[sick.address] == "down")
+    # In the second in which it was made, the certificate has all of its ten days.
+    wait_until(lambda: status_of(service)["certificates"][0]["days_left"] < 10)
 
     status = status_of(service)
 
@@ -142,3 +144,33 @@ def test_commands_say_what_they_lack(edge):
     assert "none is running" in edge.run("status", config="pid a.pid; server { @listen@ }").stderr
     for arguments in ["upstream", "drain", "app"], ["purge"], ["status", "x"], ["--json"]:
         assert edge.run(*arguments).returncode == 2
+
+
+def test_changes_to_upstreams_outlast_upgrades(service, upstream):
+    a, b, c, d, e = (upstream(reply(200, name)) for name in "abcde")
+    config = """upstream app { server %s; server %s; }
+        server { @listen@ location / { proxy_pass http://app; } }"""
+    config %= a.address, b.address
+    server = service.start(f"upstream gone {{ server {a.address}; }} {config}")
+    for change, backend in ("drain", a), ("remove", b), ("add", c), ("add", d), ("drain", d):
+        service.must("upstream", change, "app", backend.address)
+    service.must("upstream", "add", "gone", e.address)
+    service.write_config(config)
+    for _ in range(2):
+        service.upgrade()
+        found = states(service)
+        expected = ["drained", "removed", "up", "drained", None]
+        assert [found.get(each.address) for each in (a, b, c, d, e)] == expected
+        client = server.client("http1")
+        assert {client.get("/").text for _ in range(6)} == {"c"}
+        client.close()
+    service.must("upstream", "enable", "app", d.address)
+    client = server.client("http1")
+    assert {client.get("/").text for _ in range(6)} == {"c", "d"}
+
+
+def test_a_server_that_is_stopping_is_not_called_absent(service):
+    service.start("worker_shutdown_delay 60s; server { @listen@ return 200 ok; }")
+    service.must("-s", "quit")
+    wait_until(lambda: "it is stopping" in service.ask("status").stderr)
+    service.must("-s", "stop")

@@ -1,10 +1,13 @@
 """An upgrade starts the binary on disk, and drops nothing."""
 
 import concurrent.futures
+import contextlib
 import os
 import signal
 import socket
+import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +15,7 @@ from harness import STALL, VERSIONS, script, wait_until
 from harness.ports import is_listening
 from harness.process import children, descriptors
 from harness.service import is_alive
-from harness.settings import TIMEOUT
+from harness.settings import TIMEOUT, peer
 
 HALF = "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nab"
 SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
@@ -108,6 +111,9 @@ def test_a_request_on_an_idle_connection_is_still_answered(service):
     service.write_config("return 200 new;")
     service.upgrade()
     last = idle.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").response()
+    # A worker that finds the request and the news in one turn answers first.
+    if last.text == "old" and "connection" not in last.headers:
+        last = idle.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").response()
     assert (last.text, last.headers["connection"]) == ("old", "close")
     idle.close()
     assert server.process.wait(TIMEOUT) == 0
@@ -295,3 +301,24 @@ def test_the_new_process_has_none_of_the_old_ones_files(service):
         counts.append(len(held()))
     # The new process may not yet have closed what it used to take over.
     wait_until(lambda: len(held()) <= counts[0], f"no more than {counts[0]} descriptors")
+
+
+def test_the_new_servers_warnings_are_printed(service):
+    service.start("return 200 ok;")
+    path = service.server.config_path
+    path.write_text(path.read_text().replace("pid edge.pid;", "pid other.pid;"))
+    argv = [peer("curl"), "-s", "-XPOST", "--unix-socket", service.folder / "edge.pid.sock"]
+    answer = subprocess.run([*argv, "http://localhost/upgrade"], capture_output=True, text=True)
+    service.pids.add(service.pid)
+    service.write_config("return 200 ok;")
+    assert "the pid file will move only at the next start" in answer.stdout
+
+
+def test_a_program_that_the_server_runs_inherits_no_descriptor(service):
+    service.start("return 200 ok;")
+    service.upgrade()
+    for pid in service.pid, *children(service.pid):
+        for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                flags = int(info.read_text().partition("flags:")[2].split()[0], 8)
+                assert int(info.name) <= 2 or flags & os.O_CLOEXEC, info

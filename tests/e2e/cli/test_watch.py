@@ -69,3 +69,19 @@ def test_watch_waits_for_an_include_that_is_missing(service, write):
     server.wait_for_log("the reload failed")
     write("late.conf", "return 200 new;")
     wait_until(lambda: server.client("http1").get("/").text == "new")
+
+
+def test_a_certificate_is_tried_again_after_a_failure_elsewhere(service, folder, ca, endpoint):
+    first, second = (ca.issue("localhost", f"{name}.test") for name in "ab")
+    shutil.copy(first.cert, folder / "site.pem")
+    shutil.copy(first.key, folder / "site.key")
+    (folder / "quic.key").write_bytes(bytes(range(32)))
+    server = service.start(SITE % "ok; quic_host_key quic.key")
+
+    (folder / "quic.key").rename(folder / "away")
+    shutil.copyfile(second.cert, folder / "site.pem")
+    shutil.copyfile(second.key, folder / "site.key")
+    server.wait_for_log("quic.key")
+    assert served(endpoint) == first.der
+    (folder / "away").rename(folder / "quic.key")
+    wait_until(lambda: served(endpoint) == second.der, timeout=3 * TIMEOUT)

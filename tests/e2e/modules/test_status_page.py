@@ -45,6 +45,26 @@ def test_only_loopback_sees_it_unless_a_guard_vouches(edge, client, write, guard
     assert {client.get(each, headers).status for each in ("/status", "/status?json")} == {status}
 
 
+@pytest.mark.versions("http1")
+@pytest.mark.parametrize(
+    "of_site, of_location, status",
+    [
+        ("deny 192.0.2.9; allow all;", "", 403),
+        ("allow 0.0.0.0/0;", "", 403),
+        ("deny 192.0.2.9; allow all;", AUTH, 200),
+        ("allow 192.0.2.0/24; deny all;", "", 200),
+        ("", "allow all;", 200),
+    ],
+)
+def test_a_sites_block_list_does_not_open_it(edge, client, write, of_site, of_location, status):
+    write("users", f"ann:{sha_hash('secret')}\n")
+    edge(
+        f"""server {{ @listen@ {BEHIND_A_BALANCER} {of_site}
+            location /status {{ {of_location} status_page; }} }}"""
+    )
+    assert client.get("/status", STRANGER | basic("ann")).status == status
+
+
 @pytest.mark.timeout(120)
 def test_chromium_draws_the_charts_and_tables(edge, folder, ca, upstream, endpoint):
     backend = upstream(reply(200, "ok", {"Cache-Control": "max-age=99"}))
