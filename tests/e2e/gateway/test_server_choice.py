@@ -10,6 +10,7 @@ import pytest
 
 from harness import reply, wait_until
 from harness.dns import SERVER_FAILURE, NameServer
+from harness.settings import WINDOWS
 
 
 def config(servers, extra="", workers=1, relayed=False):
@@ -152,14 +153,17 @@ def test_sessions_are_learnt_for_all_workers_and_outlive_a_reload(edge, backends
 
 
 def test_flood_of_new_sessions_spares_one_in_use_which_expires_when_idle(edge, backends):
-    server = edge(config([each.address for each in backends("ab")], LEARN % "2k timeout=1s"))
+    # Twenty requests must fit in that time.
+    seconds = 4 if WINDOWS else 1
+    addresses = [each.address for each in backends("ab")]
+    server = edge(config(addresses, LEARN % f"2k timeout={seconds}s"))
     home = get(server, "/login?user").text
     for start in (0, 20):
         assert texts(server, 4, cookie="sid=user") == {home: 4}
         for number in range(start, start + 20):
             get(server, f"/login?{number}")
     assert texts(server, 4, cookie="sid=user") == {home: 4}
-    time.sleep(1.1)
+    time.sleep(seconds + 0.1)
     assert len(texts(server, 4, cookie="sid=user")) == 2
 
 

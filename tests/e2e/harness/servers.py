@@ -116,6 +116,9 @@ class Server:
                 os.kill(pid, signal.SIGKILL)
         self.process.wait()
         self._stopped = True
+        if self._is_windows and self.config_path:
+            # Wine's server closes the ports and the files a moment later, the pid file among them.
+            wait_until(lambda: not wine.pid_path(self.config_path).exists(), "Wine to clean up")
 
     def stop(self, expect=0):
         """Sends SIGTERM, and fails on any other exit status or on a sanitizer's report."""
