@@ -8,7 +8,7 @@ set(LIBEDGE_OPTIONS "" CACHE STRING "A list of options for meson setup, such as 
 find_program(LIBEDGE_MESON meson)
 find_package(PkgConfig REQUIRED)
 if(NOT LIBEDGE_MESON)
-  message(FATAL_ERROR "libedge is built with meson, ninja and re2c; see its docs/building.md")
+  message(FATAL_ERROR "libedge is built with meson, ninja and re2c; see its docs/reference/building.md")
 endif()
 
 set(folder "${CMAKE_CURRENT_BINARY_DIR}/meson")

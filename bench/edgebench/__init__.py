@@ -1,1 +1,1 @@
-"""The benchmark. rows.py says what is measured, and docs/performance.md how."""
+"""The benchmark. rows.py says what is measured, and docs/inside/performance.md how."""

@@ -50,7 +50,7 @@ EDGE_API int edge_ip_rule_add(edge_scope *scope, const edge_ip_rule_options *opt
 typedef struct edge_users_options {
     size_t size;
     const edge_origin *origin;
-    const char *file; /* In htpasswd's format. docs/access.md lists the kinds of hash. */
+    const char *file; /* In htpasswd's format. docs/reference/access.md lists the kinds of hash. */
     const void *reserved;
     /*
      * `file` is a template, whose variables can't lead out of the directory before them. Each file

@@ -1,4 +1,4 @@
-/* Automatic certificates, from an ACME CA. docs/certificates.md has the details. */
+/* Automatic certificates, from an ACME CA. docs/reference/certificates.md has the details. */
 #ifndef EDGE_ACME_H
 #define EDGE_ACME_H
 

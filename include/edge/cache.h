@@ -1,6 +1,6 @@
 /*
- * A shared response cache (RFC 9111) in front of a location's gateway or handler. docs/caching.md
- * says what is stored, and for how long.
+ * A shared response cache (RFC 9111) in front of a location's gateway or handler.
+ * docs/reference/caching.md says what is stored, and for how long.
  *
  *     edge_cache_add(server, EDGE_CACHE(.name = "pages", .path = "/var/cache/pages"));
  *     edge_set_caching(location, EDGE_CACHING(.cache = "pages", .lock = EDGE_ON));

@@ -1,6 +1,6 @@
 /*
  * An operator's config file, in nginx's language, and the names by which it uses the host's
- * callbacks. docs/directives.md lists the directives.
+ * callbacks. docs/reference/directives.md lists the directives.
  */
 #ifndef EDGE_CONFIG_H
 #define EDGE_CONFIG_H
@@ -83,10 +83,10 @@ typedef struct edge_config_options {
 
 /*
  * Makes the calls that a config stands for, so the host's own may come before and after it. Where
- * neither sets an option, the whole server then has nginx's default for it (docs/nginx.md). An
- * error is sticky, like any failed call. What can't be judged until the configuration is whole,
- * such as a certificate, is reported by edge_check() and at the start. To take up a changed file,
- * load it into a draft for edge_reload().
+ * neither sets an option, the whole server then has nginx's default for it
+ * (docs/reference/nginx.md). An error is sticky, like any failed call. What can't be judged until
+ * the configuration is whole, such as a certificate, is reported by edge_check() and at the start.
+ * To take up a changed file, load it into a draft for edge_reload().
  */
 EDGE_API int edge_config_load(edge_server *server, const edge_config_options *options);
 

@@ -1,4 +1,5 @@
-/* Several servers that act as one, by way of Valkey or Redis. docs/fleet.md has the details. */
+/* Several servers that act as one, by way of Valkey or Redis. docs/reference/fleet.md has the
+ * details. */
 #ifndef EDGE_FLEET_H
 #define EDGE_FLEET_H
 

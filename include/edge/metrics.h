@@ -1,4 +1,5 @@
-/* Metrics, for Prometheus and for the host, and a server's status. docs/operations.md lists them.
+/* Metrics, for Prometheus and for the host, and a server's status. docs/reference/operations.md
+ * lists them.
  */
 #ifndef EDGE_METRICS_H
 #define EDGE_METRICS_H

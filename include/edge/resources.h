@@ -2,7 +2,7 @@
  * Privilege separation. A server that has given up root can't read a renewed key, make a log file
  * or bind a low port. A host that keeps a second, privileged process builds the same configuration
  * in both: edge_gather() opens what it names in the privileged one, the host carries that across,
- * and edge_set_provider() gives it to the server. docs/embedding.md has the steps.
+ * and edge_set_provider() gives it to the server. docs/reference/embedding.md has the steps.
  *
  * On Windows a descriptor here is a HANDLE or a SOCKET in an int, as HandleToLong() gives it.
  */

@@ -1,6 +1,7 @@
 /*
  * The metrics that have no label from the configuration. To add a counter, name it here, give it a
- * row in families.c and a line in docs/operations.md, and call counter_add(&loop->counters, ...).
+ * row in families.c and a line in docs/reference/operations.md, and call
+ * counter_add(&loop->counters, ...).
  */
 #pragma once
 

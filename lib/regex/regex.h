@@ -1,4 +1,5 @@
-/* Regular expressions, matched in time linear in the subject. docs/regex.md has the syntax. */
+/* Regular expressions, matched in time linear in the subject. docs/reference/regex.md has the
+ * syntax. */
 #pragma once
 
 #include "base/arena.h"

@@ -1,4 +1,4 @@
-"""The fixtures of the end-to-end tests. docs/testing.md shows how they are used."""
+"""The fixtures of the end-to-end tests. docs/inside/testing.md shows how they are used."""
 
 import collections
 import contextlib

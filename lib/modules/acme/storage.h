@@ -1,4 +1,5 @@
-/* One CA's folder. docs/certificates.md gives the format, which later releases must read. */
+/* One CA's folder. docs/reference/certificates.md gives the format, which later releases must read.
+ */
 #pragma once
 
 #include "base/arena.h"

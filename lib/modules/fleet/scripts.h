@@ -1,4 +1,5 @@
-/* The scripts that the store runs for us. docs/fleet.md gives the layout of their keys. */
+/* The scripts that the store runs for us. docs/reference/fleet.md gives the layout of their keys.
+ */
 #pragma once
 
 enum fleet_script {

@@ -1,4 +1,5 @@
-/* Gathering a status from a snapshot and the metrics. docs/operations.md describes its fields. */
+/* Gathering a status from a snapshot and the metrics. docs/reference/operations.md describes its
+ * fields. */
 #include "modules/status/status.h"
 
 #include "metrics/reader.h"

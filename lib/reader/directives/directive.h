@@ -10,7 +10,7 @@
  *     const struct topic example_topic = {rows, COUNT_OF(rows)};
  *
  * A new topic is named in table.c and meson.build. Its directives leave refused.c's list, and go
- * into docs/directives.md.
+ * into docs/reference/directives.md.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 """Seeded, mutated requests and replies, through edge-cli and through nginx.
 
 What nginx serves, edge-cli must serve with the same meaning, unless the message is of a kind in the
-tables below, whose keys are words of docs/nginx.md. All that edge-cli sends, in either direction,
+tables below, whose keys are words of docs/reference/nginx.md. All that edge-cli sends, in either direction,
 has to pass a reader that takes only what can be framed in one way. EDGE_SEEDS sets how many to try.
 """
 
@@ -225,5 +225,5 @@ def test_replies(edge):
 
 
 def test_every_kind_is_documented():
-    page = " ".join((SOURCE / "docs/nginx.md").read_text().split())
+    page = " ".join((SOURCE / "docs/reference/nginx.md").read_text().split())
     assert [words for words in REFUSED_REQUESTS | REFUSED_REPLIES if words not in page] == []

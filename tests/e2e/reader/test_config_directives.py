@@ -18,7 +18,7 @@ def listed(edge):
 
 
 def reference_sections():
-    sections = (SOURCE / "docs/directives.md").read_text().split("\n## ")
+    sections = (SOURCE / "docs/reference/directives.md").read_text().split("\n## ")
     return dict(section.split("\n", 1) for section in sections)
 
 

@@ -2,7 +2,7 @@
 
 A line "#> METHOD URL | Name: value | ..." in one is a request. The upstream answers with the status
 in `Answer`, and with a header for each `Answer-NAME`. Each function in DEPARTURES evens out one
-difference, and its docstring is the words of docs/nginx.md that own up to it.
+difference, and its docstring is the words of docs/reference/nginx.md that own up to it.
 """
 
 import gzip
@@ -175,6 +175,6 @@ def test_config_serves_as_on_nginx(edge, upstream, write, free_port, path):
 
 
 def test_every_departure_is_documented():
-    page = " ".join((SOURCE / "docs/nginx.md").read_text().split())
+    page = " ".join((SOURCE / "docs/reference/nginx.md").read_text().split())
     assert [f.__doc__ for f in DEPARTURES if f.__doc__ not in page] == []
     assert len(CONFIGS) >= 12

@@ -1,6 +1,6 @@
 /*
  * A stored response's head, and the format of its file: the body, the head, and a footer.
- * docs/caching.md describes the bytes.
+ * docs/reference/caching.md describes the bytes.
  */
 #pragma once
 
