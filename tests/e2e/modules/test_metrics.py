@@ -173,7 +173,7 @@ def test_many_sites_are_streamed_whole(edge, client):
 
 def test_the_manual_lists_every_metric():
     source = (SOURCE / "lib/metrics/families.c").read_text()
-    manual = (SOURCE / "docs/reference/operations.md").read_text()
+    manual = (SOURCE / "docs/reference/metrics.md").read_text()
     listed = re.findall(r"\| `(edge_\w+)` \|", manual)
     assert set(re.findall(r'"(edge_\w+)"', source)) == set(listed)
 
