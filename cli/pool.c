@@ -36,7 +36,8 @@ char *pool_string(struct pool *pool, const char *text) {
     return text ? pool_copy(pool, text, strlen(text)) : NULL;
 }
 
-char *pool_format(struct pool *pool, const char *format, ...) {
+/* Without `nonnull`, GCC 12 warns of a null format on a path that its own sanitizer adds. */
+__attribute__((nonnull)) char *pool_format(struct pool *pool, const char *format, ...) {
     va_list to_measure;
     va_list to_write;
     va_start(to_measure, format);

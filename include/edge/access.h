@@ -17,7 +17,10 @@ typedef struct edge_access_options {
     const edge_origin *origin;
     /* One of an `allow` rule, Basic auth and the auth request is enough. Default off. */
     edge_switch satisfy_any;
-    /* 403 without a verified client certificate, whatever `satisfy_any` says. Default off. */
+    /*
+     * 403 without a verified client certificate, whatever `satisfy_any` says. By default that is so
+     * only for plain HTTP to a site whose TLS listener requires one, redirects aside.
+     */
     edge_switch require_client_cert;
     int64_t rate_status;        /* For a request over a rate limit. Default 429. */
     int64_t rate_log_level;     /* For logging that. Default EDGE_LOG_INFO. */

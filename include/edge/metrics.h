@@ -1,5 +1,6 @@
-/* Metrics, for Prometheus and for the host, and a server's status. docs/reference/operations.md
- * lists them.
+/*
+ * Metrics, for Prometheus and for the host, and a server's status. docs/reference/metrics.md and
+ * status.md describe them.
  */
 #ifndef EDGE_METRICS_H
 #define EDGE_METRICS_H

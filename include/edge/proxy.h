@@ -93,7 +93,7 @@ typedef struct edge_proxy_options {
     edge_switch buffer_response;
     int64_t response_memory_bytes; /* How far it is read ahead in memory. Default 32 KiB. */
     int64_t response_file_bytes;   /* How much further on disk. Default EDGE_OFF, for not at all. */
-    /* For a response's head, which may have 64 KiB and 256 fields however low this is. */
+    /* For a response's head, which may have at least 64 KiB and 256 fields however low this is. */
     int64_t response_head_bytes;
     /* A request that has come whole goes on until it is answered, with or without its client.
      * Default off. */

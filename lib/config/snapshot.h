@@ -115,7 +115,8 @@ struct site {
     bool awaits_certificate; /* A module fills the TLS context's slot while the server runs. */
     bool certifies_by_name;  /* A module may choose another certificate for each handshake. */
     bool verifies_clients;
-    bool judges_clients_late; /* A bad or missing certificate gets an error page, not an alert. */
+    bool requires_certificates; /* It has a TLS listener, on which every client needs one. */
+    bool judges_clients_late;   /* A bad or missing certificate gets an error page, not an alert. */
     const struct quic_identity *quic; /* NULL if it has no QUIC listener. */
     struct text alt_svc;              /* Absent unless it has HTTP/3 to advertise. */
 };

@@ -16,6 +16,7 @@ enum variable_flags {
     VARIABLE_IS_LATE = 1 << 4,         /* Its value may change until the response has ended. */
     VARIABLE_OF_ATTEMPTS = 1 << 5,     /* It needs a record of the attempts at upstream servers. */
     VARIABLE_IS_NOT_RESERVED = 1 << 6, /* A configuration may define its own of this name. */
+    VARIABLE_NAMES_CLIENT = 1 << 7,    /* An upstream may take it as who the client is. */
     VARIABLE_OF_OPENING = 1 << 12,     /* It needs the time at which each connection opened. */
     VARIABLE_OF_HELLO = 1 << 13,       /* It needs a copy of what each TLS client offered. */
     VARIABLE_OF_BODY = 1 << 14,        /* It needs a copy of each small request body. */

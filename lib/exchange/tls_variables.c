@@ -88,10 +88,12 @@ static void session_id(const struct session *session, struct buffer *out) {
 
 const struct variable tls_variables[] = {
     {"ssl_ciphers", .write_session = offered_ciphers, .flags = VARIABLE_OF_HELLO},
-    {"ssl_client_cert", .write = one_line_pem},
-    {"ssl_client_i_dn_legacy", .write = legacy_issuer, .flags = VARIABLE_IS_NOT_RESERVED},
-    {"ssl_client_raw_cert", .write = raw_pem},
-    {"ssl_client_s_dn_legacy", .write = legacy_subject, .flags = VARIABLE_IS_NOT_RESERVED},
+    {"ssl_client_cert", .write = one_line_pem, .flags = VARIABLE_NAMES_CLIENT},
+    {"ssl_client_i_dn_legacy", .write = legacy_issuer,
+     .flags = VARIABLE_IS_NOT_RESERVED | VARIABLE_NAMES_CLIENT},
+    {"ssl_client_raw_cert", .write = raw_pem, .flags = VARIABLE_NAMES_CLIENT},
+    {"ssl_client_s_dn_legacy", .write = legacy_subject,
+     .flags = VARIABLE_IS_NOT_RESERVED | VARIABLE_NAMES_CLIENT},
     {"ssl_client_v_end", .write = valid_until},
     {"ssl_client_v_remain", .write = days_left},
     {"ssl_client_v_start", .write = valid_from},

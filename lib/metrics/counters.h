@@ -1,6 +1,6 @@
 /*
  * The metrics that have no label from the configuration. To add a counter, name it here, give it a
- * row in families.c and a line in docs/reference/operations.md, and call
+ * row in families.c and a line in docs/reference/metrics.md, and call
  * counter_add(&loop->counters, ...).
  */
 #pragma once

@@ -79,12 +79,25 @@ static enum step ask_guards(struct exchange *exchange) {
     return step;
 }
 
+/* A site's plain listener must not be a way around the certificate that its TLS listener asks for.
+ */
+static bool evades_certificate(const struct exchange *exchange) {
+    return exchange->site->requires_certificates && !exchange->session.tls &&
+           exchange_settings(exchange)->access->require_client_cert != EDGE_OFF &&
+           !guard_precedes_redirect(exchange);
+}
+
 enum step phase_guards(struct exchange *exchange) {
     /* A subrequest is the server's own, and guarding an auth request could go round in circles. */
     if (exchange->parent)
         return STEP_NEXT;
     client_follow_scope(exchange);
     exchange->is_vouched_for = false;
+    if (evades_certificate(exchange)) {
+        exchange_log(exchange, EDGE_LOG_INFO,
+                     "the site requires a client certificate, which plain HTTP can't carry");
+        return respond_error(exchange, 403);
+    }
     if (!exchange->scope->actions[GUARDS].count && !exchange->misdirected)
         return STEP_NEXT;
     enum step step = exchange->guards.has_refused ? STEP_RESPOND : ask_guards(exchange);

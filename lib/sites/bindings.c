@@ -148,6 +148,12 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
 }
 
+static bool requires_certificates(const struct site *site) {
+    int64_t mode = site->scope.settings.tls->verify_client;
+    return site->verifies_clients && mode != EDGE_VERIFY_OPTIONAL &&
+           mode != EDGE_VERIFY_OPTIONAL_NO_CA;
+}
+
 static void bind_site(struct compiler *compiler, const struct edge_scope *source, struct site *site,
                       const edge_listen_options *options) {
     struct place place;
@@ -162,6 +168,7 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         if (!binding || !may_share(compiler, binding, site, options->origin))
             return;
         apply_listen(compiler, binding, site, options);
+        site->requires_certificates |= binding->tls && requires_certificates(site);
         if (binding->quic)
             compile_site_quic(compiler, source, site, binding);
         FOR_EACH_CALL (call, source, &site_name_schema)

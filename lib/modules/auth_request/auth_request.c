@@ -102,9 +102,11 @@ static void compile_own(struct compiler *compiler, struct scope *scope) {
         memset(&own->variables, 0, sizeof own->variables);
     FOR_EACH_CALL (call, scope->source, &auth_variable_schema) {
         const edge_auth_variable_options *options = call->options;
+        struct slot *slot = define_slot(compiler, text_of(options->name), options->origin);
+        if (slot)
+            slot->names_client = true;
         struct assignment variable = {
-            define_slot(compiler, text_of(options->name), options->origin),
-            compile_template(compiler, text_of(options->value), options->origin)};
+            slot, compile_template(compiler, text_of(options->value), options->origin)};
         (void)COMPILE_PUSH(compiler, &own->variables, variable);
     }
 }

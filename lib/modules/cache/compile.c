@@ -169,9 +169,17 @@ static void note_site(struct compiler *compiler) {
 static void choose_set_fields(struct compiler *compiler, const struct header_rules *all,
                               struct header_rules *chosen) {
     VECTOR_FOR_EACH (const struct header_rule, rule, all)
-        if (!template_literal(rule->value).data && !field_is_hop_by_hop(rule->id) &&
-            !field_is_conditional(rule->id) && rule->id != FIELD_HOST &&
-            rule->id != FIELD_X_FORWARDED_FOR && rule->id != FIELD_X_REAL_IP)
+        if (rule->name.length && !template_literal(rule->value).data &&
+            !field_is_hop_by_hop(rule->id) && !field_is_conditional(rule->id) &&
+            rule->id != FIELD_HOST && rule->id != FIELD_X_FORWARDED_FOR &&
+            rule->id != FIELD_X_REAL_IP)
+            (void)COMPILE_PUSH(compiler, chosen, *rule);
+}
+
+static void choose_identities(struct compiler *compiler, const struct header_rules *all,
+                              struct header_rules *chosen) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, all)
+        if (rule->value && template_names_client(rule->value))
             (void)COMPILE_PUSH(compiler, chosen, *rule);
 }
 
@@ -193,8 +201,10 @@ static void attach_lookup(struct compiler *compiler, struct scope *scope,
                                  checksum(scope->match_text, checksum(destination, location.kind)));
     if (text_contains(destination, '$'))
         location.destination = compile_template(compiler, destination, handler->origin);
-    if (handler->request_rules)
+    if (handler->request_rules) {
         choose_set_fields(compiler, handler->request_rules, &location.set_fields);
+        choose_identities(compiler, handler->request_rules, &location.identities);
+    }
     if (handler->gateway_options)
         location.backlog = compile_backlog(compiler, handler->gateway_options);
     *kept = location;

@@ -30,6 +30,16 @@ static void write_forwarded(const struct exchange *exchange, struct buffer *vari
     }
 }
 
+/* An upstream that is told who the client is often answers for that client, and omits Vary. */
+static void write_identities(const struct cache_request *self, struct buffer *variant) {
+    VECTOR_FOR_EACH (const struct header_rule, rule, &self->location->identities) {
+        struct text identity = template_expand(self->exchange, rule->value, CONTEXT_HEADER);
+        variant->failed = variant->failed || !identity.data;
+        buffer_append_byte(variant, 'i');
+        write_part(identity, variant);
+    }
+}
+
 static void write_default_variant(const struct cache_request *self, struct buffer *variant) {
     struct exchange *exchange = self->exchange;
     const struct declared_caches *caches = exchange->session.lease->snapshot->modules[MODULE_CACHE];
@@ -59,6 +69,7 @@ static void write_default_variant(const struct cache_request *self, struct buffe
     }
     if (exchange->sender_is_trusted)
         write_forwarded(exchange, variant);
+    write_identities(self, variant);
 }
 
 /* Whether the site has names, and has the request only for being the listener's default. */

@@ -52,6 +52,7 @@ struct cached_location {
     const struct template *destination; /* NULL unless the upstream depends on variables. */
     bool serves_files;                  /* The handler passes only some requests on. */
     struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */
+    struct header_rules identities; /* The values that tell the upstream who the client is. */
     struct backlog_limits backlog;
 };
 

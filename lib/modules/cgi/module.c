@@ -41,13 +41,20 @@ static struct cgi_parameters compile_parameters(struct compiler *compiler,
     return list;
 }
 
-/* The headers that parameters such as HTTP_X_USER stand for, which an application may vary by. */
+/* The headers that parameters such as HTTP_X_USER stand for, which an application may vary by.
+ * Another parameter that says who the client is gets a rule with no name. */
 static const struct header_rules *headers_among(struct compiler *compiler,
                                                 const struct cgi_parameters *parameters) {
     struct header_rules *rules = COMPILE_NEW(compiler, struct header_rules);
     VECTOR_FOR_EACH (const struct cgi_parameter, parameter, parameters) {
-        if (!rules || !parameter->value || !text_starts_with(parameter->name, TEXT("HTTP_")))
+        if (!rules || !parameter->value)
             continue;
+        if (!text_starts_with(parameter->name, TEXT("HTTP_"))) {
+            if (template_names_client(parameter->value))
+                (void)COMPILE_PUSH(compiler, rules,
+                                   (struct header_rule){.value = parameter->value});
+            continue;
+        }
         struct text name = compile_keep(compiler, text_skip(parameter->name, strlen("HTTP_")));
         for (size_t i = 0; name.data && i < name.length; i++)
             if (name.data[i] == '_')

@@ -3,6 +3,11 @@
 
 #include "modules/compress/exported.h"
 
+enum {
+    /* Copying a folder gives its files slightly different dates, in no useful order. */
+    COPYING_SECONDS = 2
+};
+
 static lookup_result find_variant(struct exchange *exchange, struct text mapped,
                                   const struct codings *codings, struct representation *chosen) {
     for (size_t i = 0; i < codings->count; i++) {
@@ -41,11 +46,20 @@ static lookup_result choose_variant(struct exchange *exchange, struct text mappe
     return added ? 0 : 500;
 }
 
+static bool is_outdated(const struct open_file *variant, const struct open_file *original) {
+    return open_file_is_regular(original) &&
+           original->status.modified - COPYING_SECONDS > variant->status.modified;
+}
+
 lookup_result file_choose(struct exchange *exchange, struct text mapped,
                           struct representation *chosen) {
     *chosen = (struct representation){0};
     bool may_vary =
         static_settings_of(exchange)->precompressed.count && !text_ends_with(mapped, TEXT("/"));
     lookup_result result = may_vary ? choose_variant(exchange, mapped, chosen) : 0;
-    return result || chosen->file ? result : file_look_up(exchange, mapped, &chosen->file);
+    struct open_file *original = NULL;
+    result = result ? result : file_look_up(exchange, mapped, &original);
+    if (!result && (!chosen->file || is_outdated(chosen->file, original)))
+        *chosen = (struct representation){.file = original};
+    return result;
 }

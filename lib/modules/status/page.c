@@ -9,12 +9,24 @@
     TEXT("default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; " \
          "connect-src 'self'; img-src data:; frame-ancestors 'none'")
 
+/* Another site's page can have a local browser ask for us under that site's name (DNS rebinding).
+ */
+static bool names_this_machine(const struct exchange *exchange) {
+    struct text host = exchange->host;
+    struct address address;
+    if (text_starts_with(host, TEXT("[")))
+        host = text_head(text_skip(host, 1), host.length - 2);
+    return !host.length || text_equal(host, TEXT("localhost")) ||
+           text_ends_with(host, TEXT(".localhost")) || address_parse_ip(host, &address) ||
+           text_equal(host, exchange->site->name);
+}
+
 /* A proxy on the same machine makes its clients look local, unless it says whom it speaks for. */
 static bool is_local(const struct exchange *exchange) {
     const struct session *session = &exchange->session;
     const struct fields *fields = &exchange->request.fields;
     return address_is_loopback(&session->peer) && address_is_loopback(&session->client) &&
-           address_is_loopback(session_sender(session)) &&
+           address_is_loopback(session_sender(session)) && names_this_machine(exchange) &&
            !fields_get(fields, FIELD_X_FORWARDED_FOR).data &&
            !fields_get_named(fields, TEXT("X-Real-IP")).data &&
            !fields_get_named(fields, TEXT("Forwarded")).data;

@@ -1,4 +1,4 @@
-/* Gathering a status from a snapshot and the metrics. docs/reference/operations.md describes its
+/* Gathering a status from a snapshot and the metrics. docs/reference/status.md describes its
  * fields. */
 #include "modules/status/status.h"
 

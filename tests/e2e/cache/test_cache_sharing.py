@@ -326,3 +326,38 @@ def test_purged_files_go_though_nobody_asks_for_them(cached, client, folder):
     client.request("PURGE", "/", {"Cache-Tag": "re"})
     wait_for_files(folder, 2)
     assert purged(client, "HIT") == ["/a", "/z"] and stored_files(folder)
+
+
+WHO = """auth_request /who; auth_request_set $user $upstream_http_x_user;
+    location = /who { proxy_cache off; proxy_pass @users@; }"""
+
+
+@pytest.mark.parametrize(
+    "directives, bobs",
+    [
+        ("proxy_set_header X-User $cookie_user;", "MISS 2"),
+        (f"proxy_set_header X-User $user; {WHO}", "MISS 2"),
+        ("proxy_set_header X-User $cookie_user; proxy_cache_key $uri;", "HIT 1"),
+        ("proxy_set_header X-Request-Id $request_id;", "HIT 1"),
+    ],
+    ids=["cookie", "auth request", "written key", "no identity"],
+)
+def test_clients_that_the_upstream_is_told_of_share_no_entry(
+    edge, upstream, client, directives, bobs
+):
+    users = upstream(lambda asked: asked.respond(200, "", {"x-user": asked.headers["cookie"]}))
+    edge(config(directives), backend=upstream(Origin()).url, users=users.url)
+    ann, bob = {"cookie": "user=ann"}, {"cookie": "user=bob"}
+    assert seen(client.get("/", ann)) == "MISS 1"
+    assert seen(until_status(client, "/", "HIT", ann)) == "HIT 1"
+    assert seen(client.get("/", bob)) == bobs
+
+
+@pytest.mark.versions("https", "h2", "h3")
+def test_clients_whose_certificates_go_upstream_share_no_entry(cached, ca, version):
+    verifies = "ssl_client_certificate @ca@; ssl_verify_client on;"
+    server = cached(None, "proxy_set_header X-Cert $ssl_client_escaped_cert;", http=verifies).server
+    for number, name in enumerate(("ann", "bob"), 1):
+        with server.client(version, certificate=ca.issue(name)) as client:
+            assert seen(client.get("/")) == f"MISS {number}"
+            assert seen(until_status(client, "/", "HIT")) == f"HIT {number}"

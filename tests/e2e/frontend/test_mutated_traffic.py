@@ -1,7 +1,7 @@
 """Seeded, mutated requests and replies, through edge-cli and through nginx.
 
 What nginx serves, edge-cli must serve with the same meaning, unless the message is of a kind in the
-tables below, whose keys are words of docs/reference/nginx.md. All that edge-cli sends, in either direction,
+tables below, whose keys are words of nginx.md. All that edge-cli sends, in either direction,
 has to pass a reader that takes only what can be framed in one way. EDGE_SEEDS sets how many to try.
 """
 

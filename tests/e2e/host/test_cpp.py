@@ -63,7 +63,8 @@ def test_lambdas_last_as_long_as_their_configuration(server):
 
 @pytest.mark.parametrize("flags", ["-std=c++17 -fno-exceptions -fno-rtti", "-std=c++20"])
 def test_header_and_the_guides_code_compile_clean(flags):
-    code = re.search(r"```cpp\n(.*?)```", (SOURCE / "docs/reference/embedding.md").read_text(), re.DOTALL)[1]
+    page = (SOURCE / "docs/reference/embedding.md").read_text()
+    code = re.search(r"```cpp\n(.*?)```", page, re.DOTALL)[1]
     strict = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror".split()
     command = ["c++", *flags.split(), *strict, "-fsyntax-only", f"-I{SOURCE}/include"]
     done = subprocess.run([*command, "-xc++", "-"], input=code, text=True, capture_output=True)

@@ -351,10 +351,21 @@ def test_precompressed_files_are_chosen_by_q_value(edge, client, write, folder):
     assert (alone.text, varies(alone)) == ("js", False)
 
 
+@pytest.mark.parametrize("mode", ["on", "always"])
+@pytest.mark.parametrize("newer, expected", [(2, ("old", "gzip")), (3, ("edited", None))])
+def test_an_outdated_precompressed_file_is_not_served(edge, client, write, mode, newer, expected):
+    os.utime(write("html/a.js.gz", "old"), (784111777, 784111777))
+    os.utime(write("html/a.js", "edited"), (784111777, 784111777 + newer))
+    edge(f"gzip_static {mode};")
+    response = client.get("/a.js", GZIP)
+    assert (response.text, coding(response)) == expected
+
+
 def test_a_precompressed_file_is_a_representation_of_its_own(edge, client, write, folder):
     write("html/a.html", PAGE)
     write("html/a.html.gz", PAGE[:50])
     write("html/lone.gz", "packed")
+    os.utime(folder / "html/a.html", (784111000, 784111000))
     os.utime(folder / "html/a.html.gz", (784111777, 784111777))
     edge("""gzip_static on; location /a { gzip on; }
         location /try/ { alias html/; try_files $uri =410; }""")

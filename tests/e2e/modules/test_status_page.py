@@ -28,6 +28,8 @@ def test_the_page_is_whole_and_read_only(edge, client):
     [
         ("", STRANGER, 403),
         ("", {"x-forwarded-for": "192.0.2.1"}, 403),
+        ("", {"host": "rebound.test"}, 403),
+        ("", {"host": "[::1]:80"}, 200),
         ("deny 192.0.2.9;", STRANGER, 403),
         ("limit_req zone=all burst=9;", STRANGER, 403),
         ("auth_basic off;", STRANGER, 403),

@@ -1,6 +1,6 @@
 """Random paths through random tables of locations and rewrites, to edge-cli and to nginx.
 
-The tables stay clear of the departures that docs/reference/nginx.md lists, or `observe` evens them out.
+The tables stay clear of the departures that nginx.md lists, or `observe` evens them out.
 EDGE_SEEDS=N tries more of them.
 """
 

@@ -45,7 +45,8 @@ def effects(edge, names):
 
 
 def refused_section():
-    return (SOURCE / "docs/reference/directives.md").read_text().split("\n## Refused\n")[1].split("\n## ")[0]
+    page = (SOURCE / "docs/reference/directives.md").read_text()
+    return page.split("\n## Refused\n")[1].split("\n## ")[0]
 
 
 def test_the_reference_lists_just_the_refused_names(edge):

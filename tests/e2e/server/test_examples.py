@@ -69,7 +69,8 @@ def test_cpp_host_answers_from_its_main_thread(edge):
     assert server.process.wait(15) == 0
 
 
-GUIDES = "".join((SOURCE / "docs/reference" / name).read_text() for name in ("embedding.md", "games.md"))
+REFERENCE = SOURCE / "docs/reference"
+GUIDES = "".join((REFERENCE / name).read_text() for name in ("embedding.md", "games.md"))
 GUIDE = re.findall(r"```c\n(.*?)```", GUIDES, re.DOTALL)
 
 

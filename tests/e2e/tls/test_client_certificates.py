@@ -84,6 +84,24 @@ def outcome(server, version, certificate=None, host="localhost", headers=()):
     return response.text if response.status == 200 else response.status
 
 
+@pytest.mark.parametrize("mode, status", [("on", 403), ("optional", 200)])
+def test_a_plain_listener_is_no_way_around_a_required_certificate(edge, write, root, mode, status):
+    write("html/file", "secret")
+    client = edge(
+        f"""ssl_client_certificate {root.cert}; ssl_verify_client {mode};
+        server {{
+            @listen@
+            location /reply {{ return 200 secret; }}
+            location /moved {{ return 301 https://$host/; }}
+            location /health {{ require_client_cert off; return 200; }}
+        }}
+        server {{ listen 127.0.0.1:@http_port@; server_name open.test; return 200; }}"""
+    ).client("http1")
+    assert client.get("/file").status == client.get("/reply").status == status
+    assert (client.get("/moved").status, client.get("/health").status) == (301, 200)
+    assert client.get("/", {"host": "open.test"}).status == 200
+
+
 @pytest.mark.parametrize("mode", ["on", "optional"])
 def test_only_a_valid_certificate_passes_the_handshake(edge, version, folder, root, mode):
     server = edge(
