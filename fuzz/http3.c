@@ -84,7 +84,7 @@ static void on_datagram(struct quic_connection *quic, struct text bytes) {
     (void)quic, (void)bytes;
 }
 
-static const struct quic_events events = {on_news, on_open, on_news, on_datagram};
+static const struct quic_events events = {on_news, on_open, on_news, on_datagram, on_news};
 
 static void echo_datagram(void *user, edge_webtransport *session, const edge_message *datagram) {
     (void)user;

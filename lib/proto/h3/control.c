@@ -56,11 +56,19 @@ static bool open_stream(struct h3_session *session, struct h3_stream *stream, en
     return true;
 }
 
-static void send_settings(struct h3_session *session) {
-    /* Chromium makes no use of a table unless its requests may wait for the entries. */
+void control_send_settings(struct h3_session *session) {
+    if (session->has_sent_settings)
+        return;
+    session->has_sent_settings = true;
+    /*
+     * Chromium makes no use of a table unless its requests may wait for the entries. But curl 8.14
+     * with OpenSSL's QUIC sometimes never sends its one-way streams, and its request would then
+     * wait for ever. So only a client whose SETTINGS came with its handshake may block.
+     */
+    session->allows_blocking = session->table_bytes && session->has_settings;
     const uint64_t settings[][2] = {
         {SETTING_TABLE_CAPACITY, session->table_bytes},
-        {SETTING_BLOCKED_STREAMS, session->table_bytes ? session->most_streams : 0},
+        {SETTING_BLOCKED_STREAMS, session->allows_blocking ? session->most_streams : 0},
         {SETTING_CONNECT_PROTOCOL, 1},
         {SETTING_DATAGRAMS, 1},
         {SETTING_WEBTRANSPORT_02, 1},
@@ -93,10 +101,10 @@ void control_open(struct h3_session *session) {
     if (!session->quic.is_client &&
         open_stream(session, &session->decoder_stream, H3_DECODER, TYPE_DECODER))
         session->table_bytes = TABLE_BYTES;
-    send_settings(session);
 }
 
 void control_send_goaway(struct h3_session *session, uint64_t first_refused) {
+    control_send_settings(session);
     char storage[LONGEST_VARINT];
     struct buffer payload = buffer_over(storage, sizeof storage);
     varint_write(&payload, first_refused);

@@ -28,6 +28,8 @@ void h3_receive_datagram(struct quic_connection *connection, struct text bytes);
 void h3_write_frame_header(struct h3_stream *stream, enum h3_frame_type type, size_t length);
 
 void control_open(struct h3_session *session);
+/* Does nothing if they have been sent. */
+void control_send_settings(struct h3_session *session);
 void control_send_goaway(struct h3_session *session, uint64_t first_refused);
 /* Reads any of the peer's one-way streams. */
 void control_receive(struct h3_stream *stream, struct text bytes, bool ended);

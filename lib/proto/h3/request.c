@@ -43,6 +43,10 @@ static void keep_waiting(struct h3_stream *stream, struct text bytes, bool ended
 
 static void block(struct h3_stream *stream, struct text section, uint64_t required_inserts) {
     struct h3_session *session = h3_session_of(stream);
+    if (!session->allows_blocking) {
+        h3_fail(session, H3_QPACK_DECOMPRESSION_FAILED, "a field section came before its entries");
+        return;
+    }
     stream->blocked = memory_zalloc(session_memory(session), sizeof *stream->blocked);
     if (!stream->blocked) {
         h3_reset(stream, H3_INTERNAL_ERROR);

@@ -236,6 +236,10 @@ static void on_closed(struct quic_stream *quic) {
     dispose(stream);
 }
 
+static void on_sending(struct quic_connection *connection) {
+    control_send_settings(session_of(connection));
+}
+
 static void on_may_open(struct quic_connection *connection) {
     struct h3_extension *extension = session_of(connection)->extension;
     extension->may_open(extension);
@@ -246,7 +250,7 @@ const struct quic_stream_events h3_quic_stream_events = {on_data,     on_reset, 
 
 static void start(struct h3_session *session, struct h3_options *options) {
     static const struct quic_events events = {on_established, on_open, on_may_open,
-                                              h3_receive_datagram};
+                                              h3_receive_datagram, on_sending};
     *session = (struct h3_session){.events = options->events,
                                    .extension = options->extension,
                                    .head_bytes = options->head_bytes,

@@ -109,11 +109,13 @@ struct h3_session {
     size_t head_bytes;
     uint32_t most_streams;
     struct h3_stream control; /* Our control stream. */
+    bool has_sent_settings;
 
     struct h3_encoder *encoder;
     struct h3_decoder *decoder;
     size_t table_bytes;              /* The dynamic table that we offer the peer's encoder. */
     struct h3_stream decoder_stream; /* It is open only if we offer a table. */
+    bool allows_blocking;            /* Our SETTINGS let a section come before its entries. */
     struct link blocked;             /* Of `struct h3_blocked`. */
     uint64_t awaited_inserts;        /* No blocked section needs a lower insert count than this. */
 

@@ -57,6 +57,8 @@ struct quic_events {
     /* The peer allows more streams of ours. */
     void (*may_open)(struct quic_connection *connection);
     void (*datagram)(struct quic_connection *connection, struct text bytes);
+    /* A burst is about to be sent on an established connection, and can still be added to. */
+    void (*sending)(struct quic_connection *connection);
 };
 
 struct quic_options {

@@ -31,6 +31,8 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
     connection->now = now;
     if (connection->state == QUIC_CLOSING && now >= connection->closing_ends)
         connection->state = QUIC_GONE;
+    if (connection->state == QUIC_OPEN && connection->established)
+        connection->events->sending(connection);
     if (connection->state != QUIC_OPEN || can_wait(connection))
         return;
     ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);

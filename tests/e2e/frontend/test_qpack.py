@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from aioquic.h3.connection import ErrorCode as Code
+from aioquic.h3.connection import Setting
 
 from harness import echo
 from harness import quic as q
@@ -105,6 +106,25 @@ def test_a_blocked_request_that_is_cancelled_is_reported_to_the_encoder(server):
     connection.wait_for(lambda: connection.heard == b"\x03\x40")
     connection.insert(b"late")
     assert connection.write(request(1)).response().text == "late"
+
+
+class Tardy(Quic):
+    """Keeps its one-way streams back, as curl sometimes does."""
+
+    def _shake_hands(self, deadline):
+        for stream in self.quic._streams.values():
+            stream.sender.get_frame = lambda *_: None
+        super()._shake_hands(deadline)
+
+
+def test_a_client_whose_own_streams_are_missing_may_not_block(server):
+    connection = Tardy(server.client("h3"))
+    settings = connection.wait_for(lambda: connection.h3.received_settings)
+    assert settings[Setting.QPACK_MAX_TABLE_CAPACITY] == TABLE_BYTES
+    assert settings[Setting.QPACK_BLOCKED_STREAMS] == 0
+    assert connection.write(head()).response().status == 200
+    connection.write(request(1))
+    assert connection.close_code() == Code.QPACK_DECOMPRESSION_FAILED
 
 
 def test_a_request_whose_entry_never_comes_times_out(edge):
