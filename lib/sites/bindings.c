@@ -150,7 +150,7 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
 
 static bool requires_certificates(const struct site *site) {
     int64_t mode = site->scope.settings.tls->verify_client;
-    return site->verifies_clients && mode != EDGE_VERIFY_OPTIONAL &&
+    return site->verifies_clients && !site->relay && mode != EDGE_VERIFY_OPTIONAL &&
            mode != EDGE_VERIFY_OPTIONAL_NO_CA;
 }
 

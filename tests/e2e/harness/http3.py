@@ -15,6 +15,7 @@ from .http2 import pseudo_fields
 
 # Datagrams read before acknowledgements go out.
 READ_BATCH = 32
+LONGEST_STREAM_HEADER = 19
 
 
 class CreditOnRead(QuicConnection):
@@ -26,6 +27,12 @@ class CreditOnRead(QuicConnection):
         is_request = stream.stream_id % 4 == 0
         if stream.stream_id == self.reading or not is_request:
             super()._write_stream_limits(builder=builder, space=space, stream=stream)
+
+    def _write_stream_frame(self, builder, space, stream, max_offset):
+        """aioquic forgets a FIN with no data if the packet or the window has no room for it."""
+        if builder.remaining_flight_space < LONGEST_STREAM_HEADER:
+            return 0
+        return super()._write_stream_frame(builder, space, stream, max_offset)
 
 
 class ResponseReader(h3.H3Connection):
