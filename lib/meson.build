@@ -82,7 +82,8 @@ if is_macos
     install: true,
   )
 else
-  contents = {}
+  # A DLL would otherwise export the names of the static libraries in it too, such as zlib's.
+  contents = {'link_args': is_windows ? ['-Wl,--exclude-libs,ALL'] : []}
   # Static names that two files share would otherwise share a section, and keep each other's code in.
   keep_apart = '-Wl,--unique=.text.*,--unique=.rodata.*,--unique=.data.rel.ro.*'
   keep_apart = is_for_size and is_elf ? cc.get_supported_link_arguments(keep_apart) : []
