@@ -1,6 +1,8 @@
 /* What a handshake agrees on: key, version, site, protocol, cipher and group. */
 #include "pair.h"
 
+#include "proto/tls/provider.h"
+
 static void every_key_type_serves_both_versions(void **state) {
     struct pair *pair = *state;
     for (enum key_type type = WITH_P256; type <= WITH_RSA; type++) {
@@ -147,13 +149,16 @@ static void the_cipher_list_leaves_tls_1_3_alone(void **state) {
 /* All but X25519 take a HelloRetryRequest in TLS 1.3. */
 static void the_groups_named_are_the_ones_used(void **state) {
     struct pair *pair = *state;
+    /* Before 3.5 OpenSSL has no ML-KEM, and a list's next group is used. */
+    bool has_mlkem = provider_has_group(GROUP_X25519_MLKEM768);
     const struct {
         const char *list;
         unsigned version;
         const char *chosen;
     } cases[] = {
         {NULL, TLS_VERSION_1_3, "X25519"},
-        {"X25519MLKEM768", TLS_VERSION_1_3, "X25519MLKEM768"},
+        {has_mlkem ? "X25519MLKEM768" : "X25519MLKEM768:P-256", TLS_VERSION_1_3,
+         has_mlkem ? "X25519MLKEM768" : "SECP256R1"},
         {"prime256v1", TLS_VERSION_1_3, "SECP256R1"},
         {"secp521r1", TLS_VERSION_1_3, "SECP521R1"},
         {NULL, TLS_VERSION_1_2, "X25519"},
