@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import budgets, content, fairness, footprint, measure, overheads, report, webtransport
+from . import budgets, content, fairness, footprint, instructions, measure, overheads, report
+from . import webtransport
 from .budgets import BUDGETS, Budget
 from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
@@ -17,6 +18,7 @@ from .footprint import FOOTPRINTS, Footprint
 from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted, describe_peers
 from .machine import SOURCE, BenchError, Machine, describe, prepare
 from .overheads import OVERHEADS, Overhead
+from .rivals import RIVALS
 from .rows import ROWS, SCALINGS, Row, Scaling
 from .servers import can_serve
 from .sharing import SHARING
@@ -25,7 +27,7 @@ from .webtransport import SESSIONS, Sessions
 
 Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest | Hosted
 
-SERVERS = ["edge", "nginx", "haproxy"]
+SERVERS = ["edge", "nginx", "haproxy", *RIVALS]
 # Enough for a cache of every file of the site.
 DESCRIPTORS = 65536
 
@@ -35,13 +37,14 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], metavar="ROW", help="names or globs (default: all)")
     add("--list", action="store_true", help="print the names of the rows")
-    add("--rounds", type=int, default=5, help="measured rounds of each row (default: 5)")
-    add("--seconds", type=float, default=0.35, help="of each server in a round (default: 0.35)")
+    add("--rounds", type=int, default=15, help="measured rounds of each row (default: 15)")
+    add("--seconds", type=float, default=0.15, help="of each server in a round (default: 0.15)")
     add("--build", type=Path, help="a finished build to measure (default: make build/)")
     add("--openssl", action="store_true", help="make and measure build-openssl/ instead")
     add("--against", type=Path, metavar="BUILD", help="pair with this build, not with the peers")
     add("--servers", default=",".join(SERVERS), help="the first is judged (default: %(default)s)")
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
+    add("--instructions", action="store_true", help="count edge-cli's instructions instead")
     arguments = parser.parse_args()
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
@@ -58,8 +61,14 @@ def parse_arguments() -> argparse.Namespace:
     arguments.servers = arguments.servers.split(",")
     if len(set(arguments.servers)) < 2 or not set(arguments.servers) <= set(SERVERS):
         parser.error(f"--servers takes two or more of {','.join(SERVERS)}")
-    if arguments.rounds < 2 or arguments.seconds < 0.05:
-        parser.error("a spread needs at least 2 rounds, of at least 0.05 seconds")
+    if arguments.rounds < measure.FEWEST_ROUNDS or arguments.seconds < 0.05:
+        parser.error(f"it takes {measure.FEWEST_ROUNDS} rounds or more, of 0.05 seconds or more")
+    if arguments.instructions:
+        arguments.servers = ["edge"]
+        comparisons = (row for row in arguments.rows if isinstance(row, Row))
+        arguments.rows = list(filter(instructions.can_count, comparisons))
+        if not arguments.rows:
+            parser.error("--instructions needs a row that asks for one URL on kept connections")
     if arguments.against:
         arguments.servers = ["edge", "other"]
     if arguments.profile:
@@ -81,6 +90,8 @@ def measure_rows(
     # Varnish is a peer only on the rows of the cache.
     has_cache = any(isinstance(row, Row) and can_serve("varnish", row) for row in rows)
     peers = [*names, "varnish"] if has_cache and "nginx" in names else names
+    # The rows about fairness and memory write nginx's and HAProxy's configs themselves.
+    names = [name for name in names if name not in RIVALS]
     for row in rows:
         print(f"measuring {row.name}", file=sys.stderr)
         try:
@@ -138,11 +149,14 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, DESCRIPTORS), most))
 
     with tempfile.TemporaryDirectory(prefix="edge-bench-") as folder:
-        machine = prepare(Path(folder), builds)
+        machine = prepare(Path(folder), builds, arguments.servers)
         for program in (machine.programs[name] for name in arguments.servers):
             if not program.is_file():
                 raise BenchError(f"there is no {program}")
         content.write_site(machine.folder)
+        if arguments.instructions:
+            print(instructions.table(machine, arguments.servers, arguments.rows))
+            return 0
         if arguments.profile:
             seconds = arguments.rounds * arguments.seconds
             measure.profile(machine, arguments.profile, arguments.rows[0], seconds)

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 HELLO = b"Hello, world!"
+HELLO_FILE = "/hello.txt"
 GRPC_MESSAGE = b"\0" + len(HELLO).to_bytes(4, "big") + HELLO
 MISSING = b"Not found"
 MODIFIED = 1_700_000_000
@@ -34,6 +35,7 @@ FILES = {
     "/100k.bin": noise(100 << 10),
     "/1m.bin": noise(1 << 20),
     "/text.html": prose(100 << 10),
+    HELLO_FILE: HELLO,
     "/message.grpc": GRPC_MESSAGE,
     "/hello.php": b"<?php echo '" + HELLO + b"';",
     "/many/0.bin": noise(4 << 10),

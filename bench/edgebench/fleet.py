@@ -3,14 +3,13 @@
 import contextlib
 import re
 import socket
-import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 
 from . import configs, gate, measure, servers
 from .budgets import Budget, Figure
-from .machine import SOURCE, BenchError, Machine, pinned
+from .machine import BenchError, Machine, from_conda, pinned
 from .measure import Ratio, Schedule
 from .overheads import REPLY, Overhead
 from .rows import Row, Setup
@@ -31,9 +30,7 @@ ROW = Row("fleet", "http1", LIMITED)
 
 @contextlib.contextmanager
 def valkey(machine: Machine) -> Iterator[Server]:
-    install = "source scripts/checks/conda.sh; use_conda_packages valkey-server"
-    finding = ["bash", "-c", f"{install} && command -v valkey-server"]
-    program = subprocess.check_output(finding, cwd=SOURCE, text=True).splitlines()[-1]
+    program = from_conda("valkey-server", "valkey-server")
     port = servers.free_port(ROW)
     options = ["--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     command = pinned(machine.upstream_core, program, *options)

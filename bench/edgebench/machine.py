@@ -15,7 +15,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Machine:
     folder: Path
-    # By name: edge, other (a second build), nginx, haproxy, varnish, php, h2load, curl.
+    # By name: edge, other (a second build), nginx, haproxy, h2o, caddy, varnish, php, h2load, curl.
     programs: dict[str, Path]
     server_core: int
     load_core: int
@@ -26,7 +26,13 @@ def peers(purpose: str) -> Path:
     return Path(subprocess.check_output([SOURCE / "scripts/peers", purpose], text=True).strip())
 
 
-def prepare(folder: Path, builds: dict[str, Path]) -> Machine:
+def from_conda(package: str, program: str) -> Path:
+    install = f"source scripts/checks/conda.sh; use_conda_packages {package}"
+    finding = ["bash", "-c", f"{install} && command -v {program}"]
+    return Path(subprocess.check_output(finding, cwd=SOURCE, text=True).splitlines()[-1])
+
+
+def prepare(folder: Path, builds: dict[str, Path], servers: list[str]) -> Machine:
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         raise BenchError("the benchmark needs two cores: one for the server, one for the load")
@@ -34,6 +40,8 @@ def prepare(folder: Path, builds: dict[str, Path]) -> Machine:
     programs = {name: build.resolve() / "cli/edge-cli" for name, build in builds.items()}
     programs |= {name: peers("bench") / name for name in ("nginx", "haproxy", "h2load")}
     (folder / "ngx_stream_module.so").symlink_to(peers("bench") / "ngx_stream_module.so")
+    programs |= {"h2o": peers("h2o") / "h2o"} if "h2o" in servers else {}
+    programs |= {"caddy": from_conda("caddy", "caddy")} if "caddy" in servers else {}
     programs["varnish"] = Path("/usr/sbin/varnishd")
     programs["php"] = max(Path("/usr/sbin").glob("php-fpm*"))
     (folder / "fastcgi.conf").symlink_to(peers("bench").parent / "etc/nginx/fastcgi.conf")

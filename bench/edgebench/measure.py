@@ -1,5 +1,7 @@
 """Rounds in rotating order, and the paired ratios that come of them."""
 
+import itertools
+import math
 import statistics
 import subprocess
 from collections.abc import Callable, Sequence
@@ -7,9 +9,12 @@ from dataclasses import dataclass
 
 from . import gate, load, servers
 from .load import Sample
-from .machine import SOURCE, Machine
+from .machine import SOURCE, BenchError, Machine
+from .rivals import RIVALS
 from .rows import Row, Scaling
 from .servers import Server
+
+FEWEST_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -18,20 +23,31 @@ class Schedule:
     seconds: float
 
 
+def outliers(rounds: int) -> int:
+    """How many values to drop at each end, so that the rest span the median with 95% confidence.
+
+    Each value falls below the true median with a chance of one half, whatever their distribution.
+    """
+    chances = (math.comb(rounds, below) / 2**rounds for below in range(rounds + 1))
+    return sum(tail <= 0.025 for tail in itertools.accumulate(chances)) - 1
+
+
 @dataclass(frozen=True)
 class Ratio:
     median: float
-    # The distance between the quartiles.
-    spread: float
+    # How far the median's 95% confidence interval reaches, on its longer side.
+    margin: float
 
     @classmethod
     def paired(cls, above: Sequence[float], below: Sequence[float]) -> "Ratio":
-        ratios = [top / bottom for top, bottom in zip(above, below, strict=True)]
-        lower, median, upper = statistics.quantiles(ratios, method="inclusive")
-        return cls(median, upper - lower)
+        ratios = sorted(top / bottom for top, bottom in zip(above, below, strict=True))
+        if len(ratios) < FEWEST_ROUNDS:
+            raise BenchError(f"a confidence interval needs {FEWEST_ROUNDS} rounds")
+        median, dropped = statistics.median(ratios), outliers(len(ratios))
+        return cls(median, max(median - ratios[dropped], ratios[-1 - dropped] - median))
 
     def __str__(self) -> str:
-        return f"{self.median:.2f} ± {self.spread:.2f}"
+        return f"{self.median:.2f} ± {self.margin:.2f}"
 
 
 @dataclass(frozen=True)
@@ -42,10 +58,20 @@ class Result:
     samples: dict[str, list[Sample]]
     sizes: dict[str, int]
 
-    def cost_ratio(self) -> tuple[str, Ratio]:
-        """The cheapest other server, and its CPU per request divided by the first's."""
-        (_, ours), *others = ((name, [s.cost for s in each]) for name, each in self.samples.items())
-        ratios = ((name, Ratio.paired(theirs, ours)) for name, theirs in others)
+    @property
+    def others(self) -> list[str]:
+        return list(self.samples)[1:]
+
+    @property
+    def references(self) -> list[str]:
+        """The servers that the row's target is set against."""
+        return [name for name in self.others if name not in RIVALS] or self.others
+
+    def cost_ratio(self, among: list[str]) -> tuple[str, Ratio]:
+        """The cheapest of those servers, and its CPU per request divided by the first's."""
+        costs = {name: [sample.cost for sample in each] for name, each in self.samples.items()}
+        ours = next(iter(costs.values()))
+        ratios = ((name, Ratio.paired(costs[name], ours)) for name in among)
         return min(ratios, key=lambda pair: pair[1].median)
 
     def rate_ratio(self) -> Ratio:
@@ -54,8 +80,8 @@ class Result:
         return min((Ratio.paired(ours, theirs) for theirs in others), key=lambda r: r.median)
 
     def is_behind(self) -> bool:
-        _, ratio = self.cost_ratio()
-        return ratio.median + ratio.spread < 1
+        _, ratio = self.cost_ratio(self.others)
+        return ratio.median + ratio.margin < 1
 
 
 def rotate(

@@ -26,24 +26,26 @@ def figures(result: Result, name: str) -> str:
 
 
 def verdict(result: Result) -> str:
-    _, ratio = result.cost_ratio()
+    _, ratio = result.cost_ratio(result.others)
     if result.is_behind():
         return "BEHIND"
-    return "ahead" if ratio.median - ratio.spread > 1 else "level"
+    return "ahead" if ratio.median - ratio.margin > 1 else "level"
 
 
 def comparisons(results: list[Result], names: list[str]) -> str:
-    lines = [["Row", "Verdict", "CPU ratio", "Against", "Target", "Rate ratio", *names]]
-    for result in sorted(results, key=lambda result: result.cost_ratio()[1].median):
-        rival, ratio = result.cost_ratio()
-        line = [result.row.name, verdict(result), str(ratio), rival, f"{result.row.target:.2f}"]
-        lines.append([*line, str(result.rate_ratio()), *(figures(result, name) for name in names)])
+    lines = [["Row", "Verdict", "CPU ratio", "Target", "With every peer", "Rate ratio", *names]]
+    for result in sorted(results, key=lambda result: result.cost_ratio(result.others)[1].median):
+        reference, ratio = result.cost_ratio(result.references)
+        cheapest, lowest = result.cost_ratio(result.others)
+        line = [result.row.name, verdict(result), f"{ratio} {reference}"]
+        line += [f"{result.row.target:.2f}", f"{lowest} {cheapest}", str(result.rate_ratio())]
+        lines.append([*line, *(figures(result, name) for name in names)])
     legend = f"Ratios above 1 favour {names[0]}. * The server's core was not the limit."
     return f"{table(lines)}\n\n{legend}"
 
 
 def is_linear(ratio: Ratio) -> bool:
-    return ratio.median - ratio.spread <= GROWTH
+    return ratio.median - ratio.margin <= GROWTH
 
 
 def scalings(results: dict[str, Ratio]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import configs
+from . import configs, rivals
 from .machine import BenchError, Machine, pinned
 from .rows import Row
 
@@ -37,6 +37,8 @@ class Server:
 
 
 def can_serve(name: str, row: Row) -> bool:
+    if name in rivals.RIVALS:
+        return rivals.can_serve(name, row)
     if name == "varnish":
         return bool(row.setup.cache_memory) and row.protocol == "http1"
     return name != "haproxy" or row.setup.haproxy is not None
@@ -71,6 +73,8 @@ def start(
     write, options = {
         "nginx": (configs.nginx, ["-e", "stderr", "-p", str(machine.folder), "-c"]),
         "haproxy": (configs.haproxy, ["-db", "-f"]),
+        "h2o": (rivals.h2o, ["-c"]),
+        "caddy": (rivals.caddy, ["run", "--config"]),
         "php": (configs.php_fpm, ["--nodaemonize", "--allow-to-run-as-root", "-n", "-y"]),
         "varnish": (configs.varnish, configs.varnish_options(row, port, machine.folder)),
     }.get(name, (configs.edge, ["-c"]))
@@ -94,7 +98,7 @@ def running(
     machine: Machine, name: str, row: Row, command: list[str], port: int
 ) -> Iterator[Server]:
     log = machine.folder / f"{name}-{port}.log"
-    env = os.environ | {"PWD": str(machine.folder)}
+    env = os.environ | dict.fromkeys(("PWD", "XDG_DATA_HOME"), str(machine.folder))
     with log.open("w") as output:
         process = subprocess.Popen(
             command, cwd=machine.folder, env=env, stdout=output, stderr=output
@@ -126,21 +130,26 @@ def origin_for(row: Row) -> tuple[str, Row]:
 
 
 @contextlib.contextmanager
+def upstream_for(machine: Machine, row: Row) -> Iterator[tuple[int, socket.socket | None]]:
+    """The port of a row's upstream, and its socket if the load generator is to serve it."""
+    if row.setup.upstream in ("udp", "websocket"):
+        with bound_socket(udp=row.setup.upstream == "udp") as echo:
+            if row.setup.upstream == "udp":
+                echo.setblocking(False)
+            else:
+                echo.listen()
+            yield echo.getsockname()[1], echo
+    elif row.setup.upstream:
+        with start(machine, *origin_for(row), machine.upstream_core, 1) as upstream:
+            yield upstream.port, None
+    else:
+        yield 1, None
+
+
+@contextlib.contextmanager
 def start_all(machine: Machine, names: list[str], row: Row) -> Iterator[list[Server]]:
     """The named servers, on the server's core, and on another their upstream if they need one."""
     with contextlib.ExitStack() as stack:
-        port, echo = 1, None
-        if row.setup.upstream == "udp":
-            echo = stack.enter_context(bound_socket(udp=True))
-            echo.setblocking(False)
-            port = echo.getsockname()[1]
-        elif row.setup.upstream == "websocket":
-            echo = stack.enter_context(bound_socket(udp=False))
-            echo.listen()
-            port = echo.getsockname()[1]
-        elif row.setup.upstream:
-            program, served = origin_for(row)
-            upstream = start(machine, program, served, machine.upstream_core, port)
-            port = stack.enter_context(upstream).port
+        port, echo = stack.enter_context(upstream_for(machine, row))
         starting = (start(machine, name, row, machine.server_core, port) for name in names)
         yield [replace(stack.enter_context(each), echo=echo) for each in starting]
