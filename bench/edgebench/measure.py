@@ -29,7 +29,7 @@ def outliers(rounds: int) -> int:
     Each value falls below the true median with a chance of one half, whatever their distribution.
     """
     chances = (math.comb(rounds, below) / 2**rounds for below in range(rounds + 1))
-    return sum(tail <= 0.025 for tail in itertools.accumulate(chances)) - 1
+    return len([tail for tail in itertools.accumulate(chances) if tail <= 0.025]) - 1
 
 
 @dataclass(frozen=True)
