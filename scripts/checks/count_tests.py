@@ -1,7 +1,7 @@
 """Usage: count_tests.py COMMAND...
 
-Runs `meson test -C BUILD` or pytest, then prints "N passed, N failed" from its JUnit report.
-Each cmocka case counts, and a skipped test counts as failed.
+Runs `meson test -C BUILD` or pytest, then prints a line for each failure and "N passed, N failed"
+from its JUnit report. Each cmocka case counts, and a skipped test counts as failed.
 """
 
 import re
@@ -12,15 +12,22 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 
-def count(report: Path) -> tuple[int, int]:
-    passed = failed = 0
+def describe(case: ElementTree.Element) -> str:
+    reason = " ".join(" ".join(part.get("message", "") for part in case).split())
+    return f"{case.get('classname')} {case.get('name')}: {reason[:600]}"
+
+
+def count(report: Path) -> tuple[int, list[str]]:
+    passed = 0
+    failures = []
     for case in ElementTree.parse(report).iter("testcase"):
         good = len(re.findall(r"^\[ +OK \]", "".join(case.itertext()), re.MULTILINE))
         bad = any(part.tag in ("error", "failure", "skipped") for part in case)
         bad = bad or "[  SKIPPED ]" in "".join(case.itertext())
         passed += good or not bad
-        failed += bad
-    return passed, failed
+        if bad:
+            failures.append(describe(case))
+    return passed, failures
 
 
 def main(command: list[str]) -> int:
@@ -32,9 +39,11 @@ def main(command: list[str]) -> int:
             report = Path(folder) / "report.xml"
             command.append(f"--junit-xml={report}")
         status = subprocess.run(command, check=False).returncode
-        passed, failed = count(report) if report.exists() else (0, 1)
-    print(f"{passed} passed, {failed} failed")
-    return status or int(failed > 0)
+        passed, failures = count(report) if report.exists() else (0, ["no report was written"])
+    for failure in failures:
+        print(f"Failed: {failure}")
+    print(f"{passed} passed, {len(failures)} failed")
+    return status or int(bool(failures))
 
 
 if __name__ == "__main__":

@@ -27,9 +27,10 @@ require() {
 }
 
 # suite NAME COMMAND...: adds the counts on the command's last line. A command that fails without
-# counting a failure, or counts nothing, is one failure.
+# counting a failure, or counts nothing, is one failure. The first failures that it names are
+# repeated at the end, where the reader of a long log looks.
 suite() {
-    local name=$1 log status good=0 bad=0
+    local name=$1 log status good=0 bad=0 named
     shift
     echo "== $name"
     log=$(mktemp)
@@ -38,13 +39,14 @@ suite() {
     if [[ $(tail -n 1 "$log") =~ ^([0-9]+)\ passed,\ ([0-9]+)\ failed$ ]]; then
         good=${BASH_REMATCH[1]} bad=${BASH_REMATCH[2]}
     fi
+    mapfile -t named < <(sed -n 's/^Failed: //p' "$log" | awk '!seen[$0]++' | head -n 10)
     rm "$log"
     if ((bad == 0 && (status != 0 || good == 0))); then
         bad=1
     fi
     passed=$((passed + good))
     failed=$((failed + bad))
-    ((bad == 0)) || failures+=("$name")
+    ((bad == 0)) || failures+=("$name" "${named[@]}")
 }
 
 finish() {
