@@ -1,6 +1,8 @@
 /* Decoding field sections with nghttp3's QPACK, and keeping the peer's dynamic table. */
 #include "proto/h3/private.h"
 
+#include "proto/h3/long_fields.h"
+
 #include <nghttp3/nghttp3.h>
 
 enum {
@@ -10,33 +12,21 @@ enum {
     LONGEST_INSTRUCTIONS = 32
 };
 
-/*
- * An nghttp3 decoder is unusable once it has met a field that is too large for it. Sections that
- * make no use of the table have a decoder of their own, which can be replaced when that happens.
- */
 struct h3_decoder {
     nghttp3_mem allocator;
-    nghttp3_qpack_decoder *with_table;
-    nghttp3_qpack_decoder *without_table;
-    nghttp3_qpack_stream_context *context; /* For `without_table`. */
+    nghttp3_qpack_decoder *qpack;
+    /* Serves all sections that make no use of the table, as nothing acknowledges them. */
+    nghttp3_qpack_stream_context *context;
+    struct instruction_filter filter;
 };
-
-static bool renew(struct h3_decoder *decoder) {
-    nghttp3_qpack_decoder_del(decoder->without_table);
-    nghttp3_qpack_stream_context_del(decoder->context);
-    decoder->without_table = NULL;
-    decoder->context = NULL;
-    return nghttp3_qpack_decoder_new(&decoder->without_table, 0, 0, &decoder->allocator) == 0 &&
-           nghttp3_qpack_stream_context_new(&decoder->context, 0, &decoder->allocator) == 0;
-}
 
 struct h3_decoder *decoder_new(const struct h3_session *session) {
     struct h3_decoder *decoder = memory_zalloc(session_memory(session), sizeof *decoder);
     if (!decoder)
         return NULL;
     decoder->allocator = (nghttp3_mem){MEMORY_HOOKS(session_memory(session))};
-    if (renew(decoder) &&
-        nghttp3_qpack_decoder_new(&decoder->with_table, session->table_bytes, session->most_streams,
+    if (nghttp3_qpack_stream_context_new(&decoder->context, 0, &decoder->allocator) == 0 &&
+        nghttp3_qpack_decoder_new(&decoder->qpack, session->table_bytes, session->most_streams,
                                   &decoder->allocator) == 0)
         return decoder;
     decoder_free(decoder);
@@ -46,19 +36,18 @@ struct h3_decoder *decoder_new(const struct h3_session *session) {
 void decoder_free(struct h3_decoder *decoder) {
     if (!decoder)
         return;
-    nghttp3_qpack_decoder_del(decoder->with_table);
-    nghttp3_qpack_decoder_del(decoder->without_table);
     nghttp3_qpack_stream_context_del(decoder->context);
+    nghttp3_qpack_decoder_del(decoder->qpack);
     memory_free(decoder->allocator.user_data, decoder);
 }
 
 uint64_t decoder_insert_count(const struct h3_session *session) {
-    return nghttp3_qpack_decoder_get_icnt(session->decoder->with_table);
+    return nghttp3_qpack_decoder_get_icnt(session->decoder->qpack);
 }
 
 /* Follows each call that can leave an instruction with nghttp3, so that few are ever waiting. */
 static void send_instructions(struct h3_session *session) {
-    nghttp3_qpack_decoder *qpack = session->decoder->with_table;
+    nghttp3_qpack_decoder *qpack = session->decoder->qpack;
     struct quic_stream *stream = &session->decoder_stream.quic;
     uint8_t bytes[LONGEST_INSTRUCTIONS];
     size_t length = nghttp3_qpack_decoder_get_decoder_streamlen(qpack);
@@ -74,8 +63,14 @@ static void send_instructions(struct h3_session *session) {
 }
 
 void decoder_receive_instructions(struct h3_session *session, struct text bytes) {
-    nghttp3_ssize taken = nghttp3_qpack_decoder_read_encoder(
-        session->decoder->with_table, (const uint8_t *)bytes.data, bytes.length);
+    struct h3_decoder *decoder = session->decoder;
+    nghttp3_ssize taken = 0;
+    while (bytes.length && taken >= 0) {
+        struct text piece = instruction_filter_next(&decoder->filter, &bytes, session->table_bytes);
+        if (piece.length)
+            taken = nghttp3_qpack_decoder_read_encoder(decoder->qpack, (const uint8_t *)piece.data,
+                                                       piece.length);
+    }
     if (taken == NGHTTP3_ERR_NOMEM)
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
     else if (taken < 0)
@@ -88,7 +83,7 @@ void decoder_cancel(struct h3_stream *stream) {
     struct h3_session *session = h3_session_of(stream);
     if (!session->table_bytes || !session_is_open(session))
         return;
-    if (nghttp3_qpack_decoder_cancel_stream(session->decoder->with_table, stream->quic.id) == 0)
+    if (nghttp3_qpack_decoder_cancel_stream(session->decoder->qpack, stream->quic.id) == 0)
         send_instructions(session);
     else
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
@@ -99,44 +94,45 @@ static struct text text_of_counted(const nghttp3_rcbuf *counted) {
     return text_of_bytes(bytes.base, bytes.len);
 }
 
-/* Returns the field's size. */
-static size_t give_field(struct h3_stream *stream, const nghttp3_qpack_nv *field) {
+/* Adds the field's size to `decoded`. An overlong name counts as more than any limit. */
+static void give_field(struct h3_stream *stream, const nghttp3_qpack_nv *field, size_t *decoded) {
     struct text name = text_of_counted(field->name);
     struct text value = text_of_counted(field->value);
-    h3_session_of(stream)->events->field(stream, name, value);
+    if (text_equal(name, TEXT(OVERLONG_NAME))) {
+        *decoded = SIZE_MAX;
+    } else {
+        *decoded += name.length + value.length;
+        h3_session_of(stream)->events->field(stream, name, value);
+    }
     nghttp3_rcbuf_decref(field->name);
     nghttp3_rcbuf_decref(field->value);
-    return name.length + value.length;
 }
 
-static enum decoding fail(struct h3_session *session, const nghttp3_qpack_decoder *qpack,
-                          nghttp3_ssize error) {
-    bool is_too_large = error == NGHTTP3_ERR_QPACK_HEADER_TOO_LARGE;
-    if (!is_too_large && error != NGHTTP3_ERR_NOMEM)
-        h3_fail(session, H3_QPACK_DECOMPRESSION_FAILED, "a field section is malformed");
-    else if (is_too_large && qpack == session->decoder->with_table)
-        h3_fail(session, H3_EXCESSIVE_LOAD, "a field is too large");
-    else if (!is_too_large || !renew(session->decoder))
+static enum decoding fail(struct h3_session *session, nghttp3_ssize error) {
+    if (error == NGHTTP3_ERR_NOMEM)
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
+    else
+        h3_fail(session, H3_QPACK_DECOMPRESSION_FAILED, "a field section is malformed");
     return DECODING_FAILED;
 }
 
-static enum decoding read_fields(struct h3_stream *stream, nghttp3_qpack_decoder *qpack,
-                                 nghttp3_qpack_stream_context *context, struct text section) {
+static enum decoding read_fields(struct h3_stream *stream, nghttp3_qpack_stream_context *context,
+                                 struct text section) {
     struct h3_session *session = h3_session_of(stream);
     /* One byte can stand for a whole entry of the table, so the decoded size has a limit too. */
     for (size_t decoded = 0; decoded <= longest_section(session);) {
         nghttp3_qpack_nv field;
         uint8_t flags = 0;
-        nghttp3_ssize taken = nghttp3_qpack_decoder_read_request(
-            qpack, context, &field, &flags, (const uint8_t *)section.data, section.length, true);
+        nghttp3_ssize taken =
+            nghttp3_qpack_decoder_read_request(session->decoder->qpack, context, &field, &flags,
+                                               (const uint8_t *)section.data, section.length, true);
         if (taken < 0 || !flags)
-            return fail(session, qpack, taken);
+            return fail(session, taken);
         if (flags & NGHTTP3_QPACK_DECODE_FLAG_BLOCKED)
             return DECODING_BLOCKED;
         section = text_skip(section, (size_t)taken);
         if (flags & NGHTTP3_QPACK_DECODE_FLAG_EMIT)
-            decoded += give_field(stream, &field);
+            give_field(stream, &field, &decoded);
         if (flags & NGHTTP3_QPACK_DECODE_FLAG_FINAL)
             return DECODING_DONE;
     }
@@ -148,12 +144,9 @@ static enum decoding decode_with_table(struct h3_stream *stream, struct text sec
     struct h3_session *session = h3_session_of(stream);
     struct h3_decoder *decoder = session->decoder;
     nghttp3_qpack_stream_context *context = NULL;
-    /* Refusing it unread keeps an overlong value from ruining the table's decoder. */
-    if (section.length > session->head_bytes)
-        return DECODING_FAILED;
     if (nghttp3_qpack_stream_context_new(&context, stream->quic.id, &decoder->allocator) != 0)
-        return fail(session, decoder->with_table, NGHTTP3_ERR_NOMEM);
-    enum decoding result = read_fields(stream, decoder->with_table, context, section);
+        return fail(session, NGHTTP3_ERR_NOMEM);
+    enum decoding result = read_fields(stream, context, section);
     *required_inserts = nghttp3_qpack_stream_context_get_ricnt(context);
     nghttp3_qpack_stream_context_del(context);
     send_instructions(session);
@@ -163,10 +156,12 @@ static enum decoding decode_with_table(struct h3_stream *stream, struct text sec
 enum decoding decoder_decode(struct h3_stream *stream, struct text section,
                              uint64_t *required_inserts) {
     struct h3_decoder *decoder = h3_session_of(stream)->decoder;
+    if (section_has_long_field(section))
+        return DECODING_FAILED;
     /* A section begins with its Required Insert Count, which is zero if it needs no table. */
     if (section.length && section.data[0])
         return decode_with_table(stream, section, required_inserts);
-    enum decoding result = read_fields(stream, decoder->without_table, decoder->context, section);
+    enum decoding result = read_fields(stream, decoder->context, section);
     if (session_is_open(h3_session_of(stream)))
         nghttp3_qpack_stream_context_reset(decoder->context);
     return result;

@@ -148,6 +148,32 @@ def test_an_oversized_field_without_the_table_leaves_the_table_whole(server):
     assert connection.write(request(1)).response().text == "kept"
 
 
+@pytest.mark.parametrize("name, value", [(257, 1), (5000, 1), (1, 65537)])
+def test_an_oversized_field_beside_an_entry_gets_431(edge, name, value):
+    connection = Encoder(edge('large_client_header_buffers 4 32k; return 200 "$http_x_entry";'))
+    connection.insert(b"kept")
+    line = prefixed(0x20, 3, name) + b"a" * name + prefixed(0, 7, value) + b"a" * value
+    assert connection.write(request(1, method=b"\xd1" + line)).response().status == 431
+    assert connection.write(request(1)).response().text == "kept"
+
+
+def test_an_entry_with_an_overlong_name_fails_only_the_requests_that_use_it(server):
+    connection = Encoder(server)
+    connection.insert(b"before")
+    # The name's length and the name itself are each split between packets.
+    for piece in (b"\x5f", b"\x8d", b"\x02" + b"a" * 100, b"a" * 200 + b"\x011"):
+        connection.instruct(piece)
+        connection.round_trip()
+    connection.instruct(b"\x80\x012")
+    connection.insert(b"after")
+    connection.insert(b"longest", name=b"a" * 256)
+    assert connection.write(request(2)).response().status == 431
+    assert connection.write(request(3)).response().status == 431
+    assert connection.write(request(1)).response().text == "before"
+    assert connection.write(request(4)).response().text == "after"
+    assert connection.write(request(5)).response().status == 200
+
+
 @pytest.mark.parametrize(
     "instruction",
     [prefixed(0x20, 5, TABLE_BYTES + 1), b"\x05", b"\x41a" + prefixed(0, 7, 9000) + b"a" * 9000],
