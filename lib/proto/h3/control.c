@@ -52,6 +52,7 @@ static bool open_stream(struct h3_session *session, struct h3_stream *stream, en
     if (!quic_open(&session->quic, &stream->quic, QUIC_ONE_WAY))
         return false;
     stream->role = role;
+    quic_set_priority(&stream->quic, critical_priority);
     quic_write(&stream->quic, slice_borrow((struct text){&type, 1}));
     return true;
 }
@@ -111,6 +112,12 @@ void control_send_goaway(struct h3_session *session, uint64_t first_refused) {
     send_frame(session, H3_GOAWAY, &payload);
 }
 
+static bool may_follow_settings(const struct h3_session *session, uint64_t type) {
+    bool is_clients = type == H3_MAX_PUSH_ID || type == H3_PRIORITY_UPDATE;
+    return !frame_type_is_known(type) || type == H3_GOAWAY ||
+           (is_clients && !session->quic.is_client);
+}
+
 static void begin_frame(struct h3_session *session, const struct frame_reader *frame) {
     uint64_t type = frame->type;
     bool is_first = !session->has_settings;
@@ -120,10 +127,10 @@ static void begin_frame(struct h3_session *session, const struct frame_reader *f
         h3_fail(session, H3_MISSING_SETTINGS, "the first frame is not SETTINGS");
     else if (is_first && frame->left > LONGEST_SETTINGS)
         h3_fail(session, H3_EXCESSIVE_LOAD, "SETTINGS is too long");
-    else if (type == H3_CANCEL_PUSH)
+    else if (type == H3_CANCEL_PUSH ||
+             (type == H3_PUSH_PRIORITY_UPDATE && !session->quic.is_client))
         h3_fail(session, H3_ID_ERROR, "nothing was pushed");
-    else if (!is_first && frame_type_is_known(type) && type != H3_GOAWAY &&
-             (type != H3_MAX_PUSH_ID || session->quic.is_client))
+    else if (!is_first && !may_follow_settings(session, type))
         h3_fail(session, H3_FRAME_UNEXPECTED, "a frame is out of place on the control stream");
     else
         h3_charge_idle_frame(session);
@@ -209,6 +216,8 @@ static void read_frames(struct h3_stream *stream, struct text bytes) {
             return;
         if (event == FRAME_BEGUN)
             begin_frame(session, &stream->frame);
+        else if (stream->frame.type == H3_PRIORITY_UPDATE)
+            priority_take_update(session, piece, !stream->frame.left);
         else if (frame_type_is_known(stream->frame.type))
             take_numbers(session, &stream->frame, piece);
     }

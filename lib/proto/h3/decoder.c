@@ -102,6 +102,9 @@ static void give_field(struct h3_stream *stream, const nghttp3_qpack_nv *field, 
         *decoded = SIZE_MAX;
     } else {
         *decoded += name.length + value.length;
+        if (field->token == NGHTTP3_QPACK_TOKEN_PRIORITY && stream->role == H3_HEAD &&
+            !stream->quic.connection->is_client)
+            priority_take_field(stream, value);
         h3_session_of(stream)->events->field(stream, name, value);
     }
     nghttp3_rcbuf_decref(field->name);

@@ -60,5 +60,6 @@ bool frame_is_between(const struct frame_reader *reader) {
 }
 
 bool frame_type_is_known(uint64_t type) {
-    return type <= LAST_HTTP2_TYPE || type == H3_MAX_PUSH_ID;
+    return type <= LAST_HTTP2_TYPE || type == H3_MAX_PUSH_ID || type == H3_PRIORITY_UPDATE ||
+           type == H3_PUSH_PRIORITY_UPDATE;
 }

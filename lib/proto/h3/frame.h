@@ -10,6 +10,8 @@ enum h3_frame_type {
     H3_SETTINGS = 0x4,
     H3_GOAWAY = 0x7,
     H3_MAX_PUSH_ID = 0xd,
+    H3_PRIORITY_UPDATE = 0xf0700,
+    H3_PUSH_PRIORITY_UPDATE = 0xf0701,
 };
 
 /* WebTransport's streams begin with one of these types. */

@@ -39,6 +39,16 @@ void request_unblock_all(struct h3_session *session);
 /* Frees what reading the stream needed, once the stream has closed. */
 void request_release(struct h3_stream *stream);
 
+/* Our control stream and QPACK's go before the most urgent response. */
+extern const struct quic_priority critical_priority;
+
+/* Applies any PRIORITY_UPDATE that came before the request. */
+void priority_begin(struct h3_stream *stream);
+/* Takes the value of a request's `priority` field. */
+void priority_take_field(struct h3_stream *stream, struct text value);
+/* Takes a piece of a PRIORITY_UPDATE frame, which is the last if `ends`. */
+void priority_take_update(struct h3_session *session, struct text piece, bool ends);
+
 MUST_USE struct h3_encoder *encoder_new(const struct memory *memory);
 void encoder_free(struct h3_encoder *encoder);
 void encoder_receive_instructions(struct h3_session *session, struct text bytes);

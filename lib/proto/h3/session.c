@@ -140,6 +140,7 @@ static void begin_request(struct h3_stream *stream) {
     stream->is_request = true;
     session->requests++;
     session->unfinished++;
+    priority_begin(stream);
     session->events->begin(stream);
 }
 
@@ -275,6 +276,8 @@ void h3_release(struct h3_session *session) {
     quic_release(&session->quic);
     encoder_free(session->encoder);
     decoder_free(session->decoder);
+    memory_free(session_memory(session), session->priorities);
+    session->priorities = NULL;
     session->encoder = NULL;
     session->decoder = NULL;
 }

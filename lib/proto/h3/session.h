@@ -56,8 +56,10 @@ struct h3_stream {
     bool has_frames;    /* A stream with frames is not WebTransport's. */
     bool is_read_whole; /* Every section up to the stream's end has been decoded. */
     bool is_finished;
-    bool is_rejected; /* The server has reset the request with H3_REQUEST_REJECTED. */
-    bool lingers;     /* The owner sets this to delay stopping an unwanted upload. */
+    bool is_rejected;      /* The server has reset the request with H3_REQUEST_REJECTED. */
+    bool is_reprioritised; /* A PRIORITY_UPDATE overrides the `priority` field. */
+    bool has_priority_field;
+    bool lingers; /* The owner sets this to delay stopping an unwanted upload. */
 };
 
 struct h3_session;
@@ -132,6 +134,7 @@ struct h3_session {
     bool peer_has_later_draft; /* Of WebTransport: one that may have flow control. */
     bool has_session_limits;   /* Both sides have asked for WebTransport's flow control. */
     uint64_t peer_session_limits[H3_SESSION_LIMITS];
+    struct h3_priorities *priorities; /* Made at the first PRIORITY_UPDATE. */
     bool peer_is_going_away;
     uint64_t first_unprocessed; /* With that, on a client: the stream ID in the server's GOAWAY. */
 

@@ -10,6 +10,12 @@
 #include "proto/quic/endpoint.h"
 #include "proto/tls/tls.h"
 
+/* A stream's place in the order of sending. A zeroed priority takes turns with its equals. */
+struct quic_priority {
+    int8_t rank;        /* Lower ranks go first. */
+    bool is_sequential; /* Within a rank these go first, one after another in the order of IDs. */
+};
+
 /* The owner allocates a stream, and zeroes all but `events`. */
 struct quic_stream {
     const struct quic_stream_events *events;
@@ -22,10 +28,12 @@ struct quic_stream {
     struct slice_queue held; /* The bytes in flight, followed by the unsent bytes. */
     struct slice spare;      /* The unfilled end of the block that small writes are copied to. */
     size_t unsent;
-    size_t turn_bytes; /* Bytes sent since the stream last yielded to others. */
+    size_t turn_bytes;  /* Bytes sent since the stream last yielded to others. */
+    uint64_t last_turn; /* The connection's `turns` when the stream yielded or became ready. */
     uint64_t acknowledged;
     size_t unconsumed;
     uint64_t stop_code;
+    struct quic_priority priority;
     bool has_end : 1;
     bool end_is_sent : 1;
     bool abandoned : 1;  /* Reset, by us or at the peer's request. */
@@ -100,8 +108,10 @@ struct quic_connection {
     struct link ids;
     size_t id_count;
     struct link streams;
-    struct link ready;
+    struct link ready; /* In the order of sending. */
     struct link waiting;
+    uint64_t turns;
+    size_t bytes_since_relief; /* Sent since a stream last went ahead of its priority. */
     size_t stream_count;
     size_t held;
     uint64_t acknowledged; /* Bytes of all streams. */
@@ -203,6 +213,12 @@ void quic_consume(struct quic_stream *stream, size_t count);
 /* Asks the peer to send no more, and gives back the credit of what wasn't consumed. */
 void quic_stop_reading(struct quic_stream *stream, uint64_t code);
 
+/* The open stream with this ID, or NULL. */
+struct quic_stream *quic_find_stream(const struct quic_connection *connection, int64_t id);
+/* Whether the peer has been allowed to open the two-way stream with this ID. */
+bool quic_has_granted(const struct quic_connection *connection, uint64_t id);
+
+void quic_set_priority(struct quic_stream *stream, struct quic_priority priority);
 /* How much to write now. More is accepted, but the writer must bound the excess. */
 size_t quic_room(struct quic_stream *stream);
 /* Whether the peer's window for the whole connection is used up. */

@@ -10,6 +10,7 @@ if features['http3']
     'pacer.c',
     'path.c',
     'recovery.c',
+    'stream_order.c',
     'stream_receive.c',
     'stream_send.c',
     'tokens.c',

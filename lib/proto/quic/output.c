@@ -4,8 +4,6 @@
 enum {
     /* After a burst of this size, other connections get their turn. */
     LARGEST_BURST = 128 << 10,
-    /* Most responses fit in one turn, and on a slow path no response waits long behind another. */
-    BYTES_PER_TURN = 32 << 10,
     /* Small writes are joined, so a packet seldom has more pieces. */
     PIECES_PER_FRAME = 8,
     /* Every system with GSO takes at least this many segments in one batch. */
@@ -60,17 +58,6 @@ struct packet {
     size_t size; /* What the path is known to carry. */
 };
 
-/* Rotates the streams. A stream that is refilled as fast as it is sent would starve the others. */
-static void note_sent(struct quic_stream *stream, size_t count) {
-    stream->unsent -= count;
-    stream->turn_bytes += count;
-    if (stream->turn_bytes < BYTES_PER_TURN)
-        return;
-    stream->turn_bytes = 0;
-    link_remove(&stream->ready);
-    list_append(&stream->connection->ready, &stream->ready);
-}
-
 static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *packet) {
     ngtcp2_vec pieces[PIECES_PER_FRAME];
     size_t count = COUNT_OF(pieces);
@@ -86,7 +73,7 @@ static ngtcp2_ssize add_stream(struct quic_stream *stream, const struct packet *
 
     bool held_back =
         result == NGTCP2_ERR_STREAM_DATA_BLOCKED || result == NGTCP2_ERR_STREAM_SHUT_WR;
-    note_sent(stream, taken > 0 ? (size_t)taken : 0);
+    stream_note_sent(stream, taken > 0 ? (size_t)taken : 0);
     bool emptied = taken >= 0 && stream->unsent == 0;
     stream->end_is_sent = emptied && ends;
     if (held_back || emptied)

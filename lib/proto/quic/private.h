@@ -117,4 +117,6 @@ void streams_invite_writers(struct quic_connection *connection);
 /* Points the vectors at the start of the unsent bytes, and returns whether they cover them all. */
 bool stream_gather(const struct quic_stream *stream, ngtcp2_vec *vectors, size_t *count);
 void stream_mark_ready(struct quic_stream *stream);
+/* Counts bytes that the first ready stream has sent, which may end its turn. */
+void stream_note_sent(struct quic_stream *stream, size_t count);
 void stream_note_abandoned(struct quic_stream *stream);

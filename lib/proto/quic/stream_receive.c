@@ -18,6 +18,14 @@ size_t quic_vacancies(const struct quic_connection *connection) {
     return (size_t)MIN(ngtcp2_conn_get_streams_bidi_left2(ngtcp2_of(connection)), INT32_MAX);
 }
 
+struct quic_stream *quic_find_stream(const struct quic_connection *connection, int64_t id) {
+    return ngtcp2_conn_get_stream_user_data2(ngtcp2_of(connection), id);
+}
+
+bool quic_has_granted(const struct quic_connection *connection, uint64_t id) {
+    return id / 4 < connection->transport->streams_granted;
+}
+
 bool quic_open(struct quic_connection *connection, struct quic_stream *stream,
                enum quic_direction direction) {
     if (connection->state != QUIC_OPEN)

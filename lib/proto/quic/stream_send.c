@@ -88,12 +88,6 @@ bool quic_has_sent_all(const struct quic_connection *connection) {
     return true;
 }
 
-void stream_mark_ready(struct quic_stream *stream) {
-    bool has_output = stream->unsent || (stream->has_end && !stream->end_is_sent);
-    if (has_output && !stream->abandoned && !link_is_listed(&stream->ready))
-        list_append(&stream->connection->ready, &stream->ready);
-}
-
 static bool hold_copy(struct quic_stream *stream, const struct memory *memory, struct text bytes) {
     struct slice_queue *held = &stream->held;
     if (stream->spare.length < bytes.length) {
