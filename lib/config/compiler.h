@@ -8,6 +8,16 @@
 #include "config/draft.h"
 #include "config/snapshot.h"
 
+/*
+ * An address of a site that verifies clients. Any site can turn on the address's TLS, so that is
+ * known only when all have been compiled.
+ */
+struct verifying_listen {
+    struct site *site;
+    const struct binding *binding;
+    const edge_origin *origin;
+};
+
 struct compiler {
     struct snapshot *snapshot;
     struct arena *arena;
@@ -21,6 +31,7 @@ struct compiler {
     struct table upstreams;
     struct table client_contexts;
     struct table bindings;
+    VECTOR(struct verifying_listen) verifying_listens;
     struct regex_scratch *scratch; /* NULL until it is needed. */
     struct site *site;             /* The site that is being compiled. */
     const struct tls_context *shared_tls;

@@ -131,10 +131,6 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->tls = binding->tls || binding->quic || options->tls == EDGE_ON;
     binding->http2 = binding->http2 || options->http2 == EDGE_ON;
     binding->proxy_protocol = binding->proxy_protocol || options->proxy_protocol == EDGE_ON;
-    if (binding->tls && site->verifies_clients && !site->awaits_certificate &&
-        !site->scope.settings.tls->certificate)
-        compile_error(compiler, options->origin,
-                      "a site that verifies clients needs a certificate of its own");
     binding->is_shared |= binding->default_site && binding->default_site != site;
     if (options->backlog)
         binding->backlog = (int)options->backlog;
@@ -146,12 +142,6 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
         binding->default_site = site;
     binding->relay = binding->default_site->relay;
     binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
-}
-
-static bool requires_certificates(const struct site *site) {
-    int64_t mode = site->scope.settings.tls->verify_client;
-    return site->verifies_clients && !site->relay && mode != EDGE_VERIFY_OPTIONAL &&
-           mode != EDGE_VERIFY_OPTIONAL_NO_CA;
 }
 
 static void bind_site(struct compiler *compiler, const struct edge_scope *source, struct site *site,
@@ -168,7 +158,9 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         if (!binding || !may_share(compiler, binding, site, options->origin))
             return;
         apply_listen(compiler, binding, site, options);
-        site->requires_certificates |= binding->tls && requires_certificates(site);
+        if (site->verifies_clients)
+            (void)COMPILE_PUSH(compiler, &compiler->verifying_listens,
+                               (struct verifying_listen){site, binding, options->origin});
         if (binding->quic)
             compile_site_quic(compiler, source, site, binding);
         FOR_EACH_CALL (call, source, &site_name_schema)
@@ -208,7 +200,20 @@ void compile_bindings(struct compiler *compiler, const struct edge_scope *source
         compile_error(compiler, site->scope.origin, "there is no address to listen on");
 }
 
+static void settle_verification(struct compiler *compiler, const struct verifying_listen *listen) {
+    struct site *site = listen->site;
+    const edge_tls_options *tls = site->scope.settings.tls;
+    if (!site->awaits_certificate && !tls->certificate)
+        compile_error(compiler, listen->origin,
+                      "a site that verifies clients needs a certificate of its own");
+    site->requires_certificates = !site->relay && tls->verify_client != EDGE_VERIFY_OPTIONAL &&
+                                  tls->verify_client != EDGE_VERIFY_OPTIONAL_NO_CA;
+}
+
 void check_bindings(struct compiler *compiler) {
+    VECTOR_FOR_EACH (const struct verifying_listen, listen, &compiler->verifying_listens)
+        if (listen->binding->tls)
+            settle_verification(compiler, listen);
     if (compiler->report->errors)
         return;
     for (size_t i = 0; i < compiler->snapshot->bindings.count; i++) {

@@ -102,6 +102,19 @@ def test_a_plain_listener_is_no_way_around_a_required_certificate(edge, write, r
     assert client.get("/", {"host": "open.test"}).status == 200
 
 
+def test_a_certificate_is_required_though_only_a_later_site_says_ssl(edge, ca, root):
+    own = ca.issue("a.test").directives
+    client = edge(
+        f"""server {{
+            listen 127.0.0.1:@http_port@; listen 127.0.0.1:@https_port@; {own}
+            ssl_client_certificate {root.cert}; ssl_verify_client on;
+            location / {{ return 200 secret; }}
+        }}
+        server {{ listen 127.0.0.1:@https_port@ ssl; server_name b.test; {own} }}"""
+    ).client("http1")
+    assert client.get("/").status == 403
+
+
 @pytest.mark.parametrize("mode", ["on", "optional"])
 def test_only_a_valid_certificate_passes_the_handshake(edge, version, folder, root, mode):
     server = edge(
