@@ -20,6 +20,7 @@ struct map {
     VECTOR(struct map_regex) regexes;
     bool has_host_names;
     bool is_volatile;
+    VECTOR(const struct template *) varying; /* Its source and values, unless they are literal. */
 
     /* For the compiler's search for cycles. */
     const edge_origin *origin;

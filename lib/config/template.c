@@ -208,11 +208,3 @@ const struct slot *snapshot_find_slot(const struct snapshot *snapshot, bool for_
             return *slot;
     return NULL;
 }
-
-bool template_names_client(const struct template *template) {
-    VECTOR_FOR_EACH (const struct template_part, part, &template->parts)
-        if ((part->slot && part->slot->names_client) ||
-            (part->variable && part->variable->flags & VARIABLE_NAMES_CLIENT))
-            return true;
-    return false;
-}

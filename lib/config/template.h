@@ -15,7 +15,7 @@ struct slot {
     bool defined;
     bool built_in;     /* A built-in variable has this name too. */
     bool is_assigned;  /* A rule sets it. Until then, a built-in variable's value is used. */
-    bool names_client; /* An auth request sets it, so it may say who the client is. */
+    bool names_client; /* An auth request or the host sets it, so it may say who the client is. */
     struct map *map;   /* May be NULL. Gives the value when no rule has. */
     const edge_origin *first_use;
 };
@@ -48,8 +48,6 @@ struct pattern {
 
 /* The template's text if it has no variables, and otherwise absent. */
 struct text template_literal(const struct template *template);
-/* Whether it uses a cookie, the client's certificate, or what an auth request has found. */
-bool template_names_client(const struct template *template);
 /* The part before the first variable, up to its last slash. */
 struct text template_directory(const struct template *template);
 /* The same for a path in the file system, whose separators are the system's. */

@@ -48,7 +48,8 @@ static const struct schema map_entry_schema = {
 static const struct template *use_template(struct compiler *compiler, struct map *map,
                                            const char *source, const edge_origin *origin) {
     const struct template *template = compile_template(compiler, text_of(source), origin);
-    if (!template)
+    if (!template ||
+        (!template_literal(template).data && !COMPILE_PUSH(compiler, &map->varying, template)))
         return NULL;
     VECTOR_FOR_EACH (const struct template_part, part, &template->parts)
         if (part->slot && !COMPILE_PUSH(compiler, &map->uses, part->slot))

@@ -176,13 +176,6 @@ static void choose_set_fields(struct compiler *compiler, const struct header_rul
             (void)COMPILE_PUSH(compiler, chosen, *rule);
 }
 
-static void choose_identities(struct compiler *compiler, const struct header_rules *all,
-                              struct header_rules *chosen) {
-    VECTOR_FOR_EACH (const struct header_rule, rule, all)
-        if (rule->value && template_names_client(rule->value))
-            (void)COMPILE_PUSH(compiler, chosen, *rule);
-}
-
 static struct backlog_limits compile_backlog(struct compiler *compiler,
                                              const edge_proxy_options *options) {
     const char *path = options->response_temp_path;
@@ -203,7 +196,8 @@ static void attach_lookup(struct compiler *compiler, struct scope *scope,
         location.destination = compile_template(compiler, destination, handler->origin);
     if (handler->request_rules) {
         choose_set_fields(compiler, handler->request_rules, &location.set_fields);
-        choose_identities(compiler, handler->request_rules, &location.identities);
+        location.request_rules = handler->request_rules;
+        (void)COMPILE_PUSH(compiler, &caches_of(compiler)->locations, kept);
     }
     if (handler->gateway_options)
         location.backlog = compile_backlog(compiler, handler->gateway_options);
@@ -237,6 +231,7 @@ void cache_compile(struct compiler *compiler, struct scope *scope) {
     struct declared_caches *caches = caches_of(compiler);
     if (!compile_table(compiler, &caches->by_name) || !compile_table(compiler, &caches->sites))
         return;
+    identities_note_rules(compiler, scope);
     FOR_EACH_CALL (call, scope->source, &cache_schema)
         declare_cache(compiler, call);
     if (scope_has_call(scope->source, &caching_schema) ||

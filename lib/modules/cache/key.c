@@ -32,11 +32,12 @@ static void write_forwarded(const struct exchange *exchange, struct buffer *vari
 
 /* An upstream that is told who the client is often answers for that client, and omits Vary. */
 static void write_identities(const struct cache_request *self, struct buffer *variant) {
-    VECTOR_FOR_EACH (const struct header_rule, rule, &self->location->identities) {
-        struct text identity = template_expand(self->exchange, rule->value, CONTEXT_HEADER);
-        variant->failed = variant->failed || !identity.data;
+    VECTOR_FOR_EACH (const struct template_part *const, part, &self->location->identities) {
+        struct value identity = {0};
+        if (!variable_value(self->exchange, *part, &identity))
+            variant->failed = true;
         buffer_append_byte(variant, 'i');
-        write_part(identity, variant);
+        write_part(identity.text, variant);
     }
 }
 

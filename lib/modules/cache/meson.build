@@ -5,6 +5,7 @@ lib_sources += files(
   'fill_file.c',
   'fill_head.c',
   'fleet.c',
+  'identities.c',
   'key.c',
   'lookup.c',
   'module.c',

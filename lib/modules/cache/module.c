@@ -208,6 +208,7 @@ const struct module cache_module = {
     .snapshot_size = sizeof(struct declared_caches),
     .server_size = sizeof(struct cache_server),
     .compile = cache_compile,
+    .finish = identities_choose,
     .hand_over = hand_over,
     .start = start,
     .prepare = prepare,

@@ -18,12 +18,25 @@ struct declared_cache {
     struct store *store;               /* Set once the snapshot is prepared. */
 };
 
+/* A template on which a variable's value depends. */
+struct variable_input {
+    const struct slot *slot;
+    const struct template *template;
+    enum {
+        INPUT_SELECTOR, /* It only decides which value the variable gets. */
+        INPUT_VALUE,
+        INPUT_MAP_VALUE /* A value whose groups come from the map's source. */
+    } kind;
+};
+
 /* The module's part of a snapshot. */
 struct declared_caches {
     VECTOR(struct declared_cache *) all;
     struct table by_name;
-    struct table sites; /* Those that use a cache, by their first names. */
-    bool has_namesakes; /* Two of them have the same. */
+    struct table sites;                         /* Those that use a cache, by their first names. */
+    bool has_namesakes;                         /* Two of them have the same. */
+    VECTOR(struct cached_location *) locations; /* Those that set headers or parameters. */
+    VECTOR(struct variable_input) inputs;
 };
 
 struct conditions {
@@ -52,7 +65,9 @@ struct cached_location {
     const struct template *destination; /* NULL unless the upstream depends on variables. */
     bool serves_files;                  /* The handler passes only some requests on. */
     struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */
-    struct header_rules identities; /* The values that tell the upstream who the client is. */
+    const struct header_rules *request_rules;
+    /* The variables in those rules that tell the upstream who the client is. */
+    VECTOR(const struct template_part *) identities;
     struct backlog_limits backlog;
 };
 
@@ -65,5 +80,9 @@ static inline bool part_is_field(const struct template_part *part, struct text n
 extern const struct schema cache_schema, caching_schema, cache_lifetime_schema;
 
 void cache_compile(struct compiler *compiler, struct scope *scope);
+/* Records what the scope's `set` and `if` rules make variables from. */
+void identities_note_rules(struct compiler *compiler, const struct scope *scope);
+/* The module's `finish`, since a variable may be defined after the location that uses it. */
+void identities_choose(struct compiler *compiler);
 /* How many files each cache may keep open. */
 size_t cache_open_files(void);

@@ -42,7 +42,7 @@ static struct cgi_parameters compile_parameters(struct compiler *compiler,
 }
 
 /* The headers that parameters such as HTTP_X_USER stand for, which an application may vary by.
- * Another parameter that says who the client is gets a rule with no name. */
+ * Another parameter with variables gets a rule with no name. */
 static const struct header_rules *headers_among(struct compiler *compiler,
                                                 const struct cgi_parameters *parameters) {
     struct header_rules *rules = COMPILE_NEW(compiler, struct header_rules);
@@ -50,7 +50,7 @@ static const struct header_rules *headers_among(struct compiler *compiler,
         if (!rules || !parameter->value)
             continue;
         if (!text_starts_with(parameter->name, TEXT("HTTP_"))) {
-            if (template_names_client(parameter->value))
+            if (!template_literal(parameter->value).data)
                 (void)COMPILE_PUSH(compiler, rules,
                                    (struct header_rule){.value = parameter->value});
             continue;

@@ -23,8 +23,12 @@ static struct text ask_host(struct exchange *exchange, const void *data, struct 
 
 /* A callback is a map's lookup, which keeps the value for the request and refuses a cycle. */
 static bool define(struct compiler *compiler, const edge_variable_options *options) {
+    struct slot *slot = define_slot(compiler, text_of(options->name), options->origin);
+    if (!slot)
+        return false;
+    slot->names_client = true;
     if (!options->get)
-        return define_slot(compiler, text_of(options->name), options->origin) != NULL;
+        return true;
     struct map *map = compile_define_map(compiler, options->name, "", options->origin);
     if (!map)
         return false;

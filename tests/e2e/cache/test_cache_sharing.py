@@ -353,6 +353,57 @@ def test_clients_that_the_upstream_is_told_of_share_no_entry(
     assert seen(client.get("/", bob)) == bobs
 
 
+TELL = "proxy_set_header X-User $u;"
+DERIVED = {
+    "map": ("map $cookie_user $u { default u-$cookie_user; }", TELL),
+    "maps": ("map $v $u { ~(.+) $1; } map $cookie_user $v { ~(?<w>.+) $w; }", TELL),
+    "named group": ("map $http_cookie $v { ~=(?<w>.+) 1; }", f"set $u $v$w; {TELL}"),
+    "set": ("", f"set $v $cookie_user; set $u $v; {TELL}"),
+    "condition": ("", f"set $u $host; if ($cookie_user = ann) {{ set $u $uri; }} {TELL}"),
+    "condition's group": ("", f"if ($http_cookie ~ =(.+)) {{ set $u $1; }} {TELL}"),
+    "condition's name": ("", f"if ($http_cookie ~ =(?<u>.+)) {{ }} {TELL}"),
+    "auth request": ("map $user $u { default $user; }", f"{TELL} {WHO}"),
+    "all cookies": ("", "proxy_set_header X-User $http_cookie;"),
+    "key to tenant": ("map $http_x_key $u { a one; b two; }", TELL),
+    "geo": ("geo $http_x_address $u { 10.0.0.1 staff; default guest; }", TELL),
+}
+ANN = {"cookie": "user=ann", "x-key": "a", "x-address": "10.0.0.1"}
+BOB = {"cookie": "user=bob", "x-key": "b", "x-address": "10.0.0.2"}
+
+
+def second_clients_answer(edge, upstream, client, top, directives):
+    users = upstream(lambda asked: asked.respond(200, "", {"x-user": asked.headers["cookie"]}))
+    edge(config(directives, http=top), backend=upstream(Origin()).url, users=users.url)
+    assert seen(client.get("/", ANN)) == "MISS 1"
+    assert seen(until_status(client, "/", "HIT", ANN)) == "HIT 1"
+    return seen(client.get("/", BOB))
+
+
+@one_version
+@pytest.mark.parametrize("way", DERIVED)
+def test_an_identity_is_followed_through_variables(edge, upstream, client, way):
+    assert second_clients_answer(edge, upstream, client, *DERIVED[way]) == "MISS 2"
+
+
+EVERYDAY = {
+    "websocket": (
+        "map $http_upgrade $c { default upgrade; '' close; }",
+        "proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection $c;",
+    ),
+    "request ID": ("map $http_x_id $u { '' $request_id; default $http_x_id; }", TELL),
+    "address": ("map $http_x_address $u { default for=$http_x_address; }", TELL),
+    "same class": ("geo $u { default guest; }", "proxy_set_header X-Trace $u-$request_id;"),
+    "own cookies": ("", "proxy_set_header Cookie $http_cookie;"),
+    "not sent": ("map $cookie_user $u { default $cookie_user; }", "set $v $u;"),
+}
+
+
+@one_version
+@pytest.mark.parametrize("way", EVERYDAY)
+def test_variables_that_name_nobody_leave_entries_shared(edge, upstream, client, way):
+    assert second_clients_answer(edge, upstream, client, *EVERYDAY[way]) == "HIT 1"
+
+
 @pytest.mark.versions("https", "h2", "h3")
 def test_clients_whose_certificates_go_upstream_share_no_entry(cached, ca, version):
     verifies = "ssl_client_certificate @ca@; ssl_verify_client on;"
