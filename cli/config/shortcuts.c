@@ -30,7 +30,7 @@ static const char *serve_folder(struct config *config, const struct arguments *a
     struct pool *pool = &config->pool;
     check_directory(config, arguments->operand);
     return pool_format(
-        pool, "%s%s%s    default_type application/octet-stream;\n",
+        pool, "%s%s%s    hide_dotfiles all;\n    default_type application/octet-stream;\n",
         directive(pool, "root", arguments->operand),
         arguments->browse ? "    autoindex on;\n    charset utf-8;\n" : "",
         arguments->php_address ? directive(pool, "php_fastcgi", arguments->php_address) : "");

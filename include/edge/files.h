@@ -19,6 +19,12 @@ enum {
     EDGE_MODIFIED_SINCE_BEFORE,    /* So does any later one. */
 };
 
+enum {
+    /* Names that are known to hold secrets, such as .git, .env and .htpasswd, in any case. */
+    EDGE_HIDE_SECRETS = 1,
+    EDGE_HIDE_ALL, /* Every name that starts with a dot, except .well-known. */
+};
+
 typedef struct edge_files_options {
     size_t size;
     const edge_origin *origin;
@@ -54,6 +60,11 @@ typedef struct edge_files_options {
      * don't inherit it.
      */
     edge_switch flv;
+    /*
+     * An EDGE_HIDE_* value, or EDGE_OFF to hide nothing. A request whose path has such a name gets
+     * 404, and is logged. Default EDGE_HIDE_SECRETS.
+     */
+    int64_t hide_dotfiles;
 } edge_files_options;
 
 #define EDGE_FILES(...) EDGE_OPTIONS(edge_files_options, __VA_ARGS__)

@@ -26,10 +26,10 @@ enum step {
 
 /* A scope's lists of actions, in the order that a request meets them. */
 enum action_list {
-    ON_ARRIVAL,     /* The site is known and its rules have not run. May answer or wait. */
-    GUARDS,         /* Added by compile_add_guard(). */
-    ON_REFUSAL,     /* A guard has refused, and no error page has been chosen yet. May only wait. */
-    ON_ADMISSION,   /* The guards have let the request in. May answer or wait. */
+    ON_ARRIVAL,   /* The site is known and its rules have not run. May answer or wait. */
+    GUARDS,       /* Added by compile_add_guard(). */
+    ON_REFUSAL,   /* A guard has refused, and no error page has been chosen yet. May wait or log. */
+    ON_ADMISSION, /* The guards have let the request in. May answer or wait. */
     BEFORE_HANDLER, /* May answer in the handler's place, wait, or send the request elsewhere. */
     ON_RESPONSE,    /* Sees the response before any filter does. May replace it or wait. */
     FILTERS,        /* Edits the head and may wrap the body. Never waits. */

@@ -3,6 +3,7 @@ lib_sources += files(
   'conditional.c',
   'cookie_flags.c',
   'date.c',
+  'dotfiles.c',
   'expiry.c',
   'field.c',
   'field_section.c',

@@ -50,6 +50,7 @@ static const struct option files_options[] = {
                  EDGE_MODIFIED_SINCE_BEFORE),
     OPTION(sendfile, SWITCH),
     OPTION(flv, SWITCH),
+    OPTION_RANGE(hide_dotfiles, NUMBER_OR_OFF, EDGE_HIDE_SECRETS, EDGE_HIDE_ALL),
 };
 const struct schema files_schema = {
     SCHEMA(edge_set_files, SCOPES_HTTP, files_options),

@@ -20,6 +20,19 @@ static int check_denials(struct exchange *exchange) {
     return find_client(exchange) == LISTED_DENIED ? 403 : GUARD_NO_OBJECTION;
 }
 
+/*
+ * Under `satisfy any` another guard may overrule a denial, so the line waits for the refusal. A
+ * datagram's sender can be forged, so a UDP relay's refusals could fill the log at no cost.
+ */
+static enum step log_denial(struct exchange *exchange, const void *data) {
+    (void)data;
+    const struct binding *binding = exchange->session.binding;
+    if (exchange->response.status == 403 && !(binding->relay && binding->udp) &&
+        find_client(exchange) == LISTED_DENIED)
+        exchange_log(exchange, EDGE_LOG_ERROR, "a deny rule refuses the client");
+    return STEP_NEXT;
+}
+
 static void explain_address(struct exchange *exchange) {
     guard_explain(exchange, &ip_rule_schema,
                   find_client(exchange) == LISTED_DENIED
@@ -30,6 +43,8 @@ static void explain_address(struct exchange *exchange) {
 static int check_certificate(struct exchange *exchange) {
     bool is_verified =
         exchange->client_certificate.length && !tls_client_distrust(exchange->session.tls);
+    if (!is_verified)
+        exchange_log(exchange, EDGE_LOG_INFO, "the client has shown no valid certificate");
     return is_verified ? GUARD_NO_OBJECTION : 403;
 }
 
@@ -75,8 +90,10 @@ static void compile(struct compiler *compiler, struct scope *scope) {
     if (scope_has_call(scope->source, &ip_rule_schema))
         compile_own_rules(compiler, scope);
     const struct network_list *rules = scope->module_settings[MODULE_ACCESS];
-    if (rules->count)
+    if (rules->count) {
         compile_add_guard(compiler, scope, rules_may_vouch(scope, rules) ? &address : &denials);
+        compile_add_action(compiler, scope, ON_REFUSAL, (struct action){.run = log_denial});
+    }
     if (scope->settings.access->require_client_cert == EDGE_ON)
         compile_add_guard(compiler, scope, &certificate);
 }

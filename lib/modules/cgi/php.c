@@ -8,6 +8,8 @@
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "http/dotfiles.h"
+#include "modules/static/exported.h"
 
 #define EXTENSION TEXT(".php")
 #define INDEX TEXT("index.php")
@@ -24,16 +26,6 @@ struct text php_path_info(const struct exchange *exchange) {
     bool is_current =
         split && split->script.data == path.data && split->script.length == path.length;
     return is_current ? split->path_info : TEXT_NONE;
-}
-
-/* Files such as .env and .git/config hold secrets. */
-static bool is_hidden(struct text path) {
-    while (path.length) {
-        struct text segment = text_split(&path, '/');
-        if (text_starts_with(segment, TEXT(".")) && !text_equal(segment, TEXT(".well-known")))
-            return true;
-    }
-    return false;
 }
 
 /* PHP that isn't run, and the copies that editors and people leave of it. */
@@ -117,6 +109,13 @@ static enum step run(struct exchange *exchange, const struct action *action) {
     return (exchange->explaining ? action->explain : action->run)(exchange, action->data);
 }
 
+/* The front controller answers in the end, so unlike the usual 403 this one isn't logged. */
+static enum step pass_over(struct exchange *exchange, struct text mapped,
+                           const struct open_file *directory) {
+    (void)mapped, (void)directory;
+    return respond_error(exchange, 403);
+}
+
 static enum step serve_directory(struct exchange *exchange, const struct php_site *site,
                                  struct text mapped) {
     bool has_slash = text_ends_with(exchange->path.text, TEXT("/"));
@@ -132,7 +131,10 @@ static enum step serve_directory(struct exchange *exchange, const struct php_sit
         int status = exchange_append_to_path(exchange, INDEX);
         return status ? respond_error(exchange, status) : STEP_RELOCATE;
     }
-    enum step step = run(exchange, &site->files);
+    static const struct directory_handler unlisted = {pass_over};
+    struct action files = site->files;
+    files.data = files.data ? files.data : &unlisted;
+    enum step step = run(exchange, &files);
     int status = step == STEP_RESPOND ? exchange->response.status : 0;
     if (status != 403 && status != 405)
         return step;
@@ -158,7 +160,7 @@ enum step php_handle(struct exchange *exchange, const void *data) {
         struct text mapped = TEXT_NONE;
         enum kind kind = KIND_ABSENT;
         lookup_result result = map_path(exchange, end, &mapped);
-        if (!result && !is_hidden(text_head(path, end)))
+        if (!result && !dotfiles_find(text_head(path, end), DOTFILES_ALL).data)
             result = inspect(exchange, mapped, &kind);
         if (result)
             return lookup_step(exchange, result);

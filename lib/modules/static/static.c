@@ -4,6 +4,7 @@
 #include "exchange/path.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "http/dotfiles.h"
 
 static int failure_of(const struct exchange *exchange, const struct open_file *file,
                       struct text mapped) {
@@ -44,11 +45,13 @@ static enum step serve_directory(struct exchange *exchange, struct text mapped,
     }
     struct open_file *directory;
     lookup_result result = file_look_up(exchange, mapped, &directory);
-    if (!result && handler && open_file_is_directory(directory))
+    if (result || !open_file_is_directory(directory))
+        return lookup_step(exchange, result ? result : failure_of(exchange, directory, mapped));
+    if (handler)
         return handler->run(exchange, mapped, directory);
-    if (!result)
-        result = open_file_is_directory(directory) ? 403 : failure_of(exchange, directory, mapped);
-    return lookup_step(exchange, result);
+    exchange_log(exchange, EDGE_LOG_ERROR, "\"%.*s\" has no index file, and autoindex is off",
+                 TEXT_ARGUMENTS(mapped));
+    return lookup_step(exchange, 403);
 }
 
 static enum step serve_file(struct exchange *exchange, struct text mapped) {
@@ -78,6 +81,30 @@ lookup_result static_map_request(struct exchange *exchange, struct text *mapped)
     return file_map(exchange, root->replaces_path ? TEXT("") : exchange->path.text, mapped);
 }
 
+/* An alias can start a name in the middle of a segment, as the prefix "/a" does in "/a.env". */
+static struct text find_hidden_name(const struct exchange *exchange, struct text mapped) {
+    int64_t setting = exchange_settings(exchange)->files->hide_dotfiles;
+    if (setting == EDGE_OFF)
+        return TEXT_NONE;
+    enum dotfiles kind = setting == EDGE_HIDE_ALL ? DOTFILES_ALL : DOTFILES_SECRET;
+    const struct document_root *root = exchange->scope->files->root;
+    struct text path = exchange->path.text, name = dotfiles_find(path, kind);
+    if (name.data || (!root->replaces_path && !root->alias_prefix.length))
+        return name;
+    if (root->replaces_path)
+        return dotfiles_find(text_skip(mapped, file_configured_length(exchange, mapped)), kind);
+    return text_starts_with(path, root->alias_prefix)
+               ? dotfiles_find(text_skip(path, root->alias_prefix.length), kind)
+               : TEXT_NONE;
+}
+
+static enum step refuse_hidden(struct exchange *exchange, struct text name) {
+    exchange_log(exchange, EDGE_LOG_ERROR, "the name \"%.*s\" is hidden by hide_dotfiles",
+                 TEXT_ARGUMENTS(name));
+    EXPLAIN(exchange, EDGE_STEP_HANDLER, NULL, "hide_dotfiles hides %.*s", TEXT_ARGUMENTS(name));
+    return respond_with_page(exchange, 404);
+}
+
 enum step static_serve(struct exchange *exchange, const void *data) {
     /* A POST goes as far as the file, since a directory's index may be an application's. */
     if (exchange->request.method == METHOD_OTHER)
@@ -86,6 +113,9 @@ enum step static_serve(struct exchange *exchange, const void *data) {
     lookup_result result = static_map_request(exchange, &mapped);
     if (result)
         return lookup_step(exchange, result);
+    struct text hidden = find_hidden_name(exchange, mapped);
+    if (hidden.data)
+        return refuse_hidden(exchange, hidden);
     return text_ends_with(exchange->path.text, TEXT("/")) ? serve_directory(exchange, mapped, data)
                                                           : serve_file(exchange, mapped);
 }

@@ -116,6 +116,13 @@ static bool parse_date_match(const struct use *use, const struct word *word, uni
                          &value->number);
 }
 
+static bool parse_hidden(const struct use *use, const struct word *word, union value *value) {
+    return parse_keyword(
+        use, word,
+        KEYWORDS({"secrets", EDGE_HIDE_SECRETS}, {"all", EDGE_HIDE_ALL}, {"off", EDGE_OFF}),
+        &value->number);
+}
+
 static bool read_file_cache(const struct use *use, edge_file_cache_options *options) {
     union value entries = {0};
     union value inactive = {0};
@@ -182,6 +189,7 @@ static const struct directive rows[] = {
     {"default_type", IN_HTTP_SCOPES, TAKES(1), FIELD(files, default_type, parse_string)},
     {"try_files", IN_SERVER | IN_LOCATION, TAKES(2, MANY), .apply = apply_try_files},
     {"disable_symlinks", IN_HTTP_SCOPES, TAKES(1, 2), .apply = apply_disable_symlinks},
+    {"hide_dotfiles", IN_HTTP_SCOPES, TAKES(1), FIELD(files, hide_dotfiles, parse_hidden)},
     {"precompressed", IN_HTTP_SCOPES, TAKES(1, 3), .apply = apply_precompressed},
     {"gzip_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_static_coding},
     {"brotli_static", IN_HTTP_SCOPES, TAKES(1), .apply = apply_static_coding},

@@ -102,6 +102,13 @@ def test_serve_takes_its_directory_literally(edge, write):
     assert run_command(edge, "serve", name).get("/").text == "page"
 
 
+def test_serve_hides_every_dot_name_but_well_known(edge, write):
+    write("site/.notes", "private")
+    write("site/.well-known/a", "public")
+    client = run_command(edge, "serve", "site")
+    assert (client.get("/.notes").status, client.get("/.well-known/a").status) == (404, 200)
+
+
 def test_proxy_passes_requests_on(edge, upstream):
     backend = upstream(echo)
     assert run_command(edge, "proxy", backend.url).get("/a?b").status == 200

@@ -416,10 +416,9 @@ def test_troubleshooting(page, stack, machine, authority, ca, upstream):
         provoke(path, 502)
     provoke("/slow", 504)
     provoke("/images/logo.png", 404)
-    provoke("/report.pdf", 403)
-    for path in ("/denied", "/"):
-        assert status_of(machine, f"http://example.com{path}") == 403
-        assert f"request GET {path}," not in machine.log
+    provoke("/.env", 404)
+    for path in ("/report.pdf", "/denied", "/"):
+        provoke(path, 403)
     provoke("/down", 413, "-X POST -H 'Content-Length: 100000000'")
     assert status_of(machine, "http://example.com/limited") == 404
     provoke("/limited", 429)

@@ -287,3 +287,16 @@ def test_any_failure_of_the_auth_service_denies(edge, client, upstream, free_por
 def test_a_guard_that_could_not_work_is_refused(edge, config, message):
     done = edge.run("-t", config=config)
     assert done.returncode != 0 and message in done.stderr
+
+
+def test_a_denial_is_logged_unless_it_is_overruled(edge, write):
+    write("users", "ann:{PLAIN}pw\n")
+    server = edge(
+        """deny all; location / { return 204; }
+        location /any { satisfy any; auth_basic a; auth_basic_user_file users; return 204; }"""
+    )
+    client = server.client("http1")
+    assert client.get("/any", {"authorization": "Basic YW5uOnB3"}).status == 204
+    assert client.get("/denied").status == 403
+    server.wait_for_log(r"\[error\] a deny rule refuses the client .*GET /denied,")
+    assert "GET /any" not in server.stderr

@@ -365,3 +365,47 @@ def test_past_1024_waiting_lookups_requests_get_503(stalled, tree):
     assert client.get("/warm").status == 200
     server.release()
     assert {stream.response().status for stream in waiting} == {200}
+
+
+SECRETS = [".git/config", "a/.env", ".ENV.local", ".htpasswd", "a/.ssh/id", ".Svn/a/b"]
+OTHER_DOTFILES = [".gitignore", ".environment", "a/.cache/b", ".well-known/.a"]
+NEVER_HIDDEN = [".well-known/security.txt", "repo.git/HEAD", "a.env"]
+
+
+@pytest.mark.versions("http1")
+@pytest.mark.parametrize(
+    "setting, hidden",
+    [("", SECRETS), ("hide_dotfiles all;", SECRETS + OTHER_DOTFILES), ("hide_dotfiles off;", [])],
+    ids=["default", "all", "off"],
+)
+def test_dotfiles_are_hidden_as_the_setting_says(edge, client, write, setting, hidden):
+    names = SECRETS + OTHER_DOTFILES + NEVER_HIDDEN
+    for name in names:
+        write(f"html/{name}", "text")
+    edge(f"{setting} location / {{ }}")
+    expected = {f"/{name}": 404 if name in hidden else "text" for name in names}
+    assert outcomes(client, expected) == expected
+
+
+@pytest.mark.versions("http1")
+def test_no_route_leads_to_a_secret(edge, client, write):
+    write("html/.env", "secret")
+    write("html/.git/HEAD", "secret")
+    server = edge(
+        """autoindex on;
+        location /prefix { alias html/; }
+        location ~ ^/regex(.*) { alias html/$1; }
+        location /try { try_files /$arg_name =403; }
+        location /rewrite { rewrite ^ /$arg_name break; }"""
+    )
+    targets = ["/%2eenv", "/a/../.env", "/.git", "/.git/", "/prefix.env", "/prefix/.env"]
+    targets += ["/regex.env", "/try?name=.env", "/rewrite?name=.git/HEAD"]
+    assert outcomes(client, targets) == dict.fromkeys(targets, 404)
+    server.wait_for_log(r'\[error\] the name ".git" is hidden by hide_dotfiles .*GET /.git/,')
+
+
+@pytest.mark.versions("http1")
+def test_a_root_may_itself_be_in_a_hidden_folder(edge, client, write):
+    write(".git/site/a", "text")
+    edge("hide_dotfiles all; root .git/site; location ~ ^/b/(.*) { alias .git/site/$1; }")
+    assert outcomes(client, ["/a", "/b/a"]) == {"/a": "text", "/b/a": "text"}
