@@ -6,7 +6,7 @@
  * Errors are the C API's codes, and a failed configuration call is sticky, so checking run() is
  * enough. A lambda is kept for as long as its configuration is in use, reloads included. An
  * exception that leaves a request's lambda gives the client 500, one that leaves a WebSocket's
- * closes it, and any other ends the program.
+ * closes it, and both go to the error log. Any other ends the program.
  */
 #ifndef EDGE_EDGE_HPP
 #define EDGE_EDGE_HPP
@@ -14,6 +14,8 @@
 #include "edge.h"
 
 #include <chrono>
+#include <cstdio>
+#include <exception>
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -86,11 +88,20 @@ inline options<edge_message> message_of(std::string_view bytes, bool is_text) {
     return message;
 }
 
-template <typename Call> bool returns_normally(Call call) noexcept {
+/* An exception is logged without allocating, since it may be std::bad_alloc. */
+template <typename Handle, typename Call>
+bool returns_normally([[maybe_unused]] int (*log)(Handle *, int, const char *),
+                      [[maybe_unused]] Handle *subject, Call call) noexcept {
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
     try {
         call();
+    } catch (const std::exception &error) {
+        char line[256];
+        std::snprintf(line, sizeof line, "a callback threw an exception: %.200s", error.what());
+        log(subject, EDGE_LOG_ERROR, line);
+        return false;
     } catch (...) {
+        log(subject, EDGE_LOG_ERROR, "a callback threw an exception that is no std::exception");
         return false;
     }
 #else
@@ -267,7 +278,8 @@ namespace detail {
 
 inline void call_for_request(void *user, edge_request *borrowed) noexcept {
     const request current(borrowed);
-    if (!returns_normally([&] { (*static_cast<request_callback *>(user))(current); }) &&
+    if (!returns_normally(edge_request_log, borrowed,
+                          [&] { (*static_cast<request_callback *>(user))(current); }) &&
         current.respond(500) == EDGE_ERROR_STATE)
         current.abort();
 }
@@ -276,7 +288,8 @@ template <typename Function, typename... Arguments>
 void call_for_socket(const Function &function, edge_websocket *borrowed,
                      const Arguments &...arguments) noexcept {
     const websocket socket(borrowed);
-    if (function && !returns_normally([&] { function(socket, arguments...); }))
+    if (function &&
+        !returns_normally(edge_websocket_log, borrowed, [&] { function(socket, arguments...); }))
         socket.close(1011);
 }
 

@@ -165,6 +165,12 @@ EDGE_API const char *edge_request_body(edge_request *request, size_t *length);
 EDGE_API const char *edge_request_variable(edge_request *request, const char *name);
 
 /*
+ * Writes a line about this request to the error log, at an EDGE_LOG_* level. It works only inside
+ * one of this request's callbacks, and gives EDGE_ERROR_STATE anywhere else.
+ */
+EDGE_API int edge_request_log(edge_request *request, int level, const char *message);
+
+/*
  * Stops and restarts the calls to `on_body`, or to `on_part` once what has been read is used up.
  * Meanwhile the client is held back.
  */

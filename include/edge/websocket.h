@@ -116,6 +116,9 @@ EDGE_API int edge_websocket_ping(edge_websocket *socket, const edge_message *mes
 
 EDGE_API int edge_websocket_backlog(edge_websocket *socket, edge_backlog *backlog);
 
+/* As edge_request_log(), inside one of this socket's callbacks. */
+EDGE_API int edge_websocket_log(edge_websocket *socket, int level, const char *message);
+
 /* Stops and restarts reading. Meanwhile the client is held back, and its pings wait too. */
 EDGE_API int edge_websocket_pause(edge_websocket *socket);
 EDGE_API int edge_websocket_resume(edge_websocket *socket);

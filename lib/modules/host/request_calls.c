@@ -167,6 +167,15 @@ static bool name_part(const struct exchange *exchange, struct text name,
     return part->slot || part->variable;
 }
 
+int edge_request_log(edge_request *request, int level, const char *message) {
+    if (!request || !message || level < EDGE_LOG_ERROR || level > EDGE_LOG_DEBUG)
+        return EDGE_ERROR_INVALID;
+    if (!handle_is_calling(&request->handle))
+        return EDGE_ERROR_STATE;
+    exchange_log(request->exchange, level, "%s", message);
+    return EDGE_OK;
+}
+
 const char *edge_request_variable(edge_request *request, const char *name) {
     char storage[LONGEST_VARIABLE_NAME];
     struct text lower = text_lower_into(text_of(name), storage, sizeof storage);

@@ -118,6 +118,15 @@ int edge_websocket_backlog(edge_websocket *socket, edge_backlog *backlog) {
     return socket ? send_queue_describe(&socket->sending, backlog) : EDGE_ERROR_INVALID;
 }
 
+int edge_websocket_log(edge_websocket *socket, int level, const char *message) {
+    if (!socket || !message || level < EDGE_LOG_ERROR || level > EDGE_LOG_DEBUG)
+        return EDGE_ERROR_INVALID;
+    if (!handle_is_calling(&socket->handle))
+        return EDGE_ERROR_STATE;
+    exchange_log(socket->exchange, level, "%s", message);
+    return EDGE_OK;
+}
+
 edge_websocket *edge_websocket_retain(edge_websocket *socket) {
     return handle_retain(socket);
 }

@@ -65,6 +65,7 @@ void add_routes(const edge::server &target, const edge::server &live, const char
             throw std::runtime_error("thrown");
         is_text ? live.publish("chat", message) : socket.send_binary(message);
     };
+    chat.on_close = [](const auto &, int code) { throw code; };
     top.location("/chat").serve_websocket(chat);
 }
 
@@ -82,7 +83,10 @@ void configure(const edge::server &target, const edge::server &live, const char 
 } // namespace
 
 int main(int, char **arguments) {
-    edge::server first([](auto &options) { options.cleanup = [](void *) { say("cleaned up"); }; });
+    edge::server first([](auto &options) {
+        options.cleanup = [](void *) { say("cleaned up"); };
+        options.log = [](void *, const edge_log_record *record) { say(record->message); };
+    });
     const edge::server server = std::move(first);
     configure(server, server, arguments[1], "1");
     running = server.get();

@@ -36,6 +36,7 @@ def test_exception_gives_500_and_lets_nobody_in(server):
     client = server.client("http1")
     assert client.get("/throw").status == 500
     assert client.post("/api/a").status == 500
+    server.wait_for_log(r"a callback threw an exception: thrown \(.*GET /throw,")
 
 
 def test_sockets_and_events_share_a_topic(server):
@@ -48,6 +49,8 @@ def test_sockets_and_events_share_a_topic(server):
         socket.send("throw")
         with pytest.raises(ConnectionClosed, match="1011"):
             socket.recv(10)
+    server.wait_for_log(r"a callback threw an exception: thrown \(.*GET /chat,")
+    server.wait_for_log("an exception that is no std::exception")
     assert events.read().startswith(b"data: hello")
 
 
