@@ -46,6 +46,10 @@ static struct control_answer refuse(const struct steering *self, int status, con
 static struct control_answer outcome(const struct steering *self, int status) {
     if (status == EDGE_OK)
         return (struct control_answer){200, "", false};
+    if (status == EDGE_NOT_SHARED)
+        return refuse(self, 202,
+                      "the change is in force on this server, but has not reached the fleet. It "
+                      "will be sent when the store answers, unless this server stops first");
     return refuse(self, status == EDGE_ERROR_INVALID ? 400 : 500, edge_server_error(self->server));
 }
 

@@ -135,7 +135,8 @@ typedef struct edge_purge_options {
 
 /*
  * Purges a running server's responses, and those that are on their way to it. Safe from any thread
- * and from callbacks. Outside a callback it waits until the purge is on disk.
+ * and from callbacks. Outside a callback it waits until the purge is on disk, and in a fleet up
+ * to 3 s for the store. It gives EDGE_NOT_SHARED if the store doesn't have the purge yet.
  */
 EDGE_API int edge_cache_purge(edge_server *server, const edge_purge_options *options);
 

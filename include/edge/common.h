@@ -63,6 +63,14 @@ enum {
     EDGE_ERROR_TIMEOUT = -7, /* The host took too long. */
 };
 
+enum {
+    /*
+     * A purge or a drain is in force on this server, but the fleet's store hasn't confirmed it. The
+     * server goes on trying to send it for as long as it runs.
+     */
+    EDGE_NOT_SHARED = 3,
+};
+
 /* EDGE_ON, EDGE_OFF, or zero to inherit. Numbers take EDGE_OFF where their comment says so. */
 typedef int64_t edge_switch;
 

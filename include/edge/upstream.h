@@ -62,6 +62,8 @@ EDGE_API int edge_upstream_server_add(edge_scope *upstream,
  * thread and from callbacks, and hold for every request that begins afterwards, across reloads,
  * until the run ends. Addresses are IP addresses with a port. Requests under way always finish;
  * the metric edge_upstream_requests_active counts them. An error is logged, and doesn't stick.
+ * In a fleet, enabling and draining outside a callback wait up to 3 s for the store. They give
+ * EDGE_NOT_SHARED if it doesn't have the change yet.
  */
 
 /* Adds a server, or takes a drained or removed one back. A configured one keeps its options. */

@@ -97,7 +97,7 @@ struct module {
     void (*give_way)(void *server, bool gives_way);
     /*
      * A polled server asks this over and over after its workers have ended, until it is false, so
-     * that `stop` needn't wait on the host's thread. It must become false within about a second.
+     * that `stop` needn't wait on the host's thread. It must become false within a few seconds.
      */
     bool (*is_finishing)(void *server);
     void (*stop)(void *server); /* After the workers. It releases the snapshots that it holds. */
@@ -110,6 +110,11 @@ struct module {
     /* On any thread, with the running snapshot. It must not wait. */
     void (*note_server_change)(const struct snapshot *snapshot, const struct upstream *upstream,
                                const struct address *address, enum server_change change);
+    /*
+     * Whether other servers will learn of the changes noted so far. With `may_wait` it may take a
+     * few seconds to find out. No lock is held.
+     */
+    bool (*confirm_sharing)(const struct snapshot *snapshot, bool may_wait);
 
     /* On any thread, and perhaps before `start`. Returns an EDGE_* code, and a static `why`. */
     int (*publish)(void *server, const struct publish_call *call, const char **why);

@@ -139,6 +139,8 @@ const char *edge_strerror(int code) {
     };
     if (code == EDGE_BUSY)
         return "the server has more work to do";
+    if (code == EDGE_NOT_SHARED)
+        return "the change is in force on this server, but has not reached the fleet";
     if (code == EDGE_STOPPED)
         return "the server has stopped";
     return code <= 0 && code > -(int)COUNT_OF(messages) ? messages[-code] : "an unknown code";

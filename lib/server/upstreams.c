@@ -98,9 +98,25 @@ int edge_upstream_join(edge_server *server, const char *upstream,
     return carry_out(server, &change, &problem);
 }
 
+static int confirm_sharing(edge_server *server) {
+    bool may_wait = !server_is_called_by_a_worker(server), is_shared = true;
+    struct runtime *runtime;
+    struct snapshot *snapshot = server_hold_snapshot(server, &runtime);
+    if (!snapshot)
+        return EDGE_OK;
+    FOR_EACH_MODULE (module, id, built_modules)
+        if (module->confirm_sharing)
+            is_shared &= module->confirm_sharing(snapshot, may_wait);
+    server_drop_snapshot(server, snapshot);
+    return is_shared ? EDGE_OK : EDGE_NOT_SHARED;
+}
+
 static int set_membership(edge_server *server, const struct change *change) {
-    return server && change->upstream ? carry_out(server, change, &(struct problem){0})
-                                      : EDGE_ERROR_INVALID;
+    if (!server || !change->upstream)
+        return EDGE_ERROR_INVALID;
+    int status = carry_out(server, change, &(struct problem){0});
+    bool is_for_the_fleet = HAS_MODULE_FLEET && change->membership != MEMBERSHIP_REMOVED;
+    return status == EDGE_OK && is_for_the_fleet ? confirm_sharing(server) : status;
 }
 
 int edge_upstream_enable(edge_server *server, const char *upstream, const char *address) {

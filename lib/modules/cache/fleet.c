@@ -39,15 +39,31 @@ void purge_everywhere(const struct snapshot *snapshot, struct store *store,
 }
 
 /* A purge that can't be read, such as a later release's, is taken to cover everything. */
-static void follow_purge(const struct snapshot *snapshot, struct text bytes) {
+static bool read_purge(struct text bytes, struct purge *purge, struct text *name) {
     struct cursor cursor = cursor_of(bytes);
     uint64_t kind, is_soft;
-    struct text name;
-    struct purge purge = {PURGE_KEY_PREFIX, TEXT(""), false};
     bool is_known = cursor_integer(&cursor, 1, &kind) && kind < PURGE_KINDS &&
-                    cursor_integer(&cursor, 1, &is_soft) && cursor_vector(&cursor, 1, &name);
-    if (is_known)
-        purge = (struct purge){(enum purge_kind)kind, cursor.rest, is_soft == 1};
+                    cursor_integer(&cursor, 1, &is_soft) && cursor_vector(&cursor, 1, name);
+    *purge = is_known ? (struct purge){(enum purge_kind)kind, cursor.rest, is_soft == 1}
+                      : (struct purge){PURGE_KEY_PREFIX, TEXT(""), false};
+    return is_known;
+}
+
+static void describe(struct text bytes, struct problem *description) {
+    static const char *const kinds[PURGE_KINDS] = {"key", "URL", "tag", "key prefix", "URL prefix"};
+    struct purge purge;
+    struct text name;
+    if (read_purge(bytes, &purge, &name))
+        problem_set(description, "the %s \"%.*s\" in the cache \"%.*s\"", kinds[purge.kind],
+                    TEXT_ARGUMENTS(purge.text), TEXT_ARGUMENTS(name));
+    else
+        problem_set(description, "everything");
+}
+
+static void follow_purge(const struct snapshot *snapshot, struct text bytes) {
+    struct purge purge;
+    struct text name;
+    bool is_known = read_purge(bytes, &purge, &name);
     FOR_EACH_CACHE (each, snapshot) {
         if (is_known && !text_equal(name, name_of(*each)))
             continue;
@@ -71,7 +87,8 @@ static uint64_t read_progress(const struct snapshot *snapshot) {
 }
 
 void purge_follow_fleet(struct snapshot *snapshot) {
-    static const struct purge_follower follower = {follow_purge, note_progress, read_progress};
+    static const struct purge_follower follower = {follow_purge, note_progress, read_progress,
+                                                   describe};
     if (fleet_of(snapshot))
         fleet_follow_purges(snapshot, &follower);
 }

@@ -5,6 +5,7 @@
 #include "exchange/variables.h"
 #include "modules/cache/request.h"
 #include "modules/cache/store/disk.h"
+#include "modules/fleet/exported.h"
 
 enum {
     LONGEST_URL = 16 << 10,
@@ -36,6 +37,10 @@ static bool write_url(struct text url, struct buffer *out) {
     return !out->failed;
 }
 
+static bool is_shared(const struct snapshot *snapshot, bool may_wait) {
+    return !HAS_MODULE_FLEET || fleet_confirm_sharing(snapshot, may_wait);
+}
+
 int purge_caches(const struct snapshot *snapshot, const edge_purge_options *options,
                  bool may_wait) {
     char storage[LONGEST_URL];
@@ -63,7 +68,8 @@ int purge_caches(const struct snapshot *snapshot, const edge_purge_options *opti
             disk_flush((*each)->store);
         status = EDGE_OK;
     }
-    return status;
+    bool has_purged = status == EDGE_OK && caches->all.count;
+    return has_purged && !is_shared(snapshot, may_wait) ? EDGE_NOT_SHARED : status;
 }
 
 static void purge_for(const struct cache_request *self, const struct purge *purge) {
@@ -108,7 +114,8 @@ static enum step answer_purge(struct cache_request *self) {
     if (self->job && !self->job->is_done)
         return STEP_WAIT;
     store_job_end(self);
-    return respond_with(self->exchange, 204, TEXT(""), (struct slice){0});
+    int status = is_shared(self->exchange->session.lease->snapshot, false) ? 204 : 202;
+    return respond_with(self->exchange, status, TEXT(""), (struct slice){0});
 }
 
 enum step purge_begin(struct cache_request *self) {

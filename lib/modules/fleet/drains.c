@@ -40,6 +40,7 @@ static bool queue_drain(struct fleet *fleet, const struct drain *drain) {
     bool is_queued = !queue->failed;
     queue->length = is_queued ? queue->length : length;
     queue->failed = false;
+    fleet->changes_queued++;
     mutex_unlock(&fleet->lock);
     return is_queued;
 }
@@ -73,6 +74,17 @@ void drains_take_new(struct fleet *fleet) {
         buffer_clear(&fleet->new_drains);
     mutex_unlock(&fleet->lock);
     unsent->failed = false;
+}
+
+size_t drains_log_unsent(const struct fleet *fleet) {
+    struct cursor cursor = cursor_of(buffer_text(&fleet->state.unsent_drains));
+    size_t count = 0;
+    for (struct drain drain; take_drain(&cursor, &drain);)
+        if (++count <= MOST_LOGGED_CHANGES)
+            log_write(fleet->context->log, EDGE_LOG_ERROR,
+                      "the fleet \"%s\" did not get the %s of the server %.*s", fleet->state.name,
+                      drain.is_drained ? "drain" : "enabling", TEXT_ARGUMENTS(drain.server));
+    return count;
 }
 
 bool drains_exchange(struct fleet *fleet) {

@@ -40,12 +40,19 @@ struct purge_follower {
     void (*note_progress)(const struct snapshot *snapshot, uint64_t time);
     /* The earliest such time that an earlier run left with responses on disk, or NEVER. */
     uint64_t (*read_progress)(const struct snapshot *snapshot);
+    /* Says what a purge covers, for the log. */
+    void (*describe)(struct text purge, struct problem *description);
 };
 
 /* While preparing a snapshot that has a fleet. The follower is called on the fleet's thread. */
 void fleet_follow_purges(struct snapshot *snapshot, const struct purge_follower *follower);
 /* From any thread, without waiting. The purge is the two parts joined. */
 void fleet_share_purge(struct fleet *fleet, struct text head, struct text tail);
+/*
+ * Whether the store has all purges and drains so far, which may take 3 s to learn. Without
+ * `may_wait`, it is only whether the store is thought to be in reach. True if there is no fleet.
+ */
+MUST_USE bool fleet_confirm_sharing(const struct snapshot *snapshot, bool may_wait);
 
 /*
  * Leases and secrets, for one background thread, which waits for the store. An instance holds one

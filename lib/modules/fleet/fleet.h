@@ -4,11 +4,13 @@
 
 #include "modules/fleet/store_client.h"
 
-/* How long a stopping server has for its last purges, drains and counts. */
+/* How long a stopping server has for its last counts, and how long if a purge or a drain waits. */
 #define FAREWELL (500 * MILLISECOND)
+#define LONG_FAREWELL (5 * SECOND)
 
 enum {
-    LONGEST_LEASE_NAME = 320
+    LONGEST_LEASE_NAME = 320,
+    MOST_LOGGED_CHANGES = 100 /* Of each kind, when they can't be sent. */
 };
 
 /* The recent purges, kept to know repeats, and to fill a store that has lost them. */
@@ -81,6 +83,10 @@ struct fleet {
     _Atomic uint64_t stop_by; /* NEVER until the server stops. */
     _Atomic bool has_finished;
     _Atomic bool is_giving_way;
+    _Atomic bool is_cut_off; /* The last round with the store failed. */
+    /* How many purges and drains have been queued, and how many of the first the store has. */
+    _Atomic uint64_t changes_queued, changes_stored;
+    _Atomic unsigned confirmers; /* Threads that wait for `changes_stored`. */
     _Atomic bool must_apply_drains, must_tell_notices;
     _Atomic uint64_t gauges[FLEET_FAILURES + 1];
     _Atomic uint64_t all_current_at; /* The least `current_at` of any instance. */
@@ -103,7 +109,8 @@ struct fleet {
     struct tls_resumption *resumption; /* May be NULL. */
     struct store_client client;
     struct buffer scratch;
-    uint64_t purge_count; /* Numbers the purges of this instance. */
+    uint64_t changes_taken; /* `changes_queued` as the last round began. */
+    uint64_t purge_count;   /* Numbers the purges of this instance. */
     struct fleet_state state;
 };
 
@@ -136,6 +143,8 @@ struct log_report {
 void purges_init(struct fleet *fleet);
 void purges_release(struct fleet *fleet);
 void purges_take_new(struct fleet *fleet);
+/* Logs the first few that the store has never had, and returns how many there are. */
+size_t purges_log_unsent(const struct fleet *fleet);
 void purges_write_missing(const struct fleet *fleet, struct buffer *out);
 MUST_USE bool purges_read(struct fleet *fleet, struct log_report *report);
 
@@ -143,6 +152,7 @@ MUST_USE bool purges_read(struct fleet *fleet, struct log_report *report);
 void drains_note_change(const struct snapshot *snapshot, const struct upstream *upstream,
                         const struct address *address, enum server_change change);
 void drains_take_new(struct fleet *fleet);
+size_t drains_log_unsent(const struct fleet *fleet);
 MUST_USE bool drains_exchange(struct fleet *fleet);
 void drains_apply(struct fleet *fleet);
 

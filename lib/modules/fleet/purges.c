@@ -39,6 +39,7 @@ void fleet_share_purge(struct fleet *fleet, struct text head, struct text tail) 
     }
     fleet->has_dropped_purge = fleet->has_dropped_purge || queue->failed;
     queue->failed = false;
+    fleet->changes_queued++;
     mutex_unlock(&fleet->lock);
     if (was_empty)
         fleet_wake(fleet);
@@ -114,6 +115,21 @@ void purges_take_new(struct fleet *fleet) {
     buffer_release(&queue);
     if (history->has_dropped)
         history->has_dropped = !add_own(fleet, TEXT(""));
+}
+
+size_t purges_log_unsent(const struct fleet *fleet) {
+    const struct purge_follower *follower = fleet->client.plan->follower;
+    size_t count = 0;
+    LIST_FOR_EACH (link, &fleet->state.purges.all) {
+        const struct known_purge *purge = purge_at(link);
+        if (purge->time || ++count > MOST_LOGGED_CHANGES || !follower)
+            continue;
+        struct problem what;
+        follower->describe(text_of_bytes(purge->bytes, purge->length), &what);
+        log_write(fleet->context->log, EDGE_LOG_ERROR,
+                  "the fleet \"%s\" did not get the purge of %s", fleet->state.name, what.message);
+    }
+    return count + fleet->state.purges.has_dropped;
 }
 
 /* Until the whole log has been read, it isn't known what is missing there. */

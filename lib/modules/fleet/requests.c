@@ -5,6 +5,8 @@
 
 /* This is longer than the store waits for an instance that has died. */
 #define LONGEST_WAIT (8 * SECOND)
+/* A silent store is given up on before this. */
+#define LONGEST_CONFIRMATION (3 * SECOND)
 #define WAIT_STEP (20 * MILLISECOND)
 
 static void free_request(const struct fleet *fleet, struct fleet_request *request) {
@@ -52,6 +54,22 @@ static struct fleet_request *await(const struct fleet_caller *caller,
     if (is_untaken)
         free_request(fleet, request);
     return is_answered ? request : NULL;
+}
+
+bool fleet_confirm_sharing(const struct snapshot *snapshot, bool may_block) {
+    struct fleet *fleet = fleet_of(snapshot);
+    if (!fleet || !may_block)
+        return !fleet || !fleet->is_cut_off;
+    uint64_t wanted = fleet->changes_queued, since = system_now(NULL);
+    fleet->confirmers++;
+    fleet_wake(fleet);
+    mutex_lock(&fleet->lock);
+    while (fleet->changes_stored < wanted && system_now(NULL) - since < LONGEST_CONFIRMATION &&
+           !fleet->is_cut_off)
+        condition_wait_for(&fleet->answered, &fleet->lock, WAIT_STEP);
+    mutex_unlock(&fleet->lock);
+    fleet->confirmers--;
+    return fleet->changes_stored >= wanted;
 }
 
 struct fleet_request *requests_take(struct fleet *fleet, uint64_t *rest) {

@@ -55,6 +55,7 @@ void fleet_state_release(struct fleet *fleet) {
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_release(buffers[i]);
     *state = (struct fleet_state){0};
+    fleet->is_cut_off = false;
     fleet->gauges[FLEET_CONNECTED] = fleet->gauges[FLEET_INSTANCES] = 0;
 }
 
@@ -110,10 +111,12 @@ static bool poll_store(struct fleet *fleet, bool is_leaving) {
     return store_client_run(&fleet->client, &call, &reply) && read_poll(fleet, reply);
 }
 
-static uint64_t poll_time(const struct fleet_state *state) {
+/* Purges that a caller waits for aren't spaced out, since each such caller sends one at a time. */
+static uint64_t poll_time(const struct fleet *fleet) {
+    const struct fleet_state *state = &fleet->state;
     if (!state->is_connected)
         return state->next_poll;
-    if (!state->purges.is_caught_up)
+    if (!state->purges.is_caught_up || (state->purges.missing && fleet->confirmers))
         return 0;
     return state->purges.missing ? state->last_poll + SENDING_INTERVAL : state->next_poll;
 }
@@ -128,6 +131,7 @@ static void note_failure(struct fleet *fleet) {
     state->next_poll = fleet->loop.now + MIN(FIRST_RETRY << doublings, LONGEST_RETRY);
     state->is_connected = false;
     state->current_at = 0;
+    fleet->is_cut_off = true;
     fleet->gauges[FLEET_CONNECTED] = fleet->gauges[FLEET_INSTANCES] = 0;
     fleet->gauges[FLEET_FAILURES]++;
     if (fleet->loop.now < state->quiet_until || fleet->stop_by != NEVER)
@@ -144,6 +148,7 @@ static void note_success(struct fleet *fleet) {
     struct fleet_state *state = &fleet->state;
     state->failures = 0;
     state->quiet_until = MIN(state->quiet_until, fleet->loop.now + QUIET_TIME);
+    fleet->is_cut_off = false;
     fleet->gauges[FLEET_CONNECTED] = 1;
     if (!state->has_logged_state)
         log_write(fleet->context->log, EDGE_LOG_INFO, "joined the fleet \"%s\" at %s, port %u",
@@ -162,7 +167,7 @@ static bool exchange_zones_if_due(struct fleet *fleet) {
 
 static bool exchange_all(struct fleet *fleet) {
     struct fleet_state *state = &fleet->state;
-    if ((fleet->loop.now >= poll_time(state) && !poll_store(fleet, false)) || !leases_tend(fleet))
+    if ((fleet->loop.now >= poll_time(fleet) && !poll_store(fleet, false)) || !leases_tend(fleet))
         return false;
     if (!state->is_connected)
         return exchange_zones_if_due(fleet);
@@ -173,32 +178,77 @@ static bool exchange_all(struct fleet *fleet) {
            exchange_zones_if_due(fleet);
 }
 
-static void leave(struct fleet *fleet) {
+static bool has_unsent_changes(const struct fleet_state *state) {
+    return state->purges.missing || state->purges.has_dropped || state->unsent_drains.length;
+}
+
+static void confirm_changes(struct fleet *fleet) {
+    if (fleet->changes_stored == fleet->changes_taken || has_unsent_changes(&fleet->state))
+        return;
+    mutex_lock(&fleet->lock);
+    fleet->changes_stored = fleet->changes_taken;
+    condition_wake_all(&fleet->answered);
+    mutex_unlock(&fleet->lock);
+}
+
+static bool send_the_rest(struct fleet *fleet) {
     struct fleet_state *state = &fleet->state;
-    bool goes_on = state->is_connected || state->purges.missing || state->unsent_drains.length;
+    bool goes_on = state->is_connected || has_unsent_changes(state);
     for (int polls = 0; goes_on && polls < 64 && (!polls || state->purges.missing); polls++)
         goes_on = poll_store(fleet, true);
-    if (goes_on && (!state->unsent_drains.length || drains_exchange(fleet)) && leases_tend(fleet))
+    return goes_on && (!state->unsent_drains.length || drains_exchange(fleet));
+}
+
+/* Tries each of the store's URLs in turn, for as long as the server's stop allows. */
+static bool keep_sending(struct fleet *fleet) {
+    struct loop *loop = &fleet->loop;
+    uint64_t deadline = MIN(atomic_load(&fleet->stop_by), loop->now + LONG_FAREWELL);
+    log_write(fleet->context->log, EDGE_LOG_WARNING,
+              "waiting for the fleet's store, to send it the last purges and drains");
+    do {
+        store_client_fail(&fleet->client);
+        loop_turn(loop, MIN(loop->now + FIRST_RETRY, deadline));
+        if (send_the_rest(fleet))
+            return true;
+        loop_update_time(loop);
+    } while (loop->now < deadline);
+    return false;
+}
+
+static void leave(struct fleet *fleet) {
+    struct fleet_state *state = &fleet->state;
+    bool has_store = send_the_rest(fleet) || (has_unsent_changes(state) && keep_sending(fleet));
+    if (has_store && leases_tend(fleet))
         (void)!zones_exchange(fleet);
-    if (state->purges.missing || state->unsent_drains.length)
+    size_t lost = purges_log_unsent(fleet);
+    lost += drains_log_unsent(fleet);
+    if (lost)
         log_write(fleet->context->log, EDGE_LOG_ERROR,
-                  "some of this server's purges or drains may not have reached the fleet \"%s\"",
-                  state->name);
+                  "this server leaves the fleet \"%s\" with %zu of its purges and drains not "
+                  "confirmed; repeat them on another server",
+                  state->name, lost);
+    else if (state->purges.missing)
+        log_write(fleet->context->log, EDGE_LOG_ERROR,
+                  "this server leaves the fleet \"%s\" before putting back %zu purges that the "
+                  "store has lost",
+                  state->name, state->purges.missing);
 }
 
 uint64_t fleet_run_round(struct fleet *fleet, bool is_last) {
     struct fleet_state *state = &fleet->state;
     loop_update_time(&fleet->loop);
+    fleet->changes_taken = fleet->changes_queued;
     purges_take_new(fleet);
     drains_take_new(fleet);
-    if (is_last) {
+    if (is_last)
         leave(fleet);
-        return NEVER;
-    }
-    if (!exchange_all(fleet))
+    else if (!exchange_all(fleet))
         note_failure(fleet);
     else if (state->is_connected)
         note_success(fleet);
+    confirm_changes(fleet);
+    if (is_last)
+        return NEVER;
     drains_apply(fleet);
-    return MIN(poll_time(state), state->next_exchange);
+    return MIN(poll_time(fleet), state->next_exchange);
 }

@@ -89,7 +89,10 @@ static void run(void *user) {
         uint64_t next = fleet->client.plan ? fleet_run_round(fleet, is_last) : NEVER;
         /* A wait for the store may have used up the wake that was meant for one of these. */
         mutex_lock(&fleet->lock);
-        bool is_wanted = fleet->committed || (fleet->request && fleet->client.plan);
+        bool is_wanted = fleet->committed ||
+                         (fleet->client.plan &&
+                          (fleet->request ||
+                           (fleet->confirmers && fleet->changes_taken != fleet->changes_queued)));
         mutex_unlock(&fleet->lock);
         if (!is_wanted && fleet->stop_by == NEVER)
             loop_turn(&fleet->loop, next);
@@ -167,7 +170,8 @@ static void give_way(void *state, bool gives_way) {
 static bool is_finishing(void *state) {
     struct fleet *fleet = state;
     if (fleet->is_started && fleet->stop_by == NEVER) {
-        fleet->stop_by = system_now(NULL) + FAREWELL;
+        bool has_changes = fleet->changes_stored != fleet->changes_queued;
+        fleet->stop_by = system_now(NULL) + (has_changes ? LONG_FAREWELL : FAREWELL);
         fleet_wake(fleet);
     }
     return fleet->is_started && !fleet->has_finished;
@@ -203,4 +207,5 @@ const struct module fleet_module = {
     .is_finishing = is_finishing,
     .stop = stop,
     .note_server_change = drains_note_change,
+    .confirm_sharing = fleet_confirm_sharing,
 };

@@ -1,5 +1,7 @@
 """Purges and drains reach every instance, also one that has been cut off or stopped."""
 
+import signal
+
 import pytest
 
 from harness import reply, wait_until
@@ -44,9 +46,9 @@ def look(instance, *targets):
         return [client.get(target, HOST).headers["x-cache"] for target in targets]
 
 
-def purge(instance, target, headers=None):
+def purge(instance, target, headers=None, status=204):
     with instance.client("http1") as client:
-        assert client.request("PURGE", target, HOST | (headers or {})).status == 204
+        assert client.request("PURGE", target, HOST | (headers or {})).status == status
 
 
 def await_purges(instance, count):
@@ -93,7 +95,7 @@ def test_an_instance_that_was_cut_off_catches_up(fleet, store, link, backend, st
         look(each, "/near", "/far", "/kept")
     link.cut(far)
     purge(a, "/near")
-    purge(far, "/far")
+    purge(far, "/far", status=202)
     a.stop()
     await_purges(witness, 1)
     if store_loses_it:
@@ -157,7 +159,7 @@ def test_a_drain_reaches_the_cut_off_the_new_and_a_flushed_store(
 
     def steer(instance, change, server):
         done = edge.run("-c", instance.config_path, "upstream", change, "app", server.address)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == (1 if instance is far else 0), done.stderr
 
     def await_answers(expected, *instances):
         for each in instances:
@@ -197,3 +199,36 @@ def test_an_upgrade_stays_in_the_fleet(fleet, service, store, backend, folder):
     wait_until(lambda: look(b, "/2") == ["MISS"])
     assert look(b, "/kept") == ["HIT"]
     wait_until(lambda: metric(a, "edge_fleet_instances") == 2)
+
+
+STEERED = f"pid @own@/pid; upstream app {{ server 127.0.0.1:1; server 127.0.0.1:2; }} {CACHE}"
+CHANGES = [("purge", "http://a.test/old*"), ("upstream", "drain", "app", "127.0.0.1:2")]
+
+
+def test_a_command_succeeds_once_the_store_has_its_change(fleet, edge, store, backend):
+    (a,) = fleet.join(1, f"fleet {store.url}; {STEERED}", CACHED, backend=backend)
+    for change in CHANGES:
+        assert edge.run("-c", a.config_path, *change).returncode == 0
+    assert store("HGET", LOG, "last") == b"1" and store("ZCARD", "edge:1:{default}:drains") == 1
+
+
+def test_changes_that_never_reach_the_store_are_reported_and_named(fleet, edge, store, backend):
+    (a,) = fleet.join(1, f"fleet {store.url}; {STEERED}", CACHED, backend=backend)
+    with store.frozen():
+        for change in CHANGES:
+            done = edge.run("-c", a.config_path, *change)
+            assert done.returncode == 1 and "has not reached the fleet" in done.stderr
+        a.stop()
+    assert 'did not get the purge of the URL prefix "a.test/old" in the cache "pages"' in a.stderr
+    assert "did not get the drain of the server 127.0.0.1:2 app" in a.stderr
+
+
+def test_a_stopping_instance_keeps_trying_to_send_its_purges(fleet, store, link, backend):
+    (far,) = fleet.join(1, link.line + CACHE, CACHED, backend=backend)
+    link.cut(far)
+    purge(far, "/page", status=202)
+    far.signal(signal.SIGTERM)
+    far.wait_for_log("waiting for the fleet's store")
+    link.mend()
+    assert far.process.wait(15) == 0
+    assert store("HGET", LOG, "last") == b"1" and "did not get" not in far.stderr
