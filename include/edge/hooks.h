@@ -114,7 +114,10 @@ typedef struct edge_variable_options {
 
 #define EDGE_VARIABLE(...) EDGE_OPTIONS(edge_variable_options, __VA_ARGS__)
 
-/* Declares a variable for any template. Without `get` it is empty until a hook sets it. */
+/*
+ * Declares a variable for any template. Without `get` it is empty until a hook sets it. It may say
+ * who the client is, so a cached location that sends it upstream has entries for each value.
+ */
 EDGE_API int edge_variable_add(edge_server *server, const edge_variable_options *options);
 
 typedef struct edge_handshake edge_handshake;
