@@ -32,14 +32,20 @@ char *buffer_grow(struct buffer *buffer, size_t count) {
     return buffer->data + buffer->length;
 }
 
-static inline void append_in_base(struct buffer *buffer, uint64_t number, unsigned base) {
-    char digits[LONGEST_NUMBER];
-    size_t start = sizeof digits;
+/* The digits end where the storage does. */
+static inline struct text write_digits(char digits[LONGEST_NUMBER], uint64_t number,
+                                       unsigned base) {
+    size_t start = LONGEST_NUMBER;
     do {
         digits[--start] = hex_digits[number % base];
         number /= base;
     } while (number);
-    buffer_append(buffer, (struct text){digits + start, sizeof digits - start});
+    return (struct text){digits + start, LONGEST_NUMBER - start};
+}
+
+static inline void append_in_base(struct buffer *buffer, uint64_t number, unsigned base) {
+    char digits[LONGEST_NUMBER];
+    buffer_append(buffer, write_digits(digits, number, base));
 }
 
 void buffer_append_number(struct buffer *buffer, uint64_t number) {
@@ -47,9 +53,7 @@ void buffer_append_number(struct buffer *buffer, uint64_t number) {
 }
 
 struct text number_text(char storage[LONGEST_NUMBER], uint64_t number) {
-    struct buffer digits = buffer_over(storage, LONGEST_NUMBER);
-    buffer_append_number(&digits, number);
-    return buffer_text(&digits);
+    return write_digits(storage, number, 10);
 }
 
 void buffer_append_hex_number(struct buffer *buffer, uint64_t number) {

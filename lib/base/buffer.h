@@ -78,4 +78,5 @@ enum {
     LONGEST_NUMBER = 20
 };
 
+/* The digits may start anywhere in the storage. */
 struct text number_text(char storage[LONGEST_NUMBER], uint64_t number);

@@ -24,17 +24,18 @@ bool cursor_take(struct cursor *cursor, size_t count, struct text *taken) {
 }
 
 bool cursor_number(struct cursor *cursor, uint64_t *number) {
-    struct cursor ahead = *cursor;
+    struct text rest = cursor->rest;
     uint64_t value = 0;
-    if (!ascii_is_digit(cursor_peek(&ahead)))
-        return false;
-    while (ascii_is_digit(cursor_peek(&ahead))) {
-        uint64_t digit = (uint64_t)(cursor_next(&ahead) - '0');
-        if (value > (UINT64_MAX - digit) / 10)
+    size_t count = 0;
+    for (; count < rest.length && ascii_is_digit(rest.data[count]); count++) {
+        uint64_t digit = (uint64_t)(rest.data[count] - '0');
+        if (value > UINT64_MAX / 10 || value * 10 > UINT64_MAX - digit)
             return false;
         value = value * 10 + digit;
     }
-    *cursor = ahead;
+    if (count == 0)
+        return false;
+    cursor->rest = text_skip(rest, count);
     *number = value;
     return true;
 }

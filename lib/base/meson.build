@@ -10,6 +10,7 @@ lib_sources += files(
   'network.c',
   'problem.c',
   'quota.c',
+  'recycler.c',
   'slice.c',
   'slice_queue.c',
   'spares.c',

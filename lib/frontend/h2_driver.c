@@ -173,7 +173,7 @@ void h2_driver_start(struct tcp_connection *tcp) {
     const edge_limits_options *limits = listener_settings(tcp->connection.listener)->limits;
     struct h2_limits own = {(uint32_t)limits->http2_streams,
                             tcp->connection.listener->binding->head_limits.bytes};
-    if (h2_session_init(&connection->session, loop->memory, &h2_stream_events, own))
+    if (h2_session_init(&connection->session, &loop->recycler, &h2_stream_events, own))
         run(&tcp->channel.task);
     else
         close_with(connection, ENDING_ABRUPT);

@@ -15,13 +15,6 @@ bool field_is_fit_for_trailer(const struct field *field) {
     return field->id == FIELD_OTHER && !text_equal_caseless(field->name, TEXT("Set-Cookie"));
 }
 
-bool field_name_is_lowercase(struct text name) {
-    bool valid = field_name_is_valid(name);
-    for (size_t i = 0; valid && i < name.length; i++)
-        valid = ascii_lower(name.data[i]) == name.data[i];
-    return valid;
-}
-
 bool field_is_hop_by_hop(enum field_id id) {
     switch (id) {
     case FIELD_CONNECTION:
@@ -47,14 +40,23 @@ bool field_is_conditional(enum field_id id) {
 
 /* A bit for each byte that a token may have: letters, digits and !#$%&'*+-.^_`|~. */
 static const uint32_t token_bytes[256 / 32] = {0, 0x03ff6cfa, 0xc7fffffe, 0x57ffffff};
+static const uint32_t lowercase_token_bytes[256 / 32] = {0, 0x03ff6cfa, 0xc0000000, 0x57ffffff};
 
-bool field_name_is_valid(struct text name) {
+static bool is_made_of(struct text name, const uint32_t bytes[256 / 32]) {
     for (size_t i = 0; i < name.length; i++) {
         unsigned char byte = (unsigned char)name.data[i];
-        if (!(token_bytes[byte / 32] >> byte % 32 & 1))
+        if (!(bytes[byte / 32] >> byte % 32 & 1))
             return false;
     }
     return name.length > 0;
+}
+
+bool field_name_is_valid(struct text name) {
+    return is_made_of(name, token_bytes);
+}
+
+bool field_name_is_lowercase(struct text name) {
+    return is_made_of(name, lowercase_token_bytes);
 }
 
 /* Looks at eight bytes at once. Subtracting sets the top bit of a byte that is too small. */
@@ -66,9 +68,16 @@ static bool has_control_byte(const char *bytes) {
 }
 
 bool field_value_is_valid(struct text value) {
-    while (value.length >= sizeof(uint64_t) && !has_control_byte(value.data))
-        value = text_skip(value, sizeof(uint64_t));
-    for (size_t i = 0; i < value.length; i++) {
+    size_t i = 0;
+    if (value.length >= sizeof(uint64_t)) {
+        /* The last word may overlap the one before it. */
+        size_t last = value.length - sizeof(uint64_t);
+        while (i < last && !has_control_byte(value.data + i))
+            i += sizeof(uint64_t);
+        if (i >= last && !has_control_byte(value.data + last))
+            return true;
+    }
+    for (; i < value.length; i++) {
         unsigned char byte = (unsigned char)value.data[i];
         if ((byte < ' ' && byte != '\t') || byte == 0x7f)
             return false;

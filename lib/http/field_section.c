@@ -182,6 +182,7 @@ static bool read_authority(struct field_section *section) {
     struct text name;
     if (!request->authority.length || !uri_parse_host(request->authority, &name))
         return refuse(section, 400, ":authority is missing or invalid");
+    request->host = name;
     struct field field = {TEXT("host"), request->authority, FIELD_HOST};
     return host.data || fields_add(&request->fields, section->arena, field) ||
            refuse_for_memory(section);

@@ -33,6 +33,7 @@ struct request {
     struct text method_name;
     struct text target;    /* The path and query, as sent. */
     struct text authority; /* As sent; absent only on HTTP/1.0. */
+    struct text host;      /* The authority's host, or absent if nothing has parsed that yet. */
     struct text upgrade;   /* The protocols that the client would switch to, or absent. */
     struct fields
         fields; /* All fields that were sent, with HTTP/2's and HTTP/3's cookies joined. */

@@ -18,6 +18,7 @@ bool loop_init(struct loop *loop, struct io *io, const struct memory *memory) {
         .io = io,
         .memory = memory,
         .pages.memory = memory,
+        .recycler.source = memory,
         .scratch = buffer_growing(NULL, 0, memory, SCRATCH_LIMIT),
         .records = buffer_growing(NULL, 0, memory, SCRATCH_LIMIT),
     };
@@ -38,6 +39,7 @@ void loop_release(struct loop *loop) {
     buffer_release(&loop->scratch);
     buffer_release(&loop->records);
     pages_release(&loop->pages);
+    recycler_empty(&loop->recycler);
     splice_close(&loop->pipe);
     mutex_destroy(&loop->posted_lock);
     loop->io->backend->destroy(loop->io);

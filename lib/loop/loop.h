@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/list.h"
+#include "base/recycler.h"
 #include "io/io.h"
 #include "io/splice.h"
 #include "io/thread.h"
@@ -41,6 +42,7 @@ struct loop {
 
     struct counters counters;
     struct pages pages;
+    struct recycler recycler;
     struct splice_pipe pipe;
     /* For composing output. Each user clears the buffer first, and keeps nothing in it. */
     struct buffer scratch;

@@ -20,8 +20,8 @@ bool exchange_find_site(struct exchange *exchange) {
 
 static int find_site(struct exchange *exchange) {
     struct text authority = exchange->request.authority;
-    struct text host = TEXT("");
-    if (authority.data && !uri_parse_host(authority, &host))
+    struct text host = exchange->request.host;
+    if (!host.data && authority.data && !uri_parse_host(authority, &host))
         return 400;
     exchange->host = arena_copy_lower(&exchange->arena, host);
     if (!exchange->host.data)

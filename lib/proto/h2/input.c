@@ -47,6 +47,8 @@ static struct h2_stream *open_stream(struct h2_session *session, int32_t id) {
     }
     h2_hold_stream(session, stream, id);
     nghttp2_session_set_stream_user_data(session->nghttp2, id, stream);
+    if (session->has_priority_updates)
+        h2_recall_priority_update(session, stream);
     return stream;
 }
 
@@ -69,14 +71,17 @@ static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame
 
 static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, nghttp2_rcbuf *name,
                      nghttp2_rcbuf *value, uint8_t flags, void *user) {
-    (void)nghttp2, (void)frame, (void)flags;
+    (void)nghttp2, (void)flags;
     struct h2_session *session = user;
     if (!session->decoding || session->decoding->resetting)
         return 0;
     nghttp2_vec name_bytes = nghttp2_rcbuf_get_buf(name);
     nghttp2_vec value_bytes = nghttp2_rcbuf_get_buf(value);
-    session->events->field(session->decoding, text_of_bytes(name_bytes.base, name_bytes.len),
-                           text_of_bytes(value_bytes.base, value_bytes.len));
+    struct text name_text = text_of_bytes(name_bytes.base, name_bytes.len);
+    struct text value_text = text_of_bytes(value_bytes.base, value_bytes.len);
+    if (text_equal(name_text, TEXT("priority")) && frame->headers.cat == NGHTTP2_HCAT_REQUEST)
+        h2_read_priority_field(session, session->decoding, value_text);
+    session->events->field(session->decoding, name_text, value_text);
     return 0;
 }
 
@@ -113,6 +118,8 @@ static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *
         end_input(session, h2_find_stream(session, frame->hd.stream_id));
     else if (frame->hd.type == NGHTTP2_SETTINGS)
         session->knows_peer = true;
+    else if (frame->hd.type == NGHTTP2_PRIORITY_UPDATE)
+        h2_read_priority_update(session, frame->ext.payload);
     return 0;
 }
 

@@ -1,3 +1,3 @@
 if features['http2']
-  lib_sources += files('input.c', 'output.c', 'session.c')
+  lib_sources += files('input.c', 'output.c', 'priority.c', 'session.c')
 endif

@@ -32,6 +32,39 @@ static nghttp2_nv field_of(struct text name, struct text value) {
     return (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data, name.length, value.length, 0};
 }
 
+/* nghttp2 need not copy a name that is static and in lower case. */
+static nghttp2_nv field_with_static_name(struct text name, struct text value) {
+    nghttp2_nv field = field_of(name, value);
+    field.flags = NGHTTP2_NV_FLAG_NO_COPY_NAME;
+    return field;
+}
+
+/* Most of a response's fields are these. */
+static struct text static_name_of(enum field_id id) {
+    switch (id) {
+    case FIELD_ACCEPT_RANGES:
+        return TEXT("accept-ranges");
+    case FIELD_CONTENT_TYPE:
+        return TEXT("content-type");
+    case FIELD_DATE:
+        return TEXT("date");
+    case FIELD_ETAG:
+        return TEXT("etag");
+    case FIELD_LAST_MODIFIED:
+        return TEXT("last-modified");
+    case FIELD_SERVER:
+        return TEXT("server");
+    default:
+        return TEXT_NONE;
+    }
+}
+
+static nghttp2_nv field_for_head(const struct field *field) {
+    struct text name = static_name_of(field->id);
+    struct text value = text_trim(field->value);
+    return name.data ? field_with_static_name(name, value) : field_of(field->name, value);
+}
+
 static bool submit_trailers(struct h2_session *session, const struct h2_stream *stream) {
     const struct fields *trailers = stream->trailers;
     nghttp2_nv *list = memory_array(session->memory, trailers->count, sizeof *list);
@@ -74,6 +107,7 @@ static int on_send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const ui
     struct h2_output *output = session->output;
     struct h2_stream *stream = source->ptr;
     struct slice payload = slice_cut(&stream->unsent, length);
+    session->sending = stream;
     session->body_sent += length;
     stream->body_sent += length;
     if (!stream->unsent.length && !stream->has_last)
@@ -140,7 +174,9 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
             ? !ended
             : frame->hd.type != NGHTTP2_HEADERS || (!session->is_client && is_interim(frame)))
         return 0;
-    struct h2_stream *stream = h2_find_stream(session, frame->hd.stream_id);
+    struct h2_stream *stream = frame->hd.type == NGHTTP2_DATA
+                                   ? session->sending
+                                   : h2_find_stream(session, frame->hd.stream_id);
     if (stream)
         after_sending(session, stream, ended);
     return 0;
@@ -225,10 +261,10 @@ static bool make_list(const struct h2_session *session, struct field_list *list,
     memcpy(list->items, pseudo, pseudo_count * sizeof *pseudo);
     list->count = pseudo_count;
     VECTOR_FOR_EACH (const struct field, field, fields)
-        list->items[list->count++] = field_of(field->name, text_trim(field->value));
+        list->items[list->count++] = field_for_head(field);
     if (stated_length != LENGTH_UNKNOWN)
-        list->items[list->count++] =
-            field_of(TEXT("content-length"), number_text(list->length, stated_length));
+        list->items[list->count++] = field_with_static_name(
+            TEXT("content-length"), number_text(list->length, stated_length));
     return true;
 }
 
@@ -240,7 +276,8 @@ static void release_list(const struct h2_session *session, struct field_list *li
 bool h2_send_head(struct h2_session *session, struct h2_stream *stream,
                   const struct response *response, bool last) {
     char digits[LONGEST_NUMBER];
-    nghttp2_nv status = field_of(TEXT(":status"), number_text(digits, (uint64_t)response->status));
+    nghttp2_nv status =
+        field_with_static_name(TEXT(":status"), number_text(digits, (uint64_t)response->status));
     uint64_t length = status_allows_body(response->status) ? response->body_length : LENGTH_UNKNOWN;
     struct field_list list;
     if (stream->resetting || session->broken ||
@@ -261,10 +298,10 @@ bool h2_send_request(struct h2_session *session, struct h2_stream *stream,
                      struct h2_request_head head, bool last) {
     const struct request *request = head.request;
     const nghttp2_nv pseudo[] = {
-        field_of(TEXT(":method"), request->method_name),
-        field_of(TEXT(":scheme"), head.is_secure ? TEXT("https") : TEXT("http")),
-        field_of(TEXT(":authority"), request->authority),
-        field_of(TEXT(":path"), request->target),
+        field_with_static_name(TEXT(":method"), request->method_name),
+        field_with_static_name(TEXT(":scheme"), head.is_secure ? TEXT("https") : TEXT("http")),
+        field_with_static_name(TEXT(":authority"), request->authority),
+        field_with_static_name(TEXT(":path"), request->target),
     };
     struct field_list list;
     if (session->broken ||
@@ -293,7 +330,7 @@ bool h2_is_stalled(const struct h2_session *session, const struct h2_stream *str
     return window_of(session, stream) <= 0;
 }
 
-static size_t room_of(const struct h2_session *session, const struct h2_stream *stream) {
+size_t h2_room_of(const struct h2_session *session, const struct h2_stream *stream) {
     int64_t shared = nghttp2_session_get_remote_window_size(session->nghttp2);
     shared = MIN(shared, BATCH_BYTES) - (int64_t)session->promised;
     if (stream->unsent.length || shared <= 0)
@@ -305,7 +342,7 @@ static size_t room_of(const struct h2_session *session, const struct h2_stream *
 size_t h2_room(struct h2_session *session, struct h2_stream *stream) {
     if (stream->resetting || session->broken)
         return 0;
-    size_t room = room_of(session, stream);
+    size_t room = h2_room_of(session, stream);
     if (!room && !stream->unsent.length)
         wait_for_room(session, stream);
     return room;
@@ -321,18 +358,4 @@ void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct s
     if (stream->deferred)
         h2_check(session, nghttp2_session_resume_data(session->nghttp2, stream->id));
     stream->deferred = false;
-}
-
-bool h2_invite_writers(struct h2_session *session) {
-    bool invited = false;
-    session->promised = 0;
-    LIST_FOR_EACH_SAFE (link, &session->waiting) {
-        struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, waiting);
-        if (session->broken || !room_of(session, stream))
-            continue;
-        link_remove(link);
-        session->events->writable(stream);
-        invited = true;
-    }
-    return invited;
 }

@@ -26,6 +26,8 @@ static void set_options(const struct h2_session *session, nghttp2_option *option
     /* nghttp2's checks drop some bad fields silently, and leave no way to answer the others. */
     nghttp2_option_set_no_http_messaging(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, H2_LARGEST_HEAD);
+    if (!session->is_client)
+        nghttp2_option_set_builtin_recv_extension_type(options, NGHTTP2_PRIORITY_UPDATE);
     /* We keep these two limits ourselves, to end the connection with the right code. */
     nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
     nghttp2_option_set_max_outbound_ack(options, SIZE_MAX);
@@ -33,8 +35,8 @@ static void set_options(const struct h2_session *session, nghttp2_option *option
     nghttp2_option_set_max_continuations(options, h2_most_continuations(session) + 1);
 }
 
-static bool create(struct h2_session *session) {
-    nghttp2_mem allocator = {MEMORY_HOOKS(session->memory)};
+static bool create(struct h2_session *session, struct recycler *recycler) {
+    nghttp2_mem allocator = {RECYCLER_HOOKS(recycler)};
     nghttp2_session_callbacks *callbacks = NULL;
     nghttp2_option *options = NULL;
     bool created =
@@ -53,36 +55,36 @@ static bool create(struct h2_session *session) {
     return created;
 }
 
-static bool start(struct h2_session *session, const nghttp2_settings_entry *settings,
-                  size_t count) {
+static bool start(struct h2_session *session, struct recycler *recycler,
+                  const nghttp2_settings_entry *settings, size_t count) {
     list_init(&session->streams);
     list_init(&session->waiting);
-    return create(session) && nghttp2_submit_settings(session->nghttp2, 0, settings, count) == 0 &&
+    session->memory = recycler->source;
+    return create(session, recycler) &&
+           nghttp2_submit_settings(session->nghttp2, 0, settings, count) == 0 &&
            nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW) == 0;
 }
 
-bool h2_session_init(struct h2_session *session, const struct memory *memory,
+bool h2_session_init(struct h2_session *session, struct recycler *recycler,
                      const struct h2_events *events, struct h2_limits limits) {
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits.streams},
         {NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
         {NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1},
     };
-    *session = (struct h2_session){.memory = memory, .events = events, .limits = limits};
-    return start(session, settings, COUNT_OF(settings));
+    *session = (struct h2_session){.events = events, .limits = limits};
+    return start(session, recycler, settings, COUNT_OF(settings));
 }
 
-bool h2_client_init(struct h2_session *session, const struct memory *memory,
+bool h2_client_init(struct h2_session *session, struct recycler *recycler,
                     const struct h2_events *events) {
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, CLIENT_STREAM_WINDOW},
     };
-    *session = (struct h2_session){.memory = memory,
-                                   .events = events,
-                                   .limits = {MOST_CLIENT_STREAMS, H2_LARGEST_HEAD},
-                                   .is_client = true};
-    return start(session, settings, COUNT_OF(settings));
+    *session = (struct h2_session){
+        .events = events, .limits = {MOST_CLIENT_STREAMS, H2_LARGEST_HEAD}, .is_client = true};
+    return start(session, recycler, settings, COUNT_OF(settings));
 }
 
 size_t h2_vacancies(const struct h2_session *session) {
@@ -106,6 +108,7 @@ const char *h2_error_name(enum h2_error code) {
 
 void h2_hold_stream(struct h2_session *session, struct h2_stream *stream, int32_t id) {
     stream->id = id;
+    stream->urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY;
     session->held_streams++;
     list_append(&session->streams, &stream->link);
 }
@@ -123,6 +126,8 @@ void h2_close_stream(struct h2_session *session, struct h2_stream *stream) {
     session->widened_streams -= stream->widened;
     if (session->decoding == stream)
         session->decoding = NULL;
+    if (session->sending == stream)
+        session->sending = NULL;
     abuse_refund(&session->resets, stream->output_ended);
     session->events->closed(stream);
 }

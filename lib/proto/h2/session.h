@@ -7,6 +7,7 @@
 #include "base/abuse_budget.h"
 #include "base/buffer.h"
 #include "base/list.h"
+#include "base/recycler.h"
 #include "base/slice.h"
 #include "http/message.h"
 
@@ -36,6 +37,9 @@ struct h2_stream {
     uint64_t body_sent;
     int32_t id;
     enum h2_error reset_code; /* Ours if `resetting`. On a client it is otherwise the server's. */
+    uint8_t urgency;          /* From 0, the most urgent, to 7 (RFC 9218). */
+    bool is_sequential : 1;   /* The client has no use for a part of the body. */
+    bool has_priority : 1;    /* The client has given a priority. */
     bool has_head : 1;
     bool input_ended : 1;
     bool widened : 1;
@@ -72,7 +76,7 @@ struct h2_limits {
 
 struct h2_session {
     struct nghttp2_session *nghttp2;
-    const struct memory *memory;
+    const struct memory *memory; /* The source of the recycler that nghttp2 uses. */
     const struct h2_events *events;
     struct h2_limits limits;
     uint64_t now;
@@ -80,6 +84,7 @@ struct h2_session {
     struct link streams;
     struct link waiting;
     struct h2_stream *decoding; /* The stream whose fields are arriving. */
+    struct h2_stream *sending;  /* The stream of the DATA frame that is going out. */
     struct h2_output *output;   /* Set during h2_produce(). */
     uint32_t held_streams;      /* Opened and not yet released. */
     uint32_t widened_streams;
@@ -92,6 +97,7 @@ struct h2_session {
 
     bool is_client;
     bool knows_peer; /* The peer's SETTINGS have been read. */
+    bool has_priority_updates;
     bool lacks_memory;
     bool has_announced_drain;
     bool draining;
@@ -114,10 +120,10 @@ struct h2_output {
 };
 
 /* The session must not move. It needs releasing even if this fails. */
-MUST_USE bool h2_session_init(struct h2_session *session, const struct memory *memory,
+MUST_USE bool h2_session_init(struct h2_session *session, struct recycler *recycler,
                               const struct h2_events *events, struct h2_limits limits);
 /* The same for a client. */
-MUST_USE bool h2_client_init(struct h2_session *session, const struct memory *memory,
+MUST_USE bool h2_client_init(struct h2_session *session, struct recycler *recycler,
                              const struct h2_events *events);
 /* Open streams get their `closed` event. */
 void h2_session_release(struct h2_session *session);
@@ -130,7 +136,10 @@ void h2_receive(struct h2_session *session, struct text input, uint64_t now);
  */
 bool h2_produce(struct h2_session *session, struct buffer *frames, struct h2_output *output);
 void h2_output_release(struct h2_output *output);
-/* Lets waiting streams fill the next batch, once the last has been written. False if none waits. */
+/*
+ * Lets the most urgent of the waiting streams fill the next batch, once the last has been written.
+ * After true, call it again when they have had their turn, even if they sent nothing.
+ */
 bool h2_invite_writers(struct h2_session *session);
 
 /* Sends a GOAWAY that refuses nothing, so that no request is on its way when the real one goes. */

@@ -220,7 +220,7 @@ static int open_connection(struct transaction *transaction, struct shared_connec
     struct destination destination = transaction->destination;
     destination.protocols = TLS_PROTOCOL_HTTP2;
     int error = -ENOMEM;
-    if (h2_client_init(&client->session, memory, &events))
+    if (h2_client_init(&client->session, &pools->loop->recycler, &events))
         client->socket = pool_connect(pools, &destination, &client->task, &error);
     if (!client->socket) {
         free_client(client, memory);

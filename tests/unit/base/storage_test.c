@@ -1,6 +1,7 @@
-/* Arenas, vectors and tables. */
+/* Arenas, vectors, tables and the recycler. */
 #include "support.h"
 
+#include "base/recycler.h"
 #include "base/table.h"
 #include "base/vector.h"
 
@@ -133,6 +134,40 @@ static void siphash_matches_its_test_vectors(void **state) {
                          vectors[i].hash);
 }
 
+static void *resize_counting(void *user, void *pointer, size_t size) {
+    *(size_t *)user += (size_t)(pointer == NULL) - (size_t)(size == 0);
+    return memory_system.resize(NULL, pointer, size);
+}
+
+static void recycled_blocks_keep_their_bytes_and_are_all_freed(void **state) {
+    (void)state;
+    size_t held = 0;
+    struct memory memory = {resize_counting, &held};
+    struct recycler recycler = {.source = &memory};
+    unsigned char *blocks[64] = {0};
+    size_t sizes[64] = {0};
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        size_t i = random_below(&seed, COUNT_OF(blocks));
+        size_t size = random_below(&seed, 700);
+        bool resizes = random_below(&seed, 4) == 0;
+        if (!resizes)
+            recycler_free(blocks[i], &recycler);
+        blocks[i] = resizes ? recycler_realloc(blocks[i], size, &recycler)
+                            : recycler_calloc(1, size, &recycler);
+        assert_non_null(blocks[i]);
+        assert_int_equal((uintptr_t)blocks[i] % alignof(max_align_t), 0);
+        for (size_t at = 0; at < (resizes ? MIN(size, sizes[i]) : size); at++)
+            assert_int_equal(blocks[i][at], resizes ? i + 1 : 0);
+        memset(blocks[i], (int)i + 1, sizes[i] = size);
+    }
+    assert_null(recycler_calloc(SIZE_MAX / 2, 4, &recycler));
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        recycler_free(blocks[i], &recycler);
+    recycler_empty(&recycler);
+    assert_int_equal(held, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arena_allocations_are_aligned_and_apart),
@@ -140,6 +175,7 @@ int main(void) {
         cmocka_unit_test(hooks_run_newest_first_or_at_once_on_failure),
         cmocka_unit_test(a_vector_keeps_its_items_until_memory_runs_out),
         cmocka_unit_test(a_table_agrees_with_an_array_even_when_growth_fails),
+        cmocka_unit_test(recycled_blocks_keep_their_bytes_and_are_all_freed),
         cmocka_unit_test(siphash_matches_its_test_vectors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,7 +15,8 @@ enum {
     GOAWAY = 7,
     WINDOW_UPDATE = 8,
     CONTINUATION = 9,
-    FRAME_TYPES = 16,
+    PRIORITY_UPDATE = 16,
+    FRAME_TYPES = 17,
 
     END_STREAM = 1,
     END_HEADERS = 4,
@@ -39,6 +40,7 @@ struct record {
 
 struct peer {
     struct h2_session session;
+    struct recycler recycler;
     struct record records[RECORDS]; /* By stream, wrapping around. */
     struct record connection;
     bool keeps_work; /* Closed streams are not released. */
@@ -166,12 +168,17 @@ static inline void read_output(struct peer *peer) {
 static inline bool peer_start(struct peer *peer, const struct memory *memory) {
     static const struct h2_events events = {on_open, on_field,    on_head,  on_data,
                                             on_end,  on_writable, on_closed};
-    *peer = (struct peer){.goaway_code = NO_GOAWAY};
-    if (!h2_session_init(&peer->session, memory, &events,
+    *peer = (struct peer){.recycler.source = memory, .goaway_code = NO_GOAWAY};
+    if (!h2_session_init(&peer->session, &peer->recycler, &events,
                          (struct h2_limits){STREAM_LIMIT, 16 * KIB}))
         return false;
     h2_receive(&peer->session, TEXT(H2_PREFACE), 0);
     send_frame(peer, SETTINGS, 0, 0, TEXT(""));
     read_output(peer);
     return true;
+}
+
+static inline void peer_release(struct peer *peer) {
+    h2_session_release(&peer->session);
+    recycler_empty(&peer->recycler);
 }

@@ -12,7 +12,7 @@ static int start(void **state) {
 }
 
 static int finish(void **state) {
-    h2_session_release(&((struct peer *)*state)->session);
+    peer_release(*state);
     test_free(*state);
     return 0;
 }
@@ -82,6 +82,80 @@ static void a_batch_is_bounded_and_those_left_out_come_first_next_time(void **st
     assert_in_range(offered, 256 * KIB, 260 * KIB);
     read_output(peer);
     assert_true(record->invitations && record->invited_as < record_of(peer, 1)->invited_as);
+}
+
+/* Leaves the stream waiting for room, with an endless body. */
+static struct record *answer_with_priority(struct peer *peer, uint32_t id, const char *priority) {
+    char storage[64];
+    struct buffer head = buffer_over(storage, sizeof storage);
+    buffer_append(&head, TEXT("\x82\x86\x84"));
+    if (priority) {
+        buffer_append(&head, TEXT("\0\10priority"));
+        buffer_append_byte(&head, (char)strlen(priority));
+        buffer_append(&head, text_of(priority));
+    }
+    send_frame(peer, HEADERS, END_HEADERS | END_STREAM, id, buffer_text(&head));
+    struct record *record = record_of(peer, id);
+    assert_true(h2_send_head(&peer->session, &record->stream, &ok, false));
+    send_body(peer, record, 1, false);
+    return record;
+}
+
+/* Writes a batch, and gives a bit for each stream that is then invited, from stream 1 up. */
+static unsigned next_turn(struct peer *peer, unsigned with_more) {
+    unsigned invited = 0;
+    read_output(peer);
+    for (unsigned i = 0; i < STREAM_LIMIT; i++) {
+        struct record *record = &peer->records[i];
+        invited |= record->invitations ? 1U << i : 0;
+        if (record->invitations && (with_more & 1U << i))
+            send_body(peer, record, 1, false);
+        record->invitations = 0;
+    }
+    return invited;
+}
+
+static void a_less_urgent_stream_sends_only_when_the_others_have_nothing(void **state) {
+    struct peer *peer = *state;
+    answer_with_priority(peer, 1, "u=5, i");
+    answer_with_priority(peer, 3, NULL);
+    answer_with_priority(peer, 5, "u=0");
+    assert_int_equal(next_turn(peer, 7), 4);
+    assert_int_equal(next_turn(peer, 0), 4);
+    assert_int_equal(next_turn(peer, 0), 2);
+    assert_int_equal(next_turn(peer, 0), 1);
+    assert_int_equal(next_turn(peer, 0), 0);
+}
+
+static void sequential_streams_go_one_by_one_while_their_equals_take_turns(void **state) {
+    struct peer *peer = *state;
+    answer_with_priority(peer, 1, "u=3");
+    answer_with_priority(peer, 3, "u=3");
+    answer_with_priority(peer, 5, "i");
+    answer_with_priority(peer, 7, NULL);
+    answer_with_priority(peer, 9, "not a dictionary!");
+    assert_int_equal(next_turn(peer, 0x1f), 0x1d);
+    assert_int_equal(next_turn(peer, 0x1e), 0x1d);
+    assert_int_equal(next_turn(peer, 0x1e), 0x1e);
+}
+
+static void an_urgent_stream_with_a_shut_window_holds_up_no_other(void **state) {
+    struct peer *peer = *state;
+    send_frame(peer, SETTINGS, 0, 0, TEXT("\0\4\0\0\0\1")); /* Windows of one byte. */
+    answer_with_priority(peer, 1, "u=0");
+    answer_with_priority(peer, 3, "u=7");
+    send_number(peer, WINDOW_UPDATE, 3, 100);
+    assert_int_equal(next_turn(peer, 0), 2);
+}
+
+static void an_update_overrides_the_field_even_if_it_comes_first(void **state) {
+    struct peer *peer = *state;
+    send_frame(peer, PRIORITY_UPDATE, 0, 0, TEXT("\0\0\0\3u=1"));
+    answer_with_priority(peer, 1, "u=2");
+    answer_with_priority(peer, 3, "u=7");
+    assert_int_equal(next_turn(peer, 3), 2);
+    send_frame(peer, PRIORITY_UPDATE, 0, 0, TEXT("\0\0\0\1u=0"));
+    assert_int_equal(next_turn(peer, 3), 1);
 }
 
 static void a_stream_gets_credit_only_as_its_body_is_consumed(void **state) {
@@ -283,7 +357,7 @@ static void any_order_of_events_closes_each_stream_once(void **state) {
         for (int step = 0; step < 300; step++)
             act_at_random(&peer, &next_id, &seed);
         assert_null(peer.session.error);
-        h2_session_release(&peer.session);
+        peer_release(&peer);
         assert_int_equal(peer.session.held_streams, 0);
         for (size_t i = 0; i < RECORDS; i++) {
             assert_int_equal(peer.records[i].answered, peer.records[i].body_ended);
@@ -312,7 +386,7 @@ static void each_allocation_may_fail(void **state) {
         size_t allowed = budget;
         struct memory memory = memory_allowing(&allowed);
         served = serve_one(&peer, &memory);
-        h2_session_release(&peer.session);
+        peer_release(&peer);
         assert_int_equal(peer.session.held_streams, 0);
         assert_true(budget < 100);
     }
@@ -326,6 +400,10 @@ int main(void) {
         TEST(a_body_goes_out_without_being_copied),
         TEST(a_spent_window_stops_only_its_own_stream),
         TEST(a_batch_is_bounded_and_those_left_out_come_first_next_time),
+        TEST(a_less_urgent_stream_sends_only_when_the_others_have_nothing),
+        TEST(sequential_streams_go_one_by_one_while_their_equals_take_turns),
+        TEST(an_urgent_stream_with_a_shut_window_holds_up_no_other),
+        TEST(an_update_overrides_the_field_even_if_it_comes_first),
         TEST(a_stream_gets_credit_only_as_its_body_is_consumed),
         TEST(an_early_answer_ends_the_upload_without_an_error),
         TEST(an_abort_follows_the_head_and_is_no_clean_end),
