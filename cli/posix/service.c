@@ -24,6 +24,8 @@ static void watch_config(struct service *service, const struct config *config, b
 
 static void reload(struct service *service, const struct control_request *request) {
     systemd_notify(service->manager, "RELOADING=1");
+    watch_begin_reading(&service->certificates);
+    watch_begin_reading(&service->sources);
     struct config *config = config_new();
     config_load(config, service->arguments);
     if (!config_has_errors(config))
@@ -32,8 +34,8 @@ static void reload(struct service *service, const struct control_request *reques
     bool reloaded = service->parent ? parent_reload(service->parent, config, &text)
                                     : instance_reload(service->instance, config, NULL);
     text = text ? text : diagnostics_text(&config->diagnostics, SEVERITY_WARNING);
-    control_send_answer(request, (struct control_answer){reloaded ? 200 : 500, text, false});
     watch_config(service, config, reloaded);
+    control_send_answer(request, (struct control_answer){reloaded ? 200 : 500, text, false});
     config_replace(&service->running, reloaded, config, service->config);
     systemd_notify(service->manager, "READY=1");
 }

@@ -44,17 +44,24 @@ static void mix(struct survey *survey, uint64_t value) {
     survey->hash = (survey->hash ^ value) * 0x100000001b3;
 }
 
+static void note_change(struct survey *survey, uint64_t changed) {
+    if (changed > survey->newest && changed <= nanoseconds(wall_time()))
+        survey->newest = changed;
+}
+
 /* A pipe or a device can't be read a second time, so it never counts as changed. */
 static void survey_file(struct survey *survey, const char *path) {
     struct stat status;
+    /* A new link may lead to an old file. */
+    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        note_change(survey, nanoseconds(status.st_ctim));
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         status = (struct stat){0};
     uint64_t changed = nanoseconds(status.st_ctim);
     mix(survey, (uint64_t)status.st_ino);
     mix(survey, (uint64_t)status.st_size);
     mix(survey, changed);
-    if (changed > survey->newest && changed <= nanoseconds(wall_time()))
-        survey->newest = changed;
+    note_change(survey, changed);
 }
 
 static void survey_pattern(struct survey *survey, const char *pattern) {
@@ -92,26 +99,38 @@ static void add_all(struct watch *watch, const struct watched_path *known,
         add(watch, known, list->path, are_patterns);
 }
 
-static void settle(struct watch *watch, struct timespec read_at) {
+void watch_begin_reading(struct watch *watch) {
+    watch->before_reading = survey_all(watch).hash;
+}
+
+/* Dates can't show that a link in the middle of a path was swapped, but this does. */
+static bool has_changed_while_read(struct watch *watch) {
+    return watch->paths && survey_all(watch).hash != watch->before_reading;
+}
+
+static void settle(struct watch *watch, struct timespec read_at, bool has_changed) {
     struct survey survey = survey_all(watch);
+    has_changed = has_changed || survey.newest > nanoseconds(read_at);
     watch->seen = survey.hash;
-    watch->applied = survey.newest > nanoseconds(read_at) ? ~survey.hash : survey.hash;
+    watch->applied = has_changed ? ~survey.hash : survey.hash;
 }
 
 void watch_certificates(struct watch *watch, const struct config *config) {
+    bool has_changed = has_changed_while_read(watch);
     watch_clear(watch);
     add_all(watch, NULL, config->certificate_files, false);
-    settle(watch, config->made_at);
+    settle(watch, config->made_at, has_changed);
 }
 
 void watch_sources(struct watch *watch, const struct config *config, bool serves) {
+    bool has_changed = has_changed_while_read(watch);
     if (serves)
         watch_clear(watch);
     const struct watched_path *known = watch->paths;
     add_all(watch, known, config->files, false);
     add_all(watch, known, config->patterns, true);
     add_all(watch, known, serves ? NULL : config->certificate_files, false);
-    settle(watch, config->made_at);
+    settle(watch, config->made_at, has_changed);
 }
 
 void watch_clear(struct watch *watch) {

@@ -9,10 +9,13 @@ struct watch {
     size_t count;
     uint64_t applied; /* A hash of the files' state when they were last read. */
     uint64_t seen;    /* The same at the last look. */
+    uint64_t before_reading;
     uint64_t due_ms;
     uint64_t retry_ms, pause_ms; /* `retry_ms` is zero unless a change waits for another try. */
 };
 
+/* Call this before a config is read again. */
+void watch_begin_reading(struct watch *watch);
 /* These two also notice a change that came while the config was being read. */
 void watch_certificates(struct watch *watch, const struct config *config);
 /* If the config has failed, all that might mend it is added to what is watched already. */

@@ -437,7 +437,8 @@ def test_connections_past_the_limit_are_closed_until_there_is_room(edge, raw, up
 
 
 def test_keep_alive_reply_costs_one_read_and_one_write(edge, raw, folder):
-    server = edge("return 200 hello;")
+    # A site with a certificate would have its files looked at twice a second.
+    server = edge("server { listen 127.0.0.1:@http_port@; return 200 hello; }")
     connection = raw()
     assert connection.send(HEAD + "\r\n").response().text == "hello"
     trace = folder / "trace"
