@@ -7,6 +7,7 @@ executable('frame_host', 'frame_host.c', c_args: '-D_POSIX_C_SOURCE=200809L', de
 
 if cc.has_function('epoll_pwait2')
   executable('http_load', 'http_load.c', c_args: '-D_GNU_SOURCE')
+  executable('floor', 'hosts/floor.c', c_args: '-D_GNU_SOURCE')
 endif
 
 # Their peers in hosts/ are compiled by bench/run, which installs the libraries for them.

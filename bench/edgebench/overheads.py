@@ -14,7 +14,7 @@ from multiprocessing.synchronize import Event
 
 from . import gate, load, measure, servers
 from .content import HELLO
-from .machine import BenchError, Machine
+from .machine import BenchError, Machine, pinned
 from .measure import Ratio, Schedule
 from .rows import FIXED, PROXY, SITES, Row, Setup, prefixes
 
@@ -162,6 +162,21 @@ def tenfold(what: str, few: Row, many: Row) -> Overhead:
     return Overhead(f"tenfold-{what.split()[-1]}", f"CPU per request, with {what}", 1.10, run)
 
 
+def above_floor(machine: Machine, name: str, schedule: Schedule) -> Ratio:
+    port = servers.free_port(PLAIN)
+    program = machine.programs[name].parents[1] / "bench/floor"
+    command = pinned(machine.server_core, program, str(port))
+    with (
+        servers.start_all(machine, [name], PLAIN) as (server,),
+        servers.running(machine, "floor", PLAIN, command, port) as floor,
+    ):
+        entrants = [(server, PLAIN), (floor, PLAIN)]
+        for entrant in entrants:
+            gate.check(machine, *entrant)
+        ours, least = measure.rotate(machine, entrants, schedule)
+    return Ratio.paired([each.cost for each in ours], [each.cost for each in least])
+
+
 def with_sites(count: int) -> Row:
     return Row("", "http1", replace(SITES, named_sites=count), headers=("Host: site777.test",))
 
@@ -177,6 +192,7 @@ def with_servers(count: int) -> Row:
 PLAIN = Row("", "http1", FIXED)
 
 OVERHEADS = [
+    Overhead("floor", "CPU per request, over a server that parses nothing", 1.08, above_floor),
     tenfold("640, not 64, connections", PLAIN, replace(PLAIN, connections=640)),
     tenfold("10,000, not 1,000, sites", with_sites(1000), with_sites(10_000)),
     tenfold("10,000, not 1,000, locations", with_locations(1000), with_locations(10_000)),

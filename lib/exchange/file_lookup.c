@@ -183,6 +183,12 @@ static bool needs_no_check(const struct exchange *exchange, const struct open_fi
                file->checked_at + (uint64_t)settings->valid_ms * MILLISECOND;
 }
 
+bool file_has_current_read(const struct exchange *exchange, const struct open_file *file) {
+    const struct file_lookups *lookups = exchange->lookups;
+    return file->shared_read.length && lookups && lookups->sequence &&
+           file->read_sequence >= lookups->sequence;
+}
+
 /* Lets the other ready connections read their requests first, so that one check serves them all. */
 static bool yield_once(struct exchange *exchange) {
     struct loop *loop = exchange_loop(exchange);

@@ -32,5 +32,8 @@ MUST_USE lookup_result file_map(struct exchange *exchange, struct text path, str
 MUST_USE lookup_result file_look_up(struct exchange *exchange, struct text mapped,
                                     struct open_file **file);
 
+/* Whether the file has a `shared_read` that was made after the exchange's request had come. */
+bool file_has_current_read(const struct exchange *exchange, const struct open_file *file);
+
 /* How much of a mapped path's start the configuration wrote, as a root or a base directory. */
 size_t file_configured_length(const struct exchange *exchange, struct text mapped);

@@ -1,6 +1,8 @@
 /* A table of open files that drops the least recently used. */
 #include "files/cache.h"
 
+#include "base/quota.h"
+
 /* A larger file is cheaper to send with sendfile than from memory. */
 #define LARGEST_LOADED_FILE (32 * KIB)
 /* This makes the cache's memory follow from its number of entries: 8 MiB by default. */
@@ -18,7 +20,16 @@ static struct open_file *oldest(const struct file_cache *cache) {
                : CONTAINER_OF(cache->by_recency.next, struct open_file, recency);
 }
 
+static void drop_shared_read(struct open_file **slot) {
+    if (*slot)
+        slice_release(&(*slot)->shared_read);
+    *slot = NULL;
+}
+
 static void evict(struct file_cache *cache, struct open_file *file) {
+    for (size_t i = 0; file->shared_read.length && i < SHARED_READS; i++)
+        if (cache->with_reads[i] == file)
+            drop_shared_read(&cache->with_reads[i]);
     table_remove(&cache->by_key, file->key);
     link_remove(&file->recency);
     cache->descriptors -= open_file_has_descriptor(file);
@@ -123,4 +134,21 @@ void file_cache_add(struct file_cache *cache, struct open_file *file) {
     cache->content_bytes += loaded_bytes(file);
     block_retain(&file->block);
     list_append(&cache->by_recency, &file->recency);
+}
+
+void file_cache_share_read(struct file_cache *cache, struct open_file *file,
+                           const struct slice *bytes) {
+    /* The copy would count against a quota for as long as the entry stays. */
+    if (!bytes->length || bytes->length != file->status.size ||
+        bytes->length > LARGEST_LOADED_FILE || !link_is_listed(&file->recency) ||
+        quota_applies(cache->loop->memory))
+        return;
+    if (!file->shared_read.length) {
+        struct open_file **slot = &cache->with_reads[cache->reads_shared++ % SHARED_READS];
+        drop_shared_read(slot);
+        *slot = file;
+    }
+    slice_release(&file->shared_read);
+    file->shared_read = slice_share(bytes->owner, slice_text(bytes));
+    file->read_sequence = cache->last_sequence;
 }

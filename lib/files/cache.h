@@ -2,7 +2,7 @@
  * A worker's recent lookups, so that a popular file needn't be opened for each request. A request
  * takes a sequence number once it has been read, and may rely on any check that began after that.
  * Requests that arrive together therefore share one check, and no request sees a file as it was
- * before the request came.
+ * before the request came. They share one read of a small file by the same rule.
  */
 #pragma once
 
@@ -16,6 +16,10 @@ struct file_cache_limits {
     int64_t inactive_ms;
 };
 
+enum {
+    SHARED_READS = 8
+};
+
 struct file_cache {
     struct loop *loop;
     struct table by_key;
@@ -25,6 +29,9 @@ struct file_cache {
     size_t descriptors;
     size_t content_bytes;
     uint64_t last_sequence;
+    /* The entries that have a `shared_read`. The slots are reused in turn. */
+    struct open_file *with_reads[SHARED_READS];
+    size_t reads_shared;
 };
 
 void file_cache_init(struct file_cache *cache, struct loop *loop, uint64_t seed,
@@ -46,3 +53,6 @@ void file_cache_stamp(const struct file_cache *cache, struct open_file *file);
 MUST_USE bool file_cache_confirm(const struct file_cache *cache, struct open_file *file);
 /* Adds a file that has just been opened. The cache takes its own reference, if it has room. */
 void file_cache_add(struct file_cache *cache, struct open_file *file);
+/* Offers bytes that have just been read from a file's start to other requests. */
+void file_cache_share_read(struct file_cache *cache, struct open_file *file,
+                           const struct slice *bytes);

@@ -22,6 +22,10 @@ struct open_file {
     /* A range that was in the page cache a moment ago, and so isn't asked about again. */
     uint64_t warm_start, warm_end, warm_until;
 
+    /* A small file's latest whole read, and the cache's last sequence number at that time. */
+    struct slice shared_read;
+    uint64_t read_sequence;
+
     struct link recency;
     uint64_t opened_at;
     uint64_t used_at;

@@ -131,8 +131,9 @@ size_t fields_count(const struct fields *fields, enum field_id id) {
 
 bool fields_have_token(const struct fields *fields, enum field_id id, struct text token) {
     VECTOR_FOR_EACH (const struct field, field, fields) {
-        struct text rest = field->id == id ? field->value : TEXT_NONE;
-        while (rest.length)
+        if (field->id != id)
+            continue;
+        for (struct text rest = field->value; rest.length && rest.length >= token.length;)
             if (text_equal_caseless(text_trim(text_split(&rest, ',')), token))
                 return true;
     }

@@ -1,6 +1,7 @@
 /* A file as a body. Bytes in the page cache are read on the worker, and the rest on a thread. */
 #include "modules/static/static.h"
 
+#include "files/cache.h"
 #include "loop/offload.h"
 
 /* Up to this size, reading a range and writing it with the head costs less than a second write. */
@@ -118,10 +119,14 @@ static void fetch(struct file_body *self, size_t size) {
     }
     ptrdiff_t result =
         read_if_warm(self->file, bytes, room.length, self->part->range.start, loop->now);
-    if (result == IO_AGAIN)
+    if (result == IO_AGAIN) {
         read_later(self, room);
-    else
-        take_in(self, room, result);
+        return;
+    }
+    take_in(self, room, result);
+    if (self->part->range.start == 0)
+        file_cache_share_read(self->exchange->session.services->file_cache, self->file,
+                              &self->fetched);
 }
 
 /* Leaves the slice empty if it has to wait, or fails. */
@@ -132,6 +137,11 @@ static void take_range(struct file_body *self, struct demand demand, struct slic
         if (self->file->content)
             self->fetched = slice_share(&self->file->block,
                                         (struct text){self->file->content + range->start, length});
+        else if (file_has_current_read(self->exchange, self->file))
+            self->fetched = slice_share(
+                self->file->shared_read.owner,
+                text_head(text_skip(slice_text(&self->file->shared_read), (size_t)range->start),
+                          length));
         else if (demand.files && length > LARGEST_COPIED_RANGE &&
                  exchange_settings(self->exchange)->files->sendfile != EDGE_OFF &&
                  is_warm(self->file, range->start, length, exchange_loop(self->exchange)->now))

@@ -116,8 +116,11 @@ MUST_USE bool h1_check_unfinished_request(struct h1_parser *parser, struct text 
 /* Starts llhttp, once the first line has been read. */
 MUST_USE bool h1_begin_fields(struct h1_parser *parser);
 MUST_USE bool h1_feed(struct h1_parser *parser, struct text bytes);
-/* Parses a line without its line end. Returns NULL or llhttp's objection, and refuses nothing. */
-MUST_USE const char *h1_parse_field(struct h1_parser *parser, struct text line,
+/*
+ * Parses a line, which is `whole` without its line end. Returns NULL or llhttp's objection, and
+ * refuses nothing.
+ */
+MUST_USE const char *h1_parse_field(struct h1_parser *parser, struct text line, struct text whole,
                                     struct field *field);
 /* Call this at the empty line after a head or trailers. */
 MUST_USE bool h1_end_section(struct h1_parser *parser);

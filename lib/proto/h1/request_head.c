@@ -61,9 +61,9 @@ static bool may_be_dropped(const struct h1_parser *parser, struct text line) {
            (field_name_is_valid(name) ? parser->head_is_whole : !h1_resembles_framing(name));
 }
 
-static bool read_field(struct h1_parser *parser, struct text line) {
+static bool read_field(struct h1_parser *parser, struct text line, struct text whole) {
     struct field field;
-    const char *fault = h1_parse_field(parser, line, &field);
+    const char *fault = h1_parse_field(parser, line, whole, &field);
     if (fault)
         return may_be_dropped(parser, line) || h1_refuse(parser, 400, fault);
     if (field.name.length + field.value.length > parser->limits.line_bytes)
@@ -84,7 +84,7 @@ bool h1_read_request_line(struct h1_parser *parser, struct text whole) {
     }
     if (ends_in_bare_lf != (parser->has_bare_lfs && !parser->head_is_whole))
         return h1_refuse(parser, 400, "lines end in both LF and CRLF");
-    return line.length ? read_field(parser, line) : h1_end_section(parser);
+    return line.length ? read_field(parser, line, whole) : h1_end_section(parser);
 }
 
 bool h1_check_unfinished_request(struct h1_parser *parser, struct text piece) {

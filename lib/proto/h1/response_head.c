@@ -88,10 +88,10 @@ static bool repair_field(struct h1_parser *parser, struct text line, struct fiel
     return true;
 }
 
-static bool read_field(struct h1_parser *parser, struct text line) {
+static bool read_field(struct h1_parser *parser, struct text line, struct text whole) {
     struct field field;
     parser->may_continue = true;
-    if (h1_parse_field(parser, line, &field) && !repair_field(parser, line, &field))
+    if (h1_parse_field(parser, line, whole, &field) && !repair_field(parser, line, &field))
         return false;
     return !parser->may_continue || fields_add(section_of(parser), parser->arena, field) ||
            h1_refuse(parser, 503, "out of memory");
@@ -110,5 +110,5 @@ bool h1_read_response_line(struct h1_parser *parser, struct text whole) {
     if (++parser->line_count > parser->limits.fields)
         return h1_refuse(parser, 431, "the head has too many fields");
     return ascii_is_blank(line.data[0]) ? read_continuation(parser, line)
-                                        : read_field(parser, line);
+                                        : read_field(parser, line, whole);
 }

@@ -67,14 +67,17 @@ bool h1_begin_fields(struct h1_parser *parser) {
     return h1_feed(parser, parser->request ? TEXT("GET / HTTP/1.1\r\n") : TEXT("HTTP/1.1 200\r\n"));
 }
 
-const char *h1_parse_field(struct h1_parser *parser, struct text line, struct field *field) {
+const char *h1_parse_field(struct h1_parser *parser, struct text line, struct text whole,
+                           struct field *field) {
     if (ascii_is_blank(line.data[0]))
         return "a field is folded";
     /* llhttp can't continue after an error, so its state is saved in case the line fails. */
     llhttp_t before = parser->llhttp;
     *field = (struct field){.value = TEXT("")};
     parser->field = field;
-    bool is_valid = execute(parser, line) && execute(parser, TEXT("\r\n"));
+    bool is_valid = text_equal(text_skip(whole, line.length), TEXT("\r\n"))
+                        ? execute(parser, whole)
+                        : execute(parser, line) && execute(parser, TEXT("\r\n"));
     parser->field = NULL;
     if (is_valid) {
         field->id = field_identify(field->name);

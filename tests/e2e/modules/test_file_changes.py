@@ -1,6 +1,7 @@
 """A file is served as it is now, whatever the open-file cache holds, and the check is cheap."""
 
 import gzip
+import mmap
 import os
 import re
 import signal
@@ -91,12 +92,12 @@ def test_a_file_that_the_upstream_has_just_made_is_found(edge, client, upstream,
 
 
 @pytest.mark.parametrize("config", ["", THROUGH_THREADS], ids=["on the worker", "on threads"])
-def test_requests_that_arrive_together_share_one_check(edge, write, folder, config):
+def test_requests_that_arrive_together_share_one_check_and_read(edge, write, folder, config):
     write("site/popular", "text")
     (folder / "html").symlink_to("site")
     trace = folder / "trace"
     # LeakSanitizer can't work in a process that is being traced.
-    strace = ["strace", "-Df", "-e", "trace=openat,openat2", "-o", trace]
+    strace = ["strace", "-Df", "-e", "trace=openat,openat2,pread64,preadv2", "-o", trace]
     server = edge(config, prefix=strace, env={"ASAN_OPTIONS": "detect_leaks=0"})
     request = "GET /popular HTTP/1.1\r\nHost: a\r\n\r\n"
     connections = [server.raw() for _ in range(20)]
@@ -115,6 +116,18 @@ def test_requests_that_arrive_together_share_one_check(edge, write, folder, conf
     assert {each.response().text for each in connections} == {"other text"}
     server.stop()
     assert 1 <= lookups() - before <= 3
+    assert config or 1 <= trace.read_text().count('"other text"') <= 3
+
+
+def test_a_write_through_a_mapping_is_seen_by_the_next_request(edge, write, client):
+    """Only the first such write changes the file's dates, so no copy may be trusted by them."""
+    path = write("html/state", "00 is the state")
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        edge("open_file_cache_valid 1h;")
+        for number in range(20):
+            mapped[:2] = b"%02d" % number
+            assert client.get("/state").text == f"{number:02} is the state"
+            assert client.get("/state", {"range": "bytes=1-4"}).text == f"{number % 10} is "
 
 
 @pytest.mark.parametrize(
