@@ -11,6 +11,7 @@ from pathlib import Path
 from . import budgets, content, fairness, footprint, instructions, measure, overheads, report
 from . import webtransport
 from .budgets import BUDGETS, Budget
+from .bursts import BURSTS
 from .caching import CACHE_BUDGETS
 from .fairness import CONTESTS, Contest
 from .fleet import FLEET_ROWS
@@ -49,6 +50,7 @@ def parse_arguments() -> argparse.Namespace:
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
     known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, *CACHE_BUDGETS, SHARING]
+    known += BURSTS
     known += [*HOSTED, *GAME_BUDGETS, *FLEET_ROWS]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []

@@ -9,7 +9,8 @@
 struct config *config_new(void) {
     struct config *config = calloc(1, sizeof *config);
     /* As in nginx, a stop waits for requests unless the config limits that. */
-    edge_server *server = edge_server_new(EDGE_SERVER(.shutdown_timeout_ms = EDGE_OFF));
+    edge_server *server =
+        edge_server_new(EDGE_SERVER(.shutdown_timeout_ms = EDGE_OFF, .trim_heap = EDGE_ON));
     if (!config || !server)
         exit_out_of_memory();
     config->server = server;

@@ -86,6 +86,12 @@ typedef struct edge_server_options {
      * balancer's probe fails before any client is refused. Default EDGE_OFF.
      */
     int64_t shutdown_delay_ms;
+
+    /*
+     * After a burst, has glibc give the free pages of the whole process's heap back to the system,
+     * with malloc_trim(). Other threads' allocations may wait for that. Default EDGE_OFF.
+     */
+    edge_switch trim_heap;
 } edge_server_options;
 
 #define EDGE_SERVER(...) EDGE_OPTIONS(edge_server_options, __VA_ARGS__)

@@ -33,6 +33,7 @@ static const struct option server_options[] = {
     OPTION_RANGE(connections_per_address, NUMBER_OR_OFF, 1, INT32_MAX),
     OPTION_RANGE(tracked_clients, NUMBER, 1, MOST_TRACKED_KEYS),
     OPTION_RANGE(memory_limit_bytes, NUMBER, 1, INT64_MAX),
+    OPTION(trim_heap, SWITCH),
 };
 const struct schema server_schema = {
     SCHEMA(edge_server_configure, SCOPE_SERVER, server_options),

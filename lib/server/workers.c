@@ -35,8 +35,7 @@ static void release_caches(struct worker *worker) {
     FOR_EACH_MODULE (module, id, built_modules)
         if (module->close_worker && worker->services.modules[id])
             module->close_worker(worker->services.modules[id]);
-    spares_release(&worker->h1_requests, worker->loop.memory);
-    spares_release(&worker->h2_requests, worker->loop.memory);
+    reclaim_now(worker);
     pools_release(&worker->pools);
     file_cache_release(&worker->file_cache);
 }
@@ -87,6 +86,7 @@ struct worker *worker_new(const struct shared *shared, struct io *io, size_t ind
     worker->tls_acceptor.find_validation = tcp_find_validation;
     worker->tls_acceptor.keeps_offer = listener_keeps_offer;
     list_init(&worker->listeners);
+    list_init(&worker->open_slabs);
     list_init(&worker->connections[MAYBE_IDLE]);
     list_init(&worker->connections[BUSY]);
     if (open_services(worker) && handoff_init(&worker->handoff))
@@ -251,6 +251,7 @@ static void go_to_sleep(struct worker *worker) {
 
 bool worker_maintain(struct worker *worker) {
     mailbox_run_pending(&worker->mailbox);
+    reclaim_note_load(worker);
     if (worker->index == 0 && worker->lease)
         host_work_take(worker->shared->host_work, worker);
     if (worker->staged || is_needed(worker))

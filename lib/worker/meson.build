@@ -7,6 +7,7 @@ lib_sources += files(
   'host_work.c',
   'listener.c',
   'mailbox.c',
+  'reclaim.c',
   'shared_listener.c',
   'tcp_connection.c',
   'tunnel.c',

@@ -13,16 +13,30 @@ struct connection_notes {
 struct tcp_connection {
     struct connection connection;
     struct channel channel; /* Its task is the driver's. */
-    struct timer timer;     /* Schedules that task. It starts as the deadline for a first head. */
+    uint64_t deadline;      /* When that task is scheduled. At first it is for the first head. */
     struct address peer;
     uint32_t requests : 27;
     uint32_t has_notes : 1;
     uint32_t bytes_set_aside : 2; /* Bytes that could begin either HTTP/1 or HTTP/2. */
     uint32_t is_counted : 1;      /* Counted against the client's address. */
     uint32_t is_relayed : 1;      /* A PROXY protocol header has named a client. */
-    uint64_t number;
-    void *state; /* Belongs to the current driver. */
+    uint64_t number : 56;
+    uint64_t place : 8; /* Its index in its slab. */
+    void *state;        /* Belongs to the current driver. */
     struct connection_notes notes[];
+};
+
+/*
+ * Connections are allocated in slabs, and those of one slab share a timer. A timer and an
+ * allocation for each would add a fifth to the size of an idle connection.
+ */
+struct connection_slab {
+    struct timer timer; /* Never later than the first deadline of the `waiting` connections. */
+    struct link link;   /* In the worker's `open_slabs` while there is a free place. */
+    /* These have a bit for each place. */
+    uint16_t used;
+    uint16_t waiting; /* The connection has a deadline that has yet to schedule its task. */
+    _Alignas(struct tcp_connection) char places[];
 };
 
 /* The connection starts without TLS, and without a deadline. */
@@ -74,20 +88,30 @@ static inline void tcp_connection_count_request(struct tcp_connection *connectio
         connection->requests++;
 }
 
+static inline struct connection_slab *tcp_connection_slab(struct tcp_connection *connection) {
+    return CONTAINER_OF(connection - connection->place, struct connection_slab, places);
+}
+
 static inline void tcp_connection_set_deadline(struct tcp_connection *connection,
                                                uint64_t deadline) {
-    timer_set(&connection->channel.loop->timers, &connection->timer, deadline);
+    connection->deadline = deadline;
+    if (deadline == NEVER)
+        return;
+    struct connection_slab *slab = tcp_connection_slab(connection);
+    slab->waiting |= (uint16_t)(1U << connection->place);
+    if (deadline < slab->timer.deadline)
+        timer_set(&connection->channel.loop->timers, &slab->timer, deadline);
 }
 
 /* Shortens the deadline of a draining connection whose client has yet to speak. */
 static inline void tcp_connection_hurry(struct tcp_connection *connection, int64_t grace_ms) {
     uint64_t end = listener_grace_end(connection->connection.listener, grace_ms);
-    if (end < connection->timer.deadline)
+    if (end < connection->deadline)
         tcp_connection_set_deadline(connection, end);
 }
 
 static inline bool tcp_connection_is_overdue(const struct tcp_connection *connection) {
-    return connection->channel.loop->now >= connection->timer.deadline;
+    return connection->channel.loop->now >= connection->deadline;
 }
 
 static inline bool tcp_connection_is_draining(const struct tcp_connection *connection) {

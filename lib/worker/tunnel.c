@@ -196,7 +196,7 @@ static enum idleness idleness(struct connection *connection) {
     if (client->requests || tunnel->up.has_flowed)
         return IDLE_NOT;
     return tunnel->down.has_flowed
-               ? idleness_of_wait(client->channel.loop, client->timer.deadline, tunnel->idle_ms)
+               ? idleness_of_wait(client->channel.loop, client->deadline, tunnel->idle_ms)
                : idleness_of_task(&client->channel.task);
 }
 

@@ -11,6 +11,7 @@
 #include "worker/host_work.h"
 #include "worker/listener.h"
 #include "worker/mailbox.h"
+#include "worker/reclaim.h"
 #include "worker/succession.h"
 
 /* A running server's workers, by index. A worker that is no longer needed sleeps until the end. */
@@ -98,10 +99,12 @@ struct worker {
     struct tls_acceptor tls_acceptor;
     struct spares h1_requests;
     struct spares h2_requests;
+    struct reclaim reclaim;
 
     struct link listeners;
     struct link connections[CONNECTION_LISTS];
     size_t connection_count;
+    struct link open_slabs; /* The slabs of TCP connections that have a free place. */
     bool may_have_unused_listeners;
     uint64_t quiet_until; /* Overload is logged once in a while, not for each connection. */
     uint64_t next_eviction_report;

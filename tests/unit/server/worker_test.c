@@ -44,6 +44,66 @@ static void idle_connection_lasts_75_seconds_from_its_last_request(void **state)
     fixture_end(&fixture);
 }
 
+enum {
+    CROWD = 40
+};
+
+/* They share timers, in slabs whose places are given up and taken again. */
+static void each_of_many_connections_keeps_its_own_deadline(void **state) {
+    (void)state;
+    struct fixture fixture;
+    start(&fixture);
+    struct peer clients[CROWD];
+    for (size_t i = 0; i < CROWD; i++)
+        clients[i] = peer_connect(&fixture);
+    fixture_settle(&fixture);
+    for (size_t i = 0; i < CROWD; i += 3) {
+        peer_close(&clients[i]);
+        fixture_settle(&fixture);
+        clients[i] = peer_connect(&fixture);
+    }
+    for (size_t i = 0; i < CROWD; i++) {
+        peer_send(&clients[i * 7 % CROWD], GET("/fixed"));
+        fixture_pass_ms(&fixture, 100);
+    }
+    for (size_t i = 0; i < CROWD; i++)
+        assert_closes_after(&clients[i * 7 % CROWD], i ? 100 : 75000 - CROWD * 100);
+    for (size_t i = 0; i < CROWD; i++)
+        peer_close(&clients[i]);
+    fixture_end(&fixture);
+}
+
+static void spares_go_after_a_burst_and_then_nothing_wakes_the_worker(void **state) {
+    (void)state;
+    struct budget budget = {.until_failure = SIZE_MAX};
+    struct memory counted = {fail_one_allocation, &budget};
+    struct fixture fixture;
+    assert_true(fixture_begin(&fixture, &counted, 1) && fixture_start(&fixture));
+    /* Some blocks are made at the first request, and stay. */
+    struct peer first = peer_connect(&fixture);
+    peer_send(&first, GET("/fixed"));
+    peer_close(&first);
+    fixture_settle(&fixture);
+    size_t before = budget.live;
+    struct peer clients[CROWD];
+    for (size_t i = 0; i < CROWD; i++) {
+        clients[i] = peer_connect(&fixture);
+        peer_send(&clients[i], "GET /fixed HTTP/1.1\r\nHost: x\r\n");
+    }
+    for (size_t i = 0; i < CROWD; i++) {
+        peer_send(&clients[i], "\r\n");
+        assert_true(peer_has(&clients[i], "200 OK"));
+        peer_close(&clients[i]);
+    }
+    fixture_pass_ms(&fixture, 999);
+    assert_true(budget.live > before);
+    fixture_pass_ms(&fixture, 1);
+    fixture_pass_ms(&fixture, 1000);
+    assert_true(budget.live < before);
+    assert_true(loop_next_deadline(&fixture.worker->loop) == NEVER);
+    fixture_end(&fixture);
+}
+
 static void stray_line_break_leaves_a_connection_idle(void **state) {
     (void)state;
     struct fixture fixture;
@@ -341,6 +401,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keep_alive_reply_is_one_read_and_one_write),
         cmocka_unit_test(idle_connection_lasts_75_seconds_from_its_last_request),
+        cmocka_unit_test(each_of_many_connections_keeps_its_own_deadline),
+        cmocka_unit_test(spares_go_after_a_burst_and_then_nothing_wakes_the_worker),
         cmocka_unit_test(stray_line_break_leaves_a_connection_idle),
         cmocka_unit_test(trickled_head_gets_30_seconds_in_all),
         cmocka_unit_test(body_makes_way_only_after_10_silent_seconds),
