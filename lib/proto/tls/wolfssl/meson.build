@@ -8,6 +8,7 @@ lib_sources += files(
   'digest.c',
   'early_data.c',
   'failure.c',
+  'leftovers.c',
   'lock.c',
   'name_warning.c',
   'peer_certificates.c',

@@ -76,6 +76,8 @@ int tickets_process(WOLFSSL *library, unsigned char key_name[WOLFSSL_TICKET_NAME
 void second_hello_prepare(struct tls_session *session);
 /* Call this as a handshake ends. */
 void schemes_note(struct tls_session *session);
+/* Call this after a handshake on TCP has ended. */
+void leftovers_free(struct tls_session *session);
 /* For a started server whose client announces early data. False when memory is out. */
 MUST_USE bool early_data_decline(struct tls_session *session);
 /* For a server. Returns the input from where the early data ends. */

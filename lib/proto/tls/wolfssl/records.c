@@ -43,10 +43,12 @@ struct text records_handshake(struct tls_session *session, struct text input) {
     wolf->input = input;
     second_hello_prepare(session);
     int result = wolfSSL_negotiate(wolf->library);
-    if (result == WOLFSSL_SUCCESS)
+    if (result == WOLFSSL_SUCCESS) {
         provider_finish_handshake(session);
-    else
+        leftovers_free(session);
+    } else {
         note_result(session, result);
+    }
     return wolf->input;
 }
 

@@ -85,7 +85,10 @@
 
 /* Ciphers and hashes. */
 #define HAVE_AESGCM
-#define GCM_TABLE_4BIT
+#if !defined(__x86_64__) || defined(_WIN32)
+#define GCM_TABLE_4BIT /* It adds 512 bytes to each key, and the code for AES-NI never reads it. \
+                        */
+#endif
 #define HAVE_CHACHA
 #define HAVE_POLY1305
 #define HAVE_ONE_TIME_AUTH
