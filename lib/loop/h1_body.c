@@ -9,6 +9,12 @@ enum {
 /* Below this, two splices cost more than a read and a write. */
 #define SMALLEST_SPLICED_BODY (16 * KIB)
 
+/*
+ * The kernel passes a write down its stack in pieces of just under 64 KiB. A whole page with the
+ * overhead of its records would take a second piece, for a few hundred bytes.
+ */
+#define LARGEST_TLS_BATCH 65000
+
 static enum body_status end_of_input(const struct channel *channel, struct h1_parser *parser) {
     /* Without close_notify, anyone on the path could have cut the body short. */
     if (parser->framing != H1_UNTIL_CLOSE || channel->truncated)
@@ -57,7 +63,8 @@ void h1_batch_gather(struct h1_batch *batch, struct body *body, bool takes_files
     while (batch->status == BODY_MORE && batch->count < COUNT_OF(batch->slices) &&
            batch->bytes < PAGE_BYTES / 2) {
         struct slice *slice = &batch->slices[batch->count];
-        batch->status = body_pull(body, (struct demand){PAGE_BYTES, takes_files}, slice);
+        size_t limit = takes_files ? PAGE_BYTES : LARGEST_TLS_BATCH - batch->bytes;
+        batch->status = body_pull(body, (struct demand){limit, takes_files}, slice);
         batch->bytes += slice->length;
         if (slice->length)
             batch->count++;
