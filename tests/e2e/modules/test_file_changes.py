@@ -127,7 +127,7 @@ def test_a_write_through_a_mapping_is_seen_by_the_next_request(edge, write, clie
         for number in range(20):
             mapped[:2] = b"%02d" % number
             assert client.get("/state").text == f"{number:02} is the state"
-            assert client.get("/state", {"range": "bytes=1-4"}).text == f"{number % 10} is "
+            assert client.get("/state", {"range": "bytes=1-5"}).text == f"{number % 10} is "
 
 
 @pytest.mark.parametrize(
