@@ -28,7 +28,8 @@ if host_machine.system() == 'windows'
   sources += files('config/windows_seed.c')
 elif host_machine.cpu_family() == 'x86_64' and get_option('optimization') == 's'
   # AES is hard to make constant-time in C, so it keeps its assembly. The rest would take 700 KiB.
-  crypto += ['aes_asm.S', 'aes_gcm_asm.S', 'sp_c64.c']
+  crypto += ['aes_asm.S', 'sp_c64.c']
+  sources += files('config/aes_gcm_in_sections.S')
   public_args += '-DEDGE_WOLFSSL_ONLY_AES_ASSEMBLY'
   private_args += '-maes'
 elif host_machine.cpu_family() == 'x86_64'
