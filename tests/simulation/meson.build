@@ -1,7 +1,8 @@
 if features['http2']
   simulation = executable(
     'simulation',
-    files('http1.c', 'http2.c', 'main.c', 'traffic.c', 'upstreams.c', 'world.c'),
+    files('cgi_upstreams.c', 'http1.c', 'http2.c', 'http2_upstream.c', 'main.c'),
+    files('traffic.c', 'upstreams.c', 'world.c'),
     c_args: '-D_POSIX_C_SOURCE=200809L',
     dependencies: support_dep,
   )

@@ -82,7 +82,7 @@ void body_write_framed(struct world *world, unsigned number, size_t length, bool
 }
 
 /* Mostly small, and now and then past every buffer and window. */
-static size_t some_size(struct world *world) {
+size_t some_size(struct world *world) {
     return roll(world, roll(world, 24) ? (size_t)1 << roll(world, 13) : 150000);
 }
 
@@ -91,18 +91,30 @@ struct order *order_new(struct world *world) {
         return NULL;
     struct order *order = &world->orders[world->order_count];
     order->number = world->order_count++;
-    order->route = roll(world, 2) ? ROUTE_PROXY : (enum route)roll(world, ROUTES);
-    bool has_upload = (order->route == ROUTE_PROXY || order->route == ROUTE_HOST) && roll(world, 2);
+    order->route = roll(world, 2)   ? (enum route)roll(world, ROUTES)
+                   : roll(world, 2) ? ROUTE_PROXY
+                                    : ROUTE_CACHED;
+    bool has_upload = (order->route < ROUTE_CACHED || order->route == ROUTE_HOST) && roll(world, 2);
     order->upload = has_upload ? some_size(world) : 0;
     order->download = order->route == ROUTE_FILE ? FILE_BYTES : some_size(world);
+    order->page = order->route == ROUTE_FILE ? FILE_NUMBER : order->number;
+    if (order->route == ROUTE_CACHED) {
+        size_t index = roll(world, CACHED_PAGES);
+        order->page = FILE_NUMBER + 1 + (unsigned)index;
+        order->download = world->page_sizes[index];
+    }
     order->is_chunked = has_upload && roll(world, 2);
     order->least_generation = world->generation;
     return order;
 }
 
 void order_write_target(const struct order *order, struct buffer *out) {
-    static const char *const paths[ROUTES] = {"/proxy", "/file", "/host", "/denied"};
-    buffer_format(out, "%s?n=%u", paths[order->route], order->number);
+    static const char *const paths[ROUTES] = {"/proxy",  "/http2", "/fastcgi", "/scgi",  "/uwsgi",
+                                              "/cached", "/file",  "/host",    "/denied"};
+    buffer_append(out, text_of(paths[order->route]));
+    if (order->route == ROUTE_CACHED)
+        buffer_append_number(out, order->page);
+    buffer_format(out, "?n=%u", order->number);
 }
 
 struct order *order_of_target(struct world *world, struct text target) {
@@ -124,9 +136,15 @@ void order_take_field(struct world *world, struct order *order, struct text name
 void order_take_body(struct world *world, struct order *order, struct text bytes) {
     if (order->status != 200)
         return;
-    unsigned number = order->route == ROUTE_FILE ? FILE_NUMBER : order->number;
     EXPECT(world, order->received + bytes.length <= order->download);
     for (size_t i = 0; i < bytes.length; i++)
-        EXPECT(world, bytes.data[i] == body_byte(number, order->received + i));
+        EXPECT(world, bytes.data[i] == body_byte(order->page, order->received + i));
     order->received += bytes.length;
+}
+
+void order_take_upload(struct world *world, const struct order *order, struct text bytes,
+                       size_t *received) {
+    EXPECT(world, *received + bytes.length <= order->upload);
+    for (size_t i = 0; i < bytes.length; i++)
+        EXPECT(world, bytes.data[i] == body_byte(order->number, (*received)++));
 }

@@ -11,23 +11,37 @@ void upstreams_open(struct world *world) {
 }
 
 static void hang_up(struct served *served, bool reset) {
+    if (served->application->close)
+        served->application->close(served);
     wire_close(&served->wire, reset);
     arena_release(&served->arena);
     served->is_open = false;
+}
+
+void served_may_fail(struct served *served, size_t start) {
+    struct world *world = served->wire.world;
+    struct buffer *out = &served->wire.unsent;
+    if (!mishap(world, 8))
+        return;
+    served->closes = true;
+    if (roll(world, 2))
+        out->length = start + roll(world, out->length - start);
 }
 
 static void answer(struct world *world, struct served *served, const struct order *order) {
     struct buffer *out = &served->wire.unsent;
     size_t start = out->length;
     buffer_append(out, TEXT("HTTP/1.1 200 OK\r\n"));
-    body_write_framed(world, order->number, order->download, roll(world, 2), out);
-    served->closes = mishap(world, 8);
-    if (served->closes && roll(world, 2))
-        out->length = start + roll(world, out->length - start);
+    if (order->route == ROUTE_CACHED)
+        buffer_format(out, "Cache-Control: max-age=%zu, stale-while-revalidate=%zu\r\n",
+                      roll(world, 3) * 30, roll(world, 2) * 30);
+    body_write_framed(world, order->page, order->download, roll(world, 2), out);
+    served_may_fail(served, start);
     served->is_reading = false;
 }
 
-static void read_some(struct world *world, struct served *served, struct text *input) {
+static void read_some(struct served *served, struct text *input) {
+    struct world *world = served->wire.world;
     struct h1_parser *parser = &served->parser;
     if (!served->is_reading) {
         arena_release(&served->arena);
@@ -45,14 +59,20 @@ static void read_some(struct world *world, struct served *served, struct text *i
         return;
     struct order *order = order_of_target(world, served->request.target);
     order->arrivals += !had_head;
-    EXPECT(world, order->route == ROUTE_PROXY);
-    for (size_t i = 0; i < data.length; i++)
-        EXPECT(world, data.data[i] == body_byte(order->number, served->received++));
+    EXPECT(world, order->route == ROUTE_PROXY || order->route == ROUTE_CACHED);
+    order_take_upload(world, order, data, &served->received);
     if (!parser->body_is_whole)
         return;
     EXPECT(world, served->received == order->upload);
     answer(world, served, order);
 }
+
+static void read_http1(struct served *served, struct text *input) {
+    while (input->length && !served->closes)
+        read_some(served, input);
+}
+
+const struct application http1_application = {read_http1, NULL};
 
 static void serve(struct world *world, struct served *served) {
     served->is_stalled = served->is_stalled || mishap(world, 300);
@@ -60,9 +80,9 @@ static void serve(struct world *world, struct served *served) {
         return;
     wire_pump(&served->wire);
     struct text input = buffer_text(&served->wire.unread);
-    while (input.length && !served->closes)
-        read_some(world, served, &input);
-    wire_consume(&served->wire, served->wire.unread.length);
+    if (!served->closes)
+        served->application->read(served, &input);
+    wire_consume(&served->wire, served->wire.unread.length - input.length);
     bool resets = mishap(world, 200);
     if (resets || served->wire.has_ended || (served->closes && !served->wire.unsent.length))
         hang_up(served, resets);
@@ -70,11 +90,15 @@ static void serve(struct world *world, struct served *served) {
 
 static bool take_connection(struct world *world, struct served *served) {
     struct io *io = &world->network->io;
+    static const struct application *const by_port[UPSTREAMS] = {
+        &http1_application,   &http1_application, &http2_application,
+        &fastcgi_application, &scgi_application,  &uwsgi_application};
     struct address peer;
-    int socket = io->backend->accept(io, world->listeners[roll(world, UPSTREAMS)], &peer);
+    size_t index = roll(world, UPSTREAMS);
+    int socket = io->backend->accept(io, world->listeners[index], &peer);
     if (socket < 0)
         return false;
-    *served = (struct served){.is_open = true};
+    *served = (struct served){.application = by_port[index], .is_open = true};
     wire_open(&served->wire, world, socket);
     arena_init(&served->arena, &memory_system, SIZE_MAX);
     return true;

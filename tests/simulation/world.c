@@ -1,6 +1,8 @@
 /* One run: the server's configuration, the order of events, and what must hold at the end. */
 #include "world.h"
 
+#include "loop/offload.h"
+
 enum {
     /* Far more than any run needs, so reaching it means that a request is stuck. */
     MOST_STEPS = 400000,
@@ -44,6 +46,55 @@ static void note_ending(void *user, edge_request *request) {
         order->endings++;
 }
 
+/* In one seed of eight, bodies overflow to the disk. */
+static const edge_proxy_options *some_buffering(struct world *world, edge_proxy_options *options) {
+    bool uses_disk = world->seed % 16 < 2;
+    *options = *EDGE_PROXY(.collect_body = roll(world, 2) ? EDGE_ON : EDGE_OFF,
+                           .buffer_response = roll(world, 4) ? EDGE_ON : EDGE_OFF,
+                           .request_memory_bytes = uses_disk ? KIB : MIB,
+                           .response_memory_bytes = uses_disk ? KIB : 0,
+                           .response_file_bytes = uses_disk ? (int64_t)MIB : EDGE_OFF);
+    return options;
+}
+
+static void add_gateways(struct world *world, edge_server *server) {
+    edge_scope *root = edge_server_scope(server);
+    edge_proxy_options options;
+    edge_set_proxy(root, some_buffering(world, &options));
+    edge_set_fastcgi_proxy(root, some_buffering(world, &options));
+    edge_set_scgi_proxy(root, some_buffering(world, &options));
+    edge_set_uwsgi_proxy(root, some_buffering(world, &options));
+    edge_set_fastcgi(root, EDGE_FASTCGI(.keep_connections = roll(world, 2) ? EDGE_ON : EDGE_OFF));
+    const edge_cgi_param_options *parameters[] = {
+        EDGE_CGI_PARAM(.name = "REQUEST_URI", .value = "$request_uri"),
+        EDGE_CGI_PARAM(.name = "CONTENT_LENGTH", .value = "$content_length")};
+    for (size_t i = 0; i < COUNT_OF(parameters); i++) {
+        edge_fastcgi_param_add(root, parameters[i]);
+        edge_uwsgi_param_add(root, parameters[i]);
+    }
+    edge_scgi_param_add(root, parameters[0]);
+    edge_set_proxy(edge_location_add(server, EDGE_LOCATION(.prefix = "/http2",
+                                                           .proxy_pass = "http://127.0.0.1:3002")),
+                   EDGE_PROXY(.http_version = 2));
+    edge_fastcgi_pass(edge_location_add(server, EDGE_LOCATION(.prefix = "/fastcgi")),
+                      EDGE_CGI_PASS(.address = "127.0.0.1:3003"));
+    edge_scgi_pass(edge_location_add(server, EDGE_LOCATION(.prefix = "/scgi")),
+                   EDGE_CGI_PASS(.address = "127.0.0.1:3004"));
+    edge_uwsgi_pass(edge_location_add(server, EDGE_LOCATION(.prefix = "/uwsgi")),
+                    EDGE_CGI_PASS(.address = "127.0.0.1:3005"));
+}
+
+static void add_cache(struct world *world, edge_server *server) {
+    edge_cache_add(server,
+                   EDGE_CACHE(.name = "main", .memory_bytes = roll(world, 2) ? MIB : 64 * KIB));
+    edge_set_caching(
+        edge_location_add(server, EDGE_LOCATION(.prefix = "/cached", .proxy_pass = "http://app")),
+        EDGE_CACHING(.cache = "main", .key = "$uri", .lock = roll(world, 2) ? EDGE_ON : EDGE_OFF,
+                     .use_stale =
+                         roll(world, 2) ? EDGE_STALE_ERROR | EDGE_STALE_UPDATING : EDGE_OFF,
+                     .background_update = roll(world, 2) ? EDGE_ON : EDGE_OFF));
+}
+
 static void configure(struct world *world, edge_server *server, unsigned generation) {
     static char file[FILE_BYTES + 1];
     struct buffer contents = buffer_over(file, sizeof file);
@@ -64,9 +115,8 @@ static void configure(struct world *world, edge_server *server, unsigned generat
         EDGE_UPSTREAM(.name = "app", .servers = EDGE_LIST("127.0.0.1:3000", "127.0.0.1:3001")));
     edge_set_balance(upstream,
                      EDGE_BALANCE(.method = EDGE_BALANCE_ROUND_ROBIN + (int64_t)roll(world, 3)));
-    /* Bodies stay in memory, since a disk's threads would make a seed's run differ each time. */
-    edge_set_proxy(root, EDGE_PROXY(.collect_body = roll(world, 2) ? EDGE_ON : EDGE_OFF,
-                                    .request_memory_bytes = MIB));
+    add_gateways(world, server);
+    add_cache(world, server);
     edge_file_add(server, EDGE_FILE(.path = "memory:/file", .bytes = file, .length = FILE_BYTES,
                                     .lent = EDGE_ON));
     edge_location_add(server, EDGE_LOCATION(.prefix = "/file", .root = "memory:/"));
@@ -91,11 +141,30 @@ static void reload(struct world *world) {
     edge_server_free(draft);
 }
 
+static size_t count_posted(struct loop *loop) {
+    size_t count = 0;
+    mutex_lock(&loop->posted_lock);
+    LIST_FOR_EACH (link, &loop->posted)
+        count++;
+    mutex_unlock(&loop->posted_lock);
+    return count;
+}
+
+/* The disk's one thread finishes its work between turns, so that a seed's run is always the same.
+ */
+static void await_disk(struct loop *loop) {
+    while (list_is_empty(&loop->ready) && count_posted(loop) < loop->jobs)
+        thread_yield();
+}
+
 static void turn_server(struct world *world) {
     if (world->has_stopped)
         return;
     struct worker *worker = world->server->runtime->workers.items[0];
+    if (worker->services.file_threads)
+        offload_set_most_threads(worker->services.file_threads, 1);
     loop_turn(&worker->loop, 0);
+    await_disk(&worker->loop);
     world->has_stopped = !worker_maintain(worker);
 }
 
@@ -124,6 +193,9 @@ static void disturb(struct world *world, size_t step) {
         reload(world);
     if (!world->is_stopping && world->seed % 3 == 0 && roll(world, 150) == 0)
         world->is_stopping = edge_stop(world->server) == EDGE_OK;
+    if (!world->is_stopping && roll(world, 100) == 0)
+        edge_cache_purge(world->server,
+                         EDGE_PURGE(.prefix = "", .soft = roll(world, 2) ? EDGE_ON : EDGE_OFF));
     if (mishap(world, 20)) {
         world->network->accept_error = roll(world, 8) ? 0 : -EMFILE;
         world->network->connections_hang = roll(world, 8) == 0;
@@ -163,7 +235,7 @@ static void judge(const struct world *world, const struct order *order) {
            !order->is_complete || order->status != 200 || order->received == order->download);
     bool was_accepted = order->arrivals || order->status == wanted;
     EXPECT(world, !was_accepted || order->endings == 1 || world->may_lack_memory);
-    bool may_be_repeated = order->route == ROUTE_PROXY && !order->upload && !order->is_chunked;
+    bool may_be_repeated = order->route <= ROUTE_CACHED && !order->upload && !order->is_chunked;
     EXPECT(world, order->arrivals <= 1 || may_be_repeated);
     /* A stop may turn a request away, but not one that it has begun to answer. */
     if (!world->has_faults && (!world->is_stopping || order->status))
@@ -193,6 +265,8 @@ bool world_run(uint64_t seed, long failing_allocation) {
                             .may_lack_memory = failing_allocation != 0};
     world->network->socket_capacity = (size_t)1024 << roll(world, 8);
     world->network->short_percent = (unsigned)roll(world, 3) * 30;
+    for (size_t i = 0; i < CACHED_PAGES; i++)
+        world->page_sizes[i] = some_size(world);
     upstreams_open(world);
     world->server =
         server_new(&(struct memory){allocate, world}, memory_network_factory(world->network));

@@ -8,7 +8,8 @@
 enum {
     SERVER_PORT = 80,
     FIRST_UPSTREAM_PORT = 3000,
-    UPSTREAMS = 2,
+    UPSTREAMS = 6,
+    CACHED_PAGES = 3,
     MOST_CLIENTS = 5,
     MOST_SERVED = 64,
     MOST_ORDERS = 24,
@@ -18,6 +19,11 @@ enum {
 
 enum route {
     ROUTE_PROXY,
+    ROUTE_HTTP2,
+    ROUTE_FASTCGI,
+    ROUTE_SCGI,
+    ROUTE_UWSGI,
+    ROUTE_CACHED, /* This is the last that goes to an upstream. */
     ROUTE_FILE,
     ROUTE_HOST, /* Answered some steps later. */
     ROUTE_DENIED,
@@ -27,6 +33,7 @@ enum route {
 /* One request, as all sides know it. Its bodies are made from its number, so a stray byte shows. */
 struct order {
     unsigned number;
+    unsigned page; /* The number that its response's body is made from. */
     enum route route;
     size_t upload;
     size_t download;
@@ -71,6 +78,8 @@ extern const struct protocol http2_protocol;
 /* An upstream's connection. */
 struct served {
     struct wire wire;
+    const struct application *application;
+    struct nghttp2_session *http2;
     bool is_open;
     bool is_stalled;
     bool is_reading;
@@ -80,6 +89,19 @@ struct served {
     struct request request;
     size_t received;
 };
+
+/* What an upstream speaks. */
+struct application {
+    /* Takes what it can off `input`, and answers each request that is then whole. */
+    void (*read)(struct served *served, struct text *input);
+    void (*close)(struct served *served); /* May be NULL. */
+};
+
+extern const struct application http1_application;
+extern const struct application http2_application;
+extern const struct application fastcgi_application;
+extern const struct application scgi_application;
+extern const struct application uwsgi_application;
 
 struct world {
     uint64_t seed;
@@ -91,10 +113,11 @@ struct world {
     bool is_stopping;
     bool has_stopped;
 
-    long blocks;
-    long until_failure; /* The allocation that counts it down to zero fails. */
+    _Atomic long blocks;
+    _Atomic long until_failure; /* The allocation that counts it down to zero fails. */
     bool may_lack_memory;
 
+    size_t page_sizes[CACHED_PAGES];
     int listeners[UPSTREAMS];
     struct served served[MOST_SERVED];
     struct client clients[MOST_CLIENTS];
@@ -123,6 +146,7 @@ void body_write(unsigned number, size_t start, size_t length, struct buffer *out
 void body_write_framed(struct world *world, unsigned number, size_t length, bool chunked,
                        struct buffer *out);
 
+size_t some_size(struct world *world);
 /* NULL once there have been enough. */
 struct order *order_new(struct world *world);
 void order_write_target(const struct order *order, struct buffer *out);
@@ -130,6 +154,12 @@ struct order *order_of_target(struct world *world, struct text target);
 void order_take_field(struct world *world, struct order *order, struct text name,
                       struct text value);
 void order_take_body(struct world *world, struct order *order, struct text bytes);
+
+/* Checks that an upstream's bytes are those of the order's upload, from `*received` on. */
+void order_take_upload(struct world *world, const struct order *order, struct text bytes,
+                       size_t *received);
+/* Now and then breaks off the answer that begins at `start` of the output, or closes after it. */
+void served_may_fail(struct served *served, size_t start);
 
 void upstreams_open(struct world *world);
 void upstreams_step(struct world *world);
