@@ -264,6 +264,7 @@ static struct h3_options options_of(struct h3_connection *connection) {
         .events = &h3_stream_events,
         .extension = &connection->webtransport.extension,
         .head_bytes = quic->listener->binding->head_limits.bytes,
+        .encoder = quic->slot->encoder,
     };
 }
 

@@ -16,6 +16,7 @@ struct quic_slot {
     size_t half_open;
     struct link handshakes; /* The half-open connections, oldest first. */
     struct spares requests;
+    struct h3_encoder *encoder;
     struct link listeners; /* Oldest first. */
 
     /* Other workers touch only these. */

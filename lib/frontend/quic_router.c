@@ -101,13 +101,16 @@ static struct quic_slot *slot_new(const struct memory *memory, struct worker *wo
     struct quic_slot *slot = memory_zalloc(memory, sizeof *slot);
     /* This is large, but only the pages that datagrams reach are ever touched. */
     char *receiving = memory_alloc(memory, (size_t)DATAGRAM_BATCH * DATAGRAM_ROOM);
-    if (!slot || !receiving || !mutex_init(&slot->lock)) {
+    struct h3_encoder *encoder = h3_encoder_new(memory, true);
+    if (!slot || !receiving || !encoder || !mutex_init(&slot->lock)) {
+        h3_encoder_free(encoder);
         memory_free(memory, receiving);
         memory_free(memory, slot);
         return NULL;
     }
     slot->worker = worker;
     slot->receiving = receiving;
+    slot->encoder = encoder;
     slot->acceptor = (struct tls_acceptor){.select = select_tls,
                                            .keeps_offer = listener_keeps_offer,
                                            .resumption = worker->shared->resumption};
@@ -122,6 +125,7 @@ static void slot_free(struct quic_slot *slot, const struct memory *memory) {
     for (struct link *link; (link = list_pop(&slot->inbox));)
         memory_free(memory, CONTAINER_OF(link, struct routed, link));
     spares_release(&slot->requests, memory);
+    h3_encoder_free(slot->encoder);
     mutex_destroy(&slot->lock);
     memory_free(memory, slot->receiving);
     memory_free(memory, slot);

@@ -102,6 +102,7 @@ void control_open(struct h3_session *session) {
     if (!session->quic.is_client &&
         open_stream(session, &session->decoder_stream, H3_DECODER, TYPE_DECODER))
         session->table_bytes = TABLE_BYTES;
+    session->decoder_stream.quic.only_acknowledges = true;
 }
 
 void control_send_goaway(struct h3_session *session, uint64_t first_refused) {

@@ -8,8 +8,10 @@
 enum {
     /* A peer that leaves this many bytes of our instructions unread is not going to read them. */
     MOST_UNREAD_BYTES = 64 * KIB,
-    /* Room for an acknowledgement or a cancellation, and an increment of the insert count. */
-    LONGEST_INSTRUCTIONS = 32
+    /* Instructions wait for the next burst, unless there are this many bytes of them. */
+    GATHERED_BYTES = 128,
+    /* With room for an acknowledgement or a cancellation, and an increment of the insert count. */
+    LONGEST_INSTRUCTIONS = GATHERED_BYTES + 32
 };
 
 struct h3_decoder {
@@ -45,13 +47,14 @@ uint64_t decoder_insert_count(const struct h3_session *session) {
     return nghttp3_qpack_decoder_get_icnt(session->decoder->qpack);
 }
 
-/* Follows each call that can leave an instruction with nghttp3, so that few are ever waiting. */
-static void send_instructions(struct h3_session *session) {
+void decoder_send_instructions(struct h3_session *session) {
+    if (!session->table_bytes || !session_is_open(session))
+        return;
     nghttp3_qpack_decoder *qpack = session->decoder->qpack;
     struct quic_stream *stream = &session->decoder_stream.quic;
     uint8_t bytes[LONGEST_INSTRUCTIONS];
     size_t length = nghttp3_qpack_decoder_get_decoder_streamlen(qpack);
-    if (!length || !session_is_open(session))
+    if (!length)
         return;
     if (length > sizeof bytes || stream->held.bytes > MOST_UNREAD_BYTES) {
         h3_fail(session, H3_EXCESSIVE_LOAD, "QPACK's decoder stream is not being read");
@@ -60,6 +63,12 @@ static void send_instructions(struct h3_session *session) {
     nghttp3_buf buffer = {.begin = bytes, .end = bytes + sizeof bytes, .pos = bytes, .last = bytes};
     nghttp3_qpack_decoder_write_decoder(qpack, &buffer);
     quic_write(stream, slice_borrow(text_of_bytes(bytes, length)));
+}
+
+/* Follows each call that can leave an instruction with nghttp3, so that few are ever waiting. */
+static void limit_instructions(struct h3_session *session) {
+    if (nghttp3_qpack_decoder_get_decoder_streamlen(session->decoder->qpack) >= GATHERED_BYTES)
+        decoder_send_instructions(session);
 }
 
 void decoder_receive_instructions(struct h3_session *session, struct text bytes) {
@@ -76,7 +85,7 @@ void decoder_receive_instructions(struct h3_session *session, struct text bytes)
     else if (taken < 0)
         h3_fail(session, H3_QPACK_ENCODER_STREAM_ERROR, "QPACK's encoder stream is malformed");
     else
-        send_instructions(session);
+        limit_instructions(session);
 }
 
 void decoder_cancel(struct h3_stream *stream) {
@@ -84,7 +93,7 @@ void decoder_cancel(struct h3_stream *stream) {
     if (!session->table_bytes || !session_is_open(session))
         return;
     if (nghttp3_qpack_decoder_cancel_stream(session->decoder->qpack, stream->quic.id) == 0)
-        send_instructions(session);
+        limit_instructions(session);
     else
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
 }
@@ -152,7 +161,7 @@ static enum decoding decode_with_table(struct h3_stream *stream, struct text sec
     enum decoding result = read_fields(stream, context, section);
     *required_inserts = nghttp3_qpack_stream_context_get_ricnt(context);
     nghttp3_qpack_stream_context_del(context);
-    send_instructions(session);
+    limit_instructions(session);
     return result;
 }
 

@@ -1,42 +1,17 @@
 /* Finds the lengths of the strings in QPACK's field lines and encoder instructions. */
 #include "proto/h3/long_fields.h"
 
-#include "base/cursor.h"
-
 enum {
     /* These are nghttp3's limits, on the lengths before Huffman's code is undone. */
     LONGEST_NAME = 256,
     LONGEST_VALUE = 64 << 10,
-    VALUE_PREFIX = 7,
-    CONTINUES = 0x80
+    VALUE_PREFIX = 7
 };
-
-/* Takes from `input`, and says whether the integer has ended. Its first byte has `prefix` bits. */
-static bool read_integer(struct prefixed_integer *integer, int prefix, struct cursor *input) {
-    for (int byte; (byte = cursor_next(input)) != CURSOR_END;) {
-        int index = integer->length++;
-        integer->bytes[index] = (uint8_t)byte;
-        if (index == 0) {
-            uint64_t all_ones = (1U << prefix) - 1;
-            integer->value = (uint64_t)byte & all_ones;
-            if (integer->value < all_ones)
-                return true;
-        } else if (integer->length == sizeof integer->bytes) {
-            integer->value = UINT64_MAX;
-            return true;
-        } else {
-            integer->value += (uint64_t)(byte & ~CONTINUES) << (7 * (index - 1));
-            if (!(byte & CONTINUES))
-                return true;
-        }
-    }
-    return false;
-}
 
 /* Zero if the section ends first. */
 static uint64_t take_integer(struct cursor *section, int prefix) {
     struct prefixed_integer integer = {0};
-    return read_integer(&integer, prefix, section) ? integer.value : 0;
+    return prefixed_integer_read(&integer, prefix, section) ? integer.value : 0;
 }
 
 /* Skips the string, and says whether it is longer than `longest`. */
@@ -86,7 +61,11 @@ struct text instruction_filter_next(struct instruction_filter *filter, struct te
     int first = integer->length ? integer->bytes[0] : cursor_peek(&cursor);
     bool is_value = filter->is_at_value;
     bool is_name = !is_value && (first & 0xc0) == 0x40;
-    bool is_whole = read_integer(integer, is_value ? VALUE_PREFIX : first & 0x80 ? 6 : 5, &cursor);
+    bool is_whole = prefixed_integer_read(integer,
+                                          is_value       ? VALUE_PREFIX
+                                          : first & 0x80 ? 6
+                                                         : 5,
+                                          &cursor);
     *input = cursor.rest;
     if (!is_whole)
         return TEXT_NONE;

@@ -4,17 +4,10 @@
  */
 #pragma once
 
-#include "base/text.h"
+#include "proto/h3/prefixed_integer.h"
 
 /* What a table's entry is called instead of its overlong name. No valid name has a space. */
 #define OVERLONG_NAME "overlong name"
-
-/* An integer with a prefix (RFC 9204, 4.1.1). A zeroed one has no bytes yet. */
-struct prefixed_integer {
-    uint64_t value;
-    uint8_t length;
-    uint8_t bytes[11]; /* More than any value of 62 bits needs. */
-};
 
 /* Follows the instructions of the peer's encoder stream. A zeroed filter is at the first. */
 struct instruction_filter {

@@ -49,8 +49,6 @@ void priority_take_field(struct h3_stream *stream, struct text value);
 /* Takes a piece of a PRIORITY_UPDATE frame, which is the last if `ends`. */
 void priority_take_update(struct h3_session *session, struct text piece, bool ends);
 
-MUST_USE struct h3_encoder *encoder_new(const struct memory *memory);
-void encoder_free(struct h3_encoder *encoder);
 void encoder_receive_instructions(struct h3_session *session, struct text bytes);
 
 enum decoding {
@@ -62,6 +60,8 @@ enum decoding {
 MUST_USE struct h3_decoder *decoder_new(const struct h3_session *session);
 void decoder_free(struct h3_decoder *decoder);
 void decoder_receive_instructions(struct h3_session *session, struct text bytes);
+/* Writes the acknowledgements and cancellations that have gathered since the last burst. */
+void decoder_send_instructions(struct h3_session *session);
 /* How many entries have been added to the table in all. */
 uint64_t decoder_insert_count(const struct h3_session *session);
 /* Gives the fields to the stream's owner. A blocked section needs `required_inserts` entries. */

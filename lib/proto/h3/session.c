@@ -58,7 +58,8 @@ void h3_stop_lingering(struct h3_stream *stream) {
 static void on_established(struct quic_connection *connection) {
     struct h3_session *session = session_of(connection);
     control_open(session);
-    session->encoder = encoder_new(session_memory(session));
+    if (session->owns_encoder)
+        session->encoder = h3_encoder_new(session_memory(session), false);
     session->decoder = decoder_new(session);
     if (!session->encoder || !session->decoder)
         h3_fail(session, H3_INTERNAL_ERROR, "out of memory");
@@ -239,6 +240,7 @@ static void on_closed(struct quic_stream *quic) {
 
 static void on_sending(struct quic_connection *connection) {
     control_send_settings(session_of(connection));
+    decoder_send_instructions(session_of(connection));
 }
 
 static void on_may_open(struct quic_connection *connection) {
@@ -255,7 +257,9 @@ static void start(struct h3_session *session, struct h3_options *options) {
     *session = (struct h3_session){.events = options->events,
                                    .extension = options->extension,
                                    .head_bytes = options->head_bytes,
-                                   .most_streams = options->quic.streams};
+                                   .most_streams = options->quic.streams,
+                                   .encoder = options->encoder,
+                                   .owns_encoder = !options->encoder};
     list_init(&session->blocked);
     options->quic.events = &events;
 }
@@ -274,7 +278,8 @@ bool h3_connect(struct h3_session *session, struct quic_endpoint *endpoint,
 
 void h3_release(struct h3_session *session) {
     quic_release(&session->quic);
-    encoder_free(session->encoder);
+    if (session->owns_encoder)
+        h3_encoder_free(session->encoder);
     decoder_free(session->decoder);
     memory_free(session_memory(session), session->priorities);
     session->priorities = NULL;

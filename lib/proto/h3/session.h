@@ -8,6 +8,7 @@
 #include "base/abuse_budget.h"
 #include "http/message.h"
 #include "proto/h3/frame.h"
+#include "proto/h3/prefixed_integer.h"
 #include "proto/quic/connection.h"
 
 enum h3_error {
@@ -114,6 +115,8 @@ struct h3_session {
     bool has_sent_settings;
 
     struct h3_encoder *encoder;
+    bool owns_encoder;
+    struct prefixed_integer cancelled_stream; /* Being read from the peer's decoder stream. */
     struct h3_decoder *decoder;
     size_t table_bytes;              /* The dynamic table that we offer the peer's encoder. */
     struct h3_stream decoder_stream; /* It is open only if we offer a table. */
@@ -153,7 +156,12 @@ struct h3_options {
     const struct h3_events *events;
     struct h3_extension *extension;
     size_t head_bytes;
+    struct h3_encoder *encoder; /* A shared one, which outlives the session. May be NULL. */
 };
+
+/* An encoder that one thread's sessions share remembers the fields that it has encoded. */
+MUST_USE struct h3_encoder *h3_encoder_new(const struct memory *memory, bool is_shared);
+void h3_encoder_free(struct h3_encoder *encoder);
 
 /* The contract is that of quic_accept(). */
 MUST_USE bool h3_accept(struct h3_session *session, struct quic_endpoint *endpoint,

@@ -40,6 +40,8 @@ struct quic_stream {
     bool is_stopped : 1; /* The peer asked for the reset, with `stop_code`. */
     /* If the owner sets this, the stream stays, and counts as open, until quic_stop_retaining(). */
     bool is_retained : 1;
+    /* If the owner sets this, the bytes may wait for other output as briefly as an ACK does. */
+    bool only_acknowledges : 1;
     bool is_over : 1; /* QUIC is done with the stream, but it is retained. */
 };
 

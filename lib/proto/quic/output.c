@@ -16,10 +16,17 @@ static struct pace pace_of(ngtcp2_conn *ngtcp2) {
     return (struct pace){path.cwnd, path.smoothed_rtt, ngtcp2_conn_get_send_quantum2(ngtcp2)};
 }
 
+static bool has_stream_output(const struct quic_connection *connection) {
+    LIST_FOR_EACH (link, &connection->ready)
+        if (!CONTAINER_OF(link, struct quic_stream, ready)->only_acknowledges)
+            return true;
+    return false;
+}
+
 /* A little input isn't acknowledged at once, since a response may soon carry the ACK. */
 static bool can_wait(const struct quic_connection *connection) {
     const struct quic_transport *transport = connection->transport;
-    return connection->established && list_is_empty(&connection->ready) &&
+    return connection->established && !has_stream_output(connection) &&
            !connection->datagrams.size && transport->unanswered &&
            transport->unanswered < 2 * (size_t)QUIC_SMALLEST_INITIAL &&
            connection->now < transport->unanswered_since + PACING_STEP;

@@ -88,27 +88,31 @@ bool quic_has_sent_all(const struct quic_connection *connection) {
     return true;
 }
 
+/* The last piece that is held, if the spare bytes follow it. */
+static struct slice *piece_before_spare(const struct quic_stream *stream) {
+    const struct slice_queue *held = &stream->held;
+    struct slice *last = held->count ? &held->slots[held->first + held->count - 1] : NULL;
+    return last && last->owner == stream->spare.owner ? last : NULL;
+}
+
 static bool hold_copy(struct quic_stream *stream, const struct memory *memory, struct text bytes) {
-    struct slice_queue *held = &stream->held;
-    if (stream->spare.length < bytes.length) {
-        slice_release(&stream->spare);
-        if (!slice_alloc(&stream->spare, memory, bytes.length + SPARE_BYTES))
+    struct slice *spare = &stream->spare;
+    if (spare->length < bytes.length) {
+        slice_release(spare);
+        if (!slice_alloc(spare, memory, bytes.length + SPARE_BYTES))
             return false;
     }
-    struct slice copy =
-        slice_share(stream->spare.owner, text_head(slice_text(&stream->spare), bytes.length));
-    slice_advance(&stream->spare, bytes.length);
-    memcpy((char *)copy.data, bytes.data, bytes.length);
-
-    struct slice *last = held->count ? &held->slots[held->first + held->count - 1] : NULL;
-    bool adjoins = last && last->owner == copy.owner;
-    if (adjoins) {
-        last->length += copy.length;
-        held->bytes += copy.length;
+    memcpy((char *)spare->data, bytes.data, bytes.length);
+    struct slice *last = piece_before_spare(stream);
+    if (last) {
+        last->length += bytes.length;
+        stream->held.bytes += bytes.length;
+    } else if (!slice_queue_push(&stream->held, memory,
+                                 &(struct slice){spare->owner, {spare->data}, bytes.length})) {
+        return false;
     }
-    bool kept = adjoins || slice_queue_push(held, memory, &copy);
-    slice_release(&copy);
-    return kept;
+    slice_advance(spare, bytes.length);
+    return true;
 }
 
 void quic_write(struct quic_stream *stream, struct slice slice) {

@@ -112,8 +112,8 @@ bool webtransport_client_open(struct webtransport_client *client, struct quic_en
     webtransport_demux_init(&client->demux, &client->h3, endpoint->memory, options->has_output);
     /* The request is the connection's first stream. */
     webtransport_begin(&client->session, &client->demux, 0, wake, client);
-    struct h3_options h3 = {options->quic, &events, &client->demux.extension,
-                            options->limits.bytes};
+    struct h3_options h3 = {options->quic, &events, &client->demux.extension, options->limits.bytes,
+                            NULL};
     if (!h3_connect(&client->h3, endpoint, peer, h3, now))
         client->error = client->h3.quic.error;
     return !client->error;

@@ -193,7 +193,7 @@ static bool open_session(struct h3_client *client, const struct transaction *tra
     struct quic_socket *socket = &client->socket;
     client->extension = (struct h3_extension){refuse_stream, ignore_datagram, on_may_open};
     struct h3_options options = {quic_socket_options(transaction), &events, &client->extension,
-                                 transaction->options.head_limits.bytes};
+                                 transaction->options.head_limits.bytes, NULL};
     options.quic.streams_are_independent = true;
     return h3_connect(&client->session, &socket->endpoint, &socket->peer, options,
                       socket->loop->now);

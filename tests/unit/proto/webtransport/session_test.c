@@ -105,7 +105,7 @@ static void accept_client(struct scene *scene, struct leg *leg, struct text data
     webtransport_demux_init(&leg->demux, &leg->h3, leg->endpoints[1].memory, ignore_output);
     leg->has_server =
         h3_accept(&leg->h3, &leg->endpoints[1], &unmatched,
-                  (struct h3_options){quic_options(), &events, &leg->demux.extension, KIB});
+                  (struct h3_options){quic_options(), &events, &leg->demux.extension, KIB, NULL});
     if (!leg->has_server)
         h3_release(&leg->h3);
 }
