@@ -1,6 +1,10 @@
 /* A connection's beginning, its input and its end. */
 #include "proto/quic/private.h"
 
+#ifdef NGTCP2_BUNDLED
+#include <ngtcp2_conn.h>
+#endif
+
 enum {
     /* A stream's window starts small, and doubles while its reader keeps up. */
     FIRST_STREAM_WINDOW = 64 << 10,
@@ -213,6 +217,20 @@ static bool start_server(struct quic_connection *connection, const struct quic_u
     return connection->tls != NULL;
 }
 
+/* ngtcp2 needs a buffer only while it decrypts and reads, so connections pass one around. */
+static void swap_plaintext_buffer(struct quic_connection *connection) {
+#ifdef NGTCP2_BUNDLED
+    struct quic_endpoint *endpoint = connection->endpoint;
+    ngtcp2_vec *own = &ngtcp2_of(connection)->crypto.decrypt_buf;
+    ngtcp2_vec shared = {endpoint->plaintext, endpoint->plaintext_size};
+    endpoint->plaintext = own->base;
+    endpoint->plaintext_size = own->len;
+    *own = shared;
+#else
+    (void)connection;
+#endif
+}
+
 static int read_datagram(struct quic_connection *connection, const struct quic_path *path,
                          struct text datagram) {
     struct quic_transport *transport = connection->transport;
@@ -221,8 +239,11 @@ static int read_datagram(struct quic_connection *connection, const struct quic_p
     transport->unanswered += datagram.length;
     ngtcp2_path_storage storage;
     path_to_library(&storage, path);
-    return ngtcp2_conn_read_pkt(ngtcp2_of(connection), &storage.path, NULL, bytes_of(datagram),
-                                datagram.length, connection->now);
+    swap_plaintext_buffer(connection);
+    int result = ngtcp2_conn_read_pkt(ngtcp2_of(connection), &storage.path, NULL,
+                                      bytes_of(datagram), datagram.length, connection->now);
+    swap_plaintext_buffer(connection);
+    return result;
 }
 
 bool quic_accept(struct quic_connection *connection, struct quic_endpoint *endpoint,

@@ -52,6 +52,7 @@ void quic_endpoint_release(struct quic_endpoint *endpoint) {
     block_cipher_free(endpoint->slot_cipher);
     block_cipher_free(endpoint->generator);
     quic_lb_release(&endpoint->balancer);
+    memory_free(endpoint->memory, endpoint->plaintext);
     memory_wipe(endpoint, sizeof *endpoint);
 }
 

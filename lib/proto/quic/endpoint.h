@@ -45,6 +45,8 @@ struct quic_endpoint {
     struct quic_lb balancer; /* Unused if its server IDs have no length. */
     uint8_t server_id[QUIC_LB_LONGEST_SERVER_ID];
     uint64_t answers_due; /* When the answers so far would have gone, at the allowed rate. */
+    uint8_t *plaintext;   /* Lent to the connection that is reading a datagram. */
+    size_t plaintext_size;
 };
 
 /* Release the endpoint even if this fails, and only after its connections. */

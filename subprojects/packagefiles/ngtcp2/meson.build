@@ -15,7 +15,12 @@ foreach name : [
   sources += files('lib/ngtcp2_@0@.c'.format(name))
 endforeach
 
-private_args = ['-D_GNU_SOURCE', '-DBUILDING_NGTCP2']
+# A connection's pools of objects would never shrink, and take 8 KB even when it is idle.
+private_args = ['-D_GNU_SOURCE', '-DBUILDING_NGTCP2', '-DNOMEMPOOL']
+# lib/proto/tls/wolfssl/quic_protection.c has these, and says why.
+foreach name : ['extract', 'expand']
+  private_args += '-DwolfSSL_quic_hkdf_@0@=wolf_quic_hkdf_@0@'.format(name)
+endforeach
 foreach header : ['arpa/inet.h', 'netinet/in.h', 'unistd.h', 'byteswap.h', 'endian.h', 'sys/endian.h']
   if cc.has_header(header)
     private_args += '-DHAVE_' + header.underscorify().to_upper()
@@ -33,7 +38,7 @@ if cc.has_function('explicit_bzero')
 endif
 
 private_includes = include_directories('lib', 'crypto')
-# lib/ is among these because lib/proto/quic/recovery.c needs the inside of a connection.
+# lib/ is among these because some files of lib/proto/quic need the inside of a connection.
 headers = declare_dependency(
   include_directories: include_directories('lib/includes', 'crypto/includes', 'lib', is_system: true),
   compile_args: ['-DNGTCP2_STATICLIB', '-DNGTCP2_BUNDLED'],

@@ -3,10 +3,45 @@
 
 #include <ngtcp2/ngtcp2_crypto.h>
 #include <wolfssl/openssl/evp.h>
+#include <wolfssl/wolfcrypt/hmac.h>
 
 enum {
     TAG_SIZE = 16
 };
+
+#ifdef NGTCP2_BUNDLED
+/*
+ * The bundled helper calls these two in place of wolfSSL's own. Those seed and test a random
+ * generator for each key, which they never use, and that costs more than the rest of a handshake.
+ */
+int wolf_quic_hkdf_extract(uint8_t *key, const WOLFSSL_EVP_MD *digest, const uint8_t *secret,
+                           size_t secret_length, const uint8_t *salt, size_t salt_length);
+int wolf_quic_hkdf_expand(uint8_t *key, size_t length, const WOLFSSL_EVP_MD *digest,
+                          const uint8_t *secret, size_t secret_length, const uint8_t *label,
+                          size_t label_length);
+
+static int hash_of(const WOLFSSL_EVP_MD *digest) {
+    int type = wolfSSL_EVP_MD_type(digest);
+    return type == WC_NID_sha256   ? WC_SHA256
+           : type == WC_NID_sha384 ? WC_SHA384
+                                   : WC_HASH_TYPE_NONE;
+}
+
+int wolf_quic_hkdf_extract(uint8_t *key, const WOLFSSL_EVP_MD *digest, const uint8_t *secret,
+                           size_t secret_length, const uint8_t *salt, size_t salt_length) {
+    int result = wc_HKDF_Extract(hash_of(digest), salt, (word32)salt_length, secret,
+                                 (word32)secret_length, key);
+    return result == 0 ? WOLFSSL_SUCCESS : WOLFSSL_FAILURE;
+}
+
+int wolf_quic_hkdf_expand(uint8_t *key, size_t length, const WOLFSSL_EVP_MD *digest,
+                          const uint8_t *secret, size_t secret_length, const uint8_t *label,
+                          size_t label_length) {
+    int result = wc_HKDF_Expand(hash_of(digest), secret, (word32)secret_length, label,
+                                (word32)label_length, key, (word32)length);
+    return result == 0 ? WOLFSSL_SUCCESS : WOLFSSL_FAILURE;
+}
+#endif
 
 /* NULL for a key of another cipher. */
 static Aes *aes_of(void *handle) {
