@@ -22,6 +22,11 @@ enum {
     PEER_IDS = 8,
     /* The peer waits this much longer before it repeats a lost last packet. The default is 25. */
     LONGEST_ACK_DELAY_MS = 5,
+    /* The default of 333 makes one lost packet of the handshake cost a second. */
+    FIRST_ROUND_TRIP_MS = 100,
+    /* The default is 10, which takes a page one or two round trips longer. The pacer spreads them.
+     */
+    FIRST_WINDOW_PACKETS = 32,
     /* RFC 9000, 10.2. */
     CLOSING_PROBE_TIMEOUTS = 3
 };
@@ -130,6 +135,9 @@ static void set_limits(struct quic_connection *connection, const struct quic_opt
     settings->rand_ctx.native_handle = connection->endpoint;
     settings->handshake_timeout = options->handshake_timeout;
     path_choose_probes(&connection->peer, settings);
+    /* CUBIC takes every loss for congestion, and gets a fraction of a path that loses 1%. */
+    settings->cc_algo = NGTCP2_CC_ALGO_BBR;
+    settings->initial_rtt = FIRST_ROUND_TRIP_MS * MILLISECOND;
     /* Otherwise a response leaves without the acknowledgement. output.c does the delaying. */
     settings->ack_thresh = 1;
     settings->max_stream_window = WIDEST_STREAM_WINDOW;
@@ -145,6 +153,16 @@ static void set_limits(struct quic_connection *connection, const struct quic_opt
     parameters->max_idle_timeout = options->idle_timeout;
     parameters->max_ack_delay = LONGEST_ACK_DELAY_MS * MILLISECOND;
     parameters->active_connection_id_limit = PEER_IDS;
+}
+
+/* There is no setting for this, so a system's ngtcp2 keeps its default. */
+static void widen_first_window(ngtcp2_conn *ngtcp2) {
+#ifdef NGTCP2_BUNDLED
+    ngtcp2->cstat.cwnd = (uint64_t)FIRST_WINDOW_PACKETS * QUIC_SMALLEST_INITIAL;
+    ngtcp2->bbr.initial_cwnd = ngtcp2->cstat.cwnd;
+#else
+    (void)ngtcp2;
+#endif
 }
 
 static void set_origin(const struct quic_unmatched *unmatched, const ngtcp2_pkt_hd *header,
@@ -211,6 +229,7 @@ static bool start_server(struct quic_connection *connection, const struct quic_u
                                connection) != 0)
         return false;
     connection->transport->ngtcp2 = made;
+    widen_first_window(made);
     connection->transport->wall_time = unmatched->wall_time;
     connection->tls = tls_accept(connection->endpoint->memory, NULL, options->acceptor,
                                  options->acceptor_user, unmatched->wall_time);

@@ -7,13 +7,18 @@ enum {
     /* Small writes are joined, so a packet seldom has more pieces. */
     PIECES_PER_FRAME = 8,
     /* Every system with GSO takes at least this many segments in one batch. */
-    PACKETS_PER_GSO_BATCH = 64
+    PACKETS_PER_GSO_BATCH = 64,
+    /* This many may always leave together (RFC 9002, 7.7). */
+    PACKETS_PER_SMALL_BURST = 10
 };
 
+/* The pace follows the window. With BBR's own rate, a lossy path is a third slower. */
 static struct pace pace_of(ngtcp2_conn *ngtcp2) {
     ngtcp2_conn_info path;
     ngtcp2_conn_get_conn_info2(ngtcp2, &path);
-    return (struct pace){path.cwnd, path.smoothed_rtt, ngtcp2_conn_get_send_quantum2(ngtcp2)};
+    size_t small = PACKETS_PER_SMALL_BURST * ngtcp2_conn_get_path_max_tx_udp_payload_size2(ngtcp2);
+    size_t quantum = ngtcp2_conn_get_send_quantum2(ngtcp2);
+    return (struct pace){path.cwnd, path.smoothed_rtt, MAX(quantum, small)};
 }
 
 static bool has_stream_output(const struct quic_connection *connection) {
