@@ -23,10 +23,11 @@ struct h3_decoder {
 };
 
 struct h3_decoder *decoder_new(const struct h3_session *session) {
-    struct h3_decoder *decoder = memory_zalloc(session_memory(session), sizeof *decoder);
+    struct recycler *recycler = &session->quic.endpoint->recycler;
+    struct h3_decoder *decoder = recycler_calloc(1, sizeof *decoder, recycler);
     if (!decoder)
         return NULL;
-    decoder->allocator = (nghttp3_mem){MEMORY_HOOKS(session_memory(session))};
+    decoder->allocator = (nghttp3_mem){RECYCLER_HOOKS(recycler)};
     if (nghttp3_qpack_stream_context_new(&decoder->context, 0, &decoder->allocator) == 0 &&
         nghttp3_qpack_decoder_new(&decoder->qpack, session->table_bytes, session->most_streams,
                                   &decoder->allocator) == 0)
@@ -40,7 +41,7 @@ void decoder_free(struct h3_decoder *decoder) {
         return;
     nghttp3_qpack_stream_context_del(decoder->context);
     nghttp3_qpack_decoder_del(decoder->qpack);
-    memory_free(decoder->allocator.user_data, decoder);
+    recycler_free(decoder, decoder->allocator.user_data);
 }
 
 uint64_t decoder_insert_count(const struct h3_session *session) {

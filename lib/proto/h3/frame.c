@@ -28,6 +28,10 @@ bool varint_read(struct varint_reader *reader, struct text *input) {
 }
 
 void varint_write(struct buffer *out, uint64_t value) {
+    if (value <= VALUE_BITS) {
+        buffer_append_byte(out, (char)value);
+        return;
+    }
     int logarithm = 0;
     while (logarithm < 3 && value >> ((8 << logarithm) - 2))
         logarithm++;

@@ -35,6 +35,8 @@ static bool take_long_line(struct cursor *section) {
 }
 
 bool section_has_long_field(struct text section) {
+    if (section.length <= LONGEST_NAME)
+        return false;
     struct cursor cursor = cursor_of(section);
     take_integer(&cursor, 8);
     take_integer(&cursor, 7);

@@ -198,7 +198,7 @@ static bool start(struct quic_connection *connection, struct quic_endpoint *endp
     if (!connection->transport)
         return false;
     *connection->transport = (struct quic_transport){
-        .allocator = {MEMORY_HOOKS(memory)},
+        .allocator = {RECYCLER_HOOKS(&endpoint->recycler)},
         .hello = buffer_growing(NULL, 0, memory, TLS_RECORD_SIZE),
         .next_probe = NEVER,
         .streams_granted = options->streams,

@@ -29,10 +29,20 @@ static bool use_balancer(struct quic_endpoint *endpoint,
            quic_lb_init(&endpoint->balancer, options->balancer, endpoint->memory);
 }
 
+static void *resize_recycled(void *recycler, void *pointer, size_t size) {
+    if (size)
+        return pointer ? recycler_realloc(pointer, size, recycler)
+                       : recycler_malloc(size, recycler);
+    recycler_free(pointer, recycler);
+    return NULL;
+}
+
 bool quic_endpoint_init(struct quic_endpoint *endpoint, const struct memory *memory,
                         const struct quic_endpoint_options *options) {
     *endpoint = (struct quic_endpoint){
         .memory = memory, .id_length = PLAIN_ID_LENGTH, .slot = options->slot};
+    endpoint->recycler.source = memory;
+    endpoint->recycled = (struct memory){resize_recycled, &endpoint->recycler};
     uint64_t table_seed = 0;
     memcpy(&table_seed, options->seed + CIPHER_BLOCK_SIZE, sizeof table_seed);
     table_init(&endpoint->connections, memory, table_seed);
@@ -52,7 +62,8 @@ void quic_endpoint_release(struct quic_endpoint *endpoint) {
     block_cipher_free(endpoint->slot_cipher);
     block_cipher_free(endpoint->generator);
     quic_lb_release(&endpoint->balancer);
-    memory_free(endpoint->memory, endpoint->plaintext);
+    recycler_free(endpoint->plaintext, &endpoint->recycler);
+    recycler_empty(&endpoint->recycler);
     memory_wipe(endpoint, sizeof *endpoint);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/recycler.h"
 #include "base/table.h"
 #include "proto/quic_lb/quic_lb.h"
 
@@ -35,6 +36,8 @@ struct quic_endpoint_options {
 
 struct quic_endpoint {
     const struct memory *memory;
+    struct recycler recycler; /* For the small objects of its connections. */
+    struct memory recycled;   /* Allocates from `recycler`, so the endpoint must not move. */
     struct table connections;
     size_t id_length;
     uint8_t slot;

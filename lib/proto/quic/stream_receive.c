@@ -152,7 +152,7 @@ static void close_stream(struct quic_stream *stream) {
     link_remove(&stream->link);
     connection->stream_count--;
     connection->held -= stream->held.bytes;
-    slice_queue_release(&stream->held, connection->endpoint->memory);
+    slice_queue_release(&stream->held, &connection->endpoint->recycled);
     slice_release(&stream->spare);
     stream->events->closed(stream);
 }

@@ -117,7 +117,7 @@ static bool hold_copy(struct quic_stream *stream, const struct memory *memory, s
 
 void quic_write(struct quic_stream *stream, struct slice slice) {
     struct quic_connection *connection = stream->connection;
-    const struct memory *memory = connection->endpoint->memory;
+    const struct memory *memory = &connection->endpoint->recycled;
     if (!slice.length || !can_write(stream))
         return;
     if (slice.length < SMALLEST_SHARED_SLICE ? !hold_copy(stream, memory, slice_text(&slice))

@@ -185,6 +185,32 @@ def test_a_bad_instruction_ends_the_connection(server, instruction):
     assert connection.close_code() == Code.QPACK_ENCODER_STREAM_ERROR
 
 
+def test_the_decoder_stream_may_cancel_streams(server):
+    connection = Encoder(server)
+    for piece in (b"\x40\x7f", b"\x81", b"\x01\x44"):
+        connection.quic.send_stream_data(connection.h3._local_decoder_stream_id, piece)
+        connection.round_trip()
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [b"\x80", b"\x01", b"\x7f" + b"\xff" * 10],
+    ids=["acknowledgement", "increment", "endless ID"],
+)
+def test_any_other_decoder_instruction_ends_the_connection(server, instruction):
+    connection = Encoder(server)
+    connection.quic.send_stream_data(connection.h3._local_decoder_stream_id, instruction)
+    assert connection.close_code() == Code.QPACK_DECODER_STREAM_ERROR
+
+
+def test_response_fields_that_are_alike_are_not_confused(edge):
+    server = edge("add_header X-Echo-E $arg_v; add_header X-Ecco-E same; return 200;")
+    client = server.client("h3")
+    for value in ("aaae", "same", "baae", "aaae", "a" * 100 + "e", "b" * 100 + "e", "same"):
+        headers = client.get(f"/?v={value}").headers
+        assert (headers["x-echo-e"], headers["x-ecco-e"]) == (value, "same")
+
+
 def test_chromium_sends_a_large_cookie_once_for_a_page_of_50_requests(edge, endpoint, folder):
     cookie = "c=" + "".join(f"{number:04x}" for number in range(512))
     scripts = "".join(f"<script src=/{number}.js></script>" for number in range(49))

@@ -268,10 +268,14 @@ static void an_urgent_download_starves_no_other_response(void **state) {
 static void the_control_stream_goes_before_any_response(void **state) {
     (void)state;
     ask("u=0");
-    write_body(0, BODY_BYTES, true);
+    for (int i = 0; i < 8; i++)
+        write_body(0, BODY_BYTES, false);
+    assert_int_equal(ngtcp2_conn_extend_max_stream_offset(ngtcp2_of(&scene.client), 0, MIB), 0);
+    send_burst(&scene.client, &scene.server.quic);
     h3_drain(&scene.server);
     send_burst(&scene.server.quic, &scene.client);
-    assert_true(scene.responses[0].quic.unsent && !scene.server.control.quic.unsent);
+    assert_true(link_is_listed(&scene.responses[0].quic.ready));
+    assert_int_equal(scene.server.control.quic.unsent, 0);
 }
 
 static void a_faulty_update_ends_the_connection(void **state) {
