@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from . import budgets, content, fairness, footprint, instructions, measure, overheads, report
-from . import webtransport
+from . import network, webtransport
 from .budgets import BUDGETS, Budget
 from .bursts import BURSTS
 from .caching import CACHE_BUDGETS
@@ -18,6 +18,7 @@ from .fleet import FLEET_ROWS
 from .footprint import FOOTPRINTS, Footprint
 from .hosts import GAME_BUDGETS, HOSTED, LIBRARIES, Hosted, describe_peers
 from .machine import SOURCE, BenchError, Machine, describe, prepare
+from .network import TRANSFERS, Transfer
 from .overheads import OVERHEADS, Overhead
 from .rivals import RIVALS
 from .rows import ROWS, SCALINGS, Row, Scaling
@@ -26,7 +27,7 @@ from .sharing import SHARING
 from .soak import SOAK
 from .webtransport import SESSIONS, Sessions
 
-Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest | Hosted
+Measurable = Row | Scaling | Overhead | Footprint | Sessions | Budget | Contest | Hosted | Transfer
 
 SERVERS = ["edge", "nginx", "haproxy", *RIVALS]
 # Enough for a cache of every file of the site.
@@ -51,7 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
     known += [*FOOTPRINTS, *SESSIONS, *BUDGETS, *CACHE_BUDGETS, SHARING]
     known += BURSTS
-    known += [*HOSTED, *GAME_BUDGETS, *FLEET_ROWS]
+    known += [*HOSTED, *GAME_BUDGETS, *FLEET_ROWS, *TRANSFERS]
     # It takes a quarter of an hour, so no glob stands for it.
     known += [SOAK] if SOAK.name in arguments.patterns else []
     chosen = {
@@ -80,6 +81,13 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def able_servers(names: list[str], row: Row) -> list[str]:
+    able = [name for name in names if can_serve(name, row)]
+    if len(able) < 2:
+        raise BenchError("only one of the servers can do this row")
+    return able
+
+
 def measure_rows(
     machine: Machine,
     names: list[str],
@@ -88,7 +96,7 @@ def measure_rows(
 ) -> bool:
     """Prints the tables, and says whether every row is good."""
     results, growths, ratios, sizes, relays, errors = [], {}, {}, {}, {}, []
-    spent, standings, hosted = {}, {}, []
+    spent, standings, hosted, timings = {}, {}, [], {}
     # Varnish is a peer only on the rows of the cache.
     has_cache = any(isinstance(row, Row) and can_serve("varnish", row) for row in rows)
     peers = [*names, "varnish"] if has_cache and "nginx" in names else names
@@ -109,13 +117,13 @@ def measure_rows(
                 hosted.append(row.run(machine, schedule))
             elif isinstance(row, Contest):
                 standings[row] = row.run(machine, names, schedule)
+            elif isinstance(row, Transfer):
+                timings[row] = row.run(machine, peers)
             elif isinstance(row, Footprint):
                 able = [name for name in names if can_serve(name, row.row)]
                 sizes[row] = {name: footprint.measure(machine, name, row) for name in able}
-            elif len(able := [name for name in peers if can_serve(name, row)]) < 2:
-                raise BenchError("only one of the servers can do this row")
             else:
-                results.append(measure.compare(machine, able, row, schedule))
+                results.append(measure.compare(machine, able_servers(peers, row), row, schedule))
         except (BenchError, OSError) as error:
             errors.append(f"{row.name} was not measured: {error}")
     sections = [*errors, "\n".join(describe(machine, peers))]
@@ -127,6 +135,7 @@ def measure_rows(
     sections += [footprint.table(sizes, names)] if sizes else []
     sections += [webtransport.table(relays)] if relays else []
     sections += [budgets.table(spent)] if spent else []
+    sections += [network.table(timings, peers)] if timings else []
     print("\n\n".join(sections))
     behind = any(result.is_behind() for result in [*results, *hosted])
     behind = behind or any(ratio.median > row.most for row, ratio in ratios.items())
@@ -134,6 +143,7 @@ def measure_rows(
     behind = behind or not all(standing.is_good for standing in standings.values())
     behind = behind or not all(figures.is_good for figures in relays.values())
     behind = behind or not all(each.is_good for row in spent.values() for each in row)
+    behind = behind or any(map(network.is_behind, timings.values()))
     return not errors and not behind and all(map(report.is_linear, growths.values()))
 
 

@@ -140,7 +140,7 @@ def haproxy(row: Row, port: int, upstream_port: int) -> str:
         "http1": f"127.0.0.1:{port}",
         "https": f"127.0.0.1:{port} {tls} http/1.1",
         "h2": f"127.0.0.1:{port} {tls} h2",
-        "h3": f"quic4@127.0.0.1:{port} {tls} h3",
+        "h3": f"quic4@127.0.0.1:{port} {tls} h3 {row.setup.haproxy_quic}",
     }[row.protocol]
     spoken = "ssl verify none" if row.setup.upstream == "https" else ""
     spoken += {"h2c": "proto h2", "fastcgi": "proto fcgi"}.get(row.setup.upstream or "", "")

@@ -113,7 +113,7 @@ TUNNELS = Row("", "http1", WEBSOCKET, connections=CLIENTS)
 FOOTPRINTS = [
     Footprint("memory-plain", IDLE, partial(open_idle, False), 256),
     Footprint("memory-tls", replace(IDLE, protocol="https"), partial(open_idle, True), 6000, 3000),
-    Footprint("memory-quic", replace(IDLE, protocol="h3"), None, None, 1000),
+    Footprint("memory-quic", replace(IDLE, protocol="h3"), None, 30_000, 1000),
     Footprint("memory-tunnel", TUNNELS, open_tunnel, 1024, TUNNEL_COUNT),
     Footprint("memory-udp-flow", Row("", "udp", UDP, connections=CLIENTS), open_flow, 512),
 ]

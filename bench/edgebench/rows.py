@@ -33,6 +33,8 @@ class Setup:
     cache_memory: str = ""
     # Whether that cache has a folder.
     cache_folder: bool = True
+    # More options for HAProxy's QUIC listener.
+    haproxy_quic: str = ""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import configs, rivals
+from .links import Namespace
 from .machine import BenchError, Machine, pinned
 from .rows import Row
 
@@ -60,14 +61,20 @@ def free_port(row: Row) -> int:
         return int(probe.getsockname()[1])
 
 
-def is_listening(row: Row, port: int) -> bool:
+def is_listening(row: Row, port: int, pid: int) -> bool:
     table, state = ("udp", "07") if is_udp(row) else ("tcp", "0A")
-    return f":{port:04X} 00000000:0000 {state}" in Path(f"/proc/net/{table}").read_text()
+    return f":{port:04X} 00000000:0000 {state}" in Path(f"/proc/{pid}/net/{table}").read_text()
 
 
 def start(
-    machine: Machine, name: str, row: Row, core: int, upstream_port: int
+    machine: Machine,
+    name: str,
+    row: Row,
+    core: int,
+    upstream_port: int,
+    namespace: Namespace | None = None,
 ) -> contextlib.AbstractContextManager[Server]:
+    """In a namespace, the server listens on the address that the namespace gives."""
     port = free_port(row)
     config = machine.folder / f"{name}-{port}.conf"
     write, options = {
@@ -78,8 +85,12 @@ def start(
         "php": (configs.php_fpm, ["--nodaemonize", "--allow-to-run-as-root", "-n", "-y"]),
         "varnish": (configs.varnish, configs.varnish_options(row, port, machine.folder)),
     }.get(name, (configs.edge, ["-c"]))
-    config.write_text(write(row, port, upstream_port))
+    text = write(row, port, upstream_port)
     command = pinned(core, machine.programs[name], *options, config)
+    if namespace:
+        text = re.sub(rf'127\.0\.0\.1(?=(:|", "port": ){port}\b)', namespace.address, text)
+        command = namespace.command(*command)
+    config.write_text(text)
     return running(machine, name, row, command, port)
 
 
@@ -105,7 +116,7 @@ def running(
         )
     try:
         deadline = time.monotonic() + START_SECONDS
-        while not is_listening(row, port):
+        while process.poll() is not None or not is_listening(row, port, process.pid):
             if process.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"{name} did not start: {log.read_text().strip()}")
             time.sleep(0.01)
