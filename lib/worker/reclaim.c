@@ -30,6 +30,7 @@ void reclaim_now(struct worker *worker) {
     worker->reclaim.peak = worker->reclaim.recent_peak;
     spares_release(&worker->h1_requests, loop->memory);
     spares_release(&worker->h2_requests, loop->memory);
+    recycler_empty(&loop->recycler);
     pages_release(&loop->pages);
     buffer_release(&loop->scratch);
     buffer_release(&loop->records);
