@@ -135,6 +135,19 @@ foreach feature, package : {
   endif
 endforeach
 
+# It has no pkg-config file.
+ipsec_mb = cc.find_library(
+  'IPSec_MB',
+  has_headers: 'intel-ipsec-mb.h',
+  required: get_option('ipsec_mb').require(
+    tls_library == 'wolfssl' and 'wolfssl' not in get_option('system_libraries') and is_elf,
+    error_message: 'intel-ipsec-mb needs the bundled wolfSSL, and is not for Windows or macOS',
+  ),
+)
+if ipsec_mb.found()
+  lib_deps += ipsec_mb
+endif
+
 # The bundled libraries. Each overlay in subprojects/packagefiles only describes its library, so
 # that all of them are compiled here, in one way. Their names keep clear of a host's own wraps.
 add_project_link_arguments(optional_links, language: 'c')
@@ -166,6 +179,9 @@ foreach bundle : [
   else
     overlay = subproject('edge-' + name)
     headers = [overlay.get_variable('headers')]
+    if name == 'wolfssl' and ipsec_mb.found()
+      headers += declare_dependency(compile_args: '-DEDGE_WOLFSSL_IPSEC_MB')
+    endif
     bundled_headers += headers
     bundled_archives += static_library(
       'bundled_' + name,
@@ -225,4 +241,5 @@ endif
 
 summary(features, section: 'Features', bool_yn: true)
 summary('tls_library', tls_library, section: 'Features')
+summary('ipsec_mb', ipsec_mb.found(), section: 'Features', bool_yn: true)
 summary('modules', ' '.join(built_modules), section: 'Features')

@@ -20,8 +20,9 @@ IO_SYMBOL = re.compile(
     r")(64)?(_chk|_2)?"
 )
 WRITABLE_SECTION = re.compile(r"\*COM\*|\.(?!data\.rel\.ro(\.|$))[st]?(data|bss)(\..*)?")
-# OpenSSL's library context is made once for the whole process, and never changes afterwards.
-WRITTEN_ONCE = Path("lib/proto/tls/openssl/library.c")
+# OpenSSL's library context and the choice of intel-ipsec-mb's functions are made once for the whole
+# process, and never change afterwards.
+WRITTEN_ONCE = {Path("lib/proto/tls/openssl/library.c"), Path("lib/proto/tls/wolfssl/ipsec_mb.c")}
 SYMBOL_LINE = re.compile(r"^[0-9a-f]+ (.{7}) (\S+)\t[0-9a-f]+ +(?:.* )?(\S+)$", re.MULTILINE)
 
 
@@ -74,7 +75,7 @@ def io_in_cores(objects: Objects) -> Iterator[str]:
 
 def writable_globals(objects: Objects) -> Iterator[str]:
     for source, symbols in objects.items():
-        for symbol in symbols if source != WRITTEN_ONCE else ():
+        for symbol in symbols if source not in WRITTEN_ONCE else ():
             if WRITABLE_SECTION.fullmatch(symbol.section) and symbol.name != symbol.section:
                 yield f"{source} has the writable {symbol.name}"
 

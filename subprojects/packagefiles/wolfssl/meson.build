@@ -9,9 +9,10 @@ foreach name : ['internal', 'keys', 'quic', 'ssl', 'tls', 'tls13', 'wolfio']
 endforeach
 
 crypto = [
-  'aes.c', 'asn.c', 'chacha.c', 'chacha20_poly1305.c', 'coding.c', 'cpuid.c', 'curve25519.c',
-  'des3.c', 'ecc.c', 'ed25519.c', 'ed448.c', 'error.c', 'fe_448.c', 'fe_operations.c', 'ge_448.c',
-  'ge_operations.c', 'hash.c', 'hmac.c', 'kdf.c', 'logging.c', 'md5.c', 'memory.c', 'pkcs12.c',
+  'aes.c', 'asn.c', 'chacha.c', 'chacha20_poly1305.c', 'coding.c', 'cpuid.c', 'cryptocb.c',
+  'curve25519.c', 'des3.c', 'ecc.c', 'ed25519.c', 'ed448.c', 'error.c', 'fe_448.c',
+  'fe_operations.c', 'ge_448.c', 'ge_operations.c', 'hash.c', 'hmac.c', 'kdf.c', 'logging.c',
+  'md5.c', 'memory.c', 'pkcs12.c',
   'poly1305.c', 'pwdbased.c', 'random.c', 'rsa.c', 'sha.c', 'sha256.c', 'sha3.c', 'sha512.c',
   'signature.c', 'sp_int.c', 'wc_encrypt.c', 'wc_mlkem.c', 'wc_mlkem_poly.c', 'wc_port.c',
   'wolfmath.c',

@@ -1,6 +1,8 @@
 /* Sets a wolfSSL context up as one of our contexts says. */
 #include "proto/tls/wolfssl/private.h"
 
+#include "proto/tls/wolfssl/ipsec_mb.h"
+
 static WOLFSSL_METHOD *method_of(const struct tls_context *context) {
     bool is_server = context->is_server;
     if (context->versions == TLS_VERSION_1_2)
@@ -102,6 +104,10 @@ static bool configure(const struct tls_context *context, const struct credential
         wolfSSL_CTX_set_cert_cb(library, load_from_slot, NULL);
     if (!set_credential(credential, library, problem))
         return false;
+#ifdef EDGE_WOLFSSL_IPSEC_MB
+    if (ipsec_mb_start())
+        (void)wolfSSL_CTX_SetDevId(library, IPSEC_MB_DEVICE);
+#endif
     if (!set_algorithms(context, library))
         return problem_set(problem, "the TLS library lacks one of the ciphers or groups");
     return set_verifying(context, library) || problem_out_of_memory(problem);

@@ -25,3 +25,6 @@ lib_sources += files(
 if features['http3']
   lib_sources += files('quic_handshake.c', 'quic_protection.c')
 endif
+if ipsec_mb.found()
+  lib_sources += files('ipsec_mb.c')
+endif

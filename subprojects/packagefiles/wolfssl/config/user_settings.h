@@ -104,6 +104,12 @@
 #define NO_MD4
 #define NO_RC4
 
+/* With -Dipsec_mb, the contexts that name its device send it their long AES-GCM records. */
+#ifdef EDGE_WOLFSSL_IPSEC_MB
+#define WOLF_CRYPTO_CB
+#define WC_NO_DEFAULT_DEVID
+#endif
+
 /* Key exchange and signatures. */
 #define HAVE_ECC
 #define ECC_USER_CURVES

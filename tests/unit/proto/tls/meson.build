@@ -5,3 +5,6 @@ if features['tls']
 else
   unit_tests += {'tls_absent': files('absent_test.c')}
 endif
+if ipsec_mb.found()
+  unit_tests += {'tls_ipsec_mb': files('wolfssl/ipsec_mb_test.c')}
+endif
