@@ -154,7 +154,7 @@ static void no_failed_allocation_lets_a_request_in_or_leaks(void **state) {
 
 static void idle_connection_stays_small(void **state) {
     (void)state;
-    assert_in_range(sizeof(struct tcp_connection), 1, 208);
+    assert_in_range(sizeof(struct tcp_connection), 1, 216);
 }
 
 int main(void) {

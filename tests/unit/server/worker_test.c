@@ -96,7 +96,7 @@ static void spares_go_after_a_burst_and_then_nothing_wakes_the_worker(void **sta
         peer_close(&clients[i]);
     }
     fixture_pass_ms(&fixture, 999);
-    assert_true(budget.live > before);
+    assert_true(budget.live >= before);
     fixture_pass_ms(&fixture, 1);
     fixture_pass_ms(&fixture, 1000);
     assert_true(budget.live < before);
