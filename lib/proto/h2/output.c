@@ -336,7 +336,8 @@ size_t h2_room_of(const struct h2_session *session, const struct h2_stream *stre
     if (stream->unsent.length || shared <= 0)
         return 0;
     int64_t own = window_of(session, stream);
-    return own <= 0 ? 0 : (size_t)MIN(MAX(MIN(own, shared), SMALLEST_SHARE), LARGEST_SHARE);
+    int64_t most = stream->has_short_turn ? SMALLEST_SHARE : LARGEST_SHARE;
+    return own <= 0 ? 0 : (size_t)MIN(MAX(MIN(own, shared), SMALLEST_SHARE), most);
 }
 
 size_t h2_room(struct h2_session *session, struct h2_stream *stream) {
@@ -354,6 +355,7 @@ void h2_send_body(struct h2_session *session, struct h2_stream *stream, struct s
     slice_release(&stream->unsent);
     stream->unsent = slice;
     stream->has_last = last;
+    stream->has_short_turn = false;
     session->promised += slice.length;
     if (stream->deferred)
         h2_check(session, nghttp2_session_resume_data(session->nghttp2, stream->id));

@@ -4,6 +4,14 @@
  */
 #include "proto/h2/private.h"
 
+/*
+ * The stream that has waited longest gets a short turn this often, whatever its priority. A
+ * WebSocket would otherwise stand still for the whole of a more urgent download.
+ */
+enum {
+    BYTES_BETWEEN_RELIEFS = 128 << 10
+};
+
 static void adopt(struct h2_stream *stream, nghttp2_extpri priority) {
     stream->urgency = (uint8_t)priority.urgency;
     stream->is_sequential = !priority.inc;
@@ -57,18 +65,39 @@ static const struct h2_stream *first_in_line(const struct h2_session *session) {
     return first;
 }
 
+static bool is_invited_with(const struct h2_stream *stream, const struct h2_stream *first) {
+    return stream == first || (stream->urgency == first->urgency && !stream->is_sequential);
+}
+
+static void invite(struct h2_session *session, struct h2_stream *stream) {
+    link_remove(&stream->waiting);
+    session->events->writable(stream);
+}
+
+/* It is invited before the others, which might leave it no room. */
+static void relieve_longest_wait(struct h2_session *session, const struct h2_stream *first) {
+    session->relieved_at = session->body_sent;
+    LIST_FOR_EACH (link, &session->waiting) {
+        struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, waiting);
+        if (!is_invited_with(stream, first) && h2_room_of(session, stream)) {
+            stream->has_short_turn = true;
+            invite(session, stream);
+            return;
+        }
+    }
+}
+
 bool h2_invite_writers(struct h2_session *session) {
     session->promised = 0;
     const struct h2_stream *first = session->broken ? NULL : first_in_line(session);
     if (!first)
         return false;
+    if (session->body_sent - session->relieved_at >= BYTES_BETWEEN_RELIEFS)
+        relieve_longest_wait(session, first);
     LIST_FOR_EACH_SAFE (link, &session->waiting) {
         struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, waiting);
-        bool takes_turns = stream->urgency == first->urgency && !stream->is_sequential;
-        if (stream != first && !(takes_turns && h2_room_of(session, stream)))
-            continue;
-        link_remove(link);
-        session->events->writable(stream);
+        if (is_invited_with(stream, first) && h2_room_of(session, stream))
+            invite(session, stream);
     }
     return true;
 }

@@ -40,6 +40,7 @@ struct h2_stream {
     uint8_t urgency;          /* From 0, the most urgent, to 7 (RFC 9218). */
     bool is_sequential : 1;   /* The client has no use for a part of the body. */
     bool has_priority : 1;    /* The client has given a priority. */
+    bool has_short_turn : 1;  /* It was invited ahead of its priority, and has yet to send. */
     bool has_head : 1;
     bool input_ended : 1;
     bool widened : 1;
@@ -90,8 +91,9 @@ struct h2_session {
     uint32_t widened_streams;
     uint32_t continuations;
     int32_t last_accepted;
-    size_t promised;    /* Body bytes taken for the next batch. */
-    uint64_t body_sent; /* Body bytes of all streams. */
+    size_t promised;      /* Body bytes taken for the next batch. */
+    uint64_t body_sent;   /* Body bytes of all streams. */
+    uint64_t relieved_at; /* `body_sent` when a stream last went ahead of its priority. */
 
     struct abuse_budget resets;
 

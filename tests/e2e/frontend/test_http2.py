@@ -417,6 +417,50 @@ def test_many_downloads_share_one_connection(serve, connect, write):
         assert bodies == {digest(generate(300_000))}
 
 
+# A body in memory is always ready, whereas a file's may have to wait for a thread.
+RANKED = f"""large_client_header_buffers 4 256k; set $a {"x" * 1024}; set $b {"$a" * 32};
+location /large {{ return 200 {"$b" * 32}; }}"""
+
+
+def read_by_windows(connection, until):
+    """The connection's window is the bottleneck: it is opened again only when it is used up."""
+    window = 65535
+
+    def received():
+        return sum(len(response.body) for response in connection.responses.values())
+
+    while not until():
+        limit = received() // window * window + window
+        connection.send(frame(f.WINDOW_UPDATE, payload=window))
+        connection.wait(lambda: until() or received() >= limit)
+
+
+def start_behind_a_shut_window(connection, *requests):
+    """The first response uses up the window, and the others get only as far as their heads."""
+    responses = []
+    for path, priority in requests:
+        stream = connection.open(path, {"priority": priority} if priority else {})
+        responses.append(connection.responses[stream])
+        connection.wait(lambda: responses[-1].status and len(responses[0].body) == 65535)
+    return responses
+
+
+def test_an_urgent_response_overtakes_a_bulk_one(serve, connect):
+    serve(RANKED)
+    connection = connect(widens=False)
+    bulk, urgent = start_behind_a_shut_window(connection, ("/large", "u=5, i"), ("/large", "u=0"))
+    read_by_windows(connection, lambda: urgent.complete)
+    assert len(urgent.body) == MIB and len(bulk.body) < MIB // 4
+
+
+def test_a_stream_keeps_moving_beside_a_more_urgent_download(serve, connect):
+    serve(RANKED)
+    connection = connect(widens=False)
+    download, other = start_behind_a_shut_window(connection, ("/large", "u=0"), ("/large", None))
+    read_by_windows(connection, lambda: len(download.body) > MIB * 3 // 4)
+    assert len(other.body) >= 8192
+
+
 def test_an_idle_connection_is_closed_with_goaway(serve, connect):
     serve("keepalive_timeout 200ms;")
     connection = connect()

@@ -26,9 +26,12 @@ def frame(kind, flags=0, stream=0, payload=b""):
 
 
 class Frames:
-    """Gives no credit by itself. `window` is each stream's first; the connection's is ample."""
+    """Gives no credit by itself. `window` is each stream's first.
 
-    def __init__(self, endpoint, tls=True, window=1 << 30, host="localhost"):
+    The connection's window is ample, or without `widens` the 65,535 bytes that it starts with.
+    """
+
+    def __init__(self, endpoint, tls=True, window=1 << 30, host="localhost", widens=True):
         context = endpoint.tls_context("h2") if tls else None
         port = endpoint.port("h2" if tls else "http1")
         self.socket = connect(endpoint, port, TIMEOUT, context, host, None)
@@ -41,7 +44,7 @@ class Frames:
         self.encoder, self._decoder = hpack.Encoder(), hpack.Decoder(1 << 20)
         self._next_id, self._unread, self._block = 1, bytearray(), b""
         settings = frame(SETTINGS, payload=struct.pack(">HI", INITIAL_WINDOW_SIZE, window))
-        self.send(PREFACE + settings + frame(WINDOW_UPDATE, payload=1 << 30))
+        self.send(PREFACE + settings + frame(WINDOW_UPDATE, payload=1 << 30) * widens)
 
     def send(self, data):
         """False once the server has closed."""
