@@ -81,6 +81,26 @@ lookup_result static_map_request(struct exchange *exchange, struct text *mapped)
     return file_map(exchange, root->replaces_path ? TEXT("") : exchange->path.text, mapped);
 }
 
+static bool has_segment(struct text path, struct text name) {
+    while (path.length)
+        if (text_equal(text_split(&path, '/'), name))
+            return true;
+    return false;
+}
+
+/* The variables in a root or an alias may hold the client's text, unlike what it spells out. */
+static struct text find_in_variables(const struct exchange *exchange, struct text mapped,
+                                     enum dotfiles kind) {
+    struct text spelled = exchange->scope->files->root->directory->source;
+    struct text rest = text_skip(mapped, file_configured_length(exchange, mapped));
+    while (rest.length) {
+        struct text name = dotfiles_find(text_split(&rest, '/'), kind);
+        if (name.data && !has_segment(spelled, name))
+            return name;
+    }
+    return TEXT_NONE;
+}
+
 /* An alias can start a name in the middle of a segment, as the prefix "/a" does in "/a.env". */
 static struct text find_hidden_name(const struct exchange *exchange, struct text mapped) {
     int64_t setting = exchange_settings(exchange)->files->hide_dotfiles;
@@ -89,13 +109,11 @@ static struct text find_hidden_name(const struct exchange *exchange, struct text
     enum dotfiles kind = setting == EDGE_HIDE_ALL ? DOTFILES_ALL : DOTFILES_SECRET;
     const struct document_root *root = exchange->scope->files->root;
     struct text path = exchange->path.text, name = dotfiles_find(path, kind);
-    if (name.data || (!root->replaces_path && !root->alias_prefix.length))
+    if (!name.data && root->alias_prefix.length && text_starts_with(path, root->alias_prefix))
+        name = dotfiles_find(text_skip(path, root->alias_prefix.length), kind);
+    if (name.data || (!root->replaces_path && template_literal(root->directory).data))
         return name;
-    if (root->replaces_path)
-        return dotfiles_find(text_skip(mapped, file_configured_length(exchange, mapped)), kind);
-    return text_starts_with(path, root->alias_prefix)
-               ? dotfiles_find(text_skip(path, root->alias_prefix.length), kind)
-               : TEXT_NONE;
+    return find_in_variables(exchange, mapped, kind);
 }
 
 static enum step refuse_hidden(struct exchange *exchange, struct text name) {

@@ -395,11 +395,12 @@ def test_no_route_leads_to_a_secret(edge, client, write):
         """autoindex on;
         location /prefix { alias html/; }
         location ~ ^/regex(.*) { alias html/$1; }
+        location ~ ^/user(?<user>[^/]*)(?<file>/.*) { root html/$user; try_files $file =403; }
         location /try { try_files /$arg_name =403; }
         location /rewrite { rewrite ^ /$arg_name break; }"""
     )
     targets = ["/%2eenv", "/a/../.env", "/.git", "/.git/", "/prefix.env", "/prefix/.env"]
-    targets += ["/regex.env", "/try?name=.env", "/rewrite?name=.git/HEAD"]
+    targets += ["/regex.env", "/try?name=.env", "/rewrite?name=.git/HEAD", "/user.git/HEAD"]
     assert outcomes(client, targets) == dict.fromkeys(targets, 404)
     server.wait_for_log(r'\[error\] the name ".git" is hidden by hide_dotfiles .*GET /.git/,')
 
@@ -407,5 +408,11 @@ def test_no_route_leads_to_a_secret(edge, client, write):
 @pytest.mark.versions("http1")
 def test_a_root_may_itself_be_in_a_hidden_folder(edge, client, write):
     write(".git/site/a", "text")
-    edge("hide_dotfiles all; root .git/site; location ~ ^/b/(.*) { alias .git/site/$1; }")
-    assert outcomes(client, ["/a", "/b/a"]) == {"/a": "text", "/b/a": "text"}
+    write("ann/.www/a", "text")
+    edge(
+        """hide_dotfiles all; root .git/site;
+        location ~ ^/b/(.*) { alias .git/site/$1; }
+        location ~ ^/~(.*)/(.*) { alias @folder@/$1/.www/$2; }"""
+    )
+    targets = ["/a", "/b/a", "/~ann/a"]
+    assert outcomes(client, targets) == dict.fromkeys(targets, "text")
