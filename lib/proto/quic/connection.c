@@ -1,10 +1,6 @@
 /* A connection's beginning, its input and its end. */
 #include "proto/quic/private.h"
 
-#ifdef NGTCP2_BUNDLED
-#include <ngtcp2_conn.h>
-#endif
-
 enum {
     /* A stream's window starts small, and doubles while its reader keeps up. */
     FIRST_STREAM_WINDOW = 64 << 10,
@@ -24,9 +20,6 @@ enum {
     LONGEST_ACK_DELAY_MS = 5,
     /* The default of 333 makes one lost packet of the handshake cost a second. */
     FIRST_ROUND_TRIP_MS = 100,
-    /* The default is 10, which takes a page one or two round trips longer. The pacer spreads them.
-     */
-    FIRST_WINDOW_PACKETS = 32,
     /* RFC 9000, 10.2. */
     CLOSING_PROBE_TIMEOUTS = 3
 };
@@ -155,16 +148,6 @@ static void set_limits(struct quic_connection *connection, const struct quic_opt
     parameters->active_connection_id_limit = PEER_IDS;
 }
 
-/* There is no setting for this, so a system's ngtcp2 keeps its default. */
-static void widen_first_window(ngtcp2_conn *ngtcp2) {
-#ifdef NGTCP2_BUNDLED
-    ngtcp2->cstat.cwnd = (uint64_t)FIRST_WINDOW_PACKETS * QUIC_SMALLEST_INITIAL;
-    ngtcp2->bbr.initial_cwnd = ngtcp2->cstat.cwnd;
-#else
-    (void)ngtcp2;
-#endif
-}
-
 static void set_origin(const struct quic_unmatched *unmatched, const ngtcp2_pkt_hd *header,
                        ngtcp2_settings *settings, ngtcp2_transport_params *parameters) {
     parameters->original_dcid = header->dcid;
@@ -229,25 +212,11 @@ static bool start_server(struct quic_connection *connection, const struct quic_u
                                connection) != 0)
         return false;
     connection->transport->ngtcp2 = made;
-    widen_first_window(made);
+    internals_widen_window(made);
     connection->transport->wall_time = unmatched->wall_time;
     connection->tls = tls_accept(connection->endpoint->memory, NULL, options->acceptor,
                                  options->acceptor_user, unmatched->wall_time);
     return connection->tls != NULL;
-}
-
-/* ngtcp2 needs a buffer only while it decrypts and reads, so connections pass one around. */
-static void swap_plaintext_buffer(struct quic_connection *connection) {
-#ifdef NGTCP2_BUNDLED
-    struct quic_endpoint *endpoint = connection->endpoint;
-    ngtcp2_vec *own = &ngtcp2_of(connection)->crypto.decrypt_buf;
-    ngtcp2_vec shared = {endpoint->plaintext, endpoint->plaintext_size};
-    endpoint->plaintext = own->base;
-    endpoint->plaintext_size = own->len;
-    *own = shared;
-#else
-    (void)connection;
-#endif
 }
 
 static int read_datagram(struct quic_connection *connection, const struct quic_path *path,
@@ -258,10 +227,10 @@ static int read_datagram(struct quic_connection *connection, const struct quic_p
     transport->unanswered += datagram.length;
     ngtcp2_path_storage storage;
     path_to_library(&storage, path);
-    swap_plaintext_buffer(connection);
+    internals_swap_buffers(connection);
     int result = ngtcp2_conn_read_pkt(ngtcp2_of(connection), &storage.path, NULL,
                                       bytes_of(datagram), datagram.length, connection->now);
-    swap_plaintext_buffer(connection);
+    internals_swap_buffers(connection);
     return result;
 }
 

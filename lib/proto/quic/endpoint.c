@@ -62,7 +62,8 @@ void quic_endpoint_release(struct quic_endpoint *endpoint) {
     block_cipher_free(endpoint->slot_cipher);
     block_cipher_free(endpoint->generator);
     quic_lb_release(&endpoint->balancer);
-    recycler_free(endpoint->plaintext, &endpoint->recycler);
+    recycler_free(endpoint->header.bytes, &endpoint->recycler);
+    recycler_free(endpoint->payload.bytes, &endpoint->recycler);
     recycler_empty(&endpoint->recycler);
     memory_wipe(endpoint, sizeof *endpoint);
 }

@@ -34,6 +34,12 @@ struct quic_endpoint_options {
     const uint8_t *server_id;
 };
 
+/* Room to decrypt into, which a connection has only while it reads a datagram. */
+struct quic_lent_buffer {
+    uint8_t *bytes;
+    size_t size;
+};
+
 struct quic_endpoint {
     const struct memory *memory;
     struct recycler recycler; /* For the small objects of its connections. */
@@ -48,8 +54,8 @@ struct quic_endpoint {
     struct quic_lb balancer; /* Unused if its server IDs have no length. */
     uint8_t server_id[QUIC_LB_LONGEST_SERVER_ID];
     uint64_t answers_due; /* When the answers so far would have gone, at the allowed rate. */
-    uint8_t *plaintext;   /* Lent to the connection that is reading a datagram. */
-    size_t plaintext_size;
+    struct quic_lent_buffer header;
+    struct quic_lent_buffer payload;
 };
 
 /* Release the endpoint even if this fails, and only after its connections. */

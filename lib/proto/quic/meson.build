@@ -6,6 +6,7 @@ if features['http3']
     'datagrams.c',
     'endpoint.c',
     'handshake.c',
+    'internals.c',
     'output.c',
     'pacer.c',
     'path.c',

@@ -213,6 +213,8 @@ uint64_t quic_end_burst(struct quic_connection *connection) {
         return connection->state == QUIC_CLOSING ? connection->closing_ends : connection->now;
     ngtcp2_conn *ngtcp2 = ngtcp2_of(connection);
     streams_invite_writers(connection);
+    if (!connection->held)
+        internals_trim(ngtcp2);
     if (connection->transport->unanswered)
         return connection->transport->unanswered_since + PACING_STEP;
     uint64_t deadline = ngtcp2_conn_get_expiry2(ngtcp2);

@@ -88,6 +88,13 @@ void path_to_library(ngtcp2_path_storage *storage, const struct quic_path *path)
 void path_choose_probes(const struct address *peer, ngtcp2_settings *settings);
 struct quic_path path_from_library(const ngtcp2_path *path);
 
+/* Sets the first congestion window of a connection that has just been made. */
+void internals_widen_window(ngtcp2_conn *ngtcp2);
+/* Lends the endpoint's buffers for decrypting before a datagram is read, and takes them back. */
+void internals_swap_buffers(struct quic_connection *connection);
+/* Frees what ngtcp2 keeps for packets and TLS messages, if none is in flight. */
+void internals_trim(ngtcp2_conn *ngtcp2);
+
 /* Starts the extra probes afresh, when a path validation begins. */
 void recovery_begin(struct quic_connection *connection);
 /* Has the next packet be a probe if `next_probe` has come. */

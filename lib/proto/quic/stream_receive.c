@@ -127,12 +127,20 @@ static int on_stopped(ngtcp2_conn *ngtcp2, int64_t id, uint64_t code, void *user
     return 0;
 }
 
+static void release_output(struct quic_stream *stream) {
+    slice_queue_release(&stream->held, &stream->connection->endpoint->recycled);
+    slice_release(&stream->spare);
+}
+
 static int on_acknowledged(ngtcp2_conn *ngtcp2, int64_t id, uint64_t offset, uint64_t length,
                            void *user, void *stream_user) {
     (void)ngtcp2, (void)id, (void)offset;
     struct quic_connection *connection = user;
     struct quic_stream *stream = stream_user;
     slice_queue_drop(&stream->held, (size_t)length);
+    /* A stream that stays open, as the control stream does, then holds nothing while idle. */
+    if (!stream->held.bytes && !stream->has_end)
+        release_output(stream);
     stream->acknowledged += length;
     connection->acknowledged += length;
     connection->held -= (size_t)length;
@@ -152,8 +160,7 @@ static void close_stream(struct quic_stream *stream) {
     link_remove(&stream->link);
     connection->stream_count--;
     connection->held -= stream->held.bytes;
-    slice_queue_release(&stream->held, &connection->endpoint->recycled);
-    slice_release(&stream->spare);
+    release_output(stream);
     stream->events->closed(stream);
 }
 
