@@ -1,11 +1,16 @@
 /* An HTTP/2 connection's task: one read and one write a turn, and its end. */
 #include "frontend/h2_driver.h"
 
+#include "io/socket_tuning.h"
+
 /* While lingering, a client that still reads sends window updates, and a finished one closes. */
 enum {
     LINGER_IDLE_MS = 2000,
     LINGER_TOTAL_MS = 30000
 };
+
+/* An urgent response waits behind all that the kernel holds, which would otherwise be megabytes. */
+#define KERNEL_UNSENT_BYTES (128 << 10)
 
 static void close_with(struct h2_connection *connection, enum ending ending) {
     struct tcp_connection *tcp = connection->tcp;
@@ -165,6 +170,8 @@ void h2_driver_start(struct tcp_connection *tcp) {
         tcp_connection_free(tcp, ENDING_ABRUPT);
         return;
     }
+    if (loop->io->backend->has_system_sockets)
+        socket_limit_unsent(tcp->channel.watch.descriptor, KERNEL_UNSENT_BYTES);
     connection->tcp = tcp;
     idle_timeout_init(&connection->sending, loop, &tcp->channel.task);
     tcp->state = connection;
