@@ -45,6 +45,10 @@ if is_for_size
     add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
   endif
 endif
+# Code that the training never ran is still optimised for speed.
+if get_option('b_pgo') == 'use'
+  code_generation += cc.get_supported_arguments('-fprofile-partial-training', '-Wno-missing-profile')
+endif
 if get_option('fuzzing')
   code_generation += ['-fsanitize=fuzzer-no-link', '-DFUZZING']
 endif
@@ -192,6 +196,8 @@ foreach bundle : [
         sanitized ? '-fno-sanitize=undefined' : [],
         # Tracing the cryptography would slow fuzzers down, and teach them nothing.
         get_option('fuzzing') and name == 'wolfssl' ? '-fno-sanitize=fuzzer-no-link' : [],
+        # A profile could turn code that takes constant time into branches.
+        get_option('b_pgo') != 'off' and name == 'wolfssl' ? '-fno-profile-' + get_option('b_pgo') : [],
         overlay.get_variable('private_args'),
       ],
       c_pch: is_windows and name in ['cares', 'ngtcp2', 'wolfssl'] ? 'lib/io/windows/precompiled.h' : [],

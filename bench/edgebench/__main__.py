@@ -47,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--servers", default=",".join(SERVERS), help="the first is judged (default: %(default)s)")
     add("--profile", choices=SERVERS, help="run perf on this server, for one row")
     add("--instructions", action="store_true", help="count edge-cli's instructions instead")
+    add("--train", action="store_true", help="only load edge-cli, for scripts/build-pgo")
     arguments = parser.parse_args()
 
     known: list[Measurable] = [*ROWS, *SCALINGS, *OVERHEADS, *CONTESTS]
@@ -72,6 +73,10 @@ def parse_arguments() -> argparse.Namespace:
         arguments.rows = list(filter(instructions.can_count, comparisons))
         if not arguments.rows:
             parser.error("--instructions needs a row that asks for one URL on kept connections")
+    if arguments.train:
+        arguments.servers = ["edge"]
+        if not all(isinstance(row, Row) for row in arguments.rows):
+            parser.error("--train takes only rows that compare throughput")
     if arguments.against:
         arguments.servers = ["edge", "other"]
     if arguments.profile:
@@ -169,8 +174,12 @@ def main() -> int:
         if arguments.instructions:
             print(instructions.table(machine, arguments.servers, arguments.rows))
             return 0
+        seconds = arguments.rounds * arguments.seconds
+        if arguments.train:
+            for row in arguments.rows:
+                measure.train(machine, row, seconds)
+            return 0
         if arguments.profile:
-            seconds = arguments.rounds * arguments.seconds
             measure.profile(machine, arguments.profile, arguments.rows[0], seconds)
             return 0
         schedule = measure.Schedule(arguments.rounds, arguments.seconds)

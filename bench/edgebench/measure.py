@@ -116,6 +116,13 @@ def growth(machine: Machine, name: str, scaling: Scaling, schedule: Schedule) ->
     return Ratio.paired([sample.cost for sample in large], [sample.cost for sample in small])
 
 
+def train(machine: Machine, row: Row, seconds: float) -> None:
+    """Gives edge-cli a row's load. An instrumented build writes its counts when it exits."""
+    with servers.start_all(machine, ["edge"], row) as (server,):
+        gate.check(machine, server, row)
+        load.run(machine, server, row, seconds)
+
+
 def profile(machine: Machine, name: str, row: Row, seconds: float) -> None:
     """Prints where a server spends its time on a row, and keeps the recording."""
     path = SOURCE / f"bench/results/{row.name}-{name}.perf"

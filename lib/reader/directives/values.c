@@ -120,7 +120,7 @@ bool parse_keyword(const struct use *use, const struct word *word, const struct 
 bool parse_keyword_bits(const struct use *use, const struct keyword *keywords, int64_t *bits) {
     *bits = 0;
     for (size_t i = 0; i < use->count; i++) {
-        int64_t value;
+        int64_t value = 0;
         if (!parse_keyword(use, &use->arguments[i], keywords, &value))
             return false;
         *bits |= value;
