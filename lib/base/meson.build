@@ -1,7 +1,6 @@
 lib_sources += files(
   'address.c',
   'arena.c',
-  'base64.c',
   'buffer.c',
   'cursor.c',
   'escape.c',

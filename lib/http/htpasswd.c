@@ -1,9 +1,9 @@
 /* Splitting a user file into entries, and telling the kinds of hash apart. */
 #include "http/htpasswd.h"
 
-#include "base/base64.h"
 #include "base/cursor.h"
 #include "edge_features.h"
+#include "http/base64.h"
 #include "http/message.h"
 
 #define HAS_DIGESTS (FEATURE_TLS || FEATURE_LIBMD)

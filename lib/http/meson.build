@@ -1,4 +1,5 @@
 lib_sources += files(
+  'base64.c',
   'coding.c',
   'conditional.c',
   'cookie_flags.c',

@@ -1,7 +1,7 @@
 /* The account's key, and its account at the CA (RFC 8555, section 7.3). */
 #include "modules/acme/renewal.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 
 enum {
     JWK_ROOM = 160,

@@ -1,8 +1,8 @@
 /* The call that sets up automatic certificates. */
 #include "modules/acme/acme.h"
 
-#include "base/base64.h"
 #include "base/cursor.h"
+#include "http/base64.h"
 #include "http/https_url.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Requests to the CA: its directory, nonces and signatures (RFC 8555, section 6). */
 #include "modules/acme/renewal.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 #include "io/blocking.h"
 
 static const char *const challenge_types[] = {

@@ -1,7 +1,7 @@
 /* Publishing DNS-01's records (RFC 8555, section 8.4), in whichever way the site has. */
 #include "modules/acme/order.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 #include "io/error.h"
 #include "io/program.h"
 

@@ -4,8 +4,8 @@
  */
 #include "modules/acme/order.h"
 
-#include "base/base64.h"
 #include "base/cursor.h"
+#include "http/base64.h"
 #include "io/error.h"
 #include "io/system.h"
 

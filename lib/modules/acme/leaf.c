@@ -2,7 +2,7 @@
 #include "modules/acme/leaf.h"
 
 #include "base/address.h"
-#include "base/base64.h"
+#include "http/base64.h"
 #include "modules/acme/times.h"
 #include "proto/tls/der.h"
 #include "proto/tls/pem.h"

@@ -4,7 +4,7 @@
  */
 #include "modules/acme/order.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 #include "modules/acme/records.h"
 #include "proto/tls/x509/writer.h"
 

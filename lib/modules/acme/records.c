@@ -1,7 +1,7 @@
 /* Parsing and writing the storage's records of open orders and failed attempts. */
 #include "modules/acme/records.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 #include "http/https_url.h"
 
 bool order_record_parse(struct text file, struct order_record *record) {

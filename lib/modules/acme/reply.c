@@ -1,7 +1,7 @@
 /* From a response's fields and JSON to a checked reply. */
 #include "modules/acme/reply.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 #include "http/date.h"
 #include "http/https_url.h"
 #include "modules/acme/acme.h"

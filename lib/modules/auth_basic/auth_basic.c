@@ -1,8 +1,8 @@
 /* Basic authentication (RFC 7617): reading credentials, and asking for them. */
 #include "modules/auth_basic/auth_basic.h"
 
-#include "base/base64.h"
 #include "exchange/variables.h"
+#include "http/base64.h"
 #include "modules/auth_basic/password_hash.h"
 #include "pipeline/guards.h"
 

@@ -1,8 +1,8 @@
 /* Checking a link's hash and its expiry. */
 #include "modules/secure_link/secure_link.h"
 
-#include "base/base64.h"
 #include "exchange/variables.h"
+#include "http/base64.h"
 #include "proto/tls/digest.h"
 
 /* Either the secret or the two templates are in use. */

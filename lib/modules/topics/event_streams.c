@@ -1,7 +1,7 @@
 /* Subscribing a stream of server-sent events to topics. */
 #include "modules/topics/topics.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 
 static bool encode_event(const struct published *message, struct services *services,
                          struct buffer *out) {

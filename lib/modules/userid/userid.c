@@ -1,9 +1,9 @@
 /* Reading a visitor's ID from the cookie, making a new one, and sending it. */
 #include "modules/userid/userid.h"
 
-#include "base/base64.h"
 #include "exchange/respond.h"
 #include "exchange/variables.h"
+#include "http/base64.h"
 
 enum {
     ID_BYTES = 16,

@@ -4,8 +4,8 @@
  */
 #include "proto/tls/certificate.h"
 
-#include "base/base64.h"
 #include "edge_features.h"
+#include "http/base64.h"
 #include "proto/tls/der.h"
 #include "proto/tls/digest.h"
 #include "proto/tls/x509/x509.h"

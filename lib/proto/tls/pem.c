@@ -1,7 +1,7 @@
 /* Finding, decoding and writing PEM blocks. */
 #include "proto/tls/pem.h"
 
-#include "base/base64.h"
+#include "http/base64.h"
 
 #define DASHES TEXT("-----")
 

@@ -1,8 +1,8 @@
 /* What a server writes: frame headers, Close's payload, and the handshake's proof. */
 #include "proto/websocket/websocket.h"
 
-#include "base/base64.h"
 #include "edge_features.h"
+#include "http/base64.h"
 #include "proto/tls/digest.h"
 
 enum {

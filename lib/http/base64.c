@@ -1,5 +1,5 @@
 /* Three bytes to four characters, and back. */
-#include "base/base64.h"
+#include "http/base64.h"
 
 #define ALPHANUMERICS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 #define STANDARD TEXT(ALPHANUMERICS "+/")
