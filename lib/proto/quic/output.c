@@ -51,7 +51,8 @@ void quic_begin_burst(struct quic_connection *connection, uint64_t now) {
         connection_check(connection, ngtcp2_conn_handle_expiry(ngtcp2, now));
     recovery_advance(connection);
     uint64_t allowance = pacer_allowance(&connection->transport->pacer, pace_of(ngtcp2), now);
-    connection->transport->burst_left = (size_t)MIN(allowance, LARGEST_BURST);
+    size_t limit = streams_burst_limit(connection);
+    connection->transport->burst_left = (size_t)MIN(allowance, MIN(limit, LARGEST_BURST));
     streams_grant(connection);
     datagrams_prepare(connection);
 }

@@ -126,4 +126,6 @@ bool stream_gather(const struct quic_stream *stream, ngtcp2_vec *vectors, size_t
 void stream_mark_ready(struct quic_stream *stream);
 /* Counts bytes that the first ready stream has sent, which may end its turn. */
 void stream_note_sent(struct quic_stream *stream, size_t count);
+/* A burst ends where less urgent streams would go ahead of one that is about to be refilled. */
+size_t streams_burst_limit(struct quic_connection *connection);
 void stream_note_abandoned(struct quic_stream *stream);

@@ -45,6 +45,18 @@ void quic_set_priority(struct quic_stream *stream, struct quic_priority priority
     stream_mark_ready(stream);
 }
 
+size_t streams_burst_limit(struct quic_connection *connection) {
+    size_t unsent = 0;
+    LIST_FOR_EACH (link, &connection->ready) {
+        const struct quic_stream *stream = stream_of(link);
+        unsent += stream->unsent;
+        if (stream->unsent && link_is_listed(&stream->waiting) &&
+            link->next != &connection->ready && goes_before(stream, stream_of(link->next)))
+            return unsent;
+    }
+    return SIZE_MAX;
+}
+
 static void relieve_longest_wait(struct quic_connection *connection) {
     struct quic_stream *first = stream_of(connection->ready.next);
     struct quic_stream *oldest = first;

@@ -10,6 +10,7 @@ from aioquic.quic.packet import QuicErrorCode
 import harness
 from harness import STALL, digest, echo, generate, generated, script, wait_until
 from harness import quic as q
+from harness.http3 import Http3Connection
 from harness.quic import Quic, frame, head
 
 MIB = 1 << 20
@@ -322,3 +323,18 @@ def test_a_client_that_vanishes_after_its_response_does_not_hold_up_a_stop(edge)
     assert server.client("h3").get("/").status == 204
     server.signal(signal.SIGTERM)
     wait_until(lambda: not server.running)
+
+
+@pytest.mark.versions("h3")
+def test_a_bulk_response_does_not_fill_the_bursts_of_an_urgent_one(edge, client):
+    """The body is in memory, so the urgent response always has more that it could send."""
+    parts = f"set $a {'x' * 1024}; set $b {'$a' * 32};"
+    edge(f"large_client_header_buffers 4 256k; {parts} return 200 {'$b' * 32};")
+    connection = Http3Connection(client, max_stream_data=1 << 26, max_data=1 << 26)
+    client._connection = lambda: connection
+    assert client.get("/").status == 200  # This opens the congestion window.
+    urgent, bulk = (client.open("GET", "/", {"priority": each}) for each in ("u=0", "u=5, i"))
+    assert len(urgent.response().body) == MIB
+    assert bulk._received < MIB // 4
+    assert bulk.response().complete
+    connection.close()
