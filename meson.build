@@ -45,6 +45,9 @@ if is_for_size
     add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'c')
   endif
 endif
+if 'libev' in get_option('system_libraries')
+  code_generation += '-DSYSTEM_LIBEV'
+endif
 # Code that the training never ran is still optimised for speed.
 if get_option('b_pgo') == 'use'
   code_generation += cc.get_supported_arguments('-fprofile-partial-training', '-Wno-missing-profile')

@@ -20,13 +20,20 @@ enum io_event {
     IO_WRITABLE = 1 << 1
 };
 
+/* The bundled libev is built with a smaller watcher than a system's has. */
+#ifdef SYSTEM_LIBEV
+#define BACKEND_WORDS 6
+#else
+#define BACKEND_WORDS 4
+#endif
+
 /* Interest in one descriptor. Events are level-triggered; an error counts as both. */
 struct io_watch {
     /* Called from inside `wait`: it should note the event and leave the work to a task. */
     void (*ready)(struct io_watch *watch, unsigned events);
     int descriptor;
     unsigned wanted;
-    uint64_t backend[4]; /* The backend's own state. It starts zeroed. */
+    uint64_t backend[BACKEND_WORDS]; /* The backend's own state. It starts zeroed. */
 };
 
 enum {

@@ -4,8 +4,11 @@
 enum {
     /* Enough to amortise a write, and little enough that other connections soon get a turn. */
     BATCH_BYTES = 256 << 10,
-    /* What one stream may put in a batch. */
-    LARGEST_SHARE = 64 << 10,
+    /*
+     * What one stream may put in a batch. With its framing that is four TLS records, and fits one
+     * of the kernel's packets, which are just under 64 KiB.
+     */
+    LARGEST_SHARE = 65000,
     /* A tiny window must not turn into as many tiny reads of a file. */
     SMALLEST_SHARE = 4 << 10,
     /* Below this, copying is cheaper than another vector for the kernel to gather. */

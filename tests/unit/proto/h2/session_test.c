@@ -48,7 +48,7 @@ static void a_spent_window_stops_only_its_own_stream(void **state) {
     struct peer *peer = *state;
     send_number(peer, WINDOW_UPDATE, 0, 1 << 20);
     struct record *stalled = answer(peer, 1);
-    send_body(peer, stalled, h2_room(&peer->session, &stalled->stream), false);
+    send_body(peer, stalled, 65535, false);
     read_output(peer);
     assert_int_equal(stalled->body, 65535);
     assert_int_equal(h2_room(&peer->session, &stalled->stream), 0);
