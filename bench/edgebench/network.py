@@ -25,7 +25,8 @@ from .rows import PROXY, STATIC, Protocol, Row
 PAGE = {f"/page/{number}.bin": 2_000 * round(50 ** (number * 7 % 50 / 49)) for number in range(50)}
 DOWNLOAD = {"/page/large.bin": 20_000_000}
 # HAProxy has no files, so it stands before an nginx on its own side of the link.
-HAPROXY = replace(PROXY, haproxy_quic="quic-cc-algo bbr")
+# Its limit on the window is raised, so that BBR is not held back on this link.
+HAPROXY = replace(PROXY, haproxy_quic="quic-cc-algo bbr(4m)")
 UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6}
 
 # By server, the seconds that each transfer took. If none was finished in time, one infinity.
@@ -127,4 +128,6 @@ def table(results: dict[Transfer, Timings], names: list[str]) -> str:
         lines.append([transfer.name, "BEHIND" if is_behind(timings) else "not behind", *cells])
     link = f"{links.BITS_PER_SECOND // 10**6} Mbit/s, a round trip of {links.ROUND_TRIP_MS} ms"
     legend = f"Median seconds, with {link} and {links.LOSS_PERCENT}% loss each way."
+    legend += f" TCP uses {TRANSFERS[0].congestion.upper()} for every server."
+    legend += " BEHIND means that our whole interval is above a peer's."
     return f"{report.table(lines)}\n\n{legend}"

@@ -207,5 +207,16 @@ static void close_listener(struct worker_listener *listener) {
     listener->quic = NULL;
 }
 
-const struct listener_ops quic_listener_ops = {
-    .open = open_listener, .start = start_listener, .close = close_listener, .receive = receive};
+static void free_spares(struct worker_listener *listener) {
+    struct quic_listener *quic = listener->quic;
+    if (!quic || !quic->slot)
+        return;
+    spares_release(&quic->slot->requests, listener->worker->loop.memory);
+    recycler_empty(&quic->endpoint.recycler);
+}
+
+const struct listener_ops quic_listener_ops = {.open = open_listener,
+                                               .start = start_listener,
+                                               .close = close_listener,
+                                               .receive = receive,
+                                               .reclaim = free_spares};

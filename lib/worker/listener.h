@@ -27,6 +27,8 @@ struct listener_ops {
     bool (*serve)(struct worker_listener *listener, int socket, const struct address *peer);
     /* Takes datagrams that another worker has read and handed off. */
     void (*forward)(struct worker_listener *listener, const struct datagram *batch);
+    /* Frees the protocol's spare memory, once a burst is over. */
+    void (*reclaim)(struct worker_listener *listener);
 };
 
 struct worker_listener {

@@ -41,6 +41,9 @@ static void after_calm(struct timer *timer) {
     if (!has_fallen(worker->reclaim.peak, worker->reclaim.recent_peak))
         return;
     reclaim_now(worker);
+    LIST_FOR_EACH (link, &worker->listeners)
+        if (listener_at(link)->ops->reclaim)
+            listener_at(link)->ops->reclaim(listener_at(link));
     if (!worker->lease || worker->lease->snapshot->root.settings.server->trim_heap != EDGE_ON)
         return;
     uint64_t start = worker->loop.now;

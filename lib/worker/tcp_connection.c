@@ -1,14 +1,9 @@
 /* A TCP connection's life, whichever protocol it speaks. */
 #include "worker/tcp_connection.h"
 
+#include "base/quota.h"
 #include "worker/admission.h"
 
-/* Under AddressSanitizer a slab has one place, since sharing would hide a use after free. */
-#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING)
-#define SLAB_PLACES 1
-#else
-#define SLAB_PLACES 16
-#endif
 #define FULL_SLAB ((1U << SLAB_PLACES) - 1)
 #define LARGEST_NUMBER ((UINT64_C(1) << 56) - 1)
 
@@ -32,17 +27,22 @@ static void on_deadline(struct timer *timer) {
     }
 }
 
-/* A connection with notes is larger than a place, so it gets a slab of its own. */
+/*
+ * A connection with notes is larger than a place, so it gets a slab of its own. So does every
+ * connection under a quota, where evicting one has to free its memory.
+ */
 static struct connection_slab *find_slab(struct worker *worker, bool has_notes) {
-    if (!has_notes && !list_is_empty(&worker->open_slabs))
+    bool is_shared = !has_notes && !quota_applies(worker->loop.memory);
+    if (is_shared && !list_is_empty(&worker->open_slabs))
         return CONTAINER_OF(worker->open_slabs.next, struct connection_slab, link);
-    size_t size = has_notes ? sizeof(struct tcp_connection) + sizeof(struct connection_notes)
-                            : sizeof(struct tcp_connection) * SLAB_PLACES;
+    size_t size = sizeof(struct tcp_connection) + (has_notes ? sizeof(struct connection_notes) : 0);
+    if (is_shared)
+        size *= SLAB_PLACES;
     struct connection_slab *slab = memory_alloc(worker->loop.memory, sizeof *slab + size);
     if (!slab)
         return NULL;
     *slab = (struct connection_slab){.timer = {.expire = on_deadline, .deadline = NEVER}};
-    if (!has_notes)
+    if (is_shared)
         list_append(&worker->open_slabs, &slab->link);
     return slab;
 }

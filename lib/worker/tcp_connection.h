@@ -3,6 +3,13 @@
 
 #include "worker/worker.h"
 
+/* Under AddressSanitizer a slab has one place, since sharing would hide a use after free. */
+#if defined(__SANITIZE_ADDRESS__) || defined(FUZZING)
+#define SLAB_PLACES 1
+#else
+#define SLAB_PLACES 16
+#endif
+
 /* What a connection holds only if its listener takes PROXY headers, or a variable needs it. */
 struct connection_notes {
     struct relayed relayed; /* Its extensions are the connection's own copy. */

@@ -116,6 +116,33 @@ static void near_the_limit_stalled_clients_make_way_for_others(void **state) {
     edge_server_free(server);
 }
 
+static size_t memory_after_one_request(void) {
+    edge_server *server = server_saying("ok", EDGE_SERVER(.memory_limit_bytes = 1 << 30));
+    assert_int_equal(edge_start(server), EDGE_OK);
+    assert_string_equal(fetch(edge_port(server), "/"), "ok");
+    size_t used = edge_memory_used(server);
+    edge_server_free(server);
+    return used;
+}
+
+static void near_the_limit_idle_clients_make_way_for_others(void **state) {
+    (void)state;
+    /* Connections are evicted from seven eighths of the limit, which leaves room for about 100. */
+    int64_t limit = (int64_t)(memory_after_one_request() + 30000) / 7 * 8;
+    edge_server *server = server_saying("ok", EDGE_SERVER(.memory_limit_bytes = limit));
+    assert_int_equal(edge_start(server), EDGE_OK);
+    int clients[300];
+    size_t count = 0;
+    for (; count < sizeof clients / sizeof *clients; count++) {
+        client_send(clients[count] = client_connect(edge_port(server)), "/");
+        assert_string_equal(client_read(clients[count]), "ok");
+    }
+    assert_true(read(clients[0], &(char){0}, 1) <= 0);
+    while (count)
+        close(clients[--count]);
+    edge_server_free(server);
+}
+
 static void only_a_new_server_takes_an_allocator(void **state) {
     (void)state;
     edge_server *server = edge_server_new(NULL);
@@ -131,6 +158,7 @@ int main(void) {
         cmocka_unit_test(memory_is_flat_over_thousands_of_reloads),
         cmocka_unit_test(reload_that_runs_out_of_memory_changes_nothing),
         cmocka_unit_test(near_the_limit_stalled_clients_make_way_for_others),
+        cmocka_unit_test(near_the_limit_idle_clients_make_way_for_others),
         cmocka_unit_test(only_a_new_server_takes_an_allocator),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,11 @@ enum {
 void internals_widen_window(ngtcp2_conn *ngtcp2) {
     ngtcp2->cstat.cwnd = (uint64_t)FIRST_WINDOW_PACKETS * QUIC_SMALLEST_INITIAL;
     ngtcp2->bbr.initial_cwnd = ngtcp2->cstat.cwnd;
+    /*
+     * The handshake has already taken our lower estimate. The setting also decides how long a new
+     * path has to answer, which should stay at three seconds (RFC 9000, 8.2.4).
+     */
+    ngtcp2->local.settings.initial_rtt = NGTCP2_DEFAULT_INITIAL_RTT;
 }
 
 static void swap(ngtcp2_vec *own, struct quic_lent_buffer *shared) {

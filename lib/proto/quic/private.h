@@ -88,7 +88,7 @@ void path_to_library(ngtcp2_path_storage *storage, const struct quic_path *path)
 void path_choose_probes(const struct address *peer, ngtcp2_settings *settings);
 struct quic_path path_from_library(const ngtcp2_path *path);
 
-/* Sets the first congestion window of a connection that has just been made. */
+/* Sets a new server's first congestion window, and the round trip assumed for later paths. */
 void internals_widen_window(ngtcp2_conn *ngtcp2);
 /* Lends the endpoint's buffers for decrypting before a datagram is read, and takes them back. */
 void internals_swap_buffers(struct quic_connection *connection);

@@ -1,6 +1,8 @@
 /* TCP relays on the in-memory network: exact rates, what a tunnel holds, and failed allocations. */
 #include "fixture.h"
 
+#include "worker/tcp_connection.h"
+
 enum {
     RELAY_PORT = 5000
 };
@@ -84,7 +86,8 @@ static void idle_tunnel_holds_only_its_two_ends(void **state) {
     assert_true(fixture_start(&fixture) && open_tunnel(&fixture, ends));
     size_t with_one = budget.live;
     assert_true(open_tunnel(&fixture, ends + 2));
-    assert_int_equal(budget.live - with_one, 2);
+    /* The client's end takes a place in the first client's slab, if that has room. */
+    assert_int_equal(budget.live - with_one, SLAB_PLACES > 1 ? 1 : 2);
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         peer_close(&ends[i]);
     fixture_end(&fixture);
