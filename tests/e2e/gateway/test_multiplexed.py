@@ -317,7 +317,9 @@ def test_a_post_that_may_have_been_processed_is_not_sent_again(mocked, client, f
 @one_version
 def test_goaway_lets_accepted_streams_finish(mocked, client):
     _, mock = mocked(lambda stream: stream.connection and respond(stream))
-    accepted, left_out = client.open("GET", "/1"), client.open("GET", "/2")
+    accepted = client.open("GET", "/1")
+    wait_until(lambda: mock.streams)
+    left_out = client.open("GET", "/2")
     wait_until(lambda: len(mock.streams) == 2)
 
     mock.streams[0].go_away(last=mock.streams[0].id)
