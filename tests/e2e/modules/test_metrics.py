@@ -282,8 +282,11 @@ def test_steered_datagrams(edge):
     assert scrape(watcher)("edge_connections_open", transport="quic") == 1
 
     def is_steered_after_a_move():
-        connection.move()
-        assert connection.write(head("/")).response().status == 200
+        # On Windows one worker reads the socket, so its own connections are never steered.
+        another = Quic(server.client("h3"))
+        assert another.write(head("/")).response().status == 200
+        another.move()
+        assert another.write(head("/")).response().status == 200
         return scrape(watcher)("edge_quic_steered_datagrams_total")
 
     wait_until(is_steered_after_a_move)
