@@ -11,6 +11,8 @@ import pytest
 from harness import BUILD, SOURCE, STALL, generate, generated, peer, wait_until
 
 GIGABYTE = 1 << 30
+# With fewer, the heap's own slack would be a large part of the figure for each.
+TRANSFERS = 60
 CONFIG = """root www; client_max_body_size 0; proxy_max_temp_file_size 2m;
 location /api/ { proxy_pass @backend@; }
 location /streamed/ { proxy_pass @backend@; proxy_request_buffering off; }"""
@@ -119,9 +121,9 @@ def test_slow_transfer_holds_under_256_kb(gateway, raw, upstream, tls, direction
 
     start_transfers(4)
     before = server.rss()
-    start_transfers(20)
-    assert len(backend.requests) == 24
-    assert (server.rss() - before) / 20 < 256_000
+    start_transfers(TRANSFERS)
+    assert len(backend.requests) == 4 + TRANSFERS
+    assert (server.rss() - before) / TRANSFERS < 256_000
     backend.stop()
 
 
@@ -138,8 +140,8 @@ def test_unfinished_buffered_upload_holds_under_256_kb(gateway, raw, upstream, t
 
     start_transfers(4)
     before = server.rss()
-    start_transfers(20)
-    assert (server.rss() - before) / 20 < 256_000
+    start_transfers(TRANSFERS)
+    assert (server.rss() - before) / TRANSFERS < 256_000
     assert not backend.connections
 
 
