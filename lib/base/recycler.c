@@ -72,15 +72,14 @@ void recycler_free(void *pointer, void *user) {
     recycler->kept_bytes += block->list * SIZE_STEP;
 }
 
-void *recycler_calloc(size_t count, size_t size, void *recycler) {
-    void *pointer =
-        size && count > SIZE_MAX / size ? NULL : recycler_malloc(count * size, recycler);
+void *recycler_calloc(size_t count, size_t size, void *user) {
+    void *pointer = size && count > SIZE_MAX / size ? NULL : recycler_malloc(count * size, user);
     return pointer ? memset(pointer, 0, count * size) : NULL;
 }
 
-void *recycler_realloc(void *pointer, size_t size, void *recycler) {
-    return resize(recycler, pointer ? CONTAINER_OF(pointer, struct recycled_block, bytes) : NULL,
-                  size, 0);
+void *recycler_realloc(void *pointer, size_t size, void *user) {
+    return resize(user, pointer ? CONTAINER_OF(pointer, struct recycled_block, bytes) : NULL, size,
+                  0);
 }
 
 void recycler_empty(struct recycler *recycler) {

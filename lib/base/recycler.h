@@ -20,11 +20,11 @@ struct recycler {
 /* Frees the blocks that are kept. The recycler can still be used afterwards. */
 void recycler_empty(struct recycler *recycler);
 
-/* As MEMORY_HOOKS. A block from these hooks must be freed by them. */
+/* As MEMORY_HOOKS. A block from these hooks must be freed by them. `user` is the recycler. */
 #define RECYCLER_HOOKS(recycler) \
     (recycler), recycler_malloc, recycler_free, recycler_calloc, recycler_realloc
 
-void *recycler_malloc(size_t size, void *recycler);
-void recycler_free(void *pointer, void *recycler);
-void *recycler_calloc(size_t count, size_t size, void *recycler);
-void *recycler_realloc(void *pointer, size_t size, void *recycler);
+void *recycler_malloc(size_t size, void *user);
+void recycler_free(void *pointer, void *user);
+void *recycler_calloc(size_t count, size_t size, void *user);
+void *recycler_realloc(void *pointer, size_t size, void *user);

@@ -116,7 +116,7 @@ static bool has_whole_request(struct text input) {
 static void take_pairs(struct world *world, struct text pairs, struct parameters *known) {
     for (struct cursor cursor = cursor_of(pairs); !cursor_at_end(&cursor);) {
         uint64_t lengths;
-        struct text name, value;
+        struct text name = {0}, value = {0};
         EXPECT(world, cursor_integer(&cursor, 2, &lengths) &&
                           cursor_take(&cursor, (size_t)lengths >> 8, &name) &&
                           cursor_take(&cursor, lengths & 0xff, &value));
