@@ -97,7 +97,7 @@ typedef struct edge_origin {
 EDGE_API const char *edge_strerror(int code);
 
 /* The version of these headers, for #if: 1.2.3 would be 10203. */
-#define EDGE_VERSION_NUMBER 100
+#define EDGE_VERSION_NUMBER 200
 
 /* The version of the library that is linked, such as "1.2.3". */
 EDGE_API const char *edge_version(void);
