@@ -86,9 +86,22 @@ static uint64_t read_progress(const struct snapshot *snapshot) {
     return earliest;
 }
 
+/* One folder holds the purges of all the caches, since some may have none. */
+static bool save_unsent(const struct snapshot *snapshot, struct text purges) {
+    FOR_EACH_CACHE (each, snapshot)
+        if (disk_save_unsent((*each)->store, purges))
+            return true;
+    return false;
+}
+
+static void take_unsent(const struct snapshot *snapshot, struct buffer *out) {
+    FOR_EACH_CACHE (each, snapshot)
+        disk_take_unsent((*each)->store, out);
+}
+
 void purge_follow_fleet(struct snapshot *snapshot) {
     static const struct purge_follower follower = {follow_purge, note_progress, read_progress,
-                                                   describe};
+                                                   save_unsent,  take_unsent,   describe};
     if (fleet_of(snapshot))
         fleet_follow_purges(snapshot, &follower);
 }

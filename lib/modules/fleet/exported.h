@@ -40,6 +40,10 @@ struct purge_follower {
     void (*note_progress)(const struct snapshot *snapshot, uint64_t time);
     /* The earliest such time that an earlier run left with responses on disk, or NEVER. */
     uint64_t (*read_progress)(const struct snapshot *snapshot);
+    /* Adds to the purges that wait on disk for a later run. False if no folder can take them. */
+    bool (*save_unsent)(const struct snapshot *snapshot, struct text purges);
+    /* Moves the waiting purges from the disk to `out`, which fails if they don't fit. */
+    void (*take_unsent)(const struct snapshot *snapshot, struct buffer *out);
     /* Says what a purge covers, for the log. */
     void (*describe)(struct text purge, struct problem *description);
 };

@@ -143,6 +143,10 @@ struct log_report {
 void purges_init(struct fleet *fleet);
 void purges_release(struct fleet *fleet);
 void purges_take_new(struct fleet *fleet);
+/* Saves those that the store lacks for a later run, and returns how many it has saved. */
+size_t purges_save_unsent(struct fleet *fleet);
+/* Queues those that an earlier run has saved. */
+void purges_resume_saved(struct fleet *fleet);
 /* Logs the first few that the store has never had, and returns how many there are. */
 size_t purges_log_unsent(const struct fleet *fleet);
 void purges_write_missing(const struct fleet *fleet, struct buffer *out);

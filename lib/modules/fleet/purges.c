@@ -117,6 +117,41 @@ void purges_take_new(struct fleet *fleet) {
         history->has_dropped = !add_own(fleet, TEXT(""));
 }
 
+/* A file that is damaged or too large may have held any purge, so it stands for one of everything.
+ */
+void purges_resume_saved(struct fleet *fleet) {
+    const struct purge_follower *follower = fleet->client.plan->follower;
+    if (!follower)
+        return;
+    struct buffer *saved = fleet_new_input(fleet);
+    follower->take_unsent(fleet->snapshot, saved);
+    struct cursor cursor = cursor_of(buffer_text(saved));
+    bool is_whole = !saved->failed;
+    for (struct text bytes; is_whole && !cursor_at_end(&cursor);) {
+        is_whole = cursor_vector(&cursor, LENGTH_SIZE, &bytes);
+        fleet_share_purge(fleet, TEXT(""), is_whole ? bytes : TEXT(""));
+    }
+    if (saved->failed)
+        fleet_share_purge(fleet, TEXT(""), TEXT(""));
+}
+
+size_t purges_save_unsent(struct fleet *fleet) {
+    struct purge_history *history = &fleet->state.purges;
+    const struct purge_follower *follower = fleet->client.plan->follower;
+    struct buffer *out = fleet_new_input(fleet);
+    size_t count = history->missing + history->has_dropped;
+    if (!follower || !count)
+        return 0;
+    LIST_FOR_EACH (link, &history->all) {
+        const struct known_purge *purge = purge_at(link);
+        if (!purge->is_stored)
+            fleet_append_vector(out, LENGTH_SIZE, text_of_bytes(purge->bytes, purge->length));
+    }
+    if (history->has_dropped)
+        fleet_append_vector(out, LENGTH_SIZE, TEXT(""));
+    return !out->failed && follower->save_unsent(fleet->snapshot, buffer_text(out)) ? count : 0;
+}
+
 size_t purges_log_unsent(const struct fleet *fleet) {
     const struct purge_follower *follower = fleet->client.plan->follower;
     size_t count = 0;

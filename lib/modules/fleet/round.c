@@ -149,6 +149,8 @@ static void note_success(struct fleet *fleet) {
     state->failures = 0;
     state->quiet_until = MIN(state->quiet_until, fleet->loop.now + QUIET_TIME);
     fleet->is_cut_off = false;
+    if (!fleet->gauges[FLEET_CONNECTED])
+        purges_resume_saved(fleet);
     fleet->gauges[FLEET_CONNECTED] = 1;
     if (!state->has_logged_state)
         log_write(fleet->context->log, EDGE_LOG_INFO, "joined the fleet \"%s\" at %s, port %u",
@@ -220,14 +222,20 @@ static void leave(struct fleet *fleet) {
     bool has_store = send_the_rest(fleet) || (has_unsent_changes(state) && keep_sending(fleet));
     if (has_store && leases_tend(fleet))
         (void)!zones_exchange(fleet);
-    size_t lost = purges_log_unsent(fleet);
+    /* A server that goes on has left this fleet, so no later run of it would send them here. */
+    size_t saved = fleet->stop_by != NEVER ? purges_save_unsent(fleet) : 0;
+    if (saved)
+        log_write(fleet->context->log, EDGE_LOG_WARNING,
+                  "the fleet \"%s\" gets %zu of this server's purges only when it runs again",
+                  state->name, saved);
+    size_t lost = saved ? 0 : purges_log_unsent(fleet);
     lost += drains_log_unsent(fleet);
     if (lost)
         log_write(fleet->context->log, EDGE_LOG_ERROR,
                   "this server leaves the fleet \"%s\" with %zu of its purges and drains not "
                   "confirmed; repeat them on another server",
                   state->name, lost);
-    else if (state->purges.missing)
+    else if (state->purges.missing && !saved)
         log_write(fleet->context->log, EDGE_LOG_ERROR,
                   "this server leaves the fleet \"%s\" before putting back %zu purges that the "
                   "store has lost",

@@ -71,7 +71,8 @@ def test_waiters_are_fed_as_the_fill_arrives_though_its_client_has_left(cached, 
     more.set()
     assert [seen(each.response()) for each in waiters] == ["HIT b"] * 4
     assert "collapsed" in waiters[0].head().headers["cache-status"]
-    assert len(backend.requests) == metric(scraper, "entries") == 1
+    wait_until(lambda: metric(scraper, "entries") == 1, "the entry")
+    assert len(backend.requests) == 1
 
 
 @one_version

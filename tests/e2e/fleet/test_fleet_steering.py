@@ -213,7 +213,8 @@ def test_a_command_succeeds_once_the_store_has_its_change(fleet, edge, store, ba
 
 
 def test_changes_that_never_reach_the_store_are_reported_and_named(fleet, edge, store, backend):
-    (a,) = fleet.join(1, f"fleet {store.url}; {STEERED}", CACHED, backend=backend)
+    top = f"fleet {store.url}; {STEERED}".replace("@own@/cache", "off")
+    (a,) = fleet.join(1, top, CACHED, backend=backend)
     with store.frozen():
         for change in CHANGES:
             done = edge.run("-c", a.config_path, *change)
@@ -221,6 +222,41 @@ def test_changes_that_never_reach_the_store_are_reported_and_named(fleet, edge, 
         a.stop()
     assert 'did not get the purge of the URL prefix "a.test/old" in the cache "pages"' in a.stderr
     assert "did not get the drain of the server 127.0.0.1:2 app" in a.stderr
+
+
+def test_purges_that_a_stopped_instance_could_not_send_go_out_when_it_is_back(
+    fleet, store, link, backend
+):
+    (near,) = fleet.join(1, f"fleet {store.url}; {CACHE}", CACHED, backend=backend)
+    (far,) = fleet.join(1, link.line + CACHE, CACHED, backend=backend)
+    look(near, "/first", "/second", "/kept")
+    link.cut(far)
+    for target in ("/first", "/second"):
+        purge(far, target, status=202)
+        far.stop()
+        assert "gets 1 of this server's purges only when it runs again" in far.stderr
+        assert "did not get" not in far.stderr
+        far = fleet.start(link.line + CACHE, CACHED, like=far, backend=backend)
+        far.wait_for_log("can't use its store")
+
+    link.mend()
+
+    await_purges(near, 2)
+    assert look(near, "/first", "/second", "/kept") == ["MISS", "MISS", "HIT"]
+    assert not list(far.values["own"].glob("cache/*/unsent"))
+
+
+def test_a_damaged_file_of_unsent_purges_purges_everything(fleet, store, backend):
+    top = f"fleet {store.url}; {CACHE}"
+    a, b = fleet.join(2, top, CACHED, backend=backend)
+    look(a, "/page")
+    b.stop()
+    (b.values["own"] / "cache/edge-cache/unsent").write_bytes(b"\0\0\0\x20cut short")
+
+    fleet.start(top, CACHED, like=b, backend=backend)
+
+    await_purges(a, 1)
+    assert look(a, "/page") == ["MISS"]
 
 
 def test_a_stopping_instance_keeps_trying_to_send_its_purges(fleet, store, link, backend):

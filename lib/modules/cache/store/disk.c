@@ -16,6 +16,7 @@
 
 #define OWN_FOLDER "/edge-cache"
 #define STATE_MAGIC TEXT("libedge cache 1\n")
+#define LARGEST_UNSENT (16 * MIB)
 #define LARGEST_STATE (4 * PURGE_LOG_BYTES)
 
 enum {
@@ -191,6 +192,33 @@ uint64_t disk_read_progress(struct store *store) {
     uint64_t time = store->disk.fleet_progress;
     mutex_unlock(&store->lock);
     return time;
+}
+
+bool disk_save_unsent(struct store *store, struct text purges) {
+    if (!store->disk.is_open)
+        return false;
+    struct buffer all = buffer_growing(NULL, 0, store->memory, LARGEST_UNSENT);
+    struct path path = path_in(store->disk.root, "unsent");
+    struct path draft = path_in(store->disk.root, "unsent.new");
+    int error = blocking_read_file(path.text, &all);
+    buffer_append(&all, purges);
+    if (!error || error == -ENOENT)
+        error = all.failed ? -EFBIG : replace_file(&draft, &path, buffer_text(&all));
+    buffer_release(&all);
+    if (error)
+        disk_note_error(store, "write", &path, error);
+    return !error;
+}
+
+void disk_take_unsent(struct store *store, struct buffer *out) {
+    if (!store->disk.is_open)
+        return;
+    struct path path = path_in(store->disk.root, "unsent");
+    int error = blocking_read_file(path.text, out);
+    if (!error || error == -EFBIG)
+        named_file_remove(path.text);
+    else if (error != -ENOENT)
+        disk_note_error(store, "read", &path, error);
 }
 
 /* If the purges can't be saved, the old state goes, and the next start discards the cache. */

@@ -30,6 +30,14 @@ bool disk_is_lent(const struct store *store);
 void disk_note_progress(struct store *store, uint64_t time);
 uint64_t disk_read_progress(struct store *store);
 
+/*
+ * Keeps purges that a fleet's store has yet to get, for a later run. Both work on a lent folder
+ * too, since a server that has been replaced still has its own to hand on.
+ */
+MUST_USE bool disk_save_unsent(struct store *store, struct text purges);
+/* Appends them to `out` and removes their file. If they don't fit, `out` fails. */
+void disk_take_unsent(struct store *store, struct buffer *out);
+
 /* Removes the files of removed entries, and saves the purges. */
 void disk_flush(struct store *store);
 /* If somebody has deleted the state file, empties the store too, and sets the folder up again. */
