@@ -64,13 +64,3 @@ bool variable_value(struct exchange *exchange, const struct template_part *part,
         *value = built_in_value(exchange, part);
     return value->text.data != NULL;
 }
-
-void template_write_for_session(const struct session *session, const struct template *template,
-                                struct buffer *out) {
-    VECTOR_FOR_EACH (const struct template_part, part, &template->parts) {
-        if (part->kind == PART_LITERAL)
-            buffer_append(out, part->text);
-        else
-            part->variable->write_session(session, out);
-    }
-}

@@ -72,10 +72,6 @@ MUST_USE struct text exchange_request_id(struct exchange *exchange);
 /* 128 new random bits; absent on failure. */
 MUST_USE struct text exchange_random_hex(struct exchange *exchange);
 
-/* For layer 4, where there is no request. Each variable in it must have `write_session`. */
-void template_write_for_session(const struct session *session, const struct template *template,
-                                struct buffer *out);
-
 /* The `get` of a variable that never has a value. */
 struct text variable_is_empty(struct exchange *exchange, struct text member);
 

@@ -7,7 +7,8 @@ enum {
     STATUS_DIGITS = 3,
 };
 
-bool response_section_refuse(struct response_section *section, const char *reason) {
+/* Keeps the first reason, which is static, and returns false. */
+static bool response_section_refuse(struct response_section *section, const char *reason) {
     section->error = section->error ? section->error : reason;
     return false;
 }

@@ -38,5 +38,3 @@ void response_section_end_head(struct response_section *section);
 /* Returns whether these bytes belong to the body. */
 MUST_USE bool response_section_add_body(struct response_section *section, size_t count);
 void response_section_end(struct response_section *section);
-/* Keeps the first reason, which is static, and returns false. */
-bool response_section_refuse(struct response_section *section, const char *reason);

@@ -3,7 +3,7 @@
 
 #include "config/compiler.h"
 
-extern const struct schema location_schema, rewrite_schema, return_schema, condition_schema;
+extern const struct schema location_schema, condition_schema;
 
 /* Fills in a scope, and those inside it. `parent` is NULL for the server's own. */
 MUST_USE bool compile_scope(struct compiler *compiler, const struct edge_scope *source,

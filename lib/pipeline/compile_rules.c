@@ -14,7 +14,7 @@ static const struct option rewrite_options[] = {
     OPTION(replacement, STRING),
     OPTION_RANGE(then, NUMBER, EDGE_REWRITE_CONTINUE, EDGE_REWRITE_PERMANENT),
 };
-const struct schema rewrite_schema = {
+static const struct schema rewrite_schema = {
     SCHEMA(edge_rewrite_add, SCOPES_WITH_RULES, rewrite_options),
     .check = check_rewrite,
 };
@@ -26,7 +26,7 @@ static const struct option return_options[] = {
     OPTION(redirect, STRING),
     OPTION_RANGE(status, NUMBER, 200, 999),
 };
-const struct schema return_schema = {
+static const struct schema return_schema = {
     SCHEMA(edge_return, SCOPES_WITH_RULES | SCOPE_RELAY, return_options),
 };
 #undef OPTIONS_TYPE

@@ -14,10 +14,6 @@ struct dns_publisher {
     struct draft *draft; /* Whoever may make the call holds this, which keeps `user` valid. */
 };
 
-static inline bool dns_publisher_is_set(const struct dns_publisher *dns) {
-    return dns->server.length || dns->program.length || dns->call;
-}
-
 /* Sites with the same names, CA and storage share a spec. All texts but `file` are C strings. */
 struct acme_spec {
     struct text identity; /* Identifies the certificate across snapshots. */

@@ -1,6 +1,7 @@
 /* The calls that set up an auth request, and the variables that it sets. */
 #include "modules/auth_request/auth_request.h"
 
+#include "config/variable.h"
 #include "http/uri.h"
 
 static bool check_auth_request(const void *given, struct problem *problem) {
@@ -28,13 +29,8 @@ const struct schema auth_request_schema = {
 
 static bool check_auth_variable(const void *given, struct problem *problem) {
     const edge_auth_variable_options *options = given;
-    struct text name = text_of(options->name);
-    bool valid = name.length && !ascii_is_digit(name.data[0]) && options->value;
-    for (size_t i = 0; i < name.length; i++)
-        valid = valid && (ascii_is_alphanumeric(name.data[i]) || name.data[i] == '_');
-    return valid ||
-           problem_set(problem,
-                       "a variable needs a value, and a name of letters, digits and \"_\"");
+    return variable_check_name(options->name, problem) &&
+           (options->value || problem_set(problem, "a variable needs a value"));
 }
 
 #define OPTIONS_TYPE edge_auth_variable_options

@@ -392,12 +392,7 @@ static void any_allocation_may_fail(void **state) {
 
 static int make_context(void **state) {
     (void)state;
-    struct identity identity;
-    MAKE_IDENTITY(&identity, .common_name = "a", .host = "a");
-    struct tls_server_options options = {.certificate = identity_chain(&identity),
-                                         .key = identity_key(&identity)};
-    struct problem problem;
-    context = tls_server_context_new(&memory_system, &options, &problem);
+    context = server_context_for("a");
     return context ? 0 : -1;
 }
 

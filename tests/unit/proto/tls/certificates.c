@@ -47,3 +47,12 @@ struct tls_pem identity_chain(const struct identity *identity) {
 struct tls_pem identity_key(const struct identity *identity) {
     return (struct tls_pem){text_of(identity->key), "site.key"};
 }
+
+struct tls_context *server_context_for(const char *host) {
+    struct identity identity;
+    MAKE_IDENTITY(&identity, .common_name = host, .host = host);
+    struct tls_server_options options = {.certificate = identity_chain(&identity),
+                                         .key = identity_key(&identity)};
+    struct problem problem;
+    return tls_server_context_new(&memory_system, &options, &problem);
+}

@@ -39,3 +39,6 @@ void identity_make(struct identity *identity, const struct identity_options *opt
 
 struct tls_pem identity_chain(const struct identity *identity);
 struct tls_pem identity_key(const struct identity *identity);
+
+/* It has a new self-signed certificate for the host. NULL on failure. */
+struct tls_context *server_context_for(const char *host);

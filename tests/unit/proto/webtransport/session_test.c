@@ -347,12 +347,8 @@ static void any_allocation_may_fail(void **state) {
 
 static int make_contexts(void **state) {
     (void)state;
-    struct identity identity;
-    MAKE_IDENTITY(&identity, .common_name = "a", .host = "a");
-    struct tls_server_options options = {.certificate = identity_chain(&identity),
-                                         .key = identity_key(&identity)};
     struct problem problem;
-    server_context = tls_server_context_new(&memory_system, &options, &problem);
+    server_context = server_context_for("a");
     client_context =
         tls_client_context_new(&memory_system, &(struct tls_client_options){0}, &problem);
     return server_context && client_context ? 0 : -1;
