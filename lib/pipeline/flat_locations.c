@@ -52,6 +52,35 @@ static struct text start_of_regex(struct compiler *compiler, const char *regex) 
     return text_starts_with(buffer_text(&start), TEXT("/")) ? buffer_text(&start) : TEXT("/");
 }
 
+/* As "\.png$" and "^/(.*)\.png$" do, which say nothing about how a path starts. */
+static bool takes_any_start(const char *regex) {
+    if (regex[0] == '^') {
+        const char *rest = regex + 1 + strspn(regex + 1, "/(");
+        return rest[0] == '.' && (rest[1] == '*' || rest[1] == '+');
+    }
+    for (const char *at = regex; *at; at++)
+        if (*at == '^' && at[-1] != '[')
+            return false;
+    return !strstr(regex, "\\A");
+}
+
+/* A guarded prefix inside `outer` that the site's regexes can take requests from, or NULL. */
+static const struct scope *any_exposed_prefix(const struct scope *site,
+                                              const struct edge_scope *outer) {
+    FOR_EACH_CHILD (child, outer) {
+        const edge_location_options *options = child->options;
+        if (child->kind != SCOPE_LOCATION || !options->prefix ||
+            (outer == site->source && options->skip_regexes == EDGE_ON))
+            continue;
+        const struct scope *found = guarded_prefix_of(site, text_of(options->prefix), NULL);
+        if (!found || found->source != child)
+            found = any_exposed_prefix(site, child);
+        if (found)
+            return found;
+    }
+    return NULL;
+}
+
 void check_flat_locations(struct compiler *compiler, const struct scope *site) {
     const struct edge_scope *source = site->source;
     FOR_EACH_CHILD (child, source) {
@@ -66,5 +95,12 @@ void check_flat_locations(struct compiler *compiler, const struct scope *site) {
                           "the location \"%s\" would not get the guards of \"%s\"; set `parent` to "
                           "that location to get them, or to edge_default_site() to go without",
                           path ? path : options->regex, guarded->match_text.data);
+        else if (!path && takes_any_start(options->regex) &&
+                 (guarded = any_exposed_prefix(site, source)))
+            compile_error(compiler, options->origin,
+                          "the location \"%s\" would take requests past the guards of \"%s\"; set "
+                          "`skip_regexes` on the outermost prefix, or `parent` to "
+                          "edge_default_site() to allow that",
+                          options->regex, guarded->match_text.data);
     }
 }

@@ -258,6 +258,43 @@ static void text_of_an_exact_length_may_be_empty(void **state) {
     edge_server_free(server);
 }
 
+static void a_flat_regex_that_reaches_into_a_guarded_prefix_is_refused(void **state) {
+    (void)state;
+    const struct {
+        const char *regex;
+        const char *outer; /* The guarded prefix's parent, or NULL. */
+        edge_switch skip_regexes;
+        bool names_parent, is_refused;
+    } cases[] = {
+        {.regex = "\\.png$", .is_refused = true},
+        {.regex = "[^/]+\\.png$", .is_refused = true},
+        {.regex = "^/(.+)\\.png$", .is_refused = true},
+        {.regex = "\\.png$", .outer = "/files/", .is_refused = true},
+        {.regex = "\\.png$", .outer = "/files/", .skip_regexes = EDGE_ON, .is_refused = true},
+        {.regex = "\\.png$", .skip_regexes = EDGE_ON},
+        {.regex = "\\.png$", .names_parent = true},
+        {.regex = "^/images/.*\\.png$"},
+        {.regex = "(^/css/|^/js/)"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        edge_server *server = server_saying("", NULL);
+        edge_scope *site = edge_default_site(server), *outer = NULL;
+        if (cases[i].outer)
+            outer = edge_location_add(server, EDGE_LOCATION(.prefix = cases[i].outer));
+        edge_scope *guarded =
+            edge_location_add(server, EDGE_LOCATION(.parent = outer, .prefix = "/files/private/",
+                                                    .skip_regexes = cases[i].skip_regexes));
+        edge_hook_add(guarded, EDGE_HOOK(.on_request = refuse));
+        edge_location_add(server, EDGE_LOCATION(.parent = cases[i].names_parent ? site : NULL,
+                                                .regex = cases[i].regex));
+        assert_int_equal(edge_check(server, NULL, NULL),
+                         cases[i].is_refused ? EDGE_ERROR_INVALID : EDGE_OK);
+        if (cases[i].is_refused)
+            assert_says(edge_server_error(server), "past the guards of \"/files/private/\"");
+        edge_server_free(server);
+    }
+}
+
 static void every_code_and_the_version_have_their_words(void **state) {
     (void)state;
     for (int code = EDGE_ERROR_TIMEOUT; code <= EDGE_STOPPED; code++)
@@ -283,6 +320,7 @@ int main(void) {
         cmocka_unit_test(a_body_that_is_not_kept_is_explained),
         cmocka_unit_test(a_handlers_limit_above_the_servers_gets_a_warning),
         cmocka_unit_test(text_of_an_exact_length_may_be_empty),
+        cmocka_unit_test(a_flat_regex_that_reaches_into_a_guarded_prefix_is_refused),
         cmocka_unit_test(every_code_and_the_version_have_their_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
