@@ -36,7 +36,7 @@ bool place_parse(struct text written, bool for_listening, struct place *place,
                      !text_contains(written, '.');
     bool split = only_port || address_split(written, &place->host, &port);
     bool any_host = for_listening && (only_port || text_equal(place->host, TEXT("*")));
-    if (!split || (!any_host && !is_host(place->host)))
+    if (!split || (!any_host && !is_host(place->host)) || text_starts_with(port, TEXT("//")))
         return problem_set(problem,
                            "\"%.*s\" is not an address such as 127.0.0.1:8080, [::1]:8080, "
                            "localhost:8080 or unix:/path",

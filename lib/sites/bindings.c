@@ -116,6 +116,18 @@ static void add_name(struct compiler *compiler, struct binding *binding, const s
     }
 }
 
+/* The default site comes first whenever it was made, which a host's calls don't show. */
+static void add_nameless(struct compiler *compiler, struct binding *binding,
+                         const struct site *site) {
+    add_name(compiler, binding, site, EDGE_SITE_NAME(.name = ""));
+    if (!compiler->report->errors && binding->default_site != site &&
+        binding->default_site->scope.source == compiler->snapshot->draft->default_site)
+        compile_warning(compiler, site->scope.origin,
+                        "a site with no name gets no request on %s, since locations with no "
+                        "`parent` have made a default site",
+                        binding->name.data);
+}
+
 /* A head is read before its site is known, so it may be as large as any of the sites allows. */
 static void widen_head_limits(struct head_limits *head, const edge_limits_options *limits) {
     size_t extra = (size_t)MAX(limits->head_extra_bytes, 0);
@@ -166,7 +178,7 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         FOR_EACH_CALL (call, source, &site_name_schema)
             add_name(compiler, binding, site, call->options);
         if (!call_find(source->first_call, &site_name_schema))
-            add_name(compiler, binding, site, EDGE_SITE_NAME(.name = ""));
+            add_nameless(compiler, binding, site);
     }
 }
 

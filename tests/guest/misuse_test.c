@@ -88,6 +88,9 @@ static void a_wrong_route_is_named(void **state) {
         {"GET", "a", NULL, "is not a path"},
         {"GET", "/a/{id}", NULL, "is not a path"},
         {"GET", "/a/:", NULL, "is not a path"},
+        {"GET", "/a/:id.json", NULL, "\":id.json\" must be a whole segment"},
+        {"GET", "/a/:from-:to", NULL, "must be a whole segment"},
+        {"GET", "/a/:id/b/:id", NULL, "a name of its own"},
         {"GET", "/ports/:id", "/v1/", "in full"},
         {"GET", "/twice/:b", NULL, "there is a route for GET"},
         {"GET", "/api/ports/:id", NULL, "would not get the guards"},
@@ -295,6 +298,23 @@ static void a_flat_regex_that_reaches_into_a_guarded_prefix_is_refused(void **st
     }
 }
 
+static void a_url_is_not_taken_for_an_address(void **state) {
+    (void)state;
+    edge_server *server = edge_server_new(NULL);
+    assert_refused(edge_listen(server, EDGE_LISTEN(.address = "http://127.0.0.1:8080")),
+                   "is not an address such as");
+    edge_server_free(server);
+}
+
+static void a_site_that_the_default_one_hides_gets_a_warning(void **state) {
+    (void)state;
+    edge_server *server = server_saying("", EDGE_SERVER(.log = keep_problem));
+    edge_site_add(server, EDGE_SITE(.root = "public"));
+    assert_int_equal(edge_open(server), EDGE_OK);
+    assert_says(last_problem, "a site with no name gets no request");
+    edge_server_free(server);
+}
+
 static void every_code_and_the_version_have_their_words(void **state) {
     (void)state;
     for (int code = EDGE_ERROR_TIMEOUT; code <= EDGE_STOPPED; code++)
@@ -321,6 +341,8 @@ int main(void) {
         cmocka_unit_test(a_handlers_limit_above_the_servers_gets_a_warning),
         cmocka_unit_test(text_of_an_exact_length_may_be_empty),
         cmocka_unit_test(a_flat_regex_that_reaches_into_a_guarded_prefix_is_refused),
+        cmocka_unit_test(a_url_is_not_taken_for_an_address),
+        cmocka_unit_test(a_site_that_the_default_one_hides_gets_a_warning),
         cmocka_unit_test(every_code_and_the_version_have_their_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

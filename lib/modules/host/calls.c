@@ -49,6 +49,23 @@ static const struct schema route_handler_schema = {
 };
 #undef OPTIONS_TYPE
 
+/* "/:id.json" would match "/5.xml" and have no "id", and a repeated name would hide a value. */
+static bool check_parameters(struct text path, struct problem *problem) {
+    while (path.length) {
+        struct text segment = text_split(&path, '/');
+        if (!text_starts_with(segment, TEXT(":")))
+            continue;
+        bool is_valid = !text_contains(segment, '.') && !text_contains(text_skip(segment, 1), ':');
+        for (struct text rest = path; is_valid && rest.length;)
+            is_valid = !text_equal(text_split(&rest, '/'), segment);
+        if (!is_valid)
+            return problem_set(
+                problem, "the parameter \"%.*s\" must be a whole segment with a name of its own",
+                TEXT_ARGUMENTS(segment));
+    }
+    return true;
+}
+
 static bool check_route(const void *given, struct problem *problem) {
     const struct route_options *options = given;
     struct text method = text_of(options->method);
@@ -62,7 +79,7 @@ static bool check_route(const void *given, struct problem *problem) {
         strstr(path.data, "/:/") || text_ends_with(path, TEXT("/:")))
         return problem_set(problem, "\"%.*s\" is not a path such as /ports/:id",
                            TEXT_ARGUMENTS(path));
-    return true;
+    return check_parameters(path, problem);
 }
 
 #define OPTIONS_TYPE struct route_options

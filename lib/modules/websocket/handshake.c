@@ -120,8 +120,11 @@ static enum step open_websocket(struct exchange *exchange, const void *data) {
                                                                      : require_upgrade(exchange);
     if (!text_equal(only_field(&exchange->request, VERSION_NAME), TEXT("13")))
         return require_upgrade(exchange);
-    if (!origin_is_allowed(exchange, options->allowed_origins))
+    if (!origin_is_allowed(exchange, options->allowed_origins)) {
+        exchange_log(exchange, EDGE_LOG_INFO,
+                     "refused a WebSocket: its Origin is not in `allowed_origins`");
         return respond_error(exchange, 403);
+    }
     return accept_handshake(exchange, options);
 }
 

@@ -99,6 +99,12 @@ def test_handshakes_are_checked(client, connect, version):
         assert connect("/chat", {"sec-websocket-key": "c2hvcnQ="}).head.status == 400
 
 
+@pytest.mark.versions("http1")
+def test_refused_origin_is_explained_in_the_log(server, connect):
+    assert connect("/chat", {"origin": "https://stranger.test"}).head.status == 403
+    server.wait_for_log("its Origin is not in `allowed_origins`")
+
+
 @pytest.mark.versions("http1", "h2")
 def test_host_is_held_back_by_its_client(server, connect):
     socket = connect("/flood")
