@@ -28,15 +28,36 @@ struct text php_path_info(const struct exchange *exchange) {
     return is_current ? split->path_info : TEXT_NONE;
 }
 
-/* PHP that isn't run, and the copies that editors and people leave of it. */
+/* Editors and people mark a copy as in "#a.php#", "a.php.save.1" and "a.php_bak-2024-05-01". */
+static struct text without_copy_marks(struct text path) {
+    static const char *const words[] = {"bak",  "backup", "copy", "dist", "old",
+                                        "orig", "rej",    "save", "swp",  "tmp"};
+    for (size_t before = 0; before != path.length;) {
+        before = path.length;
+        while (path.length && text_contains(TEXT("#~._- 0123456789"), path.data[path.length - 1]))
+            path.length--;
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (text_ends_with_caseless(path, text_of(words[i])))
+                path.length -= strlen(words[i]);
+    }
+    return path;
+}
+
+/* PHP that isn't run, or a copy of it. The digit of ".php7" goes with the marks. */
 static bool is_source(struct text path) {
-    static const char *const endings[] = {
-        ".php",  ".php5",    ".php7",    ".php8",     ".phps",     ".phtml",   ".phar",    ".inc",
-        ".php~", ".php.bak", ".php.old", ".php.orig", ".php.save", ".php.swp", ".php.dist"};
+    static const char *const endings[] = {".php", ".phps", ".phtml", ".phar", ".inc"};
+    struct text original = without_copy_marks(path);
     for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (text_ends_with_caseless(path, text_of(endings[i])))
+        if (text_ends_with_caseless(original, text_of(endings[i])))
             return true;
     return false;
+}
+
+static enum step respond_missing(struct exchange *exchange, struct text mapped,
+                                 const char *reason) {
+    if (exchange_settings(exchange)->files->log_missing == EDGE_ON)
+        exchange_log(exchange, EDGE_LOG_ERROR, "\"%.*s\" %s", TEXT_ARGUMENTS(mapped), reason);
+    return respond_error(exchange, 404);
 }
 
 enum kind {
@@ -94,7 +115,7 @@ static enum step route_script(struct exchange *exchange, size_t length) {
 }
 
 static enum step route_front_controller(struct exchange *exchange, const struct php_site *site) {
-    /* A script that doesn't exist gets 404, and so does a front controller that doesn't. */
+    /* The front controller may itself be a directory, which would lead back here for ever. */
     if (text_ends_with(exchange->path.text, EXTENSION))
         return respond_error(exchange, 404);
     int status = exchange_rewrite_path(exchange, site->front_controller);
@@ -145,7 +166,8 @@ static enum step serve_directory(struct exchange *exchange, const struct php_sit
 static enum step serve_file(struct exchange *exchange, const struct php_site *site,
                             struct text mapped) {
     if (!text_ends_with(mapped, EXTENSION))
-        return is_source(mapped) ? respond_error(exchange, 404) : run(exchange, &site->files);
+        return is_source(mapped) ? respond_missing(exchange, mapped, "is PHP source, and is hidden")
+                                 : run(exchange, &site->files);
     exchange->found_path = mapped;
     return run(exchange, &(struct action){cgi_handle, cgi_explain, &site->pass});
 }
@@ -164,9 +186,11 @@ enum step php_handle(struct exchange *exchange, const void *data) {
             result = inspect(exchange, mapped, &kind);
         if (result)
             return lookup_step(exchange, result);
+        /* A script that doesn't exist gets 404, and so does a front controller that doesn't. */
         if (kind == KIND_ABSENT)
-            return end < path.length ? respond_error(exchange, 404)
-                                     : route_front_controller(exchange, site);
+            return text_ends_with(text_head(path, end), EXTENSION)
+                       ? respond_missing(exchange, mapped, "is not found")
+                       : route_front_controller(exchange, site);
         if (kind == KIND_FILE)
             return end < path.length ? route_script(exchange, end)
                                      : serve_file(exchange, site, mapped);

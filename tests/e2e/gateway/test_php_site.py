@@ -1,6 +1,8 @@
 """php_fastcgi and `edge-cli php`, with real php-fpm."""
 
 import json
+import re
+from urllib.parse import quote
 
 import pytest
 
@@ -48,6 +50,32 @@ def test_no_source_is_shown_and_only_scripts_that_exist_run(edge, client, php):
         assert client.get(target).status == 404, target
     assert client.get("/a.PHP").status == 404
     assert route(client, "/app.php/a%0ab.php") == ("/app.php", "/a\nb.php")
+
+
+@one_version
+def test_copies_of_a_script_are_hidden_and_similar_names_are_not(edge, client, php, write):
+    copies = ["#a.php#", "a.php~", "a.php.~2~", "a.php.save.1", "a.php_bak", "a.php.2024-05-01"]
+    copies += ["a.php.BACKUP", "a.php-old.orig", "a.php copy", "a.php7", "a.inc.bak", "a.phtml~"]
+    others = ["a.php.js", "a.php.html", "a.php.png", "php", "a.bak", "2024", "a.php.1/2", "old"]
+    for name in copies + others:
+        write(f"www/files/{name}", "text")
+    edge(SITE, php=php)
+    hidden = [name for name in copies + others if client.get(quote(f"/files/{name}")).status != 200]
+    assert hidden == copies
+
+
+@one_version
+def test_the_log_says_why_a_script_gets_404(edge, client, php):
+    locations = "location /bare/ { php_fastcgi @php@; } location /quiet/ { log_not_found off; }"
+    server = edge(SITE + locations, php=php)
+    for target in ("/quiet/a.php", "/bare/page", "/absent.php/more", "/a.php.bak"):
+        assert client.get(target).status == 404
+    server.stop()
+    assert re.findall(r'\[error\] ".*www/(.*?)" (.*?) \(', server.stderr) == [
+        ("bare/index.php", "is not found"),
+        ("absent.php", "is not found"),
+        ("a.php.bak", "is PHP source, and is hidden"),
+    ]
 
 
 @one_version
