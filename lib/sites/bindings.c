@@ -156,6 +156,14 @@ static void apply_listen(struct compiler *compiler, struct binding *binding,
     binding->default_was_chosen = binding->default_was_chosen || options->default_site == EDGE_ON;
 }
 
+/* nginx's custom is to name a catch-all site "_", but that alone doesn't make it the default. */
+static bool lacks_name(const struct site *site) {
+    FOR_EACH_CALL (call, site->scope.source, &site_name_schema)
+        if (strcmp(((const edge_site_name_options *)call->options)->name, "_") != 0)
+            return false;
+    return true;
+}
+
 static void bind_site(struct compiler *compiler, const struct edge_scope *source, struct site *site,
                       const edge_listen_options *options) {
     struct place place;
@@ -170,6 +178,11 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         if (!binding || !may_share(compiler, binding, site, options->origin))
             return;
         apply_listen(compiler, binding, site, options);
+        if (binding->default_site != site && !site->relay && lacks_name(site))
+            compile_warning(compiler, options->origin,
+                            "another site is the default on %s, so this one needs a name "
+                            "(server_name) to get requests there",
+                            binding->name.data);
         if (site->verifies_clients)
             (void)COMPILE_PUSH(compiler, &compiler->verifying_listens,
                                (struct verifying_listen){site, binding, options->origin});

@@ -56,3 +56,20 @@ def test_a_root_or_alias_that_is_missing(edge, write):
     assert [line for line, _ in found] == ["3", "4"]
     assert all("No such file" in message for _, message in found)
     edge(config).wait_for_log(r"\[warn\] .*no file can be served from .*hree")
+
+
+@pytest.mark.parametrize(
+    "first, second, lines",
+    [
+        ("listen 8080;", "listen 8080;", ["2"]),
+        ("listen 8080; server_name a.test;", "listen 8080; server_name _;", ["2"]),
+        ("listen 8080;", "listen 8080 default_server; server_name _;", []),
+        ("listen 8080;", "listen 8080; server_name _ a.test;", []),
+        ("listen 8080; server_name a.test;", 'listen 8080; server_name "";', []),
+        ("listen 8080;", "listen 8081;", []),
+    ],
+)
+def test_a_site_with_no_name_that_is_not_the_default(edge, first, second, lines):
+    found = warnings(edge, f"server {{ {first} }}\nserver {{ {second} }}")
+    assert [line for line, _ in found] == lines
+    assert all("needs a name" in message for _, message in found)
