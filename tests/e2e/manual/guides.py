@@ -16,9 +16,9 @@ FENCED = re.compile(r"^ *(```|~~~)(\w*)\n(.*?)^ *\1\n", re.M | re.S)
 
 # A page's command must start with a word from one of these two lists.
 RUN = {"./clicks", "./device", "./site", "(umask", "cc", "curl", "echo", "edge-cli", "grep"}
-RUN |= {"gunicorn", "mkdir", "redis-cli"}
+RUN |= {"gunicorn", "mkdir", "node", "redis-cli"}
 NOT_RUN = {
-    "apt": "It changes the system. scripts/test-builds checks what our packages hold.",
+    "apt": "It changes the system. The tests need the same packages, or else build them.",
     "kubectl": "It needs a cluster. scripts/test-interop applies the same manifests.",
     "podman": "It needs a container engine and a registry.",
     "scripts/package": "It builds for minutes. scripts/test-builds runs it.",

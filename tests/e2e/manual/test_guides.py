@@ -78,6 +78,18 @@ def test_every_page_has_a_test():
     assert FOLLOWED == {*DOCS.glob("start/**/*.md"), *DOCS.glob("how-to/**/*.md")}
 
 
+def test_the_packages_that_pages_install_are_those_that_the_tests_use():
+    ours = {word for path in SOURCE.glob("scripts/packages/*") for word in path.read_text().split()}
+    for path in FOLLOWED:
+        for line in re.findall(r"(?m)^apt install (.*)", path.read_text()):
+            assert {name for name in line.split() if not name.endswith(".deb")} <= ours, path
+
+
+def test_the_packaged_config_names_the_user_that_the_service_runs_as():
+    [user] = re.findall(r"(?m)^User=(.*)", (SOURCE / "cli/service/edge.service.in").read_text())
+    assert f"\nuser {user};\n" in (SOURCE / "cli/service/edge.conf").read_text()
+
+
 @follows("start/operators.md")
 def test_an_operators_first_site(page, stack, machine, free_port, ca):
     pebble = Pebble(machine.root / "var/lib/edge", free_port, ca, machine.port(80), bad_nonces=0)
@@ -178,15 +190,18 @@ def test_php(page, stack, machine, authority):
 
 
 @follows("how-to/python-or-node.md")
-def test_a_python_application(page, machine, authority):
+def test_a_python_or_node_application(page, machine, authority):
     machine.start_service()
     machine.save("/etc/edge/conf.d/app.conf", page("nginx"))
     machine.run(page("sh"))
-    machine.save("app.py", page("python"))
-    machine.start(page("sh"), 8000)
     machine.wait_for_certificate()
-    machine.check(page("sh"), page("text"))
-    machine.check("curl --interface 127.0.1.7 https://example.com/", '{"client":"127.0.1.7",...')
+    for name, language in (("app.py", "python"), ("app.js", "js")):
+        machine.save(name, page(language).replace("8000,", f"{machine.port(8000)},"))
+        application = machine.start(page("sh"), 8000)
+        machine.check(page("sh"), page("text"))
+        forged = "curl --interface 127.0.1.7 -H 'X-Forwarded-For: 192.0.2.1' https://example.com/"
+        machine.check(forged, '{"client":"127.0.1.7",...')
+        application.stop(expect=0 if language == "python" else -signal.SIGTERM)
 
     machine.save("/srv/app/static/site.css", "p { color: red }\n" * 100)
     head = machine.run("curl --compressed -i https://example.com/static/site.css")
@@ -359,6 +374,9 @@ server {
     root /var/www/site;
     location /down { proxy_pass http://127.0.0.1:3000; }
     location /socket { proxy_pass http://unix:/run/app.sock; }
+    location /loop { try_files $uri /loop/index.html; }
+    location /old-php { php_fastcgi unix:/run/php/php7.4-fpm.sock; }
+    location /script { fastcgi_pass unix:/run/php/php-fpm.sock; include fastcgi.conf; }
     location /private { proxy_pass https://10.0.0.1:8443; }
     location /slow { proxy_pass http://10.0.0.2:3000; proxy_read_timeout 100ms; }
     location /limited { limit_req zone=clients; }
@@ -388,6 +406,10 @@ def provoke_failed_reloads(page, machine, ca):
     machine.run(f"{EDGE} -s reload", status=1)
     machine.wait_for_log(page("text"))
 
+    named = "server { listen 80; server_name example.com; }\n"
+    machine.save(SITE, named * 2 + "server { listen 80; }")
+    machine.check(f"{EDGE} -t", page("text"))
+
 
 @follows("how-to/troubleshooting.md")
 def test_troubleshooting(page, stack, machine, authority, ca, upstream):
@@ -404,6 +426,11 @@ def test_troubleshooting(page, stack, machine, authority, ca, upstream):
     for name in ("/run/app.sock", "/var/www/site/report.pdf"):
         machine.path(name).chmod(0)
     machine.save_certificate("/etc/edge/site", ca.issue("a.test"))
+    machine.path("/run/php").mkdir()
+    address = machine.localize("/run/php/php-fpm.sock")
+    stack.enter_context(applications.php_fpm(machine.root, address))
+    machine.save("/var/www/site/old-php/index.php", "")
+    machine.save("/etc/edge/fastcgi.conf", applications.debian_file("fastcgi.conf").read_text())
     machine.save(SITE, TROUBLED_SITE)
     machine.run(f"{EDGE} -s reload")
     machine.wait_for_log(page("text"))
@@ -412,10 +439,12 @@ def test_troubleshooting(page, stack, machine, authority, ca, upstream):
         assert status_of(machine, f"http://example.com{path}", options) == status
         machine.wait_for_log(page("text"))
 
-    for path in ("/down", "/socket", "/private"):
+    provoke("/loop", 500)
+    for path in ("/down", "/socket", "/old-php/", "/private"):
         provoke(path, 502)
     provoke("/slow", 504)
     provoke("/images/logo.png", 404)
+    provoke("/script.php", 404)
     provoke("/.env", 404)
     for path in ("/report.pdf", "/denied", "/"):
         provoke(path, 403)
