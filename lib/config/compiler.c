@@ -118,8 +118,10 @@ bool compile_read_file(struct compiler *compiler, const char *path, size_t limit
                     : -ENOMEM;
     if (error == -ENOMEM)
         return compile_out_of_memory(compiler);
-    return error == 0 || compile_error(compiler, origin, "can't read \"%s\": %s", whole_path,
-                                       io_error(error).text);
+    if (error)
+        return compile_error(compiler, origin, "can't read \"%s\": %s", whole_path,
+                             io_error(error).text);
+    return compile_note_secret(compiler, whole_path, buffer_text(contents));
 }
 
 void compile_forget_file(struct buffer *contents) {

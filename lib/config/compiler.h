@@ -66,6 +66,9 @@ MUST_USE const char *compile_path(struct compiler *compiler, const char *path);
 MUST_USE bool compile_read_file(struct compiler *compiler, const char *path, size_t limit,
                                 const edge_origin *origin, struct buffer *contents);
 void compile_forget_file(struct buffer *contents);
+/* Keeps a file that has just been read from being served, unless its contents are public. */
+MUST_USE bool compile_note_secret(struct compiler *compiler, const char *path,
+                                  struct text contents);
 
 #define COMPILE_NEW(compiler, type) ((type *)compile_array(compiler, 1, sizeof(type)))
 #define COMPILE_PUSH(compiler, vector, ...) \

@@ -13,6 +13,7 @@ lib_sources += files(
   'request_topics.c',
   'schema.c',
   'scope.c',
+  'secret_files.c',
   'snapshot.c',
   'template.c',
   'topics.c',

@@ -21,6 +21,7 @@
 #include "proto/quic_lb/quic_lb.h"
 
 struct draft;
+struct file_status;
 struct task;
 struct tls_session;
 
@@ -181,6 +182,7 @@ struct snapshot {
     bool asks_for_certificates; /* Some site `certifies_by_name`. */
     unsigned variable_flags;    /* The flags of every built-in variable that a template names. */
     struct table memory_files;
+    struct table secret_files;
     size_t slot_count;
     VECTOR(const struct slot *) defined_slots;
     VECTOR(struct upstream *) upstreams;
@@ -198,6 +200,10 @@ void snapshot_release(struct snapshot *snapshot);
 MUST_USE bool snapshot_add_series(struct snapshot *snapshot, struct metrics *metrics,
                                   enum series_kind kind, struct text first, struct text second,
                                   struct sampler sampler);
+
+/* Whether the file that was found at `path` is a key or a password file of this configuration. */
+bool snapshot_file_is_secret(const struct snapshot *snapshot, const struct file_status *status,
+                             struct text path);
 
 /* `name` is in lower case. NULL unless the configuration defines it. */
 const struct slot *snapshot_find_slot(const struct snapshot *snapshot, bool for_relays,

@@ -62,11 +62,10 @@ void open_file_borrow(struct open_file *file, struct block *content_owner, struc
                       int64_t modified, uint64_t hash) {
     file->content_owner = block_retain(content_owner);
     file->content = content.data;
-    /* An impossible device, with the hash as inode, identifies the file in the compressed cache. */
     file->status = (struct file_status){.descriptor = IO_NO_DESCRIPTOR,
                                         .size = content.length,
                                         .modified = modified,
-                                        .device = UINT64_MAX,
+                                        .device = MEMORY_DEVICE,
                                         .inode = hash};
 }
 

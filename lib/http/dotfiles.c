@@ -5,9 +5,14 @@
 
 /* Case is ignored, since some file systems ignore it. */
 static bool is_secret(struct text name) {
-    static const char *const names[] = {
-        ".git", ".git-credentials", ".hg",     ".svn",  ".bzr",   ".env",   ".envrc", ".ssh",
-        ".aws", ".gnupg",           ".docker", ".kube", ".netrc", ".npmrc", ".pgpass"};
+    static const char *const names[] = {".git",    ".git-credentials",
+                                        ".hg",     ".svn",
+                                        ".bzr",    ".env",
+                                        ".envrc",  ".ssh",
+                                        ".aws",    ".gnupg",
+                                        ".docker", ".kube",
+                                        ".netrc",  ".npmrc",
+                                        ".pgpass", ".self-signed"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equal_caseless(name, text_of(names[i])))
             return true;

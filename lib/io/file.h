@@ -20,6 +20,9 @@ struct file_name {
     size_t requested;
 };
 
+/* An impossible device, for files in the host's memory. Their contents' hash is their inode. */
+#define MEMORY_DEVICE UINT64_MAX
+
 struct file_status {
     int descriptor;     /* IO_NO_DESCRIPTOR for a directory. */
     bool is_executable; /* The owner may execute it. */

@@ -15,7 +15,8 @@
 
 #include <errno.h>
 
-#define STORED_FOLDER "self-signed"
+/* This name is hidden by default, in case the storage lies under a root. */
+#define STORED_FOLDER ".self-signed"
 #define STORED_FILE "certificate-and-key.pem"
 
 enum {

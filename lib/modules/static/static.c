@@ -54,6 +54,15 @@ static enum step serve_directory(struct exchange *exchange, struct text mapped,
     return lookup_step(exchange, 403);
 }
 
+static enum step refuse_secret(struct exchange *exchange, struct text mapped) {
+    exchange_log(exchange, EDGE_LOG_ERROR,
+                 "\"%.*s\" holds this server's keys or passwords, so it is not served",
+                 TEXT_ARGUMENTS(mapped));
+    EXPLAIN(exchange, EDGE_STEP_HANDLER, NULL, "%.*s holds keys or passwords",
+            TEXT_ARGUMENTS(mapped));
+    return respond_with_page(exchange, 404);
+}
+
 static enum step serve_file(struct exchange *exchange, struct text mapped) {
     struct representation chosen;
     lookup_result result = file_choose(exchange, mapped, &chosen);
@@ -63,6 +72,8 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
         return respond_add_slash(exchange);
     if (chosen.file->error)
         return respond_with_page(exchange, failure_of(exchange, chosen.file, mapped));
+    if (snapshot_file_is_secret(exchange->session.lease->snapshot, &chosen.file->status, mapped))
+        return refuse_secret(exchange, mapped);
     if (exchange->request.method == METHOD_POST)
         return respond_only_to_reads(exchange);
     return respond_with_file(exchange, &chosen, mapped);

@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, SOURCE, browser, reply, wait_until
 from harness.settings import WINDOWS
 
-STORED = "tls/self-signed/certificate-and-key.pem"
+STORED = "tls/.self-signed/certificate-and-key.pem"
 
 
 @pytest.fixture

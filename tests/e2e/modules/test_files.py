@@ -368,6 +368,7 @@ def test_past_1024_waiting_lookups_requests_get_503(stalled, tree):
 
 
 SECRETS = [".git/config", "a/.env", ".ENV.local", ".htpasswd", "a/.ssh/id", ".Svn/a/b"]
+SECRETS += [".self-signed/a"]
 OTHER_DOTFILES = [".gitignore", ".environment", "a/.cache/b", ".well-known/.a"]
 NEVER_HIDDEN = [".well-known/security.txt", "repo.git/HEAD", "a.env"]
 
@@ -403,6 +404,30 @@ def test_no_route_leads_to_a_secret(edge, client, write):
     targets += ["/regex.env", "/try?name=.env", "/rewrite?name=.git/HEAD", "/user.git/HEAD"]
     assert outcomes(client, targets) == dict.fromkeys(targets, 404)
     server.wait_for_log(r'\[error\] the name ".git" is hidden by hide_dotfiles .*GET /.git/,')
+
+
+@pytest.mark.versions("http1")
+def test_the_keys_and_passwords_that_a_config_loads_are_not_served(edge, client, ca, write):
+    leaf = ca.issue("a.test")
+    certificate = Path(leaf.cert).read_text()
+    write("html/site.pem", certificate)
+    write("html/a", "text")
+    key = write("html/site.key", Path(leaf.key).read_text())
+    os.link(key, key.with_name("b"))
+    users = write("html/users", "ann:{PLAIN}secret\n")
+    server = edge(
+        """server { @listeners@ ssl_certificate html/site.pem; ssl_certificate_key html/site.key;
+            location / { }
+            location /alias/ { alias html/./; }
+            location /private { auth_basic private; auth_basic_user_file html/users; } }"""
+    )
+    users.write_text("bob:{PLAIN}secret\n")
+    os.utime(users, (1, 1))
+
+    expected = {"/a": "text", "/site.pem": certificate}
+    expected |= dict.fromkeys(["/site.key", "/b", "/alias/site.key", "/users"], 404)
+    assert outcomes(client, expected) == expected
+    server.wait_for_log(r'site.key" holds this server.s keys or passwords')
 
 
 @pytest.mark.versions("http1")
