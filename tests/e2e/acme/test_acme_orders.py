@@ -10,7 +10,6 @@ from harness import wait_until
 from harness.acme import names_of, refusal, served_certificate, stamp
 from harness.acme_site import CHALLENGE, OBTAINED, SITE
 from harness.acme_site import fixture_hold, fixture_mock, fixture_start  # noqa: F401
-from harness.settings import WINDOWS
 
 UNAVAILABLE = (503, b"<html>", {})
 FIRST_RELEASE = Path(__file__).parent / "acme_storage_0.1.0"
@@ -82,9 +81,8 @@ def test_an_expired_order_is_replaced(start, mock, state):
 @pytest.mark.parametrize("status", ["pending", "processing"])
 def test_a_stuck_order_is_replaced(start, mock, status):
     stall_validation(mock, status=status)
-    # The second order must finish in that time.
-    limit = "1s" if WINDOWS else "400ms"
-    server = start(more=f"acme_order_timeout {limit};", config=SITE.replace("50ms", "10ms"))
+    # In that time the first order must be placed, and the second must finish.
+    server = start(more="acme_order_timeout 1s;", config=SITE.replace("50ms", "10ms"))
     server.wait_for_log(f"(?s)replacing the order for a.test.*{OBTAINED}")
     assert len(mock.issued) == 1
 

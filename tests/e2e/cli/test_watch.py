@@ -60,6 +60,7 @@ def test_watch_follows_edits_new_includes_and_swapped_links(service, folder, wri
 
     service.write_config("return 200 three;")
     wait_until(lambda: client.get("/").text == "three")
+    server.stop()
     assert server.stderr.count("is reloaded") == 3
 
 

@@ -30,7 +30,8 @@ def test_certificate_variables_are_those_of_nginx(edge, version, ca):
     site = """ssl_verify_client on; ssl_client_certificate @ca@;
         return 200 "$ssl_client_raw_cert|$ssl_client_s_dn_legacy|$ssl_client_i_dn_legacy|
             $ssl_client_v_start|$ssl_client_v_end|$ssl_client_v_remain|$ssl_client_cert";"""
-    ann = ca.issue("ann")
+    # With whole days, the number that remain would drop between the two requests.
+    ann = ca.issue("ann", days=9.5)
     ours = edge(site).client(version, certificate=ann).get("/").text
     theirs = edge.nginx(site).client("https", certificate=ann).get("/").text
     assert ours == theirs.replace("\n\t", "\t") and "/CN=ann" in ours
