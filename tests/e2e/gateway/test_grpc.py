@@ -183,13 +183,14 @@ def test_a_killed_server_fails_the_call_with_a_status(edge, free_port):
 
 def test_our_refusals_are_statuses_and_are_logged_as_what_they_were(edge, app, free_port, write):
     write("users", "ann:{PLAIN}x\n")
+    write("page", "sorry")
     config = """log_format s $status; access_log @folder@/log s;
         server { @listen@ http2 on; root @folder@;
             location /Denied/ { deny all; grpc_pass @app@; }
             location /Secret/ { auth_basic x; auth_basic_user_file users; grpc_pass @app@; }
             location /Down/ { grpc_pass @down@; }
             location /Small/ { client_max_body_size 1k; grpc_pass @app@; }
-            location /Paged/ { error_page 502 /users; grpc_pass @down@; }
+            location /Paged/ { error_page 502 /page; grpc_pass @down@; }
             location /Nowhere/ { return 404; } }"""
     log = write("log", "")
     server = edge(config, app=app, down=f"127.0.0.1:{free_port()}")

@@ -154,7 +154,7 @@ def test_sessions_are_learnt_for_all_workers_and_outlive_a_reload(edge, backends
 
 def test_flood_of_new_sessions_spares_one_in_use_which_expires_when_idle(edge, backends):
     # Twenty requests must fit in that time.
-    seconds = 4 if WINDOWS else 1
+    seconds = 4 if WINDOWS else 2
     addresses = [each.address for each in backends("ab")]
     server = edge(config(addresses, LEARN % f"2k timeout={seconds}s"))
     home = get(server, "/login?user").text

@@ -10,12 +10,22 @@ from aioquic.h3.events import DataReceived, HeadersReceived
 from aioquic.quic import events
 from aioquic.quic.configuration import QuicConfiguration
 from aioquic.quic.connection import QuicConnection
+from aioquic.quic.stream import QuicStreamSender
 
 from .http2 import pseudo_fields
 
 # Datagrams read before acknowledgements go out.
 READ_BATCH = 32
 LONGEST_STREAM_HEADER = 19
+
+
+def _reset_once(sender, error_code, reset=QuicStreamSender.reset):
+    """aioquic fails an assertion on a STOP_SENDING that was retransmitted."""
+    if sender._reset_error_code is None:
+        reset(sender, error_code)
+
+
+QuicStreamSender.reset = _reset_once
 
 
 class CreditOnRead(QuicConnection):

@@ -103,7 +103,7 @@ def test_requests_with_one_password_share_one_check(edge, write):
 
 
 def test_a_full_queue_of_checks_gives_503_and_holds_nobody_else_up(edge, write):
-    write("users", f"ann:{SLOW_HASH.replace('$11$', '$14$')}\n")
+    write("users", f"ann:{SLOW_HASH.replace('$11$', '$12$')}\n")
     server = edge(
         f"""set_real_ip_from 127.0.0.1; http2_max_concurrent_streams 500;
         location / {{ {AUTH} return 200; }} location /open {{ return 200; }}"""
