@@ -116,18 +116,6 @@ static void add_name(struct compiler *compiler, struct binding *binding, const s
     }
 }
 
-/* The default site comes first whenever it was made, which a host's calls don't show. */
-static void add_nameless(struct compiler *compiler, struct binding *binding,
-                         const struct site *site) {
-    add_name(compiler, binding, site, EDGE_SITE_NAME(.name = ""));
-    if (!compiler->report->errors && binding->default_site != site &&
-        binding->default_site->scope.source == compiler->snapshot->draft->default_site)
-        compile_warning(compiler, site->scope.origin,
-                        "a site with no name gets no request on %s, since locations with no "
-                        "`parent` have made a default site",
-                        binding->name.data);
-}
-
 /* A head is read before its site is known, so it may be as large as any of the sites allows. */
 static void widen_head_limits(struct head_limits *head, const edge_limits_options *limits) {
     size_t extra = (size_t)MAX(limits->head_extra_bytes, 0);
@@ -164,6 +152,24 @@ static bool lacks_name(const struct site *site) {
     return true;
 }
 
+/* The site that parentless locations make comes first, which a host's calls don't show. */
+static void warn_if_unreachable(struct compiler *compiler, const struct binding *binding,
+                                const struct site *site, const edge_origin *origin) {
+    const struct site *rival = binding->default_site;
+    if (compiler->report->errors || rival == site || site->relay || !lacks_name(site))
+        return;
+    if (rival->scope.source == compiler->snapshot->draft->default_site)
+        compile_warning(compiler, site->scope.origin,
+                        "a site with no name gets no request on %s, since locations with no "
+                        "`parent` have made a default site",
+                        binding->name.data);
+    else
+        compile_warning(compiler, origin,
+                        "another site is the default on %s, so this one needs a name "
+                        "(server_name) to get requests there",
+                        binding->name.data);
+}
+
 static void bind_site(struct compiler *compiler, const struct edge_scope *source, struct site *site,
                       const edge_listen_options *options) {
     struct place place;
@@ -178,11 +184,7 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         if (!binding || !may_share(compiler, binding, site, options->origin))
             return;
         apply_listen(compiler, binding, site, options);
-        if (binding->default_site != site && !site->relay && lacks_name(site))
-            compile_warning(compiler, options->origin,
-                            "another site is the default on %s, so this one needs a name "
-                            "(server_name) to get requests there",
-                            binding->name.data);
+        warn_if_unreachable(compiler, binding, site, options->origin);
         if (site->verifies_clients)
             (void)COMPILE_PUSH(compiler, &compiler->verifying_listens,
                                (struct verifying_listen){site, binding, options->origin});
@@ -191,7 +193,7 @@ static void bind_site(struct compiler *compiler, const struct edge_scope *source
         FOR_EACH_CALL (call, source, &site_name_schema)
             add_name(compiler, binding, site, call->options);
         if (!call_find(source->first_call, &site_name_schema))
-            add_nameless(compiler, binding, site);
+            add_name(compiler, binding, site, EDGE_SITE_NAME(.name = ""));
     }
 }
 
