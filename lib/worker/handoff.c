@@ -80,7 +80,9 @@ void handoff_release(struct handoff_inbox *inbox) {
         mutex_destroy(&inbox->lock);
 }
 
+/* A retired worker may drop its listener at any time, so it takes only its clients' datagrams. */
 void handoff_open(struct worker *worker) {
+    set_flag(&worker->handoff, &worker->handoff.takes_sockets, worker->is_configured);
     set_flag(&worker->handoff, &worker->handoff.is_open, true);
 }
 
@@ -89,12 +91,12 @@ void handoff_close(struct worker *worker) {
     deliver_all(worker);
 }
 
-/* Says whether the inbox is open, and takes the item in any case. */
+/* Says whether the inbox is open to such an item, and takes the item in any case. */
 static bool send_item(struct worker *target, struct item *item) {
     struct handoff_inbox *inbox = &target->handoff;
     bool is_socket = item->socket != IO_NO_DESCRIPTOR;
     mutex_lock(&inbox->lock);
-    bool is_open = inbox->is_open;
+    bool is_open = inbox->is_open && (!is_socket || inbox->takes_sockets);
     bool takes = is_open && (is_socket || inbox->datagram_bytes < MOST_DATAGRAM_BYTES);
     bool posts = takes && !inbox->is_posted;
     if (takes) {

@@ -15,7 +15,8 @@ struct handoff_inbox {
     struct link items;
     size_t datagram_bytes;
     bool is_open;
-    bool is_posted; /* `task` has been posted, and hasn't yet run. */
+    bool takes_sockets; /* False once a reload has retired the worker. */
+    bool is_posted;     /* `task` has been posted, and hasn't yet run. */
 };
 
 MUST_USE bool handoff_init(struct handoff_inbox *inbox);

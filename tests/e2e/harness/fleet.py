@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import os
 import signal
 import socket
 import subprocess
@@ -60,6 +61,7 @@ class Store:
     def frozen(self):
         """Connections stay open, and nothing is answered."""
         self._process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self._process.pid, os.WSTOPPED | os.WNOWAIT)
         try:
             yield
         finally:

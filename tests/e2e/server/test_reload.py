@@ -100,6 +100,33 @@ def test_nothing_fails_while_routes_and_workers_change_under_load(edge, upstream
         assert all(each.result() > 1 for each in loads)
 
 
+def test_no_client_is_handed_to_a_worker_that_a_reload_has_retired(edge):
+    """The first worker has the only socket and many idle clients, so it passes new ones on."""
+    server = edge(site("return 200 a;"))
+    for idle in [server.raw() for _ in range(40)]:
+        assert idle.send("GET / HTTP/1.1\r\nHost: a\r\n\r\n").response().status == 200
+    done = threading.Event()
+
+    def load():
+        while not done.is_set():
+            address = ("127.0.0.1", server.endpoint.http_port)
+            with contextlib.ExitStack() as stack:
+                batch = [stack.enter_context(socket.create_connection(address, 15)) for _ in "1234"]
+                for each in batch:
+                    each.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                assert all(each.recv(4096).startswith(b"HTTP/1.1 200") for each in batch)
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        loads = [pool.submit(load) for _ in range(3)]
+        try:
+            for workers in (4, 1) * (2 if WINDOWS else 40):
+                assert server.reload(site("return 200 a;", workers))
+        finally:
+            done.set()
+        for each in loads:
+            each.result()
+
+
 def test_a_spare_worker_ends_once_its_clients_have_left(edge, version):
     server = edge(site("return 200 a;", workers=4))
     clients = [server.client(version) for _ in range(16)]
