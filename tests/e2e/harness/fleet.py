@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import os
 import signal
 import socket
 import subprocess
