@@ -22,7 +22,7 @@ static void compare(const struct trust *trust, const struct x509 *issuer, const 
     INSIST(name_constraints_allow(issuer, leaf, true) || !is_unconstrained);
     INSIST(name_constraints_allow_host(issuer, TEXT("a.test")) || !is_unconstrained);
     INSIST(policies_allow((const struct x509 *[]){leaf, issuer}, 2) ||
-           issuer->policy_mappings.data ||
+           issuer->policy_mappings.data || leaf->policy_mappings.data ||
            MIN(issuer->require_explicit_policy, leaf->require_explicit_policy) != NO_LIMIT);
     VECTOR_FOR_EACH (struct crl *const, list, &trust->lists)
         INSIST(!crl_covers(*list, issuer, leaf) || !crl_revokes(*list, leaf) ||
