@@ -62,6 +62,7 @@ struct cache_settings {
 struct cached_location {
     size_t kind;
     uint64_t identity;                  /* Of the site, the location and its upstream. */
+    uint64_t response_rules;            /* Of what hides or edits fields before they are stored. */
     const struct template *destination; /* NULL unless the upstream depends on variables. */
     bool serves_files;                  /* The handler passes only some requests on. */
     struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */

@@ -13,6 +13,7 @@ struct proxy_edit {
 
 struct proxy_edits {
     VECTOR(struct proxy_edit) by_part[EDGE_PART_COOKIE_FLAGS + 1];
+    uint64_t redirect_digest;
 };
 
 struct proxy_url {

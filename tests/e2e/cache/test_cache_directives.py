@@ -511,3 +511,32 @@ def test_explain_says_whether_and_how_a_request_is_cached(edge, arguments, expec
 def test_mistakes_are_refused(edge, text, message):
     done = edge.run("-t", config=text + " server { @listen@ }")
     assert done.returncode != 0 and done.stderr.count(message) == 1, done.stderr
+
+
+@one_version
+@pytest.mark.parametrize("key", ["", "proxy_cache_key $uri;"])
+def test_changed_rules_for_a_responses_fields_take_effect_at_once(cached, client, key):
+    fields = {"X-Secret": "s", "Server": "origin", "Location": "http://inner.test/a"}
+    backend = cached(Origin(FRESH | fields, 201), key)
+
+    def under(directives):
+        assert backend.server.reload(config(key + directives))
+        response = backend.server.client("http1").get("/")
+        return seen(response), *(response.headers.get(name) for name in fields)
+
+    ours = client.get("/").headers["server"]
+    assert under("") == ("HIT 1", "s", ours, "http://inner.test/a")
+    hidden = (None, ours, "http://inner.test/a")
+    assert under("proxy_hide_header X-Secret; proxy_hide_header B;") == ("MISS 2", *hidden)
+    assert under("proxy_hide_header b; proxy_hide_header x-secret;") == ("HIT 2", *hidden)
+    assert under("proxy_pass_header Server;") == ("MISS 3", "s", "origin", "http://inner.test/a")
+    for host in ("one", "two"):
+        edited = under(f"proxy_redirect http://inner.test/ http://{host}.test/;")
+        assert edited[-1] == f"http://{host}.test/a"
+
+
+@one_version
+def test_a_key_that_two_locations_share_shows_neither_what_it_hides(cached, client):
+    hiding = "location /b { proxy_pass @backend@; proxy_hide_header X-Secret; }"
+    cached(Origin(FRESH | {"X-Secret": "s"}), f"proxy_cache_key one; {hiding}")
+    assert [client.get(path).headers.get("x-secret") for path in ("/a", "/b") * 2] == ["s", None] * 2
