@@ -1,10 +1,12 @@
 /*
  * The keys and passwords that a configuration loads, which no root may serve. They are known by
- * inode, since links and aliases give one file many paths.
+ * inode, since links and aliases give one file many paths. They are also known by their place,
+ * since an editor or a renewal puts a new file there.
  */
 #include "config/compiler.h"
 #include "config/memory_files.h"
 #include "io/file.h"
+#include "io/path.h"
 
 struct file_identity {
     uint64_t device, inode;
@@ -20,9 +22,47 @@ static struct text key_of(const struct file_identity *identity) {
     return text_of_bytes(identity, sizeof *identity);
 }
 
-static struct text last_segment(struct text path) {
-    size_t slash = text_find_last(path, '/');
-    return slash < path.length ? text_skip(path, slash + 1) : path;
+/* Without its final slash. Empty for a name in the working directory, and for one in "/". */
+static struct text parent_of(struct text path) {
+    struct text folder = path_folder(path);
+    return text_head(folder, folder.length ? folder.length - 1 : 0);
+}
+
+/* Resolves the links in as many of the path's folders as exist. Absent if that can't be done. */
+static struct text find_place(struct text path, char place[LONGEST_FILE_PATH + 1]) {
+    char spelled[LONGEST_FILE_PATH + 1];
+    struct text folder = path_folder(path);
+    for (;; folder = path_folder(parent_of(folder))) {
+        struct buffer name = buffer_over(spelled, sizeof spelled);
+        buffer_append(&name, folder.length ? folder : TEXT("."));
+        if (buffer_string(&name) && file_resolve(spelled, place) == 0)
+            break;
+        if (!folder.length)
+            return TEXT_NONE;
+    }
+    struct buffer out = buffer_over(place, LONGEST_FILE_PATH + 1);
+    out.length = strlen(place);
+    for (struct text rest = text_skip(path, folder.length); rest.length;) {
+        struct text name = text_split(&rest, '/');
+        if (!name.length || text_equal(name, TEXT(".")))
+            continue;
+        if (path_name(buffer_text(&out)).length)
+            buffer_append_byte(&out, '/');
+        buffer_append(&out, name);
+    }
+    return out.failed ? TEXT_NONE : buffer_text(&out);
+}
+
+bool compile_note_secret_place(struct compiler *compiler, struct text path) {
+    struct snapshot *snapshot = compiler->snapshot;
+    char storage[LONGEST_FILE_PATH + 1];
+    struct text place = path_is_in_memory(path) ? TEXT_NONE : find_place(path, storage);
+    if (!place.data || table_find(&snapshot->secret_places, place))
+        return true;
+    place = compile_keep(compiler, place);
+    return place.data && compile_table(compiler, &snapshot->secret_places) &&
+           compile_put(compiler, &snapshot->secret_places, place, place.data) &&
+           compile_put(compiler, &snapshot->secret_places, path_name(place), place.data);
 }
 
 static bool includes(struct text text, struct text part) {
@@ -56,8 +96,19 @@ bool compile_note_secret(struct compiler *compiler, const char *path, struct tex
         return false;
     *secret = (struct secret_file){{status.device, status.inode},
                                    status.modified,
-                                   compile_keep(compiler, last_segment(text_of(path)))};
-    return secret->name.data && compile_put(compiler, secrets, key_of(&secret->identity), secret);
+                                   compile_keep(compiler, path_name(text_of(path)))};
+    return secret->name.data && compile_put(compiler, secrets, key_of(&secret->identity), secret) &&
+           compile_note_secret_place(compiler, text_of(path));
+}
+
+/* Resolving a path may wait for the disk, so it is done only when a name is a secret's. */
+static bool is_in_secret_place(const struct table *places, struct text path) {
+    if (!places->count || path_is_in_memory(path) ||
+        (!table_find(places, path_name(path)) && !table_find(places, path_name(parent_of(path)))))
+        return false;
+    char storage[LONGEST_FILE_PATH + 1];
+    struct text place = find_place(path, storage);
+    return !place.data || table_find(places, place) || table_find(places, parent_of(place));
 }
 
 /* Once a secret is deleted, another file may get its inode, but hardly its name or its date. */
@@ -65,6 +116,8 @@ bool snapshot_file_is_secret(const struct snapshot *snapshot, const struct file_
                              struct text path) {
     struct file_identity identity = {status->device, status->inode};
     const struct secret_file *secret = table_find(&snapshot->secret_files, key_of(&identity));
-    return secret && (secret->modified == status->modified ||
-                      text_equal_caseless(secret->name, last_segment(path)));
+    if (secret && (secret->modified == status->modified ||
+                   text_equal_caseless(secret->name, path_name(path))))
+        return true;
+    return is_in_secret_place(&snapshot->secret_places, path);
 }

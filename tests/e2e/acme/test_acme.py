@@ -155,3 +155,17 @@ def test_an_external_account(edge, pebble):
         server.stop()
 
     assert names_of(authority.stored(long_name)) == [long_name]
+
+
+def test_a_storage_under_a_root_is_not_served(edge, pebble, write):
+    authority = pebble()
+    namesake = f"other/{authority.store.name}/a.test.pem"
+    write(namesake, "a page")
+    server = start(edge, authority, more="acme_storage acme/./; location /files/ { alias ./; }")
+    server.wait_for_log(OBTAINED)
+
+    client = server.client("http1")
+    for name in ("account.key", "a.test.pem"):
+        assert (authority.store / name).exists()
+        assert client.get(f"/files/acme/{authority.store.name}/{name}").status == 404
+    assert client.get(f"/files/{namesake}").text == "a page"

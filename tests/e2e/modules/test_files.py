@@ -441,3 +441,18 @@ def test_a_root_may_itself_be_in_a_hidden_folder(edge, client, write):
     )
     targets = ["/a", "/b/a", "/~ann/a"]
     assert outcomes(client, targets) == dict.fromkeys(targets, "text")
+
+
+@pytest.mark.versions("http1")
+def test_a_user_file_that_an_editor_has_replaced_is_still_not_served(edge, client, write):
+    users = write("html/a/users", "ann:{PLAIN}secret\n")
+    write("html/b/users", "a page")
+    edge(
+        """server { @listen@ location / { }
+            location /alias/ { alias html/b/../a/; }
+            location /private { auth_basic private; auth_basic_user_file html/./a/users; } }"""
+    )
+    write("html/a/new", "bob:{PLAIN}secret\n").replace(users)
+
+    expected = {"/a/users": 404, "/alias/users": 404, "/b/users": "a page"}
+    assert outcomes(client, expected) == expected
