@@ -134,7 +134,33 @@ static void name_page(void *user, edge_request *request) {
     edge_request_proceed(request);
 }
 
+/* The stream that ended last. Only the one worker uses it. */
+static edge_stream *kept_stream;
+
+static void keep_stream(void *user, edge_stream *stream) {
+    (void)user;
+    kept_stream = edge_stream_retain(stream);
+    SAY("stream kept %d", kept_stream == stream);
+}
+
+static void use_kept_stream(void *user, edge_webtransport *session, int64_t code,
+                            const char *reason) {
+    (void)user, (void)session, (void)code, (void)reason;
+    SAY("kept stream %d", edge_stream_write(kept_stream, EDGE_CHUNK(.text = "late")));
+    edge_stream_release(kept_stream);
+}
+
+static void add_registered_session(edge_server *server) {
+    edge_webtransport_register(server, "keeper",
+                               EDGE_WEBTRANSPORT(.on_stream_data = obey_stream,
+                                                 .on_stream_end = keep_stream,
+                                                 .on_close = use_kept_stream));
+    edge_use_registered(location(server, "/registered"),
+                        EDGE_REGISTERED(.kind = "webtransport", .name = "keeper"));
+}
+
 void add_sessions(edge_server *server) {
+    add_registered_session(server);
     edge_scope *scope = location(server, "/session/");
     edge_set_webtransport_access(scope, EDGE_WEBTRANSPORT_ACCESS(.origins = EDGE_LIST("none")));
     edge_serve_websocket(scope, EDGE_WEBSOCKET(.message_bytes = 1));

@@ -89,6 +89,9 @@ static void open_events(void *server, edge_request *request) {
     SAY("too early %d", edge_request_subscribe(request, "news"));
     edge_respond_with_events(request, NULL);
     edge_request_subscribe(request, edge_request_query(request));
+    /* If this topic were not left, the tests would see its message. */
+    edge_request_subscribe(request, "other");
+    edge_request_unsubscribe(request, "other");
     edge_event_send(request, EDGE_EVENT(.data = "ready"));
 }
 
@@ -111,6 +114,8 @@ static void note_end(void *server, edge_request *request, int result) {
 static void open_session(void *server, edge_webtransport *session, edge_request *request) {
     (void)server;
     edge_webtransport_subscribe(session, edge_request_query(request));
+    edge_webtransport_subscribe(session, "other");
+    edge_webtransport_unsubscribe(session, "other");
     edge_webtransport_send(session, EDGE_MESSAGE(.text = "ready"));
 }
 

@@ -111,6 +111,16 @@ def test_streams_end_before_their_session(server, session, says, cause, told):
     assert server.stderr.count("session closed") == 1
 
 
+def test_a_registered_session_can_retain_a_stream_past_its_end(peer, says):
+    session = peer.session("/registered")
+    assert session.open().write(b"echo", end=True).read() == b"echo"
+    assert says("stream kept 1")
+
+    session.close(0, "")
+
+    assert says(f"kept stream {host.CLOSED}")
+
+
 def test_the_hosts_streams_wait_for_the_clients_limit(session, says):
     session.send_datagram(b"many")
 
