@@ -539,4 +539,5 @@ def test_changed_rules_for_a_responses_fields_take_effect_at_once(cached, client
 def test_a_key_that_two_locations_share_shows_neither_what_it_hides(cached, client):
     hiding = "location /b { proxy_pass @backend@; proxy_hide_header X-Secret; }"
     cached(Origin(FRESH | {"X-Secret": "s"}), f"proxy_cache_key one; {hiding}")
-    assert [client.get(path).headers.get("x-secret") for path in ("/a", "/b") * 2] == ["s", None] * 2
+    shown = [client.get(path).headers.get("x-secret") for path in ("/a", "/b") * 2]
+    assert shown == ["s", None] * 2
