@@ -70,7 +70,8 @@ struct handler {
     const char *destination; /* For a gateway, its URL or address as a template. May be NULL. */
     const edge_proxy_options *gateway_options; /* NULL unless it may pass requests upstream. */
     const struct header_rules *request_rules;  /* The fields that it sets upstream, or NULL. */
-    uint64_t redirect_digest;                  /* Of its rules for editing redirects, or zero. */
+    /* Applies its rules for an upstream's fields to a response from a cache. May be NULL. */
+    bool (*edit_stored)(struct exchange *exchange, const void *data);
     enum handler_kind kind;
     bool is_gateway;     /* Its responses are an upstream's. */
     bool opens_sessions; /* It takes WebTransport requests, for which other handlers give 405. */

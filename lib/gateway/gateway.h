@@ -65,6 +65,14 @@ MUST_USE bool gateway_adopt_head(struct gateway *gateway);
 /* Passes on the server's body, or starts the tunnel after a 101. */
 enum step gateway_respond(struct gateway *gateway);
 
+/* Whether a field of an upstream's is withheld from clients unless the settings pass it. */
+bool gateway_keeps_field(const struct field *field);
+/*
+ * Hides and passes the fields of a response from a cache. The response has those that clients get
+ * by default, and the exchange's `upstream` has them all.
+ */
+MUST_USE bool gateway_edit_stored(struct exchange *exchange, const edge_proxy_options *settings);
+
 /* Closes the connection, and answers with an error page instead. */
 enum step gateway_refuse(struct gateway *gateway, int status);
 /* With `may_reuse`, a connection that is fit for another request goes back to its pool. */

@@ -3,7 +3,7 @@
 
 #include "exchange/variables.h"
 
-static bool is_for_the_gateway(const struct field *field) {
+bool gateway_keeps_field(const struct field *field) {
     /* No name is shorter than the second. */
     static const struct text names[] = {
         TEXT_INIT("X-Accel-Buffering"), TEXT_INIT("X-Accel-Charset"), TEXT_INIT("X-Accel-Expires"),
@@ -47,24 +47,39 @@ static void apply_instruction(struct gateway *gateway, const struct field *field
         gateway->told.redirect = field->value;
 }
 
-static bool is_hidden(const struct gateway *gateway, const struct field *field, bool is_ours) {
-    return (is_ours || field_name_is_among(field->name, gateway->settings->hidden_headers)) &&
-           !field_name_is_among(field->name, gateway->settings->passed_headers);
+static bool is_hidden(const edge_proxy_options *settings, const struct field *field, bool is_ours) {
+    return (is_ours || field_name_is_among(field->name, settings->hidden_headers)) &&
+           !field_name_is_among(field->name, settings->passed_headers);
 }
 
 bool gateway_hides(const struct gateway *gateway, const struct field *field) {
-    return is_hidden(gateway, field, is_for_the_gateway(field));
+    return is_hidden(gateway->settings, field, gateway_keeps_field(field));
+}
+
+/* A cache always sends the stored Date, and an Age of its own. */
+bool gateway_edit_stored(struct exchange *exchange, const edge_proxy_options *settings) {
+    if (!settings->hidden_headers && !settings->passed_headers)
+        return true;
+    exchange->response.fields.count = 0;
+    VECTOR_FOR_EACH (const struct field, field, exchange->upstream->fields) {
+        bool passes =
+            field->id == FIELD_DATE || (!is_hidden(settings, field, gateway_keeps_field(field)) &&
+                                        !text_equal_caseless(field->name, TEXT("Age")));
+        if (passes && !fields_add(&exchange->response.fields, &exchange->arena, *field))
+            return false;
+    }
+    return true;
 }
 
 static bool copy_fields(struct gateway *gateway, struct fields *copy) {
     const struct fields *fields = &gateway->transaction.response.fields;
     VECTOR_FOR_EACH (const struct field, field, fields) {
-        bool is_ours = is_for_the_gateway(field);
+        bool is_ours = gateway_keeps_field(field);
         if (is_ours)
             apply_instruction(gateway, field);
         bool passes = field->id == FIELD_TRAILER ? gateway->settings->pass_trailers == EDGE_ON
                                                  : field_is_end_to_end(field, fields);
-        if (passes && !is_hidden(gateway, field, is_ours) &&
+        if (passes && !is_hidden(gateway->settings, field, is_ours) &&
             !fields_add(copy, &gateway->exchange->arena, *field))
             return false;
     }

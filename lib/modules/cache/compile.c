@@ -184,26 +184,6 @@ static struct backlog_limits compile_backlog(struct compiler *compiler,
                                    (uint64_t)MAX(options->response_file_bytes, 0)};
 }
 
-/* Neither the names' order nor their case changes the result. */
-static uint64_t digest_names(const char *const *names, uint64_t seed) {
-    uint64_t sum = 0;
-    for (; names && *names; names++) {
-        uint64_t digest = seed;
-        for (const char *each = *names; *each; each++)
-            digest = checksum(text_of_bytes(&(char){ascii_lower(*each)}, 1), digest);
-        sum += digest;
-    }
-    return sum;
-}
-
-static uint64_t digest_response_rules(const struct handler *handler) {
-    const edge_proxy_options *options = handler->gateway_options;
-    if (!options)
-        return 0;
-    return digest_names(options->hidden_headers, 1) + digest_names(options->passed_headers, 2) +
-           handler->redirect_digest + (options->unmap_redirects == EDGE_ON);
-}
-
 static void attach_lookup(struct compiler *compiler, struct scope *scope,
                           const struct handler *handler, struct cached_location location) {
     struct cached_location *kept = COMPILE_NEW(compiler, struct cached_location);
@@ -212,7 +192,6 @@ static void attach_lookup(struct compiler *compiler, struct scope *scope,
     struct text destination = text_of(handler->destination);
     location.identity = checksum(compiler->site->name,
                                  checksum(scope->match_text, checksum(destination, location.kind)));
-    location.response_rules = digest_response_rules(handler);
     if (text_contains(destination, '$'))
         location.destination = compile_template(compiler, destination, handler->origin);
     if (handler->request_rules) {
@@ -240,7 +219,7 @@ static void attach(struct compiler *compiler, struct scope *scope) {
         const struct cache_settings *owners = owner->module_settings[MODULE_CACHE];
         if (!borrows)
             attach_lookup(compiler, scope, handler,
-                          (struct cached_location){kind, .serves_files = !owner->handler});
+                          (struct cached_location){kind, handler, .serves_files = !owner->handler});
         else if (!is_in_use(owners->of[kind]))
             compile_error(compiler, scope->origin,
                           "a condition can't turn on the cache for its location's handler");

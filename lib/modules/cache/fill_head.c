@@ -3,6 +3,7 @@
 #include "modules/cache/fill.h"
 
 #include "exchange/variables.h"
+#include "gateway/gateway.h"
 #include "http/date.h"
 #include "modules/cache/rules/validation.h"
 #include "modules/cache/rules/vary.h"
@@ -10,19 +11,20 @@
 /* A lookup composes its selector on the stack. */
 #define LONGEST_SELECTOR (8 * KIB)
 
-/* A response's fields as a client gets them, and as the upstream sent them. */
+/* Fields are stored as they were sent, since each hit's location hides and edits its own way. */
 struct head {
     int status;
     struct text reason;
-    struct fields shown;
     struct fields sent;
+    bool is_upstreams;
 };
 
 static struct head head_of(const struct exchange *subrequest) {
     const struct response *response = &subrequest->response;
-    return (struct head){response->status, response->reason, response->fields,
+    return (struct head){response->status, response->reason,
                          subrequest->is_upstreams ? *subrequest->upstream->fields
-                                                  : response->fields};
+                                                  : response->fields,
+                         subrequest->is_upstreams};
 }
 
 /* A response with no valid Date gets the time of its arrival (RFC 9110, 6.6.1). */
@@ -37,21 +39,24 @@ static bool add_date(struct arena *arena, const struct head *head, struct record
     return date.value.data && fields_add(&record->fields, arena, date);
 }
 
-static bool choose_fields(struct arena *arena, const struct head *head, struct record *record) {
-    VECTOR_FOR_EACH (const struct field, field, &head->shown)
-        if (field->id != FIELD_DATE && !text_equal_caseless(field->name, TEXT("Age")) &&
-            field_is_storable(field, &head->sent) && !fields_add(&record->fields, arena, *field))
-            return false;
-    if (!add_date(arena, head, record))
-        return false;
-    record->shown = record->fields.count;
+/* Each hit gets an Age of its own. */
+static bool add_fields(struct arena *arena, const struct head *head, bool are_shown,
+                       struct record *record) {
     VECTOR_FOR_EACH (const struct field, field, &head->sent) {
-        struct fields shown = {record->fields.items, record->shown, record->shown};
-        if (!fields_find(&shown, field->name).data && field_is_storable(field, &head->sent) &&
-            !fields_add(&record->fields, arena, *field))
+        bool is_shown = !text_equal_caseless(field->name, TEXT("Age")) &&
+                        !(head->is_upstreams && gateway_keeps_field(field));
+        if (is_shown == are_shown && field->id != FIELD_DATE &&
+            field_is_storable(field, &head->sent) && !fields_add(&record->fields, arena, *field))
             return false;
     }
     return true;
+}
+
+static bool choose_fields(struct arena *arena, const struct head *head, struct record *record) {
+    if (!add_fields(arena, head, true, record) || !add_date(arena, head, record))
+        return false;
+    record->shown = record->fields.count;
+    return add_fields(arena, head, false, record);
 }
 
 static struct text compose_tags(struct exchange *subrequest, const struct fields *fields) {
@@ -145,11 +150,10 @@ static enum fill_outcome give_up_stale(struct fill *fill) {
 static enum fill_outcome refresh(struct fill *fill, const struct head *answer) {
     struct arena *arena = &fill->subrequest.exchange->arena;
     const struct cache_object *stale = fill->claim.stale;
-    struct fields shown = object_shown_fields(stale);
-    struct head head = {.status = stale->record.status, .reason = stale->record.reason};
+    struct head head = {stale->record.status, stale->record.reason,
+                        .is_upstreams = answer->is_upstreams};
     struct freshness freshness;
-    if (!validation_merge(&shown, &answer->shown, &head.shown, arena) ||
-        !validation_merge(&stale->record.fields, &answer->sent, &head.sent, arena))
+    if (!validation_merge(&stale->record.fields, &answer->sent, &head.sent, arena))
         return give_up_stale(fill);
     const char *objection = judge(fill, &head, &freshness);
     fill->object = make_object(fill, &head, &freshness, stale->content);

@@ -146,8 +146,6 @@ bool key_build(struct cache_request *self) {
     buffer_append(&variant.text, self->slice_range.data ? TEXT("S")
                                  : self->posted.data    ? TEXT("P")
                                                         : TEXT("G"));
-    /* A response is stored as these rules have left it, so other rules can't use it. */
-    buffer_append_integer(&variant.text, sizeof(uint64_t), self->location->response_rules);
     if (suffix.data)
         buffer_append_integer(&variant.text, sizeof(uint32_t), suffix.length);
     if (self->posted.data)

@@ -88,8 +88,10 @@ enum step serve_object(struct cache_request *self, bool is_followed) {
         exchange->bytes_per_second = record->bytes_per_second;
     exchange->response = (struct response){
         .status = record->status, .reason = record->reason.length ? record->reason : TEXT_NONE};
-    return respond_with_fields(exchange, &shown) && add_age(self) ? serve_content(self)
-                                                                  : respond_error(exchange, 503);
+    const struct handler *handler = self->location->handler;
+    bool has_head = respond_with_fields(exchange, &shown) &&
+                    (!handler->edit_stored || handler->edit_stored(exchange, handler->action.data));
+    return has_head && add_age(self) ? serve_content(self) : respond_error(exchange, 503);
 }
 
 bool cache_identify_body(const struct exchange *exchange, uint64_t identity[2]) {

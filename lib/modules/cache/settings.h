@@ -61,8 +61,8 @@ struct cache_settings {
 /* The data of the action that runs before a location's handler. */
 struct cached_location {
     size_t kind;
+    const struct handler *handler;
     uint64_t identity;                  /* Of the site, the location and its upstream. */
-    uint64_t response_rules;            /* Of what hides or edits fields before they are stored. */
     const struct template *destination; /* NULL unless the upstream depends on variables. */
     bool serves_files;                  /* The handler passes only some requests on. */
     struct header_rules set_fields; /* Those that it sends upstream, and that differ by request. */

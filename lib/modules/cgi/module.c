@@ -218,6 +218,15 @@ static const struct php_site *compile_php(struct compiler *compiler, const struc
     return site;
 }
 
+static bool edit_stored(struct exchange *exchange, const void *data) {
+    const struct cgi_pass *pass = data;
+    return gateway_edit_stored(exchange, cgi_settings_of(exchange)->gateway[pass->protocol]);
+}
+
+static bool edit_stored_php(struct exchange *exchange, const void *data) {
+    return edit_stored(exchange, &((const struct php_site *)data)->pass);
+}
+
 /* Each scope that inherits a PHP site gets a copy, since its buffering may differ. */
 static void attach_php(struct compiler *compiler, struct scope *scope) {
     const struct cgi_settings *settings = scope->module_settings[MODULE_CGI];
@@ -237,6 +246,7 @@ static void attach_php(struct compiler *compiler, struct scope *scope) {
         .origin = site->pass.origin,
         .gateway_options = settings->gateway[CGI_FASTCGI],
         .request_rules = headers_among(compiler, &settings->parameters[CGI_FASTCGI]),
+        .edit_stored = edit_stored_php,
         .kind = HANDLER_FASTCGI};
     scope->fallback = &site->handler;
 }
@@ -257,6 +267,7 @@ static void compile(struct compiler *compiler, struct scope *scope) {
                                  .gateway_options = pass ? settings->gateway[each] : NULL,
                                  .request_rules =
                                      headers_among(compiler, &settings->parameters[each]),
+                                 .edit_stored = edit_stored,
                                  .kind = protocols[each].kind,
                                  .is_gateway = true});
         }

@@ -38,14 +38,6 @@ static struct proxy_edit compile_edit(struct compiler *compiler,
     return edit;
 }
 
-static uint64_t digest_edit(const edge_proxy_edit_options *options, uint64_t digest) {
-    const int64_t numbers[] = {options->action, options->caseless};
-    const char *const texts[] = {options->text, options->regex, options->replacement};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        digest = table_hash(text_of(texts[i] ? texts[i] : ""), digest);
-    return table_hash(text_of_bytes(numbers, sizeof numbers), digest);
-}
-
 /* A scope inherits the edits of each part for which it has none of its own. */
 static void compile_edits(struct compiler *compiler, const struct edge_scope *source,
                           struct proxy_settings *own) {
@@ -58,11 +50,7 @@ static void compile_edits(struct compiler *compiler, const struct edge_scope *so
         const edge_proxy_edit_options *options = call->options;
         (void)COMPILE_PUSH(compiler, &edits->by_part[options->part],
                            compile_edit(compiler, options));
-        if (options->part == EDGE_PART_REDIRECT)
-            edits->redirect_digest = digest_edit(options, edits->redirect_digest);
     }
-    if (own->edits && edits->by_part[EDGE_PART_REDIRECT].count == 0)
-        edits->redirect_digest = own->edits->redirect_digest;
     for (size_t part = 0; own->edits && part < COUNT_OF(edits->by_part); part++)
         if (edits->by_part[part].count == 0)
             edits->by_part[part] = own->edits->by_part[part];
@@ -141,7 +129,6 @@ struct proxy_pass *proxy_compile_pass(struct compiler *compiler, struct scope *s
     handler.gateway_options = own->options;
     handler.destination = url;
     handler.request_rules = &own->headers;
-    handler.redirect_digest = own->edits ? own->edits->redirect_digest : 0;
     compile_set_handler(compiler, scope, handler);
     return pass->target.upstream ? pass : NULL;
 }
@@ -164,6 +151,7 @@ static void compile_pass(struct compiler *compiler, struct scope *scope,
     struct handler handler = {{proxy_handle, .explain = explain},
                               "proxy_pass",
                               .origin = options->origin,
+                              .edit_stored = proxy_edit_stored,
                               .kind = HANDLER_PROXY};
     const struct proxy_settings *settings = scope->module_settings[MODULE_PROXY];
     struct proxy_pass *pass = proxy_compile_pass(compiler, scope, &proxy_family, options->url,

@@ -13,7 +13,6 @@ struct proxy_edit {
 
 struct proxy_edits {
     VECTOR(struct proxy_edit) by_part[EDGE_PART_COOKIE_FLAGS + 1];
-    uint64_t redirect_digest;
 };
 
 struct proxy_url {
@@ -42,5 +41,7 @@ struct text proxy_url_host(const struct proxy_url *url);
 bool proxy_check_pass(const void *given, struct problem *problem);
 
 action_function proxy_handle;
+/* The handler's `edit_stored`. */
+MUST_USE bool proxy_edit_stored(struct exchange *exchange, const void *data);
 /* Fills in the transaction's request. Returns zero or the status to fail with. */
 MUST_USE int proxy_build_request(struct proxy *proxy);

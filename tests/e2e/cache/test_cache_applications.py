@@ -73,6 +73,18 @@ def test_a_php_site_has_its_pages_cached_and_not_its_files(start, client):
     assert client.get("/file.txt", {"Range": "bytes=0-0"}).text == "a"
 
 
+@pytest.mark.parametrize(
+    "handler", ["php_fastcgi @fastcgi@;", f"location / {{ {PASSES['fastcgi']} }}"]
+)
+def test_a_hit_lacks_what_its_location_hides(start, client, write, handler):
+    write("www/index.php", '<?php header("X-Secret: s"); header("X-Public: p");')
+    start("fastcgi", f"fastcgi_hide_header X-Secret; {handler}")
+    for status in ("MISS", "HIT"):
+        headers = client.get("/index.php").headers
+        found = [headers.get(name) for name in ("x-cache", "x-secret", "x-public")]
+        assert found == [status, None, "p"]
+
+
 def test_a_fill_does_not_take_a_request_past_the_guards_of_the_front_controller(start, client):
     start("fastcgi", "php_fastcgi @fastcgi@; location = /index.php { deny all; }")
     assert client.get("/pretty/url").status == 403

@@ -513,31 +513,42 @@ def test_mistakes_are_refused(edge, text, message):
     assert done.returncode != 0 and done.stderr.count(message) == 1, done.stderr
 
 
-@one_version
-@pytest.mark.parametrize("key", ["", "proxy_cache_key $uri;"])
-def test_changed_rules_for_a_responses_fields_take_effect_at_once(cached, client, key):
+def test_changed_rules_for_fields_apply_to_what_is_already_stored(cached, client, version):
     fields = {"X-Secret": "s", "Server": "origin", "Location": "http://inner.test/a"}
-    backend = cached(Origin(FRESH | fields, 201), key)
+    backend = cached(Origin(FRESH | fields | {"Age": "5"}, 201), "proxy_hide_header X-Secret;")
+    ours = client.get("/").headers["server"]
 
     def under(directives):
-        assert backend.server.reload(config(key + directives))
-        response = backend.server.client("http1").get("/")
-        return seen(response), *(response.headers.get(name) for name in fields)
+        assert backend.server.reload(config(directives))
+        response = backend.server.client(version).get("/")
+        assert seen(response) == "HIT 1"
+        assert [len(response.headers.get_all(name)) for name in ("age", "date")] == [1, 1]
+        return [response.headers.get(name) for name in fields]
 
-    ours = client.get("/").headers["server"]
-    assert under("") == ("HIT 1", "s", ours, "http://inner.test/a")
-    hidden = (None, ours, "http://inner.test/a")
-    assert under("proxy_hide_header X-Secret; proxy_hide_header B;") == ("MISS 2", *hidden)
-    assert under("proxy_hide_header b; proxy_hide_header x-secret;") == ("HIT 2", *hidden)
-    assert under("proxy_pass_header Server;") == ("MISS 3", "s", "origin", "http://inner.test/a")
-    for host in ("one", "two"):
-        edited = under(f"proxy_redirect http://inner.test/ http://{host}.test/;")
-        assert edited[-1] == f"http://{host}.test/a"
+    assert under("") == ["s", ours, "http://inner.test/a"]
+    assert under("proxy_hide_header x-secret;") == [None, ours, "http://inner.test/a"]
+    assert under("proxy_pass_header Server;") == ["s", "origin", "http://inner.test/a"]
+    assert under("proxy_redirect //x/ //y/; proxy_redirect ~inner(.*) $1;")[2] == ".test/a"
 
 
 @one_version
-def test_a_key_that_two_locations_share_shows_neither_what_it_hides(cached, client):
-    hiding = "location /b { proxy_pass @backend@; proxy_hide_header X-Secret; }"
-    cached(Origin(FRESH | {"X-Secret": "s"}), f"proxy_cache_key one; {hiding}")
-    shown = [client.get(path).headers.get("x-secret") for path in ("/a", "/b") * 2]
-    assert shown == ["s", None] * 2
+def test_locations_that_share_an_entry_each_apply_their_own_rules_as_in_nginx(edge, upstream):
+    def redirect(request):
+        request.respond(301, "", FRESH | {"X-Secret": "s", "Location": f"{backend.url}/app/next"})
+
+    backend = upstream(redirect)
+    text = """proxy_cache_path @folder@/@name@ keys_zone=main:1m;
+        server {
+            listen 127.0.0.1:@http_port@;
+            add_header X-Cache $upstream_cache_status;
+            proxy_cache main;
+            proxy_cache_key one;
+            location /a/ { proxy_pass @backend@/app/; }
+            location /b/ { proxy_pass @backend@/app/; proxy_hide_header X-Secret; }
+        }"""
+    for name, start in (("ours", edge), ("theirs", edge.nginx)):
+        client = start(text, backend=backend.url, name=name).client("http1")
+        answers = [client.get(path).headers for path in ("/a/", "/b/", "/a/")]
+        assert [each["x-cache"] for each in answers] == ["MISS", "HIT", "HIT"], name
+        assert [each.get("x-secret") for each in answers] == ["s", None, "s"], name
+        assert [each["location"][-7:] for each in answers] == ["/a/next", "/b/next", "/a/next"]

@@ -22,7 +22,7 @@ struct record {
     struct text vary;
     struct text selector;
     struct fields fields;
-    uint32_t shown; /* Clients get this many of the fields. The rest are for variables. */
+    uint32_t shown; /* By default clients get this many of the fields, and not the rest. */
 };
 
 #define LARGEST_RECORD (256 * KIB)
