@@ -69,9 +69,6 @@ void compile_forget_file(struct buffer *contents);
 /* Keeps a file that has just been read from being served, unless its contents are public. */
 MUST_USE bool compile_note_secret(struct compiler *compiler, const char *path,
                                   struct text contents);
-/* Keeps whatever is at this path, now or later, from being served. For a folder, that is its files.
- */
-MUST_USE bool compile_note_secret_place(struct compiler *compiler, struct text path);
 
 #define COMPILE_NEW(compiler, type) ((type *)compile_array(compiler, 1, sizeof(type)))
 #define COMPILE_PUSH(compiler, vector, ...) \

@@ -1,7 +1,7 @@
 /*
  * The keys and passwords that a configuration loads, which no root may serve. They are known by
- * inode, since links and aliases give one file many paths. They are also known by their place,
- * since an editor or a renewal puts a new file there.
+ * inode, since links and aliases give one file many paths. They are also known by path, since an
+ * editor or a deployment puts a new file there.
  */
 #include "config/compiler.h"
 #include "config/memory_files.h"
@@ -18,51 +18,13 @@ struct secret_file {
     struct text name;
 };
 
+struct secret_path {
+    const char *path;
+    const struct secret_path *next; /* Of those that are listed under one name. */
+};
+
 static struct text key_of(const struct file_identity *identity) {
     return text_of_bytes(identity, sizeof *identity);
-}
-
-/* Without its final slash. Empty for a name in the working directory, and for one in "/". */
-static struct text parent_of(struct text path) {
-    struct text folder = path_folder(path);
-    return text_head(folder, folder.length ? folder.length - 1 : 0);
-}
-
-/* Resolves the links in as many of the path's folders as exist. Absent if that can't be done. */
-static struct text find_place(struct text path, char place[LONGEST_FILE_PATH + 1]) {
-    char spelled[LONGEST_FILE_PATH + 1];
-    struct text folder = path_folder(path);
-    for (;; folder = path_folder(parent_of(folder))) {
-        struct buffer name = buffer_over(spelled, sizeof spelled);
-        buffer_append(&name, folder.length ? folder : TEXT("."));
-        if (buffer_string(&name) && file_resolve(spelled, place) == 0)
-            break;
-        if (!folder.length)
-            return TEXT_NONE;
-    }
-    struct buffer out = buffer_over(place, LONGEST_FILE_PATH + 1);
-    out.length = strlen(place);
-    for (struct text rest = text_skip(path, folder.length); rest.length;) {
-        struct text name = text_split(&rest, '/');
-        if (!name.length || text_equal(name, TEXT(".")))
-            continue;
-        if (path_name(buffer_text(&out)).length)
-            buffer_append_byte(&out, '/');
-        buffer_append(&out, name);
-    }
-    return out.failed ? TEXT_NONE : buffer_text(&out);
-}
-
-bool compile_note_secret_place(struct compiler *compiler, struct text path) {
-    struct snapshot *snapshot = compiler->snapshot;
-    char storage[LONGEST_FILE_PATH + 1];
-    struct text place = path_is_in_memory(path) ? TEXT_NONE : find_place(path, storage);
-    if (!place.data || table_find(&snapshot->secret_places, place))
-        return true;
-    place = compile_keep(compiler, place);
-    return place.data && compile_table(compiler, &snapshot->secret_places) &&
-           compile_put(compiler, &snapshot->secret_places, place, place.data) &&
-           compile_put(compiler, &snapshot->secret_places, path_name(place), place.data);
 }
 
 static bool includes(struct text text, struct text part) {
@@ -85,10 +47,35 @@ static bool inspect(const struct snapshot *snapshot, const char *path, struct fi
     return true;
 }
 
+static bool list_path(struct compiler *compiler, struct text name, const char *path) {
+    struct table *paths = &compiler->snapshot->secret_paths;
+    const struct secret_path *first = table_find(paths, name);
+    if (first && strcmp(first->path, path) == 0)
+        return true;
+    struct secret_path *secret = COMPILE_NEW(compiler, struct secret_path);
+    name = compile_keep(compiler, name);
+    if (!secret || !name.data)
+        return false;
+    *secret = (struct secret_path){compile_keep(compiler, text_of(path)).data, first};
+    return secret->path && compile_table(compiler, paths) &&
+           compile_put(compiler, paths, name, secret);
+}
+
+/* If the path ends in a link, a request may use the name of either the link or its target. */
+static bool note_path(struct compiler *compiler, const char *path) {
+    char resolved[LONGEST_FILE_PATH + 1];
+    if (path_is_in_memory(text_of(path)) || file_resolve(path, resolved) != 0)
+        return true;
+    return list_path(compiler, path_name(text_of(path)), path) &&
+           list_path(compiler, path_name(text_of(resolved)), path);
+}
+
 /* A file that this process can't inspect, it can't serve either. */
 bool compile_note_secret(struct compiler *compiler, const char *path, struct text contents) {
     struct file_status status;
-    if (!contents.length || is_public(contents) || !inspect(compiler->snapshot, path, &status))
+    /* An empty file on a disk may yet get users. One in memory shares its hash with every other. */
+    if (is_public(contents) || (!contents.length && path_is_in_memory(text_of(path))) ||
+        !inspect(compiler->snapshot, path, &status))
         return true;
     struct table *secrets = &compiler->snapshot->secret_files;
     struct secret_file *secret = COMPILE_NEW(compiler, struct secret_file);
@@ -98,17 +85,23 @@ bool compile_note_secret(struct compiler *compiler, const char *path, struct tex
                                    status.modified,
                                    compile_keep(compiler, path_name(text_of(path)))};
     return secret->name.data && compile_put(compiler, secrets, key_of(&secret->identity), secret) &&
-           compile_note_secret_place(compiler, text_of(path));
+           note_path(compiler, path);
 }
 
-/* Resolving a path may wait for the disk, so it is done only when a name is a secret's. */
-static bool is_in_secret_place(const struct table *places, struct text path) {
-    if (!places->count || path_is_in_memory(path) ||
-        (!table_find(places, path_name(path)) && !table_find(places, path_name(parent_of(path)))))
+/* Resolving a path may wait for the disk, so that is done only for a file with a secret's name. */
+static bool is_at_secret_path(const struct snapshot *snapshot, struct text path) {
+    const struct secret_path *secret = table_find(&snapshot->secret_paths, path_name(path));
+    if (!secret || path_is_in_memory(path))
         return false;
-    char storage[LONGEST_FILE_PATH + 1];
-    struct text place = find_place(path, storage);
-    return !place.data || table_find(places, place) || table_find(places, parent_of(place));
+    char asked[LONGEST_FILE_PATH + 1], other[LONGEST_FILE_PATH + 1];
+    struct buffer spelled = buffer_over(other, sizeof other);
+    buffer_append(&spelled, path);
+    if (!buffer_string(&spelled) || file_resolve(other, asked) != 0)
+        return true;
+    for (; secret; secret = secret->next)
+        if (file_resolve(secret->path, other) == 0 && strcmp(asked, other) == 0)
+            return true;
+    return false;
 }
 
 /* Once a secret is deleted, another file may get its inode, but hardly its name or its date. */
@@ -119,5 +112,5 @@ bool snapshot_file_is_secret(const struct snapshot *snapshot, const struct file_
     if (secret && (secret->modified == status->modified ||
                    text_equal_caseless(secret->name, path_name(path))))
         return true;
-    return is_in_secret_place(&snapshot->secret_places, path);
+    return is_at_secret_path(snapshot, path);
 }

@@ -183,7 +183,7 @@ struct snapshot {
     unsigned variable_flags;    /* The flags of every built-in variable that a template names. */
     struct table memory_files;
     struct table secret_files;
-    struct table secret_places; /* By whole path, and by last name. */
+    struct table secret_paths; /* By the file's name. */
     size_t slot_count;
     VECTOR(const struct slot *) defined_slots;
     VECTOR(struct upstream *) upstreams;

@@ -47,18 +47,6 @@ static bool compile_place_in_storage(struct compiler *compiler, const edge_acme_
     return spec->folder.data && spec->identity.data;
 }
 
-static bool keep_storage_unserved(struct compiler *compiler, const struct acme_spec *spec) {
-    struct buffer path = new_buffer(compiler);
-    buffer_append(&path, spec->storage);
-    bool has_storage = spec->storage.length || acme_write_default_storage(&path);
-    buffer_format(&path, "/%s", spec->folder.data);
-    bool is_noted = path.failed
-                        ? compile_out_of_memory(compiler)
-                        : !has_storage || compile_note_secret_place(compiler, buffer_text(&path));
-    buffer_release(&path);
-    return is_noted;
-}
-
 static bool compile_trusted(struct compiler *compiler, const struct edge_scope *source,
                             const char *path, struct acme_spec *spec) {
     if (!path)
@@ -159,7 +147,6 @@ static void compile_site(struct compiler *compiler, const struct scope *scope,
                       "a site has an automatic certificate or one from a file, not both");
     if (!compile_dns(compiler, own->dns, spec) || !acme_compile_names(compiler, source, spec) ||
         !compile_place_in_storage(compiler, own->options, spec) ||
-        !keep_storage_unserved(compiler, spec) ||
         !compile_trusted(compiler, source, own->options->ca_file, spec))
         return;
     spec->digest = digest_of(spec);

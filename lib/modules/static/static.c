@@ -5,6 +5,7 @@
 #include "exchange/respond.h"
 #include "exchange/variables.h"
 #include "http/dotfiles.h"
+#include "io/path.h"
 
 static int failure_of(const struct exchange *exchange, const struct open_file *file,
                       struct text mapped) {
@@ -63,6 +64,28 @@ static enum step refuse_secret(struct exchange *exchange, struct text mapped) {
     return respond_with_page(exchange, 404);
 }
 
+/*
+ * An ACME storage is known by the two files that are written before any key. That also finds one
+ * behind a link, and one that an earlier configuration or another server has left.
+ */
+static lookup_result find_acme_storage(struct exchange *exchange, struct text mapped, bool *found) {
+    static const struct text markers[] = {TEXT_INIT("format"), TEXT_INIT("lock")};
+    struct text name = path_name(mapped);
+    *found = text_ends_with(name, TEXT(".pem")) || text_ends_with(name, TEXT(".order")) ||
+             text_equal(name, TEXT("account.key")) || text_equal(name, TEXT("unfinished"));
+    for (size_t i = 0; *found && i < COUNT_OF(markers); i++) {
+        struct text path = arena_join(&exchange->arena, path_folder(mapped), markers[i]);
+        struct open_file *marker;
+        lookup_result result = path.data ? file_look_up(exchange, path, &marker) : 500;
+        if (result)
+            return result;
+        if (!open_file_error_is_lasting(marker))
+            return open_file_failure_status(marker);
+        *found = open_file_is_regular(marker);
+    }
+    return 0;
+}
+
 static enum step serve_file(struct exchange *exchange, struct text mapped) {
     struct representation chosen;
     lookup_result result = file_choose(exchange, mapped, &chosen);
@@ -72,7 +95,12 @@ static enum step serve_file(struct exchange *exchange, struct text mapped) {
         return respond_add_slash(exchange);
     if (chosen.file->error)
         return respond_with_page(exchange, failure_of(exchange, chosen.file, mapped));
-    if (snapshot_file_is_secret(exchange->session.lease->snapshot, &chosen.file->status, mapped))
+    bool is_in_storage;
+    result = find_acme_storage(exchange, mapped, &is_in_storage);
+    if (result)
+        return lookup_step(exchange, result);
+    if (is_in_storage ||
+        snapshot_file_is_secret(exchange->session.lease->snapshot, &chosen.file->status, mapped))
         return refuse_secret(exchange, mapped);
     if (exchange->request.method == METHOD_POST)
         return respond_only_to_reads(exchange);

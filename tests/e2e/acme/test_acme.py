@@ -159,13 +159,12 @@ def test_an_external_account(edge, pebble):
 
 def test_a_storage_under_a_root_is_not_served(edge, pebble, write):
     authority = pebble()
-    namesake = f"other/{authority.store.name}/a.test.pem"
-    write(namesake, "a page")
-    server = start(edge, authority, more="acme_storage acme/./; location /files/ { alias ./; }")
+    write("other/a.test.pem", "a page")
+    server = start(edge, authority, more="location /files/ { alias ./; }")
     server.wait_for_log(OBTAINED)
 
     client = server.client("http1")
     for name in ("account.key", "a.test.pem"):
         assert (authority.store / name).exists()
         assert client.get(f"/files/acme/{authority.store.name}/{name}").status == 404
-    assert client.get(f"/files/{namesake}").text == "a page"
+    assert client.get("/files/other/a.test.pem").text == "a page"

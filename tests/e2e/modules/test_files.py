@@ -456,3 +456,46 @@ def test_a_user_file_that_an_editor_has_replaced_is_still_not_served(edge, clien
 
     expected = {"/a/users": 404, "/alias/users": 404, "/b/users": "a page"}
     assert outcomes(client, expected) == expected
+
+
+@pytest.mark.versions("http1")
+def test_a_user_file_that_was_empty_at_the_start_is_not_served(edge, client, write):
+    users = write("html/users", "")
+    edge("location / { } location /a { auth_basic private; auth_basic_user_file html/users; }")
+    users.write_text("ann:{PLAIN}secret\n")
+
+    assert client.get("/users").status == 404
+
+
+@pytest.mark.versions("http1")
+def test_a_user_file_behind_changed_links_is_not_served(edge, client, folder, write):
+    for name in ("real", "new", "v1/list", "v2/list"):
+        write(f"html/{name}", "ann:{PLAIN}secret\n")
+    (folder / "linked").symlink_to("html/real")
+    current = folder / "html/current"
+    current.symlink_to("v1")
+    edge(
+        """location / { }
+        location /a { auth_basic private; auth_basic_user_file linked; }
+        location /b { auth_basic private; auth_basic_user_file html/current/list; }"""
+    )
+    (folder / "html/new").replace(folder / "html/real")
+    current.unlink()
+    current.symlink_to("v2")
+
+    expected = dict.fromkeys(["/real", "/current/list", "/v2/list"], 404)
+    assert outcomes(client, expected) == expected
+
+
+@pytest.mark.versions("http1")
+def test_the_keys_in_another_servers_acme_storage_are_not_served(edge, client, write):
+    keys = ["account.key", "a.test.pem", "a.test.order", "unfinished"]
+    for name in ["format", "lock", *keys]:
+        write(f"html/storage/{name}", "1")
+    for name in ["lock", *keys]:
+        write(f"html/public/{name}", "1")
+    edge("location / { } location = /one { alias html/public/a.test.pem; }")
+
+    expected = {f"/storage/{name}": 404 for name in keys}
+    expected |= {f"/public/{name}": "1" for name in keys} | {"/one": "1"}
+    assert outcomes(client, expected) == expected
