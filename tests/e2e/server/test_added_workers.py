@@ -3,10 +3,12 @@
 import contextlib
 import os
 import resource
+import select
 import socket
 
 from harness.metrics import scrape
 from harness.process import status_field
+from harness.settings import WINDOWS
 
 REQUEST = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
@@ -60,6 +62,9 @@ def test_udp_flows_are_spread_and_stay_where_they_are(edge, free_port):
             client.sendto(b"ping", ("127.0.0.1", server.endpoint.http_port))
             _, flow = backend.recvfrom(4)
             backend.sendto(b"pong", flow)
+            # Wine refuses a datagram while another worker is still sending on the same socket.
+            if WINDOWS and not select.select([client], [], [], 2)[0]:
+                backend.sendto(b"pong", flow)
             assert client.recv(4) == b"pong"
             return flow
 
